@@ -1,0 +1,214 @@
+#include "agent/daemon/daemon.h"
+
+#include <fmt/format.h>
+
+#include <csignal>
+
+#include "model/status.h"
+#include "model/version.h"
+#include "providers/os/log.h"
+
+namespace berth {
+namespace {
+
+using namespace std::chrono_literals;
+
+ReconcileSettings reconcile_settings(const Config& config) {
+  return {.report = config.report_settings(), .max_staleness = config.max_staleness};
+}
+
+void log_source(const SourceState& source) {
+  if (source.up) {
+    log::info(fmt::format("{} is up", name_of(source.source)));
+  } else {
+    log::warning(fmt::format("{} is down: {}", name_of(source.source), source.error));
+  }
+}
+
+void log_event(const HistoryEvent& event) {
+  std::string subject = event.pod.empty() ? "the node" : event.namespace_name + '/' + event.pod;
+  if (!event.container.empty()) subject += '/' + event.container;
+  const std::string line = fmt::format("{} for {}: {}", event.type, subject, event.detail);
+  if (event.severity.value_or(Severity::kInfo) == Severity::kInfo) {
+    log::debug(line);
+  } else if (event.type == "raised") {
+    log::warning(line);
+  } else {
+    log::info(line);
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Daemon>> Daemon::start(ConfigSource source) {
+  ConfigWatch watch(source.file);  // First, so that a change during the load is not missed.
+  ASSIGN_OR_RETURN(Config config, source.load());
+  log::configure(config.log_level, config.log_format == "json");
+  auto daemon = std::make_unique<Daemon>(std::move(source), std::move(watch), std::move(config));
+  RETURN_IF_ERROR(daemon->open());
+  return daemon;
+}
+
+Daemon::Daemon(ConfigSource source, ConfigWatch watch, Config config)
+    : source_(std::move(source)),
+      config_watch_(std::move(watch)),
+      config_(std::make_shared<const Config>(std::move(config))),
+      reconciler_(reconcile_settings(*config_)) {
+  for (Probe& probe : make_probes(*config_)) {
+    Reader& reader = readers_[probe.source];
+    reader.thread =
+        std::make_unique<ProbeThread>(std::move(probe), board_, [this](Observation observation) {
+          const std::lock_guard lock(inbox_mutex_);
+          inbox_.push_back(std::move(observation));
+          waiter_.wake();
+        });
+  }
+  servers_ = std::make_unique<Servers>(
+      board_, HostRoot(config_->host_root),
+      [kubelet = readers_.at(Source::kKubelet).thread.get()] { kubelet->want(Clock::now()); });
+}
+
+Daemon::~Daemon() {
+  for (auto& [source, reader] : readers_) reader.thread->request_stop();
+  servers_.reset();
+}
+
+absl::Status Daemon::open() {
+  const std::string socket = config_->socket_path();
+  if (std::ranges::count(config_->kubelet_socket, socket) > 0) {
+    return absl::InvalidArgumentError(socket + ": is both the kubelet's socket and ours");
+  }
+  // Read here, not on its thread: a wrong path should stop us, and hwloc sets the environment.
+  const TimePoint now = Clock::now();
+  const Observation hardware =
+      readers_.at(Source::kHardware)
+          .thread->probe()
+          .observe({.config = *config_, .view = *reconciler_.state(now).view}, now);
+  RETURN_IF_ERROR(hardware.status);
+  step(hardware);
+  readers_.at(Source::kHardware).on = true;
+  publish();
+
+  RETURN_IF_ERROR(servers_->listen_grpc(socket));
+  if (const auto& listen = config_->listen)
+    RETURN_IF_ERROR(servers_->listen_http(listen->host, listen->port));
+  log::info(fmt::format("berth {} serves {}{}", kVersion, socket,
+                        config_->listen ? " and http://" + http_address() : ""));
+  apply_config();
+  return absl::OkStatus();
+}
+
+void Daemon::run(const Signals& signals) {
+  while (!stopping_) {
+    std::vector<Observation> observations;
+    {
+      const std::lock_guard lock(inbox_mutex_);
+      observations.swap(inbox_);
+    }
+    for (const Observation& observation : observations) take(observation);
+
+    while (const auto signal = signals.next()) {
+      if (*signal != SIGHUP) {
+        log::info("stopping");
+        return;
+      }
+      config_watch_.mark_loaded();
+      reload();
+    }
+    const TimePoint now = Clock::now();
+    if (config_watch_.changed(now)) reload();
+
+    step(Tick());
+    publish();
+    ask_sources();
+    servers_->pod_resources().give_up_before(now - 3s - 2 * config_->kubelet_timeout);
+    // A little over the default poll, so that the polls do the waking.
+    waiter_.wait_until(
+        std::min({now + 1100ms, reconciler_.next_deadline(now), config_watch_.deadline()}),
+        {signals.descriptor()});
+  }
+}
+
+void Daemon::stop() {
+  stopping_ = true;
+  waiter_.wake();
+}
+
+void Daemon::take(const Observation& observation) {
+  if (!readers_.at(observation.source).on) return;  // Switched off while it was being read.
+  step(observation);
+  if (observation.source != Source::kKubelet) return;
+  publish();
+  servers_->pod_resources().read_finished(
+      observation.began, observation.readings.kubelet != nullptr, observation.status);
+}
+
+void Daemon::step(const Event& event) {
+  for (const SourceState& source : reconciler_.step(event, Clock::now())) log_source(source);
+}
+
+void Daemon::publish() {
+  const TimePoint now = Clock::now();
+  for (const HistoryEvent& event : servers_->publish({.node = reconciler_.state(now),
+                                                      .published = now,
+                                                      .config_ok = config_ok_,
+                                                      .failed_reloads = failed_reloads_})) {
+    log_event(event);
+  }
+}
+
+// Reads a source early when what it is asked about has changed, or a hold needs confirming.
+void Daemon::ask_sources() {
+  const auto view = board_.latest()->node.view;
+  const bool changed = std::exchange(asked_revision_, view->revision) != view->revision;
+  for (auto& [source, reader] : readers_) {
+    if (!reader.on) continue;
+    if (const auto due = reconciler_.confirmation_due(source)) reader.thread->want(*due);
+    if (!changed) continue;
+    const std::size_t question = std::hash<std::string>()(reader.thread->probe().question(*view));
+    if (std::exchange(reader.question, question) != question) reader.thread->want(Clock::now());
+  }
+  // So that the end of settling is seen in time, however long the poll interval.
+  if (view->kubelet.settling) readers_.at(Source::kKubelet).thread->want(Clock::now() + 1s);
+}
+
+void Daemon::apply_config() {
+  log::configure(config_->log_level, config_->log_format == "json");
+  step(reconcile_settings(*config_));
+  for (auto& [source, reader] : readers_) {
+    const Probe& probe = reader.thread->probe();
+    const bool on = probe.enabled(*config_);
+    if (std::exchange(reader.on, on) != on) {
+      step(on ? Event(SwitchedOn{.source = source, .valid_for = probe.pace(*config_).patience})
+              : Event(SwitchedOff{source}));
+    }
+    reader.thread->configure(config_);
+  }
+}
+
+void Daemon::reload() {
+  auto config = source_.load();
+  config_ok_ = config.ok();
+  if (!config.ok()) {
+    ++failed_reloads_;
+    const std::string mistakes = message_of(config.status());
+    for (const std::string_view line : split(mistakes, '\n'))
+      log::error(fmt::format("keeping the old config: {}", line));
+    return;
+  }
+  for (const std::string_view key : keep_fixed_settings(*config_, *config)) {
+    log::warning(fmt::format("{} has changed, which takes a restart", key));
+  }
+  config_ = std::make_shared<const Config>(*std::move(config));
+  apply_config();
+  log::info("config reloaded");
+}
+
+void limit_shutdown(int status) {
+  std::thread([status] {
+    std::this_thread::sleep_for(1500ms);
+    std::_Exit(status);
+  }).detach();
+}
+
+}  // namespace berth

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "agent/daemon/config_watch.h"
+#include "agent/daemon/probe_thread.h"
+#include "agent/serve/servers.h"
+#include "config/config_source.h"
+#include "providers/os/signals.h"
+
+namespace berth {
+
+// The agent: it wires the sources to the Reconciler, and the Reconciler to the servers.
+class Daemon {
+ public:
+  // Loads the config and the topology, and starts serving. Only the admin's mistakes fail here;
+  // an absent kubelet does not.
+  static absl::StatusOr<std::unique_ptr<Daemon>> start(ConfigSource source);
+  Daemon(ConfigSource source, ConfigWatch watch, Config config);
+  Daemon(const Daemon&) = delete;
+  Daemon& operator=(const Daemon&) = delete;
+  // Waits for the sources, one of which may be stuck for good: see limit_shutdown().
+  ~Daemon();
+
+  // Returns on SIGTERM, SIGINT or stop().
+  void run(const Signals& signals);
+  // From any thread.
+  void stop();
+  [[nodiscard]] std::string http_address() const { return servers_->http_address(); }
+
+ private:
+  struct Reader {
+    std::unique_ptr<ProbeThread> thread;
+    bool on = false;
+    std::size_t question = 0;  // A hash of the last one.
+  };
+
+  absl::Status open();
+  void take(const Observation& observation);
+  void step(const Event& event);
+  void publish();
+  void ask_sources();
+  void apply_config();
+  void reload();
+
+  ConfigSource source_;
+  ConfigWatch config_watch_;
+  std::shared_ptr<const Config> config_;
+  bool config_ok_ = true;
+  std::uint64_t failed_reloads_ = 0;
+
+  Reconciler reconciler_;
+  Board board_;
+  std::uint64_t asked_revision_ = 0;
+
+  Waiter waiter_;
+  std::atomic<bool> stopping_ = false;
+  std::mutex inbox_mutex_;
+  std::vector<Observation> inbox_;
+
+  std::map<Source, Reader> readers_;
+  std::unique_ptr<Servers> servers_;
+};
+
+// Ends the process with `status` if it is still there in 1.5 s: a read of a hung driver or file
+// system cannot be interrupted.
+void limit_shutdown(int status);
+
+}  // namespace berth

@@ -1,0 +1,12 @@
+daemon_sources = files(
+  'daemon.cc',
+  'probe_thread.cc',
+  'probes.cc',
+  'read_once.cc',
+  'schedule.cc',
+)
+daemon_uses = [config, serve]
+daemon = declare_dependency(
+  link_with: static_library('daemon', daemon_sources, dependencies: daemon_uses),
+  dependencies: daemon_uses,
+)

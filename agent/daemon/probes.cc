@@ -1,0 +1,286 @@
+#include <fmt/format.h>
+
+#include "agent/daemon/probe.h"
+#include "model/device_index.h"
+#include "providers/cgroup/cpusets.h"
+#include "providers/cgroup/usage.h"
+#include "providers/gpu/drivers.h"
+#include "providers/gpu/nvml_provider.h"
+#include "providers/hardware/hardware.h"
+#include "providers/kubelet/kubelet_provider.h"
+#include "providers/pci/pci.h"
+#include "providers/runtime/runtime_provider.h"
+
+namespace berth {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kRuntimeTimeout = 5s;
+
+template <typename Reading>
+void take(absl::StatusOr<Reading> result, std::shared_ptr<const Reading> Readings::* member,
+          Observation& out) {
+  out.status = result.status();
+  if (result.ok()) out.readings.*member = std::make_shared<const Reading>(*std::move(result));
+}
+
+// Early reads are spaced, since under churn each would be asked for many times a second.
+Pace every(Duration interval, Duration spacing, Duration longest_read = 10s) {
+  return {.interval = interval,
+          .spacing = std::min(spacing, interval),
+          .patience = 2 * interval + longest_read};
+}
+
+template <typename Range>
+std::string as_text(const Range& range) {
+  return fmt::format("{}", fmt::join(range, "\n"));
+}
+
+bool has_runtime(const Config& config) { return config.runtime_socket != "none"; }
+
+std::set<std::string> unknown_devices(const NodeView& view) {
+  std::set<std::string> ids;
+  const auto add = [&](const std::vector<DeviceView>& devices) {
+    for (const DeviceView& device : devices) {
+      if (device.pci_address.empty() && names_hardware(device.id)) ids.insert(device.id);
+    }
+  };
+  add(view.allocatable_devices);
+  for_each_container(
+      view, [&](const PodView&, const ContainerView& container) { add(container.devices); });
+  return ids;
+}
+
+std::string ask_about_devices(const NodeView& view) { return as_text(unknown_devices(view)); }
+
+template <typename Visit>
+void for_each_running(const NodeView& view, const Visit& visit) {
+  for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
+    if (container.running()) visit(pod, container);
+  });
+}
+
+Probe hardware_probe(const HardwareOrigin& origin) {
+  return {.source = Source::kHardware,
+          .pace = [](const Config&) { return every(2s, 2s, 60s); },
+          .question = ask_about_devices,
+          .read =
+              [origin, provider = std::make_shared<HardwareProvider>(origin)](const ProbeInput& in,
+                                                                              Observation& out) {
+                const auto topology = provider->read(unknown_devices(in.view));
+                out.status = topology.status();
+                if (!topology.ok()) return;
+                out.readings.hardware = *topology;
+                out.free_memory = read_free_memory(origin, **topology);
+              }};
+}
+
+Probe gpu_probe(const HostRoot& root) {
+  return {.source = Source::kGpu,
+          .pace = [](const Config& config) { return every(config.gpu_interval, 5s); },
+          .question = ask_about_devices,
+          .read = [root](const ProbeInput&,
+                         Observation& out) { take(read_gpu_drivers(root), &Readings::gpu, out); }};
+}
+
+Probe nvml_probe(const HostRoot& root) {
+  return {.source = Source::kNvml,
+          .enabled = [](const Config& config) { return config.nvml; },
+          .pace =
+              [](const Config& config) {
+                return every(config.gpu_interval, 15s, config.nvml_timeout + 1s);
+              },
+          .question = ask_about_devices,
+          .read =
+              [provider = std::make_shared<NvmlProvider>(root)](const ProbeInput& in,
+                                                                Observation& out) {
+                std::vector<std::string> expected;
+                for (const Device& device : in.view.topology->devices) {
+                  if (device.kind == DeviceKind::kGpu && device.vendor_id == kVendorNvidia)
+                    expected.push_back(device.pci_address);
+                }
+                // This very binary, even if an upgrade has replaced its file.
+                const NvmlOptions options{.program = "/proc/self/exe",
+                                          .library = in.config.nvml_library,
+                                          .timeout = in.config.nvml_timeout,
+                                          .interrupted = in.interrupted};
+                take(provider->read(options, expected), &Readings::nvml, out);
+              }};
+}
+
+Probe kubelet_probe(const HostRoot& root) {
+  const auto provider = std::make_shared<KubeletProvider>(root);
+  return {.source = Source::kKubelet,
+          .pace =
+              [](const Config& config) {
+                // Two calls a read: at most 3 + 1s / 160ms reads, and one under way, make 20 calls.
+                constexpr Duration kSpacing = 160ms;
+                return Pace{.interval = config.poll_interval,
+                            .spacing = kSpacing,
+                            .retries_soon = true,
+                            .patience = std::max<Duration>(3 * config.poll_interval, 3s) +
+                                        2 * config.kubelet_timeout};
+              },
+          .read =
+              [provider](const ProbeInput& in, Observation& out) {
+                const Config& config = in.config;
+                const rpc::Client::Options client{.connect_timeout = config.kubelet_connect_timeout,
+                                                  .max_reply_bytes = config.kubelet_max_reply,
+                                                  .interrupted = in.interrupted};
+                auto result = provider->read({.connection = {.sockets = config.kubelet_socket,
+                                                             .call_timeout = config.kubelet_timeout,
+                                                             .client = client},
+                                              .settle_time = config.kubelet_settle_time,
+                                              .max_staleness = config.max_staleness});
+                out.readings.kubelet = std::move(result.reading);
+                out.status = std::move(result.status);
+              },
+          .descriptor = provider->descriptor(),
+          .news =
+              [provider] {
+                switch (provider->take_news()) {
+                  case KubeletProvider::News::kCheckpoint: return News::kChanged;
+                  case KubeletProvider::News::kNewSocket: return News::kRestarted;
+                  case KubeletProvider::News::kNone: break;
+                }
+                return News::kNone;
+              }};
+}
+
+Probe runtime_probe(const HostRoot& root) {
+  return {.source = Source::kRuntime,
+          .enabled = has_runtime,
+          .pace =
+              [](const Config& config) {
+                Pace pace = every(config.runtime_interval, 1s, 3 * kRuntimeTimeout);
+                pace.retries_soon = true;
+                return pace;
+              },
+          .question =
+              [](const NodeView& view) {
+                std::string pods = view.kubelet.settling ? "settling\n" : "";
+                for (const PodView& pod : view.pods) pods += pod.wire;
+                return pods;
+              },
+          .read =
+              [provider = std::make_shared<RuntimeProvider>(root)](const ProbeInput& in,
+                                                                   Observation& out) {
+                rpc::ConnectionOptions options{.call_timeout = kRuntimeTimeout,
+                                               .client = {.connect_timeout = kRuntimeTimeout,
+                                                          .max_reply_bytes = 80 * kMiB,
+                                                          .interrupted = in.interrupted}};
+                if (!in.config.runtime_socket.empty()) options.sockets = {in.config.runtime_socket};
+                take(provider->read(std::move(options), in.config.export_annotations),
+                     &Readings::runtime, out);
+              }};
+}
+
+Probe kernel_probe(const HostRoot& root) {
+  return {.source = Source::kKernel,
+          .enabled = has_runtime,
+          .pace = [](const Config& config) { return every(config.kernel_interval, 1s); },
+          .question =
+              [](const NodeView& view) {
+                std::string ids;
+                for_each_running(view, [&](const PodView&, const ContainerView& container) {
+                  ids += container.id;
+                });
+                return ids;
+              },
+          .read =
+              [provider = std::make_shared<CpusetProvider>(root)](const ProbeInput& in,
+                                                                  Observation& out) {
+                std::map<std::string, std::string> containers;
+                for_each_running(in.view, [&](const PodView&, const ContainerView& container) {
+                  containers[container.id] = container.cgroup.path;
+                });
+                take(provider->read(containers), &Readings::kernel, out);
+              }};
+}
+
+Probe usage_probe(const HostRoot& root) {
+  return {.source = Source::kUsage,
+          .enabled = has_runtime,
+          .pace = [](const Config& config) { return every(config.usage_interval, 5s); },
+          .question =
+              [](const NodeView& view) {
+                std::string paths;
+                for_each_running(view, [&](const PodView& pod, const ContainerView& container) {
+                  if (is_detailed(pod, container)) paths += container.cgroup.path;
+                });
+                return paths;
+              },
+          .read =
+              [root](const ProbeInput& in, Observation& out) {
+                std::vector<UsageTarget> targets;
+                for_each_running(in.view, [&](const PodView& pod, const ContainerView& container) {
+                  if (container.cgroup.path.empty()) return;
+                  targets.push_back({.container_id = container.id,
+                                     .cgroup = container.cgroup.path,
+                                     .detailed = is_detailed(pod, container)});
+                });
+                std::set<std::string> pools;
+                for (const NumaNode& node : in.view.topology->nodes) {
+                  for (const auto& [resource, bytes] : node.memory) {
+                    if (resource != kMemoryResource && bytes > 0) pools.insert(resource);
+                  }
+                }
+                take(read_usage(root, targets, {pools.begin(), pools.end()}), &Readings::usage,
+                     out);
+              }};
+}
+
+std::pair<std::set<std::string>, CpuSet> devices_and_cpus_in_use(const NodeView& view) {
+  std::set<std::string> devices;
+  CpuSet cpus;
+  for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
+    cpus |= pod.pod_level.cpus | container.cpus;
+    for (const DeviceView& device : container.devices) devices.insert(device.pci_address);
+  });
+  return {devices, cpus};
+}
+
+Probe pci_probe(const HostRoot& root) {
+  return {.source = Source::kPci,
+          .pace = [](const Config& config) { return every(config.pci_interval, 10s); },
+          .question =
+              [](const NodeView& view) {
+                const auto [devices, cpus] = devices_and_cpus_in_use(view);
+                return as_text(devices) + cpus.str();
+              },
+          .read =
+              [root](const ProbeInput& in, Observation& out) {
+                const auto [devices, cpus] = devices_and_cpus_in_use(in.view);
+                take(read_pci(root, *in.view.topology, devices, cpus), &Readings::pci, out);
+              }};
+}
+
+}  // namespace
+
+Observation Probe::observe(const ProbeInput& input, TimePoint began) const {
+  Observation observation{
+      .source = source, .began = began, .valid_for = pace(input.config).patience};
+  try {
+    read(input, observation);
+  } catch (const std::exception& error) {
+    // One source's surprise must not end the agent.
+    observation.readings = {};
+    observation.status = absl::InternalError(error.what());
+  }
+  return observation;
+}
+
+std::vector<Probe> make_probes(const Config& config) {
+  const HostRoot root(config.host_root);
+  return {hardware_probe({.host_root = config.host_root, .xml_file = config.topology}),
+          gpu_probe(root),
+          nvml_probe(root),
+          kubelet_probe(root),
+          runtime_probe(root),
+          kernel_probe(root),
+          usage_probe(root),
+          pci_probe(root)};
+}
+
+}  // namespace berth

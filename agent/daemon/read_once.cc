@@ -1,0 +1,61 @@
+#include "agent/daemon/read_once.h"
+
+#include <future>
+#include <thread>
+
+#include "agent/daemon/probe.h"
+
+namespace berth {
+namespace {
+
+using namespace std::chrono_literals;
+
+Duration time_allowed(Source source, const Config& config) {
+  switch (source) {
+    case Source::kHardware: return 60s;
+    case Source::kKubelet: return config.kubelet_connect_timeout + 2 * config.kubelet_timeout + 5s;
+    case Source::kNvml: return config.nvml_timeout + 1s;
+    default: return 10s;
+  }
+}
+
+Observation observe_in_time(const Probe& probe, const Config& config,
+                            const std::shared_ptr<const NodeView>& view) {
+  const TimePoint began = Clock::now();
+  std::packaged_task<Observation()> task(
+      [=] { return probe.observe({.config = config, .view = *view}, began); });
+  std::future<Observation> result = task.get_future();
+  std::thread reader(std::move(task));
+  const Duration limit = time_allowed(probe.source, config);
+  if (result.wait_for(limit) == std::future_status::ready) {
+    reader.join();
+    return result.get();
+  }
+  reader.detach();
+  return {.source = probe.source,
+          .began = began,
+          .status = absl::DeadlineExceededError("no answer within " + format_duration(limit))};
+}
+
+}  // namespace
+
+absl::StatusOr<OneShot> read_once(const Config& config, Source last) {
+  Reconciler reconciler(
+      {.report = config.report_settings(), .max_staleness = 24h, .skip_holds = true});
+  for (const Probe& probe : make_probes(config)) {
+    if (probe.source > last || !probe.enabled(config)) continue;
+    const auto view = reconciler.state(Clock::now()).view;
+    Observation observation = observe_in_time(probe, config, view);
+    // The kubelet's rate limit is shared with all its clients, and refills in a tenth of a second.
+    for (int tries = 1; tries < 4 && absl::IsResourceExhausted(observation.status); ++tries) {
+      std::this_thread::sleep_for(tries * 200ms);
+      observation = observe_in_time(probe, config, view);
+    }
+    if (probe.source == Source::kHardware && !observation.status.ok()) return observation.status;
+    observation.valid_for = 24h;
+    reconciler.step(observation, Clock::now());
+  }
+  return OneShot{.readings = reconciler.readings(), .state = reconciler.state(Clock::now())};
+}
+
+}  // namespace berth

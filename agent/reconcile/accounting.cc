@@ -1,0 +1,160 @@
+#include "agent/reconcile/accounting.h"
+
+#include <algorithm>
+#include <set>
+
+namespace berth {
+namespace {
+
+constexpr int kNoNode = kMaxId + 1;
+
+class Table {
+ public:
+  NumaResource& at(int node, std::string_view resource) {
+    // CPUs, memory, hugepages, then devices.
+    int rank = resource.starts_with("hugepages-") ? 1 : 2;
+    if (resource == kCpuResource || resource == kMemoryResource) rank = 0;
+    NumaResource& row = rows_[{node, rank, std::string(resource)}];
+    row.node = node == kNoNode ? std::nullopt : std::optional(node);
+    row.resource = resource;
+    return row;
+  }
+
+  std::vector<NumaResource> finish(bool assignments_known) && {
+    std::vector<NumaResource> rows;
+    rows.reserve(rows_.size());
+    for (auto& [key, row] : rows_) {
+      if (assignments_known) row.assigned = row.assigned.value_or(0);
+      rows.push_back(std::move(row));
+    }
+    return rows;
+  }
+
+ private:
+  std::map<std::tuple<int, int, std::string>, NumaResource> rows_;
+};
+
+void add(std::optional<std::uint64_t>& amount, std::uint64_t more) {
+  amount = amount.value_or(0) + more;
+}
+
+void count_cpus(const NodeView& view, Table& table) {
+  CpuSet assigned = view.kubelet.unlisted_cpus;
+  for (const PodView& pod : view.pods) {
+    if (pod.counts()) assigned |= pod.exclusive_cpus();
+  }
+  const auto count = [&](int node, const CpuSet& cpus) {
+    NumaResource& row = table.at(node, kCpuResource);
+    row.capacity = cpus.size();
+    // Under policy none the kubelet says nothing, which does not mean that it has no CPUs.
+    if (view.allocatable && !view.allocatable->holdings.cpus.empty()) {
+      row.allocatable = (cpus & view.allocatable->holdings.cpus).size();
+    }
+    if (view.kubelet.known) row.assigned = (cpus & assigned).size();
+  };
+  CpuSet nodeless = view.topology->online;
+  for (const NumaNode& node : view.topology->nodes) {
+    count(node.id, node.cpus);
+    nodeless -= node.cpus;
+  }
+  if (!nodeless.empty()) count(kNoNode, nodeless);
+}
+
+std::vector<const MemoryBlock*> assigned_blocks(const NodeView& view) {
+  std::vector<const MemoryBlock*> blocks;
+  for (const PodView& pod : view.pods) {
+    if (!pod.counts()) continue;
+    for (const MemoryBlock& block : pod.pod_level.memory) blocks.push_back(&block);
+    for (const ContainerView& container : pod.containers) {
+      for (const MemoryBlock& block : container.memory) {
+        if (std::ranges::count(pod.pod_level.memory, block.type, &MemoryBlock::type) == 0) {
+          blocks.push_back(&block);
+        }
+      }
+    }
+  }
+  // Those with no choice of node go first.
+  std::ranges::stable_sort(blocks, {},
+                           [](const MemoryBlock* block) { return block->nodes.size(); });
+  return blocks;
+}
+
+void count_memory(const NodeView& view, Table& table) {
+  const bool offered = view.allocatable && !view.allocatable->holdings.memory.empty();
+  for (const NumaNode& node : view.topology->nodes) {
+    for (const auto& [resource, bytes] : node.memory) {
+      NumaResource& row = table.at(node.id, resource);
+      row.capacity = bytes;
+      if (offered) row.allocatable = 0;
+    }
+  }
+  if (offered) {
+    for (const MemoryBlock& block : view.allocatable->holdings.memory) {
+      add(table.at(block.nodes.size() == 1 ? block.nodes.first() : kNoNode, block.type).allocatable,
+          block.bytes);
+    }
+  }
+  for (const MemoryBlock* block : assigned_blocks(view)) {
+    BytesByNode room;
+    for (const int node : block->nodes) {
+      const NumaResource& row = table.at(node, block->type);
+      const std::uint64_t limit = row.allocatable.value_or(row.capacity.value_or(0));
+      room[node] = limit - std::min(limit, row.assigned.value_or(0));
+    }
+    for (const auto& [node, bytes] : spread(*block, room))
+      add(table.at(node, block->type).assigned, bytes);
+    if (block->nodes.empty()) add(table.at(kNoNode, block->type).assigned, block->bytes);
+  }
+}
+
+void count_devices(const NodeView& view, Table& table) {
+  using Ids = std::set<std::pair<std::string_view, std::string_view>>;
+  Ids seen;
+  Ids assigned;
+  const auto count = [&](const DeviceView& device,
+                         std::optional<std::uint64_t> NumaResource::* column) {
+    const bool is_new = seen.emplace(device.resource, device.id).second;
+    std::vector<int> nodes(device.nodes.begin(), device.nodes.end());
+    if (nodes.empty()) nodes.push_back(kNoNode);
+    for (const int node : nodes) {
+      NumaResource& row = table.at(node, device.resource);
+      add(row.*column, 1);
+      // Nothing tells how many devices a DRA driver has.
+      if (device.claim || !view.allocatable) continue;
+      add(row.capacity, is_new ? 1 : 0);
+      add(row.allocatable, 0);
+    }
+  };
+  for (const DeviceView& device : view.allocatable_devices)
+    count(device, &NumaResource::allocatable);
+  for_each_container(view, [&](const PodView&, const ContainerView& container) {
+    for (const DeviceView& device : container.devices) {
+      if (!device.resource.empty() && assigned.emplace(device.resource, device.id).second) {
+        count(device, &NumaResource::assigned);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+BytesByNode spread(const MemoryBlock& block, const BytesByNode& room) {
+  BytesByNode shares;
+  std::uint64_t left = block.bytes;
+  for (const int node : block.nodes) {
+    const auto limit = room.find(node);
+    left -= shares[node] = std::min(left, limit == room.end() ? 0 : limit->second);
+  }
+  if (!shares.empty()) shares.rbegin()->second += left;
+  return shares;
+}
+
+std::vector<NumaResource> count_resources(const NodeView& view) {
+  Table table;
+  count_cpus(view, table);
+  count_memory(view, table);
+  count_devices(view, table);
+  return std::move(table).finish(view.kubelet.known);
+}
+
+}  // namespace berth

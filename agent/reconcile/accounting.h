@@ -1,0 +1,14 @@
+#pragma once
+
+#include "agent/reconcile/node_view.h"
+
+namespace berth {
+
+// Capacity, allocatable and assigned for each node and resource, sorted. A device on several
+// nodes counts on each; those on none come last.
+std::vector<NumaResource> count_resources(const NodeView& view);
+
+// The kubelet gives only a block's total. It books the nodes in id order, each up to its `room`.
+BytesByNode spread(const MemoryBlock& block, const BytesByNode& room);
+
+}  // namespace berth

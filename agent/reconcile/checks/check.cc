@@ -1,0 +1,39 @@
+#include "agent/reconcile/checks/check.h"
+
+namespace berth {
+
+const std::vector<Check>& all_checks() {
+  using enum Severity;
+  using enum Source;
+  using namespace std::chrono_literals;
+  // cpu_intruder's hold is two of the 10 s cycles on which the kubelet shrinks the shared pool.
+  static const std::vector<Check> checks = {
+      {"numa_misaligned", kWarning, {kKubelet}, 0s, find_numa_misaligned},
+      {"split_core", kInfo, {kKubelet}, 0s, find_split_core},
+      {"cpu_conflict", kError, {kKubelet}, 0s, find_cpu_conflict},
+      {"cpu_unknown", kError, {kKubelet}, 0s, find_cpu_unknown},
+      {"device_numa_mismatch", kWarning, {kKubelet}, 0s, find_device_numa_mismatch},
+      {"device_numa_unknown", kInfo, {kKubelet}, 0s, find_device_numa_unknown},
+      {"device_lost", kError, {kKubelet}, 60s, find_device_lost},
+      {"device_lost", kWarning, {kKubelet}, 5min, find_resource_lost},
+      {"cpuset_drift", kError, {kKubelet, kRuntime, kKernel}, 3s, find_cpuset_drift},
+      {"mems_drift", kError, {kKubelet, kRuntime, kKernel}, 3s, find_mems_drift},
+      {"cpu_intruder", kWarning, {kKubelet, kRuntime, kKernel}, 20s, find_cpu_intruder},
+      {"remote_memory", kWarning, {kKubelet, kRuntime, kUsage}, 10s, find_remote_memory},
+      {"gpu_nic_distant", kInfo, {kKubelet}, 0s, find_gpu_nic_distant},
+      {"pcie_link_degraded", kWarning, {kKubelet, kPci}, 10s, find_pcie_link_degraded},
+      {"irq_on_exclusive_cpu", kInfo, {kKubelet, kPci}, 10s, find_irq_on_exclusive_cpu},
+      {"gpu_unassigned_use", kWarning, {kKubelet, kRuntime, kNvml}, 60s, find_gpu_unassigned_use},
+  };
+  return checks;
+}
+
+std::string name_cpus(const CpuSet& cpus) {
+  return (cpus.size() == 1 ? "CPU " : "CPUs ") + cpus.str();
+}
+
+std::string name_nodes(const NodeSet& nodes) {
+  return (nodes.size() == 1 ? "node " : "nodes ") + nodes.str();
+}
+
+}  // namespace berth

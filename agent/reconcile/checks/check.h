@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/reconcile/node_view.h"
+#include "model/units.h"
+
+namespace berth {
+
+// By resource and id.
+using DeviceIds = std::set<std::pair<std::string, std::string>>;
+
+// What a check may look at. The readings of its sources are never null.
+struct Evidence {
+  const NodeView& view;
+  const Readings& readings;
+  const ReportSettings& settings;
+  const DeviceIds& once_allocatable;
+};
+
+// What a check sees now. It becomes a finding when it has lasted for the check's hold.
+struct Suspicion {
+  const PodView* pod = nullptr;              // Null if it is about the node.
+  const ContainerView* container = nullptr;  // Null if it is about the node or a whole pod.
+  std::optional<Severity> severity;          // If not the check's own.
+  std::string cause;                         // When this changes, the hold starts again.
+  std::string message;
+  std::string remedy;
+};
+
+using Suspicions = std::vector<Suspicion>;
+
+struct Check {
+  std::string_view kind;
+  Severity severity = Severity::kInfo;
+  // Without any of these the check is unknown. The last is the one that confirms a hold.
+  std::vector<Source> sources;
+  Duration hold{};
+  Suspicions (*run)(const Evidence&) = nullptr;
+};
+
+const std::vector<Check>& all_checks();
+
+// "CPU 3", "CPUs 2-3"; "node 0", "nodes 0-1".
+std::string name_cpus(const CpuSet& cpus);
+std::string name_nodes(const NodeSet& nodes);
+
+Suspicions find_cpu_conflict(const Evidence& evidence);
+Suspicions find_cpu_intruder(const Evidence& evidence);
+Suspicions find_cpu_unknown(const Evidence& evidence);
+Suspicions find_cpuset_drift(const Evidence& evidence);
+Suspicions find_device_lost(const Evidence& evidence);
+Suspicions find_device_numa_mismatch(const Evidence& evidence);
+Suspicions find_device_numa_unknown(const Evidence& evidence);
+Suspicions find_gpu_nic_distant(const Evidence& evidence);
+Suspicions find_gpu_unassigned_use(const Evidence& evidence);
+Suspicions find_irq_on_exclusive_cpu(const Evidence& evidence);
+Suspicions find_mems_drift(const Evidence& evidence);
+Suspicions find_numa_misaligned(const Evidence& evidence);
+Suspicions find_pcie_link_degraded(const Evidence& evidence);
+Suspicions find_remote_memory(const Evidence& evidence);
+Suspicions find_resource_lost(const Evidence& evidence);
+Suspicions find_split_core(const Evidence& evidence);
+
+}  // namespace berth

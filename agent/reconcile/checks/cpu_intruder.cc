@@ -1,0 +1,56 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "agent/reconcile/checks/check.h"
+#include "agent/reconcile/checks/cpu_holders.h"
+#include "model/text.h"
+
+namespace berth {
+namespace {
+
+bool may_intrude(const PodView& pod, const ContainerView& container, const CpuHolder& holder) {
+  if (holder.pod->namespace_name != pod.namespace_name || holder.pod->name != pod.name) return true;
+  // An init container borrows its pod's CPUs, and a pod-level pool is there for all containers.
+  return holder.pod == &pod && container.listed && holder.container != nullptr &&
+         holder.container != &container;
+}
+
+}  // namespace
+
+Suspicions find_cpu_intruder(const Evidence& evidence) {
+  std::vector<CpuHolder> holders = cpu_holders(evidence.view);
+  std::ranges::stable_sort(holders, {},
+                           [](const CpuHolder& holder) { return holder.pod->created_ns; });
+  CpuSet exclusive;
+  for (const CpuHolder& holder : holders) exclusive |= holder.cpus;
+
+  Suspicions found;
+  for_each_container(evidence.view, [&](const PodView& pod, const ContainerView& container) {
+    // A CPU that was given to both is a cpu_conflict.
+    const CpuSet foreign = (container.cgroup.cpus.value_or(CpuSet()) & exclusive) - container.cpus;
+    if (foreign.empty()) return;
+    CpuSet invaded;
+    std::vector<std::string> victims;
+    for (const CpuHolder& holder : holders) {
+      if (!holder.cpus.intersects(foreign) || !may_intrude(pod, container, holder)) continue;
+      invaded |= holder.cpus & foreign;
+      victims.push_back(holder.name());
+    }
+    if (victims.empty()) return;
+    // The hold follows the oldest victim. Else a stream of new pods, each of which the kubelet
+    // clears in time, would look like one lasting intrusion.
+    found.push_back(
+        {.pod = &pod,
+         .container = &container,
+         .cause = container.id + ' ' + victims.front(),
+         .message = fmt::format("Its cgroup allows {}, exclusive to {}.", name_cpus(invaded),
+                                name_some(victims)),
+         .remedy =
+             "Restart the container to reset its cpuset. If many intrude, look for failed CPU "
+             "manager updates in the kubelet's log."});
+  });
+  return found;
+}
+
+}  // namespace berth

@@ -1,0 +1,63 @@
+#include <fmt/format.h>
+
+#include "agent/reconcile/checks/check.h"
+
+namespace berth {
+namespace {
+
+// Calls visit(pod, container, device, whether its resource is still offered) for each assigned
+// device that was once allocatable and is not now. Some never are, and so cannot be lost.
+template <typename Visit>
+void for_each_absent(const Evidence& evidence, const Visit& visit) {
+  if (!evidence.view.allocatable) return;
+  std::map<std::string_view, std::set<std::string_view>> offered;
+  for (const DeviceView& device : evidence.view.allocatable_devices)
+    offered[device.resource].insert(device.id);
+  for_each_container(evidence.view, [&](const PodView& pod, const ContainerView& container) {
+    for (const DeviceView& device : container.devices) {
+      const auto ids = offered.find(device.resource);
+      if ((ids == offered.end() || !ids->second.contains(device.id)) &&
+          evidence.once_allocatable.contains({device.resource, device.id})) {
+        visit(pod, container, device, ids != offered.end());
+      }
+    }
+  });
+}
+
+}  // namespace
+
+Suspicions find_device_lost(const Evidence& evidence) {
+  Suspicions found;
+  for_each_absent(evidence, [&](const PodView& pod, const ContainerView& container,
+                                const DeviceView& device, bool resource_offered) {
+    if (!resource_offered) return;
+    found.push_back(
+        {.pod = &pod,
+         .container = &container,
+         .cause = device.resource + ' ' + device.id,
+         .message = fmt::format("It holds {} {}, which the plugin no longer offers as healthy.",
+                                device.resource, device.id),
+         .remedy = "Look for the device in the plugin's log and the kernel's. Recreate the pod "
+                   "to give it a healthy one."});
+  });
+  return found;
+}
+
+Suspicions find_resource_lost(const Evidence& evidence) {
+  std::set<std::string> resources;
+  for_each_absent(evidence, [&](const PodView&, const ContainerView&, const DeviceView& device,
+                                bool resource_offered) {
+    if (!resource_offered) resources.insert(device.resource);
+  });
+  Suspicions found;
+  for (const std::string& resource : resources) {
+    found.push_back(
+        {.cause = resource,
+         .message =
+             fmt::format("No device of {} is offered any more, though pods hold some.", resource),
+         .remedy = "Check that its device plugin is running, and that its devices are healthy."});
+  }
+  return found;
+}
+
+}  // namespace berth

@@ -1,0 +1,47 @@
+// A cgroup that differs from an explicit assignment. With no assignment there is no drift, and
+// neither is there when the cgroup cannot be read.
+
+#include <fmt/format.h>
+
+#include "agent/reconcile/checks/check.h"
+
+namespace berth {
+
+Suspicions find_cpuset_drift(const Evidence& evidence) {
+  Suspicions found;
+  for_each_container(evidence.view, [&](const PodView& pod, const ContainerView& container) {
+    // The kernel leaves out offline CPUs, and cpu_unknown reports those.
+    const CpuSet expected = container.cpus & evidence.view.topology->online;
+    const auto& actual = container.cgroup.cpus;
+    if (expected.empty() || !actual || *actual == expected) return;
+    found.push_back(
+        {.pod = &pod,
+         .container = &container,
+         .cause = container.id,
+         .message = fmt::format("The kubelet gave it {}, but its cgroup has {}.",
+                                name_cpus(container.cpus), name_cpus(*actual)),
+         .remedy = "Find what else writes cpusets here, such as an NRI plugin or a tuning daemon. "
+                   "Restart the container to pin it again: the kubelet will not notice."});
+  });
+  return found;
+}
+
+Suspicions find_mems_drift(const Evidence& evidence) {
+  Suspicions found;
+  for_each_container(evidence.view, [&](const PodView& pod, const ContainerView& container) {
+    const NodeSet expected = nodes_of(container.memory);
+    const auto& actual = container.cgroup.mems;
+    if (expected.empty() || !actual || *actual == expected) return;
+    found.push_back(
+        {.pod = &pod,
+         .container = &container,
+         .cause = container.id,
+         .message = fmt::format("The kubelet gave it memory on {}, but its cgroup has {}.",
+                                name_nodes(expected), name_nodes(*actual)),
+         .remedy = "Find what else writes cpusets here. Restart the container: the kubelet sets "
+                   "memory nodes only at creation."});
+  });
+  return found;
+}
+
+}  // namespace berth

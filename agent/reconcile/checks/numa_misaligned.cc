@@ -1,0 +1,210 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "agent/reconcile/checks/check.h"
+#include "model/text.h"
+
+namespace berth {
+namespace {
+
+using Amounts = std::map<int, std::uint64_t>;  // By node or socket.
+
+// A container, or a pod with an allocation of its own.
+struct Placement {
+  CpuSet cpus;
+  std::vector<MemoryBlock> memory;
+  std::vector<DeviceView> devices;
+};
+
+struct Fault {
+  std::string text;
+  bool across_sockets = false;
+};
+
+// How many groups beyond `base` it takes to hold `need`, the largest first.
+template <typename Set>
+int extra_groups(std::uint64_t need, const Amounts& room, const Set& base) {
+  std::uint64_t have = 0;
+  std::vector<std::uint64_t> others;
+  for (const auto& [id, amount] : room) {
+    if (base.contains(id)) {
+      have += amount;
+    } else if (amount > 0) {
+      others.push_back(amount);
+    }
+  }
+  std::ranges::sort(others, std::greater());
+  std::size_t extra = 0;
+  while (have < need && extra < others.size()) have += others[extra++];
+  return static_cast<int>(extra);
+}
+
+class Judge {
+ public:
+  explicit Judge(const NodeView& view) : view_(&view), topology_(view.topology.get()) {
+    for (const NumaResource& row : view.resources) {
+      if (!row.node) continue;
+      const std::uint64_t amount = row.allocatable.value_or(row.capacity.value_or(0));
+      node_room_[row.resource][*row.node] = amount;
+      const SocketSet sockets = topology_->sockets_of(NodeSet{*row.node});
+      for (const int socket : sockets) {
+        socket_room_[row.resource][socket] += amount / static_cast<std::uint64_t>(sockets.size());
+      }
+    }
+  }
+
+  std::vector<Fault> faults(const Placement& placement) {
+    std::vector<Fault> found;
+    const NodeSet nodes = topology_->nodes_of(placement.cpus);
+    if (nodes.empty()) return found;
+    judge_devices(placement, nodes, found);
+    judge_memory(placement, nodes, found);
+    judge_span(placement, nodes, found);
+    return found;
+  }
+
+ private:
+  void judge_devices(const Placement& placement, const NodeSet& nodes,
+                     std::vector<Fault>& found) const {
+    std::vector<std::string> far;
+    bool across_sockets = false;
+    for (const DeviceView& device : placement.devices) {
+      const NodeSet homes = topology_->home_nodes(device.nodes);
+      if (homes.empty() || homes.intersects(nodes)) continue;
+      far.push_back(
+          fmt::format("{} {} is on {}", device.resource, device.id, name_nodes(device.nodes)));
+      across_sockets =
+          across_sockets || !topology_->sockets_of(homes).intersects(topology_->sockets_of(nodes));
+    }
+    if (!far.empty()) found.push_back({name_some(far), across_sockets});
+  }
+
+  void judge_memory(const Placement& placement, const NodeSet& nodes, std::vector<Fault>& found) {
+    const NodeSet pinned = nodes_of(placement.memory);
+    NodeSet remote;
+    for (const int node : pinned) {
+      const NodeSet homes = topology_->home_nodes({node});
+      if (!homes.empty() && !homes.intersects(nodes)) remote.insert(node);
+    }
+    // Memory that is too large for the CPUs' nodes has to spill, but not to leave them altogether.
+    if (remote.empty() ||
+        (remote != pinned && remote.size() <= extra_for_memory(placement, node_room_, nodes))) {
+      return;
+    }
+    const SocketSet sockets = topology_->sockets_of(nodes);
+    const int other_sockets = (topology_->sockets_of(remote) - sockets).size();
+    const bool none_near = !topology_->sockets_of(pinned).intersects(sockets);
+    found.push_back(
+        {"its memory is pinned to " + name_nodes(pinned),
+         none_near || other_sockets > extra_for_memory(placement, socket_room_, sockets)});
+  }
+
+  void judge_span(const Placement& placement, const NodeSet& nodes, std::vector<Fault>& found) {
+    const KubeletSettings& kubelet = view_->kubelet.settings;
+    if (nodes.size() == 1 || kubelet.has_cpu_option("distribute-cpus-across-numa")) return;
+    const NodeSet wanted = nodes_wanted_by_devices(placement, nodes);
+    const int needed = groups_needed(placement, node_room_, wanted);
+    const bool across_sockets =
+        topology_->sockets_of(nodes).size() >
+        groups_needed(placement, socket_room_, topology_->sockets_of(wanted));
+    if (nodes.size() <= needed || (!across_sockets && kubelet.has_cpu_option("align-by-socket")))
+      return;
+    found.push_back({fmt::format("its size and devices need only {}",
+                                 count_of(static_cast<std::size_t>(needed), "node")),
+                     across_sockets});
+  }
+
+  // A device that is on several nodes is content with any of them.
+  [[nodiscard]] NodeSet nodes_wanted_by_devices(const Placement& placement,
+                                                const NodeSet& nodes) const {
+    NodeSet wanted;
+    for (const bool has_choice : {false, true}) {
+      for (const DeviceView& device : placement.devices) {
+        const NodeSet homes = topology_->home_nodes(device.nodes) & nodes;
+        if (!homes.empty() && (homes.size() > 1) == has_choice && !homes.intersects(wanted)) {
+          wanted.insert(homes.first());
+        }
+      }
+    }
+    return wanted;
+  }
+
+  using Room = std::map<std::string, Amounts, std::less<>>;  // By resource.
+
+  template <typename Set>
+  static int extra_for_memory(const Placement& placement, Room& room, const Set& base) {
+    int extra = 0;
+    for (const MemoryBlock& block : placement.memory) {
+      extra = std::max(extra, extra_groups(block.bytes, room[block.type], base));
+    }
+    return extra;
+  }
+
+  template <typename Set>
+  static int groups_needed(const Placement& placement, Room& room, const Set& base) {
+    const int for_cpus = extra_groups(static_cast<std::uint64_t>(placement.cpus.size()),
+                                      room[std::string(kCpuResource)], base);
+    return base.size() + std::max(for_cpus, extra_for_memory(placement, room, base));
+  }
+
+  const NodeView* view_;
+  const Topology* topology_;
+  Room node_room_;
+  Room socket_room_;
+};
+
+std::string remedy_for(const KubeletSettings& kubelet) {
+  const std::string policy = kubelet.topology_policy.value_or("");
+  if (policy == "restricted" || policy == "single-numa-node") {
+    return "Recreate the pod. If it lands the same way, check that its device plugins report the "
+           "right NUMA nodes: the kubelet aligns only what they report.";
+  }
+  return "Recreate the pod when one node has room for it. To have such pods refused instead, set "
+         "the kubelet's topologyManagerPolicy to restricted or single-numa-node.";
+}
+
+}  // namespace
+
+Suspicions find_numa_misaligned(const Evidence& evidence) {
+  const NodeView& view = evidence.view;
+  Judge judge(view);
+  Suspicions found;
+  const auto examine = [&](const PodView& pod, const ContainerView* container,
+                           const Placement& placement) {
+    std::vector<std::string> reasons;
+    bool across_sockets = false;
+    for (Fault& fault : judge.faults(placement)) {
+      reasons.push_back(std::move(fault.text));
+      across_sockets = across_sockets || fault.across_sockets;
+    }
+    if (reasons.empty()) return;
+    found.push_back(
+        {.pod = &pod,
+         .container = container,
+         .severity = across_sockets ? Severity::kWarning : Severity::kInfo,
+         .message = fmt::format("It has {} on {}, but {} ({}).", name_cpus(placement.cpus),
+                                name_nodes(view.topology->nodes_of(placement.cpus)),
+                                fmt::join(reasons, ", and "),
+                                across_sockets ? "across sockets" : "within one socket"),
+         .remedy = remedy_for(view.kubelet.settings)});
+  };
+  for (const PodView& pod : view.pods) {
+    if (!pod.counts()) continue;
+    Placement whole{.cpus = pod.pod_level.cpus, .memory = pod.pod_level.memory};
+    for (const ContainerView& container : pod.containers) {
+      if (!whole.cpus.empty()) {
+        whole.devices.insert(whole.devices.end(), container.devices.begin(),
+                             container.devices.end());
+      } else if (!container.cpus.empty()) {
+        examine(pod, &container,
+                {.cpus = container.cpus, .memory = container.memory, .devices = container.devices});
+      }
+    }
+    if (!whole.cpus.empty()) examine(pod, nullptr, whole);
+  }
+  return found;
+}
+
+}  // namespace berth

@@ -1,0 +1,48 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "agent/reconcile/checks/check.h"
+
+namespace berth {
+namespace {
+
+// A small process can have most of its pages from before it was pinned, and no harm done.
+constexpr std::uint64_t kSmallestRemote = 16 * kMiB;
+
+}  // namespace
+
+Suspicions find_remote_memory(const Evidence& evidence) {
+  const Topology& topology = *evidence.view.topology;
+  Suspicions found;
+  for_each_container(evidence.view, [&](const PodView& pod, const ContainerView& container) {
+    const auto usage = evidence.readings.usage->containers.find(container.id);
+    const NodeSet own = topology.nodes_of(container.cpus) | nodes_of(container.memory);
+    if (own.empty() || usage == evidence.readings.usage->containers.end()) return;
+    std::uint64_t total = 0;
+    std::uint64_t remote = 0;
+    for (const auto& [node, bytes] : usage->second.anonymous) {
+      const NumaNode* known = topology.find_node(node);
+      const bool near = own.contains(node) ||
+                        (known != nullptr && topology.nodes_of(known->nearby_cpus).intersects(own));
+      total += bytes;
+      remote += near ? 0 : bytes;
+    }
+    if (remote < kSmallestRemote) return;
+    const double share = static_cast<double>(remote) / static_cast<double>(total);
+    if (share <= evidence.settings.remote_memory_share) return;
+    // Rounded, so that the finding does not change with every reading.
+    found.push_back(
+        {.pod = &pod,
+         .container = &container,
+         .cause = container.id,
+         .message =
+             fmt::format("It is pinned to {}, but about {}% of its anonymous memory is elsewhere.",
+                         name_nodes(own), std::lround(share * 20) * 5),
+         .remedy = "Free memory on its nodes and restart it. The kubelet's memoryManagerPolicy "
+                   "Static keeps a Guaranteed pod's memory beside its CPUs."});
+  });
+  return found;
+}
+
+}  // namespace berth

@@ -1,0 +1,46 @@
+#include <fmt/format.h>
+
+#include "agent/reconcile/checks/check.h"
+#include "agent/reconcile/checks/cpu_holders.h"
+#include "model/text.h"
+
+namespace berth {
+
+Suspicions find_split_core(const Evidence& evidence) {
+  const NodeView& view = evidence.view;
+  const bool promised = view.kubelet.settings.has_cpu_option("full-pcpus-only");
+  const std::vector<CpuHolder> holders = cpu_holders(view);
+  Suspicions found;
+  for (const CpuHolder& holder : holders) {
+    const CpuSet siblings = view.topology->whole_cores(holder.cpus) - holder.cpus;
+    if (siblings.empty()) continue;
+    std::vector<std::string> rivals;
+    for (const CpuHolder& other : holders) {
+      // A carried pod may be gone, with its CPUs given to a new one.
+      if (other.pod != holder.pod && other.pod->carried == holder.pod->carried &&
+          other.cpus.intersects(siblings)) {
+        rivals.push_back(other.name());
+      }
+    }
+    // With a pod-level allocation, the promise is to the pod.
+    const bool broken = promised && !holder.pod->pod_level.cpus.includes(siblings);
+    std::string message = fmt::format("It has {} but not the sibling {}",
+                                      name_cpus(view.topology->whole_cores(siblings) & holder.cpus),
+                                      name_cpus(siblings));
+    if (!rivals.empty()) message += ", held by " + name_some(rivals);
+    if (broken) message += ", although the kubelet has full-pcpus-only";
+    found.push_back(
+        {.pod = holder.pod,
+         .container = holder.container,
+         .severity = broken || !rivals.empty() ? Severity::kWarning : Severity::kInfo,
+         .message = message + '.',
+         .remedy =
+             promised
+                 ? "Recreate the pod, and check that the kubelet's reserved CPUs are whole cores."
+                 : "Request a multiple of a core's threads, and set the kubelet's CPU "
+                   "policy option full-pcpus-only."});
+  }
+  return found;
+}
+
+}  // namespace berth

@@ -1,0 +1,121 @@
+#include "agent/reconcile/history.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "agent/reconcile/view_change.h"
+#include "model/text.h"
+
+namespace berth {
+namespace {
+
+std::string describe(const CpuSet& cpus, const std::vector<MemoryBlock>& memory,
+                     const std::vector<DeviceView>& devices) {
+  std::vector<std::string> parts;
+  if (!cpus.empty()) parts.push_back("cpus " + cpus.str());
+  for (const MemoryBlock& block : memory) {
+    parts.push_back(
+        fmt::format("{} {} on node {}", block.type, format_bytes(block.bytes), block.nodes.str()));
+  }
+  std::map<std::string_view, std::vector<std::string_view>> ids;
+  for (const DeviceView& device : devices) ids[device.resource].push_back(device.id);
+  for (const auto& [resource, list] : ids)
+    parts.push_back(fmt::format("{} {}", resource, fmt::join(list, ",")));
+  constexpr std::size_t kLongest = 1024;
+  return printable(fmt::format("{}", fmt::join(parts, "; ")).substr(0, kLongest));
+}
+
+struct Holding {
+  const PodView* pod;
+  std::string container;
+  std::string detail;
+};
+
+std::vector<Holding> holdings_of(std::span<const PodView> pods) {
+  std::vector<Holding> holdings;
+  for (const PodView& pod : pods) {
+    if (!pod.counts()) continue;
+    holdings.push_back({&pod, "", describe(pod.pod_level.cpus, pod.pod_level.memory, {})});
+    for (const ContainerView& container : pod.containers) {
+      holdings.push_back(
+          {&pod, container.name, describe(container.cpus, container.memory, container.devices)});
+    }
+  }
+  std::erase_if(holdings, [](const Holding& holding) { return holding.detail.empty(); });
+  return holdings;
+}
+
+void add_holdings(std::string_view type, const std::vector<Holding>& these,
+                  const std::vector<Holding>& but_not, std::vector<HistoryEvent>& events) {
+  for (const Holding& holding : these) {
+    if (std::ranges::any_of(but_not, [&](const Holding& other) {
+          return other.container == holding.container && other.detail == holding.detail &&
+                 may_be_same_pod(*other.pod, *holding.pod);
+        })) {
+      continue;
+    }
+    events.push_back({.type = type,
+                      .namespace_name = holding.pod->namespace_name,
+                      .pod = holding.pod->name,
+                      .pod_uid = holding.pod->uid,
+                      .container = holding.container,
+                      .detail = holding.detail});
+  }
+}
+
+// A finding whose numbers move is still the same finding.
+void add_findings(std::string_view type, const std::vector<Finding>& these,
+                  const std::vector<Finding>& but_not, std::vector<HistoryEvent>& events) {
+  const auto subject = [](const Finding& finding) {
+    return std::tie(finding.severity, finding.kind, finding.namespace_name, finding.pod,
+                    finding.container);
+  };
+  for (const Finding& finding : these) {
+    if (std::ranges::binary_search(but_not, subject(finding), {}, subject)) continue;
+    events.push_back({.type = type,
+                      .namespace_name = finding.namespace_name,
+                      .pod = finding.pod,
+                      .container = finding.container,
+                      .detail = fmt::format("{} ({}): {}", finding.kind, name_of(finding.severity),
+                                            finding.message),
+                      .severity = finding.severity});
+  }
+}
+
+}  // namespace
+
+std::vector<HistoryEvent> History::record(const std::shared_ptr<const NodeView>& view,
+                                          WallTime now) {
+  std::vector<HistoryEvent> events;
+  // Losing sight of the pods does not release anything.
+  if (!view->kubelet.known || view == last_) return events;
+  for_each_changed_name(*last_, *view, [&](auto was, auto is) {
+    const std::vector<Holding> before = holdings_of(was);
+    const std::vector<Holding> after = holdings_of(is);
+    add_holdings("released", before, after, events);
+    add_holdings("assigned", after, before, events);
+  });
+  add_findings("cleared", last_->findings, view->findings, events);
+  add_findings("raised", view->findings, last_->findings, events);
+  last_ = view;
+
+  for (HistoryEvent& event : events) {
+    event.time = now;
+    event.revision = view->revision;
+    auto& list = event.severity ? findings_ : assignments_;
+    list.push_back(event);
+    if (list.size() > (event.severity ? kMaxFindings : kMaxAssignments)) list.pop_front();
+  }
+  return events;
+}
+
+std::vector<HistoryEvent> History::events() const {
+  std::vector<HistoryEvent> all;
+  std::ranges::merge(assignments_, findings_, std::back_inserter(all), {}, &HistoryEvent::revision,
+                     &HistoryEvent::revision);
+  return all;
+}
+
+}  // namespace berth

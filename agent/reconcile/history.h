@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/reconcile/node_view.h"
+#include "model/units.h"
+
+namespace berth {
+
+struct HistoryEvent {
+  WallTime time;
+  std::uint64_t revision = 0;
+  std::string_view type;  // assigned, released, raised or cleared.
+  std::string namespace_name;
+  std::string pod;
+  std::string pod_uid;
+  std::string container;
+  std::string detail;
+  std::optional<Severity> severity;  // Of a finding.
+};
+
+// The latest assignments and findings. They are bounded apart, so that churn does not push out
+// last night's error.
+class History {
+ public:
+  static constexpr std::size_t kMaxAssignments = 2000;
+  static constexpr std::size_t kMaxFindings = 1000;
+
+  // Returns the events that this view adds.
+  std::vector<HistoryEvent> record(const std::shared_ptr<const NodeView>& view, WallTime now);
+  // Oldest first.
+  [[nodiscard]] std::vector<HistoryEvent> events() const;
+
+ private:
+  std::shared_ptr<const NodeView> last_ = std::make_shared<const NodeView>();
+  std::deque<HistoryEvent> assignments_;
+  std::deque<HistoryEvent> findings_;
+};
+
+}  // namespace berth

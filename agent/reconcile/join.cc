@@ -1,0 +1,149 @@
+#include "agent/reconcile/join.h"
+
+#include <algorithm>
+
+#include "agent/reconcile/accounting.h"
+#include "agent/reconcile/runtime_join.h"
+#include "model/device_index.h"
+
+namespace berth {
+namespace {
+
+void locate(const Device* hardware, const Topology& topology, DeviceView& device) {
+  for (const std::int64_t node : device.plugin_nodes) {
+    if (is_valid_id(node) && topology.find_node(static_cast<int>(node)) != nullptr) {
+      device.nodes.insert(static_cast<int>(node));
+    }
+  }
+  if (hardware == nullptr) return;
+  device.pci_address = hardware->pci_address;
+  if (hardware->nodes.empty()) return;
+  // The plugin may know which node of a socket it is, but cannot move the device.
+  device.nodes =
+      device.nodes.intersects(hardware->nodes) ? device.nodes & hardware->nodes : hardware->nodes;
+}
+
+std::vector<DeviceView> resolve(const Holdings& holdings, const Topology& topology,
+                                const DeviceIndex& index) {
+  std::vector<DeviceView> devices;
+  devices.reserve(holdings.devices.size() + holdings.claims.size());
+  for (const PluginDevice& given : holdings.devices) {
+    devices.push_back({.resource = given.resource, .id = given.id, .plugin_nodes = given.nodes});
+    locate(index.resolve(given.id), topology, devices.back());
+  }
+  for (const ClaimedDevice& given : holdings.claims) {
+    const Device* hardware = index.resolve(given.device);
+    for (const std::string& name : given.cdi_names) {
+      if (hardware == nullptr) hardware = index.resolve(name);
+    }
+    // Before 1.31 a claim has only CDI names.
+    const std::string id = !given.device.empty() || given.cdi_names.empty()
+                               ? given.pool + '/' + given.device
+                               : given.cdi_names.front();
+    devices.push_back({.resource = given.driver, .id = id, .claim = given.claim});
+    locate(hardware, topology, devices.back());
+  }
+  return devices;
+}
+
+std::optional<Alignment> alignment_of(const ContainerView& container, const Topology& topology) {
+  NodeSet nodes =
+      topology.nodes_of(container.cpus) | topology.home_nodes(nodes_of(container.memory));
+  if (nodes.empty()) return std::nullopt;
+  for (const DeviceView& device : container.devices) {
+    const NodeSet homes = topology.home_nodes(device.nodes);
+    if (!homes.intersects(nodes)) nodes |= homes;
+  }
+  if (nodes.size() == 1) return Alignment::kNuma;
+  return topology.sockets_of(nodes).size() == 1 ? Alignment::kSocket : Alignment::kNone;
+}
+
+PodView to_view(const Pod& pod, const Topology& topology, const DeviceIndex& index) {
+  PodView view{.namespace_name = pod.namespace_name,
+               .name = pod.name,
+               .carried = pod.carried,
+               .pod_level = pod.pod_level,
+               .wire = pod.wire};
+  view.containers.reserve(pod.containers.size());
+  for (const Container& listed : pod.containers) {
+    ContainerView container{.name = listed.name,
+                            .cpus = listed.holdings.cpus,
+                            .impossible_cpus = listed.holdings.impossible_cpus,
+                            .memory = listed.holdings.memory,
+                            .devices = resolve(listed.holdings, topology, index)};
+    container.alignment = alignment_of(container, topology);
+    view.containers.push_back(std::move(container));
+  }
+  return view;
+}
+
+// The checkpoint knows pods by UID. Without the runtime, a container's exact CPUs tell whose it is.
+PodView* owner_of(const std::string& uid, const std::map<std::string, CpuSet>& entry,
+                  std::vector<PodView>& pods) {
+  const auto found = std::ranges::find_if(pods, [&](const PodView& pod) {
+    if (!pod.uid.empty()) return pod.uid == uid;
+    return std::ranges::any_of(pod.containers, [&](const ContainerView& container) {
+      if (container.cpus.empty()) return false;
+      const auto cpus = entry.find(container.name);
+      return cpus != entry.end() && cpus->second == container.cpus;
+    });
+  });
+  return found == pods.end() ? nullptr : &*found;
+}
+
+void add_unlisted_cpus(const CpuCheckpoint& checkpoint, NodeView& view) {
+  CpuSet listed;
+  for (const PodView& pod : view.pods) listed |= pod.exclusive_cpus();
+  for (const auto& [uid, entry] : checkpoint.entries) {
+    CpuSet hidden;
+    for (const auto& [name, cpus] : entry) hidden |= cpus - listed;
+    if (hidden.empty()) continue;
+    PodView* pod = owner_of(uid, entry, view.pods);
+    if (pod != nullptr && !pod->counts()) continue;
+    if (pod != nullptr) pod->init_cpus = hidden;
+    view.kubelet.unlisted_cpus |= hidden;
+  }
+}
+
+void add_kubelet_state(const KubeletReading& reading, NodeView& view) {
+  KubeletView& kubelet = view.kubelet;
+  kubelet = {.known = true, .settling = reading.settling, .settings = reading.state.settings};
+  // A kubelet whose checkpoint names another policy than its config does not start, so the
+  // checkpoint is right even if the config has been edited since.
+  if (const auto& cpu = reading.state.cpu_checkpoint) {
+    kubelet.settings.cpu_policy = cpu->policy;
+    if (!cpu->shared_pool.empty()) kubelet.shared_cpus = cpu->shared_pool;
+    add_unlisted_cpus(*cpu, view);
+  }
+  if (const auto& memory = reading.state.memory_checkpoint) {
+    kubelet.settings.memory_policy = memory->policy;
+    kubelet.memory_groups = memory->groups;
+  }
+  // Given only an amount to reserve, the kubelet picks the CPUs itself.
+  if (!kubelet.settings.reserved_cpus && reading.allocatable &&
+      !reading.allocatable->holdings.cpus.empty()) {
+    kubelet.settings.reserved_cpus = view.topology->online - reading.allocatable->holdings.cpus;
+  }
+}
+
+}  // namespace
+
+NodeView join(const Readings& readings, std::shared_ptr<const Topology> topology,
+              const ReportSettings& settings, bool runtime_is_current) {
+  NodeView view{.topology = std::move(topology)};
+  if (const auto& kubelet = readings.kubelet) {
+    const DeviceIndex index(*view.topology);
+    view.pods.reserve(kubelet->pods.size());
+    for (const Pod& pod : kubelet->pods) view.pods.push_back(to_view(pod, *view.topology, index));
+    view.list_unknown_fields = kubelet->list_unknown_fields;
+    view.allocatable = kubelet->allocatable;
+    if (view.allocatable)
+      view.allocatable_devices = resolve(view.allocatable->holdings, *view.topology, index);
+    if (readings.runtime) join_runtime(readings, settings, runtime_is_current, view.pods);
+    add_kubelet_state(*kubelet, view);
+  }
+  view.resources = count_resources(view);
+  return view;
+}
+
+}  // namespace berth

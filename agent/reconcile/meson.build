@@ -1,0 +1,30 @@
+reconcile_sources = files(
+  'accounting.cc',
+  'checks/check.cc',
+  'checks/cpu_conflict.cc',
+  'checks/cpu_holders.cc',
+  'checks/cpu_intruder.cc',
+  'checks/cpu_unknown.cc',
+  'checks/device_lost.cc',
+  'checks/device_numa.cc',
+  'checks/drift.cc',
+  'checks/gpu_nic_distant.cc',
+  'checks/gpu_unassigned_use.cc',
+  'checks/irq_on_exclusive_cpu.cc',
+  'checks/numa_misaligned.cc',
+  'checks/pcie_link_degraded.cc',
+  'checks/remote_memory.cc',
+  'checks/split_core.cc',
+  'gpu_inventory.cc',
+  'history.cc',
+  'join.cc',
+  'node_view.cc',
+  'reconciler.cc',
+  'runtime_join.cc',
+  'view_change.cc',
+)
+reconcile_uses = [model]
+reconcile = declare_dependency(
+  link_with: static_library('reconcile', reconcile_sources, dependencies: reconcile_uses),
+  dependencies: reconcile_uses,
+)

@@ -1,0 +1,36 @@
+#include "agent/reconcile/node_view.h"
+
+namespace berth {
+
+CpuSet PodView::exclusive_cpus() const {
+  CpuSet cpus = pod_level.cpus | init_cpus;
+  for (const ContainerView& container : containers) cpus |= container.cpus;
+  return cpus;
+}
+
+std::string_view name_of(Alignment alignment) {
+  switch (alignment) {
+    case Alignment::kNuma: return "numa";
+    case Alignment::kSocket: return "socket";
+    case Alignment::kNone: break;
+  }
+  return "none";
+}
+
+std::string_view state_name(const PodView& pod) {
+  if (pod.carried) return "unconfirmed";
+  switch (pod.state) {
+    case PodState::kRunning: return "running";
+    case PodState::kFinished: return "finished";
+    case PodState::kUnknown: break;
+  }
+  return "unknown";
+}
+
+NodeSet nodes_of(const std::vector<MemoryBlock>& memory) {
+  NodeSet nodes;
+  for (const MemoryBlock& block : memory) nodes |= block.nodes;
+  return nodes;
+}
+
+}  // namespace berth

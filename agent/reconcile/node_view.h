@@ -1,0 +1,140 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/finding.h"
+#include "model/readings.h"
+
+namespace berth {
+
+// A plugin's device, or a DRA claim's, with the hardware behind it.
+struct DeviceView {
+  std::string resource;  // For a claim, the driver.
+  std::string id;
+  std::optional<std::string> claim;
+  std::vector<std::int64_t> plugin_nodes;
+  std::string pci_address;  // Empty if the id is unresolved.
+  NodeSet nodes;            // The hardware's, or else the plugin's. Empty if unknown.
+  bool operator==(const DeviceView&) const = default;
+};
+
+// The smallest part of the machine that has a container's CPUs, memory and devices.
+enum class Alignment : std::uint8_t { kNuma, kSocket, kNone };
+
+struct ContainerView {
+  std::string name;
+  bool listed = true;  // The kubelet's List omits init and ephemeral containers.
+  CpuSet cpus;
+  std::vector<std::int64_t> impossible_cpus;
+  std::vector<MemoryBlock> memory;
+  std::vector<DeviceView> devices;
+  std::optional<Alignment> alignment;  // Only if it is pinned.
+
+  // From the runtime and the kernel; empty without them.
+  std::string id;
+  ContainerState state = ContainerState::kUnknown;
+  Cgroup cgroup;
+
+  [[nodiscard]] bool pinned() const { return !cpus.empty() || !memory.empty(); }
+  [[nodiscard]] bool holds_anything() const { return pinned() || !devices.empty(); }
+  [[nodiscard]] bool running() const { return state == ContainerState::kRunning; }
+  bool operator==(const ContainerView&) const = default;
+};
+
+enum class PodState : std::uint8_t { kUnknown, kRunning, kFinished };
+
+struct PodView {
+  std::string namespace_name;
+  std::string name;
+  bool listed = true;    // If not, only the runtime knows it.
+  bool carried = false;  // See Pod::carried.
+  Holdings pod_level;
+  CpuSet init_cpus;  // Still held for its init containers, and for no listed one.
+  std::vector<ContainerView> containers;
+  std::string wire;
+
+  // From the runtime; empty without it.
+  std::string uid;
+  std::string qos_class;
+  PodState state = PodState::kUnknown;
+  std::int64_t created_ns = 0;
+  Labels labels;  // These two have only what the config lets out.
+  Labels annotations;
+
+  // Whether what the kubelet lists for it is really taken.
+  [[nodiscard]] bool counts() const { return state != PodState::kFinished; }
+  // All the CPUs that are kept from the shared pool for it.
+  [[nodiscard]] CpuSet exclusive_cpus() const;
+  [[nodiscard]] std::string full_name() const { return namespace_name + '/' + name; }
+  bool operator==(const PodView&) const = default;
+};
+
+// In threads, bytes or device ids. An absent amount is unknown.
+struct NumaResource {
+  std::optional<int> node;
+  std::string resource;
+  std::optional<std::uint64_t> capacity;
+  std::optional<std::uint64_t> allocatable;
+  std::optional<std::uint64_t> assigned;
+  bool operator==(const NumaResource&) const = default;
+};
+
+struct KubeletView {
+  bool known = false;  // If not, the view's pods are unknown, not absent.
+  bool settling = false;
+  KubeletSettings settings;
+  std::optional<CpuSet> shared_cpus;
+  CpuSet unlisted_cpus;  // In the checkpoint, but not in List.
+  std::vector<NodeSet> memory_groups;
+  bool operator==(const KubeletView&) const = default;
+};
+
+struct UnknownCheck {
+  std::string_view kind;
+  Source missing = Source::kKubelet;
+  bool operator==(const UnknownCheck&) const = default;
+};
+
+// Everything that is known of the node at one revision. Immutable once published.
+struct NodeView {
+  std::uint64_t revision = 0;
+  std::shared_ptr<const Topology> topology;  // Never null. With what the GPU drivers add.
+  KubeletView kubelet;
+  std::vector<PodView> pods;  // Sorted by namespace and name, which two may share.
+  std::string list_unknown_fields;
+  std::optional<Allocatable> allocatable;
+  std::vector<DeviceView> allocatable_devices;
+  std::vector<NumaResource> resources;
+  std::vector<Finding> findings;
+  std::vector<UnknownCheck> unknown_checks;
+
+  // Null if the device is unresolved.
+  [[nodiscard]] const Device* hardware_of(const DeviceView& device) const {
+    return topology->find_device(device.pci_address);
+  }
+  bool operator==(const NodeView&) const = default;
+};
+
+// Whether it is pinned or holds a device, so that its usage is worth showing.
+inline bool is_detailed(const PodView& pod, const ContainerView& container) {
+  return container.holds_anything() || !pod.pod_level.cpus.empty();
+}
+
+std::string_view name_of(Alignment alignment);
+std::string_view state_name(const PodView& pod);
+NodeSet nodes_of(const std::vector<MemoryBlock>& memory);
+
+// Calls visit(pod, container) for the containers of each pod that counts.
+template <typename Visit>
+void for_each_container(const NodeView& view, const Visit& visit) {
+  for (const PodView& pod : view.pods) {
+    if (!pod.counts()) continue;
+    for (const ContainerView& container : pod.containers) visit(pod, container);
+  }
+}
+
+}  // namespace berth

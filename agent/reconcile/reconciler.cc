@@ -1,0 +1,243 @@
+#include "agent/reconcile/reconciler.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "agent/reconcile/gpu_inventory.h"
+#include "agent/reconcile/join.h"
+#include "model/status.h"
+#include "model/text.h"
+
+namespace berth {
+namespace {
+
+bool is_silenced(const Finding& finding, const std::vector<Silence>& silences) {
+  return std::ranges::any_of(silences, [&](const Silence& silence) {
+    return silence.kind == finding.kind && silence.namespace_name.matches(finding.namespace_name) &&
+           silence.pod.matches(finding.pod);
+  });
+}
+
+Finding to_finding(const Check& check, Suspicion suspicion) {
+  const PodView* pod = suspicion.pod;
+  return {.severity = suspicion.severity.value_or(check.severity),
+          .kind = std::string(check.kind),
+          .namespace_name = pod != nullptr ? pod->namespace_name : "",
+          .pod = pod != nullptr ? pod->name : "",
+          .container = suspicion.container != nullptr ? suspicion.container->name : "",
+          .message = printable(suspicion.message),
+          .remedy = printable(suspicion.remedy)};
+}
+
+// The UID is part of it, so a pod recreated under its name starts afresh.
+std::string hold_key(const Check& check, const Suspicion& suspicion) {
+  const PodView* pod = suspicion.pod;
+  return fmt::format("{}\n{}\n{}\n{}\n{}\n{}", check.kind, check.hold.count(),
+                     pod != nullptr ? pod->full_name() : "", pod != nullptr ? pod->uid : "",
+                     suspicion.container != nullptr ? suspicion.container->name : "",
+                     suspicion.cause);
+}
+
+}  // namespace
+
+Reconciler::Reconciler(ReconcileSettings settings) : settings_(std::move(settings)) {
+  rebuild(TimePoint());
+}
+
+std::vector<SourceState> Reconciler::step(const Event& event, TimePoint now) {
+  std::vector<SourceState> news;
+  TimePoint since = now;
+  if (const auto* observation = std::get_if<Observation>(&event)) {
+    observe(*observation, now, news);
+    since = observation->began;
+  } else if (const auto* on = std::get_if<SwitchedOn>(&event)) {
+    sources_[on->source] = {.state = {.source = on->source, .error = "not read yet"},
+                            .valid_for = on->valid_for,
+                            .heard = now};
+  } else if (const auto* off = std::get_if<SwitchedOff>(&event)) {
+    sources_.erase(off->source);
+    replace_reading(off->source, {});
+  } else if (const auto* settings = std::get_if<ReconcileSettings>(&event)) {
+    settings_ = *settings;
+    outdated_ = true;
+  }
+  expire(now, news);
+  const bool hold_ended = std::ranges::any_of(
+      holds_, [&](const auto& entry) { return !entry.second.over && has_lasted(entry.second); });
+  if (std::exchange(outdated_, false) || hold_ended) rebuild(since);
+  return news;
+}
+
+void Reconciler::observe(const Observation& observation, TimePoint now,
+                         std::vector<SourceState>& news) {
+  Tracked& source = sources_[observation.source];
+  source.state.source = observation.source;
+  source.valid_for = observation.valid_for;
+  source.heard = now;
+  source.overdue = false;
+  ++source.state.reads;
+  source.state.failures += observation.status.ok() ? 0 : 1;
+  if (has_reading(observation.readings, observation.source)) {
+    source.state.last_good = observation.began;
+    replace_reading(observation.source, observation.readings);
+  }
+  if (observation.source == Source::kHardware) free_memory_ = observation.free_memory;
+  set_status(source, observation.status, news);
+}
+
+void Reconciler::set_status(Tracked& source, const absl::Status& status,
+                            std::vector<SourceState>& news) {
+  const bool flipped = source.state.up != status.ok();
+  source.state.up = status.ok();
+  source.state.error = printable(message_of(status));
+  if (status.ok()) source.reported.clear();
+  if (status.ok() ? flipped : source.reported.insert(status.code()).second)
+    news.push_back(source.state);
+  // Whether the runtime is current decides what becomes of carried pods.
+  outdated_ = outdated_ || (flipped && source.state.source == Source::kRuntime);
+}
+
+void Reconciler::replace_reading(Source source, const Readings& from) {
+  for_each_source([&](Source candidate, auto member) {
+    auto& kept = readings_.*member;
+    const auto& offered = from.*member;
+    if (candidate != source || kept == offered) return;
+    // Kept even when equal: the provider may offer this pointer again, which is cheaper to compare.
+    const bool changed = !kept || !offered || *kept != *offered;
+    kept = offered;
+    outdated_ = outdated_ || changed;
+    topology_outdated_ = topology_outdated_ || (changed && source <= Source::kNvml);
+  });
+}
+
+void Reconciler::expire(TimePoint now, std::vector<SourceState>& news) {
+  for (auto& [id, source] : sources_) {
+    if (!source.overdue && now > source.heard + source.valid_for) {
+      source.overdue = true;
+      set_status(source,
+                 absl::DeadlineExceededError("no answer for " + format_duration(source.valid_for)),
+                 news);
+    }
+    // An old topology is still the best that there is.
+    if (!source.state.up && id != Source::kHardware && source.state.last_good &&
+        now >= *source.state.last_good + settings_.max_staleness) {
+      replace_reading(id, {});
+    }
+  }
+}
+
+// Time alone proves nothing: the state must be seen again in a reading made after the hold.
+bool Reconciler::has_lasted(const Hold& hold) const {
+  const auto witness = sources_.find(hold.check->sources.back());
+  return witness != sources_.end() &&
+         witness->second.state.last_good >= hold.since + hold.check->hold;
+}
+
+void Reconciler::remember_allocatable(const NodeView& view) {
+  if (!view.allocatable) return;
+  DeviceIds ids;
+  for (const DeviceView& device : view.allocatable_devices) ids.emplace(device.resource, device.id);
+  for_each_container(view, [&](const PodView&, const ContainerView& container) {
+    for (const DeviceView& device : container.devices) {
+      ids.insert(once_allocatable_.extract({device.resource, device.id}));
+    }
+  });
+  once_allocatable_ = std::move(ids);
+}
+
+void Reconciler::judge(NodeView& view, TimePoint since) {
+  const Evidence evidence{.view = view,
+                          .readings = readings_,
+                          .settings = settings_.report,
+                          .once_allocatable = once_allocatable_};
+  std::map<std::string, Hold> holds;
+  for (const Check& check : all_checks()) {
+    const auto missing = std::ranges::find_if(
+        check.sources, [&](Source source) { return !has_reading(readings_, source); });
+    if (missing != check.sources.end()) {
+      const UnknownCheck unknown{.kind = check.kind, .missing = *missing};
+      if (std::ranges::count(view.unknown_checks, unknown) == 0)
+        view.unknown_checks.push_back(unknown);
+      continue;
+    }
+    for (Suspicion& suspicion : check.run(evidence)) {
+      if (check.hold > Duration::zero() && !settings_.skip_holds) {
+        const std::string key = hold_key(check, suspicion);
+        Hold& hold = holds[key] =
+            holds_.try_emplace(key, Hold{.since = since, .check = &check}).first->second;
+        hold.over = hold.over || has_lasted(hold);
+        if (!hold.over) continue;
+      }
+      Finding finding = to_finding(check, std::move(suspicion));
+      if (!is_silenced(finding, settings_.report.silences))
+        view.findings.push_back(std::move(finding));
+    }
+  }
+  holds_ = std::move(holds);
+  std::ranges::sort(view.findings);
+}
+
+void Reconciler::rebuild(TimePoint since) {
+  if (std::exchange(topology_outdated_, false)) {
+    // Views compare their topologies by address.
+    Topology topology = with_gpus(readings_);
+    if (!topology_ || topology != *topology_)
+      topology_ = std::make_shared<const Topology>(std::move(topology));
+  }
+  const auto runtime = sources_.find(Source::kRuntime);
+  NodeView view = join(readings_, topology_, settings_.report,
+                       runtime != sources_.end() && runtime->second.state.up);
+  remember_allocatable(view);
+  judge(view, since);
+  if (view_) {
+    view.revision = view_->revision;
+    if (view == *view_) return;
+  }
+  ++view.revision;
+  view_ = std::make_shared<const NodeView>(std::move(view));
+}
+
+NodeState Reconciler::state(TimePoint now) const {
+  NodeState state{.view = view_, .free_memory = free_memory_, .usage = readings_.usage};
+  state.sources.reserve(sources_.size());
+  for (const auto& [id, source] : sources_) {
+    state.sources.push_back(source.state);
+    if (id == Source::kKubelet) {
+      state.ready = readings_.kubelet && source.state.last_good >= now - source.valid_for;
+    }
+  }
+  return state;
+}
+
+TimePoint Reconciler::next_deadline(TimePoint now) const {
+  TimePoint next = TimePoint::max();
+  for (const auto& [id, source] : sources_) {
+    const TimePoint good = source.state.last_good.value_or(source.heard);
+    for (const TimePoint deadline : {source.heard + source.valid_for, good + source.valid_for,
+                                     good + settings_.max_staleness}) {
+      if (deadline > now) next = std::min(next, deadline);
+    }
+  }
+  return next;
+}
+
+std::optional<TimePoint> Reconciler::confirmation_due(Source source) const {
+  std::optional<TimePoint> due;
+  for (const auto& [key, hold] : holds_) {
+    if (hold.over || hold.check->sources.back() != source) continue;
+    due = std::min(due.value_or(TimePoint::max()), hold.since + hold.check->hold);
+  }
+  return due;
+}
+
+NodeState reconcile_once(const Readings& readings, const ReportSettings& report, TimePoint now) {
+  Reconciler reconciler({.report = report, .skip_holds = true});
+  for_each_source([&](Source source, auto member) {
+    if (readings.*member)
+      reconciler.step(Observation{.source = source, .began = now, .readings = readings}, now);
+  });
+  return reconciler.state(now);
+}
+
+}  // namespace berth

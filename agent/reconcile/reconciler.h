@@ -1,0 +1,100 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "agent/reconcile/checks/check.h"
+#include "agent/reconcile/node_state.h"
+
+namespace berth {
+
+// The outcome of one attempt to read a source.
+struct Observation {
+  Source source = Source::kKubelet;
+  TimePoint began;
+  Readings readings;  // Only the source's own member is set, and not if the attempt failed.
+  absl::Status status;
+  Duration valid_for{};     // With no further word by then, the source counts as hung.
+  BytesByNode free_memory;  // From the hardware.
+};
+
+struct SwitchedOn {
+  Source source = Source::kKubelet;
+  Duration valid_for{};
+};
+
+struct SwitchedOff {
+  Source source = Source::kKubelet;
+};
+
+struct ReconcileSettings {
+  ReportSettings report;
+  Duration max_staleness{};  // How long a failing source's last reading is used.
+  bool skip_holds = false;   // For one-shot reads, which cannot wait to see what lasts.
+};
+
+struct Tick {};
+
+using Event = std::variant<Observation, SwitchedOn, SwitchedOff, ReconcileSettings, Tick>;
+
+// Owns the observations, and makes the view of them. No I/O, thread or clock.
+class Reconciler {
+ public:
+  explicit Reconciler(ReconcileSettings settings);
+
+  // Returns the sources whose change of state is worth a line in the log.
+  std::vector<SourceState> step(const Event& event, TimePoint now);
+
+  [[nodiscard]] NodeState state(TimePoint now) const;
+  [[nodiscard]] const Readings& readings() const { return readings_; }
+  // The next time after `now` at which a Tick could change something.
+  [[nodiscard]] TimePoint next_deadline(TimePoint now) const;
+  // When a read of this source would end a hold, if one is running.
+  [[nodiscard]] std::optional<TimePoint> confirmation_due(Source source) const;
+
+ private:
+  struct Tracked {
+    SourceState state;
+    Duration valid_for{};
+    TimePoint heard;
+    bool overdue = false;
+    std::set<absl::StatusCode> reported;  // During this outage.
+  };
+  struct Hold {
+    TimePoint since;
+    const Check* check = nullptr;
+    bool over = false;
+  };
+
+  void observe(const Observation& observation, TimePoint now, std::vector<SourceState>& news);
+  void set_status(Tracked& source, const absl::Status& status, std::vector<SourceState>& news);
+  void replace_reading(Source source, const Readings& from);
+  void expire(TimePoint now, std::vector<SourceState>& news);
+  [[nodiscard]] bool has_lasted(const Hold& hold) const;
+  void remember_allocatable(const NodeView& view);
+  void judge(NodeView& view, TimePoint since);
+  void rebuild(TimePoint since);
+
+  ReconcileSettings settings_;
+  Readings readings_;
+  BytesByNode free_memory_;
+  std::map<Source, Tracked> sources_;
+  std::map<std::string, Hold> holds_;
+  DeviceIds once_allocatable_;
+  std::shared_ptr<const Topology> topology_;
+  std::shared_ptr<const NodeView> view_;
+  bool outdated_ = false;
+  bool topology_outdated_ = true;
+};
+
+// The state that these readings show, with no holds: for snapshots.
+NodeState reconcile_once(const Readings& readings, const ReportSettings& report, TimePoint now);
+
+}  // namespace berth

@@ -1,0 +1,109 @@
+#include "agent/reconcile/runtime_join.h"
+
+#include <algorithm>
+#include <set>
+
+#include "model/cgroup_path.h"
+
+namespace berth {
+namespace {
+
+using Name = std::pair<std::string_view, std::string_view>;
+
+template <typename AnyPod>
+Name name_of_pod(const AnyPod& pod) {
+  return {pod.namespace_name, pod.name};
+}
+
+bool has_container(const RuntimePod& pod, ContainerState state) {
+  return std::ranges::count(pod.containers, state, &RuntimeContainer::state) > 0;
+}
+
+PodState state_of(const RuntimePod& pod) {
+  if (pod.ready || has_container(pod, ContainerState::kRunning)) return PodState::kRunning;
+  // A sandbox that failed to start is not ready either, but its pod still holds everything.
+  return has_container(pod, ContainerState::kExited) ? PodState::kFinished : PodState::kUnknown;
+}
+
+Labels allowed(const Labels& all, const std::vector<Pattern>& patterns) {
+  Labels some;
+  for (const auto& entry : all) {
+    if (matches_any(patterns, entry.first)) some.insert(entry);
+  }
+  return some;
+}
+
+void describe(const RuntimePod& known, const Readings& readings, const ReportSettings& settings,
+              PodView& pod) {
+  pod.uid = known.uid;
+  pod.state = state_of(known);
+  pod.created_ns = known.created_ns;
+  pod.labels = allowed(known.labels, settings.labels);
+  pod.annotations = allowed(known.annotations, settings.annotations);
+  for (const RuntimeContainer& attempt : known.containers) {
+    auto container = std::ranges::find(pod.containers, attempt.name, &ContainerView::name);
+    if (container == pod.containers.end()) {
+      if (attempt.state != ContainerState::kRunning) continue;
+      container = pod.containers.insert(container, {.name = attempt.name, .listed = false});
+    }
+    container->id = attempt.id;
+    container->state = attempt.state;
+    container->cgroup.path = attempt.cgroup;
+    if (readings.kernel && container->running()) {
+      const auto cgroup = readings.kernel->cgroups.find(attempt.id);
+      if (cgroup != readings.kernel->cgroups.end()) container->cgroup = cgroup->second;
+    }
+    if (!pod.qos_class.empty()) continue;
+    if (const auto owner = cgroup_owner(container->cgroup.path)) pod.qos_class = owner->qos_class;
+  }
+}
+
+// Of namesakes, the kubelet lists the newest.
+std::map<Name, const RuntimePod*> latest_by_name(const RuntimeReading& runtime) {
+  std::map<Name, const RuntimePod*> latest;
+  for (const RuntimePod& pod : runtime.pods) {
+    const RuntimePod*& best = latest[name_of_pod(pod)];
+    const auto rank = [](const RuntimePod& one) {
+      return std::pair(state_of(one) != PodState::kFinished, one.created_ns);
+    };
+    if (best == nullptr || rank(pod) > rank(*best)) best = &pod;
+  }
+  return latest;
+}
+
+}  // namespace
+
+void join_runtime(const Readings& readings, const ReportSettings& settings, bool runtime_is_current,
+                  std::vector<PodView>& pods) {
+  const std::map<Name, const RuntimePod*> latest = latest_by_name(*readings.runtime);
+  // A runtime with no pods at all may not be the kubelet's.
+  if (runtime_is_current && !latest.empty()) {
+    std::erase_if(pods, [&](const PodView& pod) {
+      if (!pod.carried) return false;
+      const auto known = latest.find(name_of_pod(pod));
+      return known == latest.end() || state_of(*known->second) == PodState::kFinished;
+    });
+  }
+
+  std::set<const RuntimePod*> joined;
+  for (PodView& pod : pods) {
+    const auto known = latest.find(name_of_pod(pod));
+    // When List has two of one name, nothing tells which is which.
+    if (known == latest.end() ||
+        std::ranges::equal_range(pods, name_of_pod(pod), {}, name_of_pod<PodView>).size() > 1) {
+      continue;
+    }
+    describe(*known->second, readings, settings, pod);
+    joined.insert(known->second);
+  }
+
+  for (const RuntimePod& known : readings.runtime->pods) {
+    if (joined.contains(&known) || !has_container(known, ContainerState::kRunning)) continue;
+    PodView pod{.namespace_name = known.namespace_name, .name = known.name, .listed = false};
+    describe(known, readings, settings, pod);
+    pods.insert(std::ranges::upper_bound(pods, name_of_pod(known), {}, name_of_pod<PodView>),
+                std::move(pod));
+  }
+}
+
+}  // namespace berth

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "agent/reconcile/node_view.h"
+
+namespace berth {
+
+// Gives the kubelet's pods what the runtime and the kernel know of them, and adds the running
+// pods and containers that the kubelet does not list. Needs the runtime's reading.
+void join_runtime(const Readings& readings, const ReportSettings& settings, bool runtime_is_current,
+                  std::vector<PodView>& pods);
+
+}  // namespace berth

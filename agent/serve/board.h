@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "agent/reconcile/node_state.h"
+
+namespace berth {
+
+// What the agent's loop last published.
+struct Bulletin {
+  NodeState node;
+  TimePoint published;
+  bool config_ok = true;  // Whether the last reload worked.
+  std::uint64_t failed_reloads = 0;
+};
+
+// Hands the latest bulletin from the loop to any thread. Neither waits for the other's work.
+class Board {
+ public:
+  void publish(Bulletin bulletin) {
+    auto next = std::make_shared<const Bulletin>(std::move(bulletin));
+    const std::lock_guard lock(mutex_);
+    latest_.swap(next);
+  }
+
+  // Never null once the agent has started.
+  [[nodiscard]] std::shared_ptr<const Bulletin> latest() const {
+    const std::lock_guard lock(mutex_);
+    return latest_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Bulletin> latest_;
+};
+
+// Why there is no list of pods, or no fresh one.
+inline std::string kubelet_trouble(const NodeState& state) {
+  for (const SourceState& source : state.sources) {
+    if (source.source == Source::kKubelet && !source.error.empty())
+      return "kubelet: " + source.error;
+  }
+  return "kubelet: no recent answer";
+}
+
+}  // namespace berth

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace berth {
+
+struct HttpReply {
+  unsigned status = 200;
+  std::string body;
+  std::string content_type = "text/plain; charset=utf-8";
+};
+
+// Serves GET and HEAD on one thread. Slow or idle clients time out, and when there are too many
+// the oldest is dropped, so they cannot keep a probe out.
+class HttpServer {
+ public:
+  using Handler = std::function<HttpReply(std::string_view path)>;
+
+  static absl::StatusOr<std::unique_ptr<HttpServer>> start(const std::string& host,
+                                                           std::uint16_t port, Handler handler);
+  virtual ~HttpServer() = default;
+
+  // HOST:PORT, with the port that was chosen if 0 was asked for.
+  [[nodiscard]] virtual std::string address() const = 0;
+};
+
+}  // namespace berth

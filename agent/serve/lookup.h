@@ -1,0 +1,15 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include "agent/reconcile/node_view.h"
+#include "protos/berth.pb.h"
+#include "providers/os/host_root.h"
+
+namespace berth {
+
+// Needs a view with pods. `root` is where a process is looked up.
+absl::StatusOr<v1::LookupResponse> look_up(const NodeView& view, const HostRoot& root,
+                                           const v1::LookupRequest& request);
+
+}  // namespace berth

@@ -1,0 +1,254 @@
+#include "agent/serve/metrics.h"
+
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include <algorithm>
+#include <cctype>
+#include <sstream>
+
+#include "agent/reconcile/checks/check.h"
+#include "agent/serve/container_usage.h"
+#include "model/text.h"
+#include "model/version.h"
+
+namespace berth {
+namespace {
+
+using SeriesLabels = std::vector<prometheus::ClientMetric::Label>;
+
+// One metric. It writes itself out when it ends, so only one is in memory at a time.
+class Family {
+ public:
+  Family(std::ostream& page, std::string name, std::string help)
+      : page_(&page), name_(std::move(name)), help_(std::move(help)) {}
+  Family(const Family&) = delete;
+  Family& operator=(const Family&) = delete;
+
+  ~Family() {
+    if (series_.empty()) return;
+    const auto type =
+        name_.ends_with("_total") ? prometheus::MetricType::Counter : prometheus::MetricType::Gauge;
+    std::vector<prometheus::MetricFamily> families(1);
+    families[0] = {.name = name_, .help = help_, .type = type};
+    families[0].metric.reserve(series_.size());
+    while (!series_.empty()) {
+      auto entry = series_.extract(series_.begin());
+      families[0].metric.push_back({.label = std::move(entry.key()),
+                                    .counter = {entry.mapped()},
+                                    .gauge = {entry.mapped()}});
+    }
+    prometheus::TextSerializer().Serialize(*page_, families);
+  }
+
+  // Two pods can share a name for a moment, and Prometheus would refuse a repeated series.
+  template <typename Number>
+  void set(SeriesLabels labels, Number value) {
+    series_[std::move(labels)] = static_cast<double>(value);
+  }
+  template <typename Number>
+  void set(SeriesLabels labels, const std::optional<Number>& value) {
+    if (value) set(std::move(labels), *value);
+  }
+  void count(SeriesLabels labels) { ++series_[std::move(labels)]; }
+
+ private:
+  std::ostream* page_;
+  std::string name_;
+  std::string help_;
+  std::map<SeriesLabels, double> series_;
+};
+
+SeriesLabels about(const PodView& pod, const ContainerView& container,
+                   const SeriesLabels& more = {}) {
+  SeriesLabels labels = {
+      {"namespace", pod.namespace_name}, {"pod", pod.name}, {"container", container.name}};
+  labels.insert(labels.end(), more.begin(), more.end());
+  return labels;
+}
+
+std::string text(std::string_view view) { return std::string(view); }
+
+void write_agent(std::ostream& page, const Bulletin& bulletin, TimePoint now) {
+  const NodeState& state = bulletin.node;
+  Family(page, "berth_build_info", "The agent's version.").set({{"version", kVersion}}, 1);
+  Family(page, "berth_ready", "Whether the view is fresh.").set({}, state.ready);
+  Family(page, "berth_view_revision", "Rises with each change to the view.")
+      .set({}, state.view->revision);
+  Family(page, "berth_kubelet_settling", "Whether the kubelet has just restarted.")
+      .set({}, state.view->kubelet.settling);
+  Family(page, "berth_config_last_reload_successful",
+         "Whether the last reload of the config worked.")
+      .set({}, bulletin.config_ok);
+  Family(page, "berth_config_reload_failures_total", "Reloads of the config that failed.")
+      .set({}, bulletin.failed_reloads);
+  Family failures(page, "berth_source_failures_total", "Reads of the source that failed.");
+  Family reads(page, "berth_source_reads_total", "Reads of the source, failed ones included.");
+  Family age(page, "berth_source_age_seconds", "Age of the source's last good reading.");
+  Family up(page, "berth_source_up", "Whether the last read of the source worked.");
+  for (const SourceState& source : state.sources) {
+    const SeriesLabels labels = {{"source", text(name_of(source.source))}};
+    up.set(labels, source.up);
+    if (source.last_good) age.set(labels, to_seconds(now - *source.last_good));
+    reads.set(labels, source.reads);
+    failures.set(labels, source.failures);
+  }
+}
+
+void write_nodes(std::ostream& page, const NodeState& state) {
+  Family free(page, "berth_numa_memory_free_bytes", "Memory of the NUMA node that is not in use.");
+  for (const auto& [node, bytes] : state.free_memory)
+    free.set({{"numa_node", std::to_string(node)}}, bytes);
+  Family assigned(page, "berth_numa_resource_assigned",
+                  "What containers hold: threads, bytes or devices.");
+  Family allocatable(page, "berth_numa_resource_allocatable",
+                     "What the kubelet may assign, used or not.");
+  Family capacity(page, "berth_numa_resource_capacity",
+                  "What the NUMA node has: threads, bytes or devices.");
+  for (const NumaResource& row : state.view->resources) {
+    const SeriesLabels labels = {{"numa_node", row.node ? std::to_string(*row.node) : "unknown"},
+                                 {"resource", row.resource}};
+    capacity.set(labels, row.capacity);
+    allocatable.set(labels, row.allocatable);
+    assigned.set(labels, row.assigned);
+  }
+}
+
+void write_findings(std::ostream& page, const NodeView& view) {
+  Family known(page, "berth_check_known", "Whether the check has the sources that it needs.");
+  for (const Check& check : all_checks()) {
+    known.set({{"kind", text(check.kind)}},
+              std::ranges::count(view.unknown_checks, check.kind, &UnknownCheck::kind) == 0);
+  }
+  Family findings(page, "berth_findings", "Open findings.");
+  for (const Finding& finding : view.findings) {
+    findings.count({{"kind", finding.kind},
+                    {"severity", text(name_of(finding.severity))},
+                    {"namespace", finding.namespace_name},
+                    {"pod", finding.pod},
+                    {"container", finding.container}});
+  }
+}
+
+void write_containers(std::ostream& page, const NodeView& view) {
+  Family owners(page, "berth_gpu_owner_info",
+                "Each container that holds the GPU, or a share or slice of it.");
+  Family alignment(page, "berth_container_alignment_info",
+                   "What a pinned container fits in: numa, socket or none.");
+  Family cpus(page, "berth_container_exclusive_cpus",
+              "The number of CPUs that the container holds.");
+  Family devices(page, "berth_container_device_info", "Each device that the container holds.");
+  for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
+    if (!container.cpus.empty()) cpus.set(about(pod, container), container.cpus.size());
+    if (container.alignment)
+      alignment.set(about(pod, container, {{"alignment", text(name_of(*container.alignment))}}), 1);
+    for (const DeviceView& device : container.devices) {
+      const Device* hardware = view.hardware_of(device);
+      const std::string uuid = hardware != nullptr ? hardware->gpu.uuid : "";
+      devices.set(about(pod, container,
+                        {{"resource", device.resource},
+                         {"device_id", device.id},
+                         {"pci_address", device.pci_address},
+                         {"uuid", uuid}}),
+                  1);
+      if (hardware != nullptr && hardware->kind == DeviceKind::kGpu) {
+        owners.set(about(pod, container, {{"pci_address", device.pci_address}, {"uuid", uuid}}), 1);
+      }
+    }
+  });
+}
+
+void write_gpus(std::ostream& page, const Topology& topology) {
+  Family healthy(page, "berth_gpu_healthy",
+                 "Whether the GPU's driver reports no fault; absent if unknown.");
+  Family memory(page, "berth_gpu_memory_bytes", "The GPU's memory.");
+  Family info(page, "berth_gpu_info", "Each GPU of the node.");
+  for (const Device& device : topology.devices) {
+    if (device.kind != DeviceKind::kGpu) continue;
+    SeriesLabels labels = {{"pci_address", device.pci_address}, {"uuid", device.gpu.uuid}};
+    memory.set(labels, device.gpu.memory_bytes);
+    if (device.gpu.health != Health::kUnknown)
+      healthy.set(labels, device.gpu.health == Health::kHealthy);
+    labels.insert(labels.end(),
+                  {{"vendor", vendor_name(device.vendor_id)},
+                   {"product", device.product},
+                   {"index", device.gpu.index ? std::to_string(*device.gpu.index) : ""},
+                   {"numa_node", device.nodes.empty() ? "unknown" : device.nodes.str()}});
+    info.set(std::move(labels), 1);
+  }
+}
+
+void write_usage(std::ostream& page, const NodeState& state) {
+  Family waiting(page, "berth_container_cpu_pressure_seconds_total",
+                 "Time in which a task waited for a CPU.");
+  Family throttled_time(page, "berth_container_cpu_throttled_seconds_total",
+                        "Time lost to the CPU limit.");
+  Family throttled(page, "berth_container_cpu_throttled_periods_total",
+                   "Periods in which the CPU limit was hit.");
+  Family periods(page, "berth_container_cpu_periods_total",
+                 "Periods of the CPU limit that have passed.");
+  Family far(page, "berth_container_memory_far_ratio",
+             "The share of its memory on nodes where it has no device.");
+  Family memory(page, "berth_container_numa_memory_bytes",
+                "Resident memory or hugepages on the NUMA node.");
+  for (const ContainerUsage& entry : container_usage(state)) {
+    const SeriesLabels labels = about(*entry.pod, *entry.container);
+    for (const auto& [resource, by_node] : entry.resident) {
+      for (const auto& [node, bytes] : by_node) {
+        memory.set(about(*entry.pod, *entry.container,
+                         {{"numa_node", std::to_string(node)}, {"resource", resource}}),
+                   bytes);
+      }
+    }
+    far.set(labels, entry.far_from_devices);
+    if (const auto& throttling = entry.usage->throttling) {
+      periods.set(labels, throttling->periods);
+      throttled.set(labels, throttling->throttled_periods);
+      throttled_time.set(labels, throttling->throttled_seconds);
+    }
+    if (entry.usage->pressure) waiting.set(labels, entry.usage->pressure->total_seconds);
+  }
+}
+
+// label_app_kubernetes_io_name and so on. Of keys that collide, the first wins.
+void add_pod_text(const PodView& pod, const Labels& entries, const std::string& prefix,
+                  Family& family) {
+  if (entries.empty()) return;
+  constexpr std::size_t kLongestValue = 256;
+  SeriesLabels labels = {{"namespace", pod.namespace_name}, {"pod", pod.name}};
+  for (const auto& [key, value] : entries) {
+    std::string name = prefix + lower_case(key);
+    std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+    if (std::ranges::count(labels, name, &SeriesLabels::value_type::name) > 0) continue;
+    labels.push_back({name, printable(value.substr(0, kLongestValue))});
+  }
+  family.set(std::move(labels), 1);
+}
+
+void write_pod_text(std::ostream& page, const NodeView& view) {
+  Family annotations(page, "berth_pod_annotations",
+                     "The pod's annotations that export_annotations allows.");
+  Family labels(page, "berth_pod_labels", "The pod's labels that export_labels allows.");
+  for (const PodView& pod : view.pods) {
+    if (!pod.counts()) continue;
+    add_pod_text(pod, pod.labels, "label_", labels);
+    add_pod_text(pod, pod.annotations, "annotation_", annotations);
+  }
+}
+
+}  // namespace
+
+std::string render_metrics(const Bulletin& bulletin, TimePoint now) {
+  const NodeView& view = *bulletin.node.view;
+  std::ostringstream page;
+  write_agent(page, bulletin, now);
+  write_nodes(page, bulletin.node);
+  write_findings(page, view);
+  write_containers(page, view);
+  write_gpus(page, *view.topology);
+  write_usage(page, bulletin.node);
+  write_pod_text(page, view);
+  return std::move(page).str();
+}
+
+}  // namespace berth

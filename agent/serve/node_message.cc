@@ -1,0 +1,273 @@
+#include "agent/serve/node_message.h"
+
+#include <absl/time/time.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "agent/reconcile/view_change.h"
+#include "agent/serve/container_usage.h"
+#include "model/text.h"
+#include "protos/gpu_details.h"
+
+namespace berth {
+namespace {
+
+template <typename Range, typename Field>
+void copy_to(const Range& values, Field* field) {
+  for (const auto& value : values) *field->Add() = value;
+}
+
+template <typename Range, typename Field>
+void copy_as_text(const Range& sets, Field* field) {
+  for (const auto& set : sets) *field->Add() = set.str();
+}
+
+void add_node(const Topology& topology, const NumaNode& node, v1::NumaNode& message) {
+  message.set_id(node.id);
+  message.set_cpus(node.cpus.str());
+  copy_to(topology.sockets_of(node.nearby_cpus), message.mutable_sockets());
+  for (const auto& [resource, bytes] : node.memory) {
+    if (resource == kMemoryResource) {
+      message.set_memory_bytes(bytes);
+    } else {
+      v1::Hugepages& pool = *message.add_hugepages();
+      pool.set_resource(resource);
+      pool.set_bytes(bytes);
+    }
+  }
+  if (node.distances.size() != topology.nodes.size()) return;
+  for (const auto& [other, distance] : node.distances) message.add_distances(distance);
+}
+
+void add_topology(const NodeView& view, v1::Topology& message) {
+  const Topology& topology = *view.topology;
+  for (const Socket& socket : topology.sockets) {
+    v1::Socket& entry = *message.add_sockets();
+    entry.set_id(socket.id);
+    entry.set_cpus(socket.cpus.str());
+  }
+  for (const NumaNode& node : topology.nodes) add_node(topology, node, *message.add_numa_nodes());
+  copy_as_text(topology.l3_groups, message.mutable_l3_groups());
+  copy_as_text(topology.cores, message.mutable_cores());
+  message.set_online_cpus(topology.online.str());
+  message.set_offline_cpus(topology.offline.str());
+  if (topology.isolated) message.set_isolated_cpus(topology.isolated->str());
+
+  std::set<std::string_view> offered;
+  for (const DeviceView& device : view.allocatable_devices) offered.insert(device.pci_address);
+  for (const Device& device : topology.devices) {
+    if (device.kind != DeviceKind::kOther || offered.contains(device.pci_address)) {
+      *message.add_devices() = to_message(device);
+    }
+  }
+}
+
+void add_kubelet(const KubeletView& kubelet, v1::Kubelet& message) {
+  const KubeletSettings& settings = kubelet.settings;
+  message.set_known(kubelet.known);
+  message.set_settling(kubelet.settling);
+  if (settings.cpu_policy) message.set_cpu_policy(*settings.cpu_policy);
+  if (settings.memory_policy) message.set_memory_policy(*settings.memory_policy);
+  if (settings.topology_policy) message.set_topology_policy(*settings.topology_policy);
+  if (settings.topology_scope) message.set_topology_scope(*settings.topology_scope);
+  if (const auto& options = settings.cpu_options)
+    message.mutable_cpu_options()->insert(options->begin(), options->end());
+  if (const auto& options = settings.topology_options)
+    message.mutable_topology_options()->insert(options->begin(), options->end());
+  if (settings.reserved_cpus) message.set_reserved_cpus(settings.reserved_cpus->str());
+  if (kubelet.shared_cpus) message.set_shared_cpus(kubelet.shared_cpus->str());
+  message.set_unlisted_cpus(kubelet.unlisted_cpus.str());
+  copy_as_text(kubelet.memory_groups, message.mutable_memory_groups());
+}
+
+void add_resource(const NumaResource& row, v1::NumaResource& message) {
+  if (row.node) message.set_numa_node(*row.node);
+  message.set_resource(row.resource);
+  if (row.capacity) message.set_capacity(*row.capacity);
+  if (row.allocatable) message.set_allocatable(*row.allocatable);
+  if (row.assigned) message.set_assigned(*row.assigned);
+}
+
+void add_memory(const MemoryBlock& block, v1::Memory& message) {
+  message.set_resource(block.type);
+  message.set_bytes(block.bytes);
+  copy_to(block.nodes, message.mutable_numa_nodes());
+}
+
+void add_device(const NodeView& view, const DeviceView& device, v1::PluginDevice& message) {
+  message.set_resource(device.resource);
+  message.set_id(device.id);
+  if (device.claim) message.set_claim(*device.claim);
+  copy_to(device.nodes, message.mutable_numa_nodes());
+  copy_to(device.plugin_nodes, message.mutable_plugin_numa_nodes());
+  if (const Device* hardware = view.hardware_of(device)) {
+    message.set_resolved(true);
+    message.set_kind(std::string(name_of(hardware->kind)));
+    message.set_pci_address(hardware->pci_address);
+    message.set_uuid(hardware->gpu.uuid);
+  }
+}
+
+void add_container(const NodeView& view, const ContainerView& container, v1::Container& message) {
+  message.set_name(container.name);
+  if (!container.id.empty()) message.set_id(container.id);
+  message.set_state(std::string(name_of(container.state)));
+  message.set_listed(container.listed);
+  if (container.holds_anything()) message.set_origin("kubelet");
+  message.set_cpus(container.cpus.str());
+  copy_to(view.topology->nodes_of(container.cpus), message.mutable_numa_nodes());
+  for (const MemoryBlock& block : container.memory) add_memory(block, *message.add_memory());
+  for (const DeviceView& device : container.devices)
+    add_device(view, device, *message.add_devices());
+  if (container.alignment) message.set_alignment(std::string(name_of(*container.alignment)));
+  if (!container.cgroup.path.empty()) message.set_cgroup(printable(container.cgroup.path));
+  if (container.cgroup.cpus) message.set_effective_cpus(container.cgroup.cpus->str());
+  if (container.cgroup.mems) message.set_effective_mems(container.cgroup.mems->str());
+}
+
+void add_finding(const Finding& finding, v1::Finding& message) {
+  message.set_kind(finding.kind);
+  message.set_severity(std::string(name_of(finding.severity)));
+  message.set_namespace_(finding.namespace_name);
+  message.set_pod(finding.pod);
+  message.set_container(finding.container);
+  message.set_message(finding.message);
+  message.set_remedy(finding.remedy);
+}
+
+void add_usage(const ContainerUsage& entry, v1::ContainerUsage& message) {
+  message.set_namespace_(entry.pod->namespace_name);
+  message.set_pod(entry.pod->name);
+  message.set_container(entry.container->name);
+  for (const auto& [resource, by_node] : entry.resident) {
+    for (const auto& [node, bytes] : by_node) {
+      v1::Memory& memory = *message.add_resident();
+      memory.set_resource(resource);
+      memory.set_bytes(bytes);
+      memory.add_numa_nodes(node);
+    }
+  }
+  if (entry.far_from_devices) message.set_far_from_devices_ratio(*entry.far_from_devices);
+  if (const auto& throttling = entry.usage->throttling) {
+    message.set_cpu_periods(throttling->periods);
+    message.set_cpu_throttled_periods(throttling->throttled_periods);
+    message.set_cpu_throttled_seconds(throttling->throttled_seconds);
+  }
+  if (const auto& pressure = entry.usage->pressure) {
+    message.set_cpu_pressure_ratio(pressure->recent_ratio);
+    message.set_cpu_pressure_seconds(pressure->total_seconds);
+  }
+}
+
+}  // namespace
+
+v1::Device to_message(const Device& device) {
+  v1::Device message;
+  message.set_kind(std::string(name_of(device.kind)));
+  message.set_pci_address(device.pci_address);
+  copy_to(device.nodes, message.mutable_numa_nodes());
+  message.set_vendor(vendor_name(device.vendor_id));
+  message.set_product(device.product);
+  message.set_pci_id(fmt::format("{:04x}:{:04x}", device.vendor_id, device.product_id));
+  copy_to(device.names, message.mutable_names());
+  copy_to(device.pcie_path, message.mutable_pcie_path());
+  message.set_rdma(device.rdma);
+  if (device.kind == DeviceKind::kGpu) *message.mutable_gpu() = to_message(device.gpu);
+  return message;
+}
+
+v1::Pod to_message(const NodeView& view, const PodView& pod) {
+  v1::Pod message;
+  message.set_namespace_(pod.namespace_name);
+  message.set_name(pod.name);
+  if (!pod.uid.empty()) message.set_uid(pod.uid);
+  if (!pod.qos_class.empty()) message.set_qos_class(pod.qos_class);
+  message.set_state(std::string(state_name(pod)));
+  message.set_listed(pod.listed);
+  message.set_cpus(pod.pod_level.cpus.str());
+  for (const MemoryBlock& block : pod.pod_level.memory) add_memory(block, *message.add_memory());
+  message.set_init_cpus(pod.init_cpus.str());
+  for (const ContainerView& container : pod.containers)
+    add_container(view, container, *message.add_containers());
+  message.mutable_labels()->insert(pod.labels.begin(), pod.labels.end());
+  message.mutable_annotations()->insert(pod.annotations.begin(), pod.annotations.end());
+  return message;
+}
+
+v1::Node to_message(const NodeView& view) {
+  v1::Node node;
+  node.set_name(view.topology->host_name);
+  node.set_revision(view.revision);
+  add_topology(view, *node.mutable_topology());
+  add_kubelet(view.kubelet, *node.mutable_kubelet());
+  for (const NumaResource& row : view.resources) add_resource(row, *node.add_resources());
+  for (const PodView& pod : view.pods) *node.add_pods() = to_message(view, pod);
+  for (const DeviceView& device : view.allocatable_devices)
+    add_device(view, device, *node.add_allocatable_devices());
+  for (const Finding& finding : view.findings) add_finding(finding, *node.add_findings());
+  for (const UnknownCheck& check : view.unknown_checks) {
+    v1::UnknownCheck& entry = *node.add_unknown_checks();
+    entry.set_kind(std::string(check.kind));
+    entry.set_source(std::string(name_of(check.missing)));
+  }
+  return node;
+}
+
+v1::Node to_message(const NodeState& state, TimePoint now) {
+  v1::Node node = to_message(*state.view);
+  node.set_ready(state.ready);
+  for (const SourceState& source : state.sources) {
+    v1::Source& entry = *node.add_sources();
+    entry.set_name(std::string(name_of(source.source)));
+    entry.set_up(source.up);
+    if (source.last_good) entry.set_age_seconds(to_seconds(now - *source.last_good));
+    entry.set_error(source.error);
+  }
+  for (const auto& [id, bytes] : state.free_memory) {
+    v1::FreeMemory& entry = *node.add_free_memory();
+    entry.set_numa_node(id);
+    entry.set_bytes(bytes);
+  }
+  for (const ContainerUsage& entry : container_usage(state)) add_usage(entry, *node.add_usage());
+  return node;
+}
+
+v1::Event to_message(const HistoryEvent& event) {
+  v1::Event message;
+  message.set_time(
+      absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromChrono(event.time), absl::UTCTimeZone()));
+  message.set_revision(event.revision);
+  message.set_type(std::string(event.type));
+  message.set_namespace_(event.namespace_name);
+  message.set_pod(event.pod);
+  message.set_pod_uid(event.pod_uid);
+  message.set_container(event.container);
+  message.set_detail(event.detail);
+  return message;
+}
+
+std::optional<v1::Change> change_between(const NodeView& before, const NodeView& after) {
+  if (before.topology != after.topology ||
+      before.allocatable_devices != after.allocatable_devices ||
+      before.unknown_checks != after.unknown_checks) {
+    return std::nullopt;
+  }
+  v1::Change change;
+  for_each_changed_name(before, after, [&](auto was, auto is) {
+    const bool updated = was.size() == 1 && is.size() == 1 && may_be_same_pod(was[0], is[0]);
+    for (const PodView& pod : was.first(updated ? 0 : was.size()))
+      *change.add_removed_pods() = to_message(before, pod);
+    for (const PodView& pod : is) *change.add_pods() = to_message(after, pod);
+  });
+  for (const Finding& finding : findings_without(before.findings, after.findings))
+    add_finding(finding, *change.add_cleared());
+  for (const Finding& finding : findings_without(after.findings, before.findings))
+    add_finding(finding, *change.add_raised());
+  add_kubelet(after.kubelet, *change.mutable_kubelet());
+  for (const NumaResource& row : after.resources) add_resource(row, *change.add_resources());
+  return change;
+}
+
+}  // namespace berth

@@ -1,0 +1,48 @@
+#include "agent/serve/node_service.h"
+
+#include "agent/serve/lookup.h"
+#include "agent/serve/node_message.h"
+#include "providers/rpc/method.h"
+
+namespace berth {
+
+void NodeService::add(rpc::Methods& methods) {
+  methods["/berth.v1.NodeService/GetNode"].handle = [this](const std::string&,
+                                                           const rpc::CallPtr& call) {
+    const auto bulletin = board_->latest();
+    call->reply(rpc::serialise(to_message(bulletin->node, Clock::now())));
+  };
+  methods["/berth.v1.NodeService/Watch"].handle =
+      [this](const std::string&, const rpc::CallPtr& call) { watchers_.add(call); };
+  methods["/berth.v1.NodeService/Lookup"] = rpc::method<v1::LookupRequest>(
+      [this](const v1::LookupRequest& request, const rpc::CallPtr& call) {
+        const auto bulletin = board_->latest();
+        const NodeView& view = *bulletin->node.view;
+        const auto response = view.kubelet.known
+                                  ? look_up(view, root_, request)
+                                  : absl::UnavailableError(kubelet_trouble(bulletin->node));
+        if (response.ok()) {
+          call->reply(rpc::serialise(*response));
+        } else {
+          call->finish(response.status());
+        }
+      });
+  methods["/berth.v1.NodeService/GetHistory"].handle = [this](const std::string&,
+                                                              const rpc::CallPtr& call) {
+    std::unique_lock lock(history_mutex_);
+    const std::vector<HistoryEvent> events = history_.events();
+    lock.unlock();
+    v1::History history;
+    for (const HistoryEvent& event : events) *history.add_events() = to_message(event);
+    call->reply(rpc::serialise(history));
+  };
+}
+
+std::vector<HistoryEvent> NodeService::publish(const std::shared_ptr<const NodeView>& view,
+                                               WallTime now) {
+  watchers_.publish(view);
+  const std::lock_guard lock(history_mutex_);
+  return history_.record(view, now);
+}
+
+}  // namespace berth

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "agent/reconcile/history.h"
+#include "agent/serve/board.h"
+#include "agent/serve/watchers.h"
+#include "providers/os/host_root.h"
+#include "providers/rpc/server.h"
+
+namespace berth {
+
+// berth.v1.NodeService.
+class NodeService {
+ public:
+  NodeService(const Board& board, HostRoot root) : board_(&board), root_(std::move(root)) {}
+
+  void add(rpc::Methods& methods);
+  // Tells the watchers, and returns what the view adds to the history.
+  std::vector<HistoryEvent> publish(const std::shared_ptr<const NodeView>& view, WallTime now);
+
+ private:
+  const Board* board_;
+  HostRoot root_;
+  Watchers watchers_;
+  std::mutex history_mutex_;
+  History history_;
+};
+
+}  // namespace berth

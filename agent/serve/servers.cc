@@ -1,0 +1,67 @@
+#include "agent/serve/servers.h"
+
+#include "agent/serve/metrics.h"
+#include "model/status.h"
+#include "providers/os/files.h"
+#include "providers/rpc/reflection.h"
+
+namespace berth {
+namespace {
+
+// The loop publishes at least once a second.
+constexpr std::chrono::seconds kLongestSilence(10);
+
+HttpReply page(std::string_view path, const Bulletin& bulletin) {
+  if (path == "/metrics") {
+    return {.body = render_metrics(bulletin, Clock::now()),
+            .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+  }
+  if (path != "/healthz" && path != "/readyz") {
+    return {.status = 404, .body = "not found; there are /metrics, /healthz and /readyz\n"};
+  }
+  if (Clock::now() - bulletin.published > kLongestSilence)
+    return {.status = 503, .body = "the agent's loop is stuck\n"};
+  if (path == "/readyz" && !bulletin.node.ready)
+    return {.status = 503, .body = kubelet_trouble(bulletin.node) + '\n'};
+  return {.body = "ok\n"};
+}
+
+}  // namespace
+
+Servers::Servers(Board& board, HostRoot root, std::function<void()> request_read)
+    : board_(&board),
+      pod_resources_(board, std::move(request_read)),
+      node_(board, std::move(root)),
+      health_(board) {}
+
+absl::Status Servers::listen_grpc(const std::string& socket) {
+  rpc::Methods cached;
+  pod_resources_.add_cached(cached);
+  node_.add(cached);
+  rpc::Methods fresh;
+  pod_resources_.add_fresh(fresh);
+  for (rpc::Methods* methods : {&cached, &fresh}) {
+    health_.add(*methods);
+    rpc::add_reflection(*methods);
+  }
+  ASSIGN_OR_RETURN(cached_, rpc::Server::start(socket, std::move(cached)));
+  ASSIGN_OR_RETURN(fresh_,
+                   rpc::Server::start(parent_of(socket) + "/fresh/kubelet.sock", std::move(fresh)));
+  return absl::OkStatus();
+}
+
+absl::Status Servers::listen_http(const std::string& host, std::uint16_t port) {
+  ASSIGN_OR_RETURN(http_, HttpServer::start(host, port, [this](std::string_view path) {
+                     return page(path, *board_->latest());
+                   }));
+  return absl::OkStatus();
+}
+
+std::vector<HistoryEvent> Servers::publish(Bulletin bulletin) {
+  const std::shared_ptr<const NodeView> view = bulletin.node.view;
+  board_->publish(std::move(bulletin));
+  health_.refresh();
+  return node_.publish(view, std::chrono::system_clock::now());
+}
+
+}  // namespace berth

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "agent/serve/health_service.h"
+#include "agent/serve/http_server.h"
+#include "agent/serve/node_service.h"
+#include "agent/serve/pod_resources_service.h"
+
+namespace berth {
+
+// Everything that the agent serves: two gRPC sockets and the HTTP pages.
+class Servers {
+ public:
+  // `request_read` is as for PodResourcesService.
+  Servers(Board& board, HostRoot root, std::function<void()> request_read);
+
+  // Both only after the first publish(). The fresh socket goes beside `socket`.
+  absl::Status listen_grpc(const std::string& socket);
+  absl::Status listen_http(const std::string& host, std::uint16_t port);
+  // Empty if there is none.
+  [[nodiscard]] std::string http_address() const { return http_ ? http_->address() : ""; }
+
+  // Returns what is new in the history.
+  std::vector<HistoryEvent> publish(Bulletin bulletin);
+  PodResourcesService& pod_resources() { return pod_resources_; }
+
+ private:
+  Board* board_;
+  PodResourcesService pod_resources_;
+  NodeService node_;
+  HealthService health_;
+  // Last, so that they stop before the services go.
+  std::unique_ptr<rpc::Server> cached_;
+  std::unique_ptr<rpc::Server> fresh_;
+  std::unique_ptr<HttpServer> http_;
+};
+
+}  // namespace berth

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/config_source.h"
+
+namespace berth::cli {
+
+// A command that cannot answer returns an error instead, which makes exit status 2.
+enum class Answer : std::uint8_t { kFine = 0, kBad = 1 };
+using Outcome = absl::StatusOr<Answer>;
+
+// What was on the command line. Each command has only some of these.
+struct Arguments {
+  std::string config_file;
+  SettingValues flags;
+  std::string from;
+  std::string output = "table";
+  std::string path;  // The one positional argument.
+  bool once = false;
+
+  std::optional<int> pid;
+  std::optional<int> cpu;
+  std::optional<std::string> device;
+  std::optional<std::string> pod_uid;
+  std::optional<std::string> container_id;
+
+  std::vector<std::string> libraries;
+  std::vector<std::string> expected_gpus;
+
+  [[nodiscard]] bool json() const { return output == "json"; }
+  [[nodiscard]] ConfigSource config_source() const {
+    return ConfigSource::from_process(config_file, flags);
+  }
+};
+
+Outcome run(const Arguments& arguments);
+Outcome status(const Arguments& arguments);
+Outcome check(const Arguments& arguments);
+Outcome topology(const Arguments& arguments);
+Outcome snapshot(const Arguments& arguments);
+Outcome watch(const Arguments& arguments);
+Outcome whois(const Arguments& arguments);
+Outcome history(const Arguments& arguments);
+Outcome demo(const Arguments& arguments);
+Outcome config_check(const Arguments& arguments);
+Outcome nvml_query(const Arguments& arguments);
+
+}  // namespace berth::cli

@@ -1,0 +1,20 @@
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "model/status.h"
+#include "providers/os/files.h"
+
+namespace berth::cli {
+
+Outcome config_check(const Arguments& arguments) {
+  // A file that cannot be read at all is neither good nor bad.
+  RETURN_IF_ERROR(read_file(arguments.path).status());
+  const auto config = ConfigSource{.file = arguments.path}.load();
+  if (!config.ok()) {
+    note(message_of(config.status()));
+    return Answer::kBad;
+  }
+  RETURN_IF_ERROR(print(arguments.path + " is valid\n"));
+  return Answer::kFine;
+}
+
+}  // namespace berth::cli

@@ -1,0 +1,19 @@
+#include "cli/node_access.h"
+#include "cli/terminal.h"
+#include "model/status.h"
+#include "render/json.h"
+#include "render/text.h"
+
+namespace berth::cli {
+
+Outcome history(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const auto agent, connect_to_agent(arguments));
+  ASSIGN_OR_RETURN(const auto events,
+                   agent->ask<v1::History>("/berth.v1.NodeService/GetHistory",
+                                           v1::GetHistoryRequest(), kAgentTimeout));
+  RETURN_IF_ERROR(
+      print(arguments.json() ? render::json_document(events) : render::history(events)));
+  return Answer::kFine;
+}
+
+}  // namespace berth::cli

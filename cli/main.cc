@@ -1,0 +1,151 @@
+// The command line: which commands there are, and which flags each takes.
+
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "model/status.h"
+#include "model/version.h"
+
+namespace berth::cli {
+namespace {
+
+constexpr int kCouldNotAnswer = 2;
+
+using Keys = std::vector<std::string_view>;
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", std::string("berth ") + kVersion);
+    app_.require_subcommand(0, 1);
+    app_.footer("Exit status: 0 fine; 1 the answer is bad; 2 could not answer.");
+
+    add_settings(add(app_, "run", "Run the agent", run), {});
+    add_reader(add(app_, "status", "Show who holds which CPUs, memory and devices", status));
+    add_reader(add(app_, "check", "List what is misplaced; exit 1 on a warning or error", check));
+    add_reader(add(app_, "topology", "Show the sockets, NUMA nodes and devices", topology));
+    add_whois(add(app_, "whois", "Name the pod behind a process, CPU or device", whois));
+    add_client(add(app_, "watch", "Print each change as it happens", watch));
+    add_client(add(app_, "history", "List recent assignments and findings", history));
+
+    CLI::App& capture =
+        add(app_, "snapshot", "Write the node to a folder, to be read with --from", snapshot);
+    capture.add_option("DIR", arguments_.path, "A new or empty folder")->required();
+    add_settings(capture, {"kubelet_socket", "runtime_socket", "topology", "host_root"});
+
+    add(app_, "demo", "Run the agent on a simulated GPU node", demo)
+        .add_flag("--once", arguments_.once, "Print the status and exit");
+
+    CLI::App& config =
+        *app_.add_subcommand("config", "Work with config files")->require_subcommand(1);
+    add(config, "check", "Check a config file; exit 1 if it has mistakes", config_check)
+        .add_option("FILE", arguments_.path)
+        ->required();
+
+    CLI::App& child = *add(app_, "nvml-query", "The agent's own helper", nvml_query).group("");
+    child.add_option("--library", arguments_.libraries);
+    child.add_option("--expect", arguments_.expected_gpus);
+  }
+
+  int execute(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : kCouldNotAnswer;
+    }
+    if (command_ == nullptr) {
+      std::cerr << app_.help();
+      return kCouldNotAnswer;
+    }
+    const Outcome outcome = command_(arguments_);
+    if (outcome.ok()) return static_cast<int>(*outcome);
+    note(message_of(outcome.status()));
+    return kCouldNotAnswer;
+  }
+
+ private:
+  using Command = Outcome (*)(const Arguments&);
+
+  CLI::App& add(CLI::App& parent, const std::string& name, const std::string& help,
+                Command command) {
+    return *parent.add_subcommand(name, help)->callback([this, command] { command_ = command; });
+  }
+
+  // Every setting has a flag on every command that reads the config. Help shows those in `shown`,
+  // or all if it is empty.
+  void add_settings(CLI::App& command, const Keys& shown) {
+    command
+        .add_option("--config", arguments_.config_file,
+                    std::string("The config file [") + kDefaultConfigFile + ']')
+        ->type_name("PATH");
+    for (const Setting& setting : all_settings()) {
+      std::string help(setting.help);
+      if (!setting.default_value.empty()) help += " [" + std::string(setting.default_value) + ']';
+      const auto store = [this, &setting](const CLI::results_t& values) {
+        arguments_.flags[std::string(setting.key)] = values;
+        return true;
+      };
+      CLI::Option& option =
+          *command.add_option(setting.flag(), store, help)->type_name(std::string(setting.type));
+      option.multi_option_policy(setting.is_list ? CLI::MultiOptionPolicy::TakeAll
+                                                 : CLI::MultiOptionPolicy::TakeLast);
+      if (setting.type == "bool") option.expected(0, 1)->default_str("true");
+      if (!shown.empty() && std::ranges::count(shown, setting.key) == 0) option.group("");
+    }
+  }
+
+  void add_output(CLI::App& command) {
+    command.add_option("-o,--output", arguments_.output, "The form of the output [table]")
+        ->check(CLI::IsMember({"table", "json"}));
+  }
+
+  void add_client(CLI::App& command) {
+    add_settings(command, {"socket"});
+    add_output(command);
+  }
+
+  void add_reader(CLI::App& command) {
+    add_settings(command, {"socket", "kubelet_socket", "runtime_socket", "topology", "host_root"});
+    add_output(command);
+    command.add_option("--from", arguments_.from, "Read a snapshot, not the node")
+        ->type_name("DIR")
+        ->check([](const std::string& path) { return path.empty() ? "needs a folder" : ""; })
+        ->excludes("--socket", "--kubelet-socket", "--runtime-socket", "--topology", "--host-root");
+  }
+
+  void add_whois(CLI::App& command) {
+    CLI::App& key = *command.add_option_group("What to look up")->require_option(1);
+    key.add_option("--pid", arguments_.pid, "A process, by its PID on the host");
+    key.add_option("--cpu", arguments_.cpu, "A CPU");
+    key.add_option("--device", arguments_.device,
+                   "A device, by any id: UUID, PCI address, card0, eth1");
+    key.add_option("--pod-uid", arguments_.pod_uid, "A pod");
+    key.add_option("--container-id", arguments_.container_id,
+                   "A container; 12 characters are enough");
+    add_reader(command);
+  }
+
+  CLI::App app_{"Berth gives every container its place on a node, and proves that it stays there.",
+                "berth"};
+  Arguments arguments_;
+  Command command_ = nullptr;
+};
+
+}  // namespace
+}  // namespace berth::cli
+
+int main(int argc, char** argv) {
+  int status = berth::cli::kCouldNotAnswer;
+  try {
+    status = berth::cli::CommandLine().execute(argc, argv);
+  } catch (const std::exception& error) {
+    berth::cli::note(error.what());
+  }
+  std::cout.flush();
+  // gRPC's threads, and any source that hung, are still running: no destructors under them.
+  std::_Exit(status);
+}

@@ -1,0 +1,98 @@
+#include "cli/node_access.h"
+
+#include "agent/daemon/read_once.h"
+#include "agent/reconcile/reconciler.h"
+#include "agent/serve/board.h"
+#include "agent/serve/lookup.h"
+#include "agent/serve/node_message.h"
+#include "cli/terminal.h"
+#include "model/status.h"
+#include "providers/snapshot/snapshot.h"
+
+namespace berth::cli {
+namespace {
+
+// Someone who names a machine or a kubelet is not asking about whatever the local agent watches.
+bool names_own_sources(const Arguments& arguments) {
+  const SettingValues& flags = arguments.flags;
+  return !flags.contains("socket") && !flags.contains("state_dir") &&
+         (flags.contains("topology") || flags.contains("host_root") ||
+          flags.contains("kubelet_socket") || flags.contains("runtime_socket"));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<rpc::Client>> connect_to_agent(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Config config, arguments.config_source().load());
+  auto agent = rpc::Client::connect(config.socket_path(), {});
+  if (!agent.ok()) return with_context(agent.status(), "cannot reach the agent");
+  return agent;
+}
+
+absl::StatusOr<NodeAccess> NodeAccess::open(const Arguments& arguments, Source last) {
+  ConfigSource source = arguments.config_source();
+  // A snapshot is of another node, so this one's config applies only if it is asked for.
+  if (!arguments.from.empty() && !source.file_required) source.file.clear();
+  ASSIGN_OR_RETURN(const Config config, source.load());
+  NodeAccess access;
+  access.host_root_ = config.host_root;
+  access.read_at_ = Clock::now();
+
+  if (!arguments.from.empty()) {
+    std::vector<std::string> problems;
+    ASSIGN_OR_RETURN(const Readings readings,
+                     read_snapshot(arguments.from, config.export_annotations, problems));
+    for (const std::string& problem : problems) note("taken as unknown: " + problem);
+    access.state_ = reconcile_once(readings, config.report_settings(), access.read_at_);
+    return access;
+  }
+  if (!names_own_sources(arguments)) {
+    auto agent = rpc::Client::connect(config.socket_path(), {});
+    if (agent.ok()) {
+      access.agent_ = *std::move(agent);
+      return access;
+    }
+    // The hardware needs no privileges to read, so `topology` works for any user.
+    if (!absl::IsNotFound(agent.status()) && last >= Source::kKubelet)
+      return with_context(agent.status(), "cannot reach the agent");
+    note("no agent at " + config.socket_path() + "; reading the node directly");
+  }
+  // This host's GPUs do not belong in another machine's file.
+  const bool file_only =
+      last < Source::kKubelet && !config.topology.empty() && config.host_root == "/";
+  ASSIGN_OR_RETURN(const OneShot shot, read_once(config, file_only ? Source::kHardware : last));
+  access.state_ = shot.state;
+  access.read_at_ = Clock::now();
+  return access;
+}
+
+absl::StatusOr<v1::Node> NodeAccess::node() const {
+  if (!agent_) return to_message(state_, read_at_);
+  auto node =
+      agent_->ask<v1::Node>("/berth.v1.NodeService/GetNode", v1::GetNodeRequest(), kAgentTimeout);
+  if (absl::IsUnimplemented(node.status())) {
+    return absl::InvalidArgumentError(
+        "that socket is not Berth's; name the kubelet's with --kubelet-socket");
+  }
+  if (!node.ok()) return with_context(node.status(), "the agent did not answer");
+  return node;
+}
+
+absl::StatusOr<v1::LookupResponse> NodeAccess::look_up(const v1::LookupRequest& request) const {
+  if (agent_)
+    return agent_->ask<v1::LookupResponse>("/berth.v1.NodeService/Lookup", request, kAgentTimeout);
+  if (!state_.view->kubelet.known) return absl::UnavailableError(kubelet_trouble(state_));
+  return berth::look_up(*state_.view, HostRoot(host_root_), request);
+}
+
+absl::Status require_pods(const v1::Node& node) {
+  std::string trouble = "no recent answer";
+  for (const v1::Source& source : node.sources()) {
+    if (source.name() == name_of(Source::kKubelet) && !source.up()) trouble = source.error();
+  }
+  if (!node.kubelet().known()) return absl::UnavailableError("kubelet: " + trouble);
+  if (!node.ready()) note("this view is stale; kubelet: " + trouble);
+  return absl::OkStatus();
+}
+
+}  // namespace berth::cli

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+
+#include "agent/reconcile/node_state.h"
+#include "cli/commands.h"
+#include "protos/berth.pb.h"
+#include "providers/rpc/client.h"
+
+namespace berth::cli {
+
+inline constexpr Duration kAgentTimeout = std::chrono::seconds(10);
+
+// For the commands that only a running agent can answer.
+absl::StatusOr<std::unique_ptr<rpc::Client>> connect_to_agent(const Arguments& arguments);
+
+// The node as a snapshot, the running agent, or one reading of our own has it, in that order.
+class NodeAccess {
+ public:
+  // `last` is the last source that the command needs.
+  static absl::StatusOr<NodeAccess> open(const Arguments& arguments, Source last = Source::kPci);
+
+  [[nodiscard]] absl::StatusOr<v1::Node> node() const;
+  [[nodiscard]] absl::StatusOr<v1::LookupResponse> look_up(const v1::LookupRequest& request) const;
+
+ private:
+  std::unique_ptr<rpc::Client> agent_;
+  NodeState state_;  // If there is no agent.
+  std::string host_root_;
+  TimePoint read_at_;
+};
+
+// An error unless the node has a list of pods.
+absl::Status require_pods(const v1::Node& node);
+
+}  // namespace berth::cli

@@ -1,0 +1,33 @@
+#include "providers/snapshot/snapshot.h"
+
+#include <fmt/format.h>
+
+#include "agent/daemon/read_once.h"
+#include "agent/serve/board.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "model/status.h"
+#include "model/text.h"
+#include "providers/hardware/hardware.h"
+
+namespace berth::cli {
+
+Outcome snapshot(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Config config, arguments.config_source().load());
+  ASSIGN_OR_RETURN(const std::string xml,
+                   export_topology({.host_root = config.host_root, .xml_file = config.topology}));
+  ASSIGN_OR_RETURN(const OneShot shot, read_once(config));
+  for (const SourceState& source : shot.state.sources) {
+    if (source.up) continue;
+    if (source.source == Source::kKubelet)
+      return absl::UnavailableError(kubelet_trouble(shot.state));
+    note(fmt::format("left out {}: {}", name_of(source.source), source.error));
+  }
+  RETURN_IF_ERROR(write_snapshot(arguments.path, shot.readings, xml));
+  RETURN_IF_ERROR(print(fmt::format("Wrote {} to {}. Read it with: berth status --from {}\n",
+                                    count_of(shot.readings.kubelet->pods.size(), "pod"),
+                                    arguments.path, arguments.path)));
+  return Answer::kFine;
+}
+
+}  // namespace berth::cli

@@ -1,0 +1,243 @@
+#include "config/config.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+
+#include "model/status.h"
+#include "model/text.h"
+
+namespace berth {
+namespace {
+
+using namespace std::chrono_literals;
+
+// How one value is read, and what to call that in help.
+template <typename Value>
+struct Type {
+  std::string_view name;
+  std::function<absl::StatusOr<Value>(const std::string&)> parse;
+};
+
+absl::Status is_not(const std::string& text, std::string_view what) {
+  return absl::InvalidArgumentError(fmt::format("'{}' is not {}", excerpt(text), what));
+}
+
+Type<std::string> path() {
+  return {"path", [](const std::string& text) { return text; }};
+}
+
+// The kubelet's own flags write sockets as URLs.
+Type<std::string> socket() {
+  return {"path", [](const std::string& text) {
+            constexpr std::string_view kScheme = "unix://";
+            return text.starts_with(kScheme) ? text.substr(kScheme.size()) : text;
+          }};
+}
+
+Type<Duration> duration(Duration least) {
+  return {"duration", [least](const std::string& text) -> absl::StatusOr<Duration> {
+            ASSIGN_OR_RETURN(const Duration value, parse_duration(text));
+            if (value >= least && value <= 24h) return value;
+            return is_not(text, fmt::format("between {} and 24h", format_duration(least)));
+          }};
+}
+
+Type<std::uint64_t> size() {
+  return {"size", [](const std::string& text) -> absl::StatusOr<std::uint64_t> {
+            ASSIGN_OR_RETURN(const std::uint64_t value, parse_bytes(text));
+            if (value >= kKiB && value <= kGiB) return value;
+            return is_not(text, "between 1Ki and 1Gi");
+          }};
+}
+
+Type<bool> boolean() {
+  return {"bool", [](const std::string& text) -> absl::StatusOr<bool> {
+            const std::string word = lower_case(trim(text));
+            if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
+            if (word == "false" || word == "no" || word == "off" || word == "0") return false;
+            return is_not(text, "true or false");
+          }};
+}
+
+Type<double> share() {
+  return {"number", [](const std::string& text) -> absl::StatusOr<double> {
+            double value = -1;
+            const char* const end = text.data() + text.size();
+            if (std::from_chars(text.data(), end, value).ptr == end && value >= 0 && value <= 1)
+              return value;
+            return is_not(text, "a number from 0 to 1");
+          }};
+}
+
+// `choices` are separated by '|'.
+Type<std::string> one_of(std::string_view choices) {
+  return {choices, [choices](const std::string& text) -> absl::StatusOr<std::string> {
+            const std::vector<std::string_view> allowed = split(choices, '|');
+            if (std::ranges::count(allowed, lower_case(text)) > 0) return lower_case(text);
+            return is_not(text, fmt::format("one of {}", fmt::join(allowed, ", ")));
+          }};
+}
+
+Type<Pattern> pattern() { return {"RE2", Pattern::compile}; }
+
+Type<std::optional<ListenAddress>> address() {
+  return {"host:port", [](const std::string& text) -> absl::StatusOr<std::optional<ListenAddress>> {
+            if (text == "none") return std::nullopt;
+            const std::size_t colon = text.rfind(':');
+            const auto port = parse_number<std::uint16_t>(text.substr(colon + 1));
+            std::string host = text.substr(0, colon);
+            const bool bracketed = host.starts_with('[') && host.ends_with(']');
+            if (colon == std::string::npos || !port ||
+                (!bracketed && host.find(':') != std::string::npos)) {
+              return is_not(text, "HOST:PORT, [IPV6]:PORT or none");
+            }
+            if (bracketed) host = host.substr(1, host.size() - 2);
+            return ListenAddress{.host = host.empty() ? "0.0.0.0" : host, .port = *port};
+          }};
+}
+
+template <typename Member, typename Value>
+Setting declare(std::string_view key, Member Config::* member, Type<Value> type,
+                std::string_view default_value, std::string_view help) {
+  constexpr bool kIsList = !std::is_same_v<Member, Value>;
+  const auto parse = [member, type](const std::vector<std::string>& texts,
+                                    Config& config) -> absl::Status {
+    if constexpr (kIsList) (config.*member).clear();
+    for (const std::string& text : texts) {
+      ASSIGN_OR_RETURN(Value value, type.parse(text));
+      if constexpr (kIsList) {
+        (config.*member).push_back(std::move(value));
+      } else {
+        config.*member = std::move(value);
+      }
+    }
+    return absl::OkStatus();
+  };
+  return {.key = key,
+          .type = type.name,
+          .default_value = default_value,
+          .help = help,
+          .is_list = kIsList,
+          .parse = parse,
+          .copy = [member](const Config& from, Config& to) { to.*member = from.*member; }};
+}
+
+Setting fixed(Setting setting) {
+  setting.needs_restart = true;
+  return setting;
+}
+
+}  // namespace
+
+const std::vector<Setting>& all_settings() {
+  static const std::vector<Setting> settings = {
+      declare("kubelet_socket", &Config::kubelet_socket, socket(), "",
+              "The kubelet's pod-resources sockets; the first that exists is used. By default, the "
+              "known distributions'"),
+      declare("poll_interval", &Config::poll_interval, duration(1ms), "1s",
+              "Time between polls of the kubelet"),
+      declare("kubelet_timeout", &Config::kubelet_timeout, duration(1ms), "1s",
+              "Deadline of each call to the kubelet"),
+      declare("kubelet_connect_timeout", &Config::kubelet_connect_timeout, duration(1ms), "10s",
+              "Time allowed for connecting to the kubelet"),
+      declare("kubelet_max_reply", &Config::kubelet_max_reply, size(), "64Mi",
+              "The largest reply taken from the kubelet"),
+      declare("kubelet_settle_time", &Config::kubelet_settle_time, duration(0s), "15s",
+              "Until its socket is this old, nothing is dropped for being absent from the "
+              "kubelet's lists"),
+      declare("max_staleness", &Config::max_staleness, duration(1ms), "60s",
+              "How long a failing source's last reading is still used"),
+      declare("runtime_socket", &Config::runtime_socket, socket(), "",
+              "The container runtime's CRI socket, or none. By default, the usual ones"),
+      declare("runtime_interval", &Config::runtime_interval, duration(10ms), "5s",
+              "Time between listings of the runtime's pods"),
+      declare("kernel_interval", &Config::kernel_interval, duration(10ms), "5s",
+              "Time between reads of the containers' cpusets"),
+      declare("usage_interval", &Config::usage_interval, duration(10ms), "15s",
+              "Time between reads of memory, throttling and pressure"),
+      declare("pci_interval", &Config::pci_interval, duration(10ms), "60s",
+              "Time between reads of PCIe links and interrupts"),
+      declare("gpu_interval", &Config::gpu_interval, duration(10ms), "15s",
+              "Time between reads of the GPU drivers and NVML"),
+      declare("nvml", &Config::nvml, boolean(), "false",
+              "Ask NVML for memory, MIG, NVLink and processes"),
+      declare("nvml_library", &Config::nvml_library, path(), "",
+              "The NVML library to load. By default, the driver's"),
+      declare("nvml_timeout", &Config::nvml_timeout, duration(10ms), "20s",
+              "Time after which the NVML child is killed"),
+      fixed(declare(
+          "host_root", &Config::host_root, path(), "/",
+          "Where the host's file system is mounted. Paths given in settings are not put under it")),
+      fixed(declare("topology", &Config::topology, path(), "",
+                    "An hwloc XML file to use in place of the host's topology")),
+      fixed(declare("state_dir", &Config::state_dir, path(), "/var/lib/berth",
+                    "The agent's own directory")),
+      fixed(declare("socket", &Config::socket, socket(), "",
+                    "The agent's gRPC socket. By default, pod-resources/kubelet.sock in the state "
+                    "directory")),
+      fixed(declare("listen", &Config::listen, address(), "127.0.0.1:9478",
+                    "Where to serve metrics and probes, or none")),
+      declare("log_level", &Config::log_level, one_of("debug|info|warning|error"), "info",
+              "The least that is logged"),
+      declare("log_format", &Config::log_format, one_of("text|json"), "text",
+              "The form of log lines"),
+      declare("remote_memory_share", &Config::remote_memory_share, share(), "0.25",
+              "The share of a pinned container's anonymous memory that may be on other nodes"),
+      declare("gpu_exempt_namespaces", &Config::gpu_exempt_namespaces, pattern(),
+              "(nvidia-)?gpu-operator(-resources)?", "Namespaces whose pods may use any GPU"),
+      declare("export_labels", &Config::export_labels, pattern(), "",
+              "The pod labels to show in replies and metrics"),
+      declare("export_annotations", &Config::export_annotations, pattern(), "",
+              "The pod annotations to show in replies, metrics and snapshots"),
+  };
+  return settings;
+}
+
+std::string Setting::flag() const {
+  std::string name = "--" + std::string(key);
+  std::ranges::replace(name, '_', '-');
+  return name;
+}
+
+std::string Setting::variable() const {
+  std::string name = "BERTH_";
+  for (const char c : key) name += static_cast<char>(std::toupper(c));
+  return name;
+}
+
+Config default_config() {
+  Config config;
+  for (const Setting& setting : all_settings()) {
+    if (setting.default_value.empty()) continue;
+    if (!setting.parse({std::string(setting.default_value)}, config).ok()) std::abort();
+  }
+  return config;
+}
+
+std::vector<std::string_view> keep_fixed_settings(const Config& running, Config& wanted) {
+  std::vector<std::string_view> keys;
+  for (const Setting& setting : all_settings()) {
+    if (!setting.needs_restart) continue;
+    const Config before = wanted;
+    setting.copy(running, wanted);
+    if (wanted != before) keys.push_back(setting.key);
+  }
+  return keys;
+}
+
+std::string Config::socket_path() const {
+  return socket.empty() ? state_dir + "/pod-resources/kubelet.sock" : socket;
+}
+
+ReportSettings Config::report_settings() const {
+  return {.remote_memory_share = remote_memory_share,
+          .gpu_exempt_namespaces = gpu_exempt_namespaces,
+          .silences = silence,
+          .labels = export_labels,
+          .annotations = export_annotations};
+}
+
+}  // namespace berth

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/finding.h"
+#include "model/units.h"
+
+namespace berth {
+
+struct ListenAddress {
+  std::string host;
+  std::uint16_t port = 0;
+  bool operator==(const ListenAddress&) const = default;
+};
+
+// Each member is declared, with its default and help, in all_settings().
+struct Config {
+  std::vector<std::string> kubelet_socket;
+  Duration poll_interval{};
+  Duration kubelet_timeout{};
+  Duration kubelet_connect_timeout{};
+  std::uint64_t kubelet_max_reply = 0;
+  Duration kubelet_settle_time{};
+  Duration max_staleness{};
+
+  std::string runtime_socket;
+  Duration runtime_interval{};
+  Duration kernel_interval{};
+  Duration usage_interval{};
+  Duration pci_interval{};
+  Duration gpu_interval{};
+  bool nvml = false;
+  std::string nvml_library;
+  Duration nvml_timeout{};
+
+  std::string host_root;
+  std::string topology;
+  std::string state_dir;
+  std::string socket;
+  std::optional<ListenAddress> listen;
+  std::string log_level;
+  std::string log_format;
+
+  double remote_memory_share = 0;
+  std::vector<Pattern> gpu_exempt_namespaces;
+  std::vector<Pattern> export_labels;
+  std::vector<Pattern> export_annotations;
+  std::vector<Silence> silence;  // From the file only.
+
+  [[nodiscard]] std::string socket_path() const;
+  [[nodiscard]] ReportSettings report_settings() const;
+  bool operator==(const Config&) const = default;
+};
+
+// One key of the file. Its flag and its environment variable are named after it.
+struct Setting {
+  std::string_view key;
+  std::string_view type;
+  std::string_view default_value;
+  std::string_view help;
+  bool is_list = false;
+  bool needs_restart = false;
+  // A list's items, or a single value.
+  std::function<absl::Status(const std::vector<std::string>&, Config&)> parse;
+  // Copies this setting alone.
+  std::function<void(const Config&, Config&)> copy;
+
+  [[nodiscard]] std::string flag() const;
+  [[nodiscard]] std::string variable() const;
+};
+
+const std::vector<Setting>& all_settings();
+Config default_config();
+
+// Gives `wanted` the running values of the settings that cannot change, and returns their keys.
+std::vector<std::string_view> keep_fixed_settings(const Config& running, Config& wanted);
+
+}  // namespace berth

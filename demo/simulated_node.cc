@@ -1,0 +1,226 @@
+#include "demo/simulated_node.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "model/cgroup_path.h"
+#include "model/status.h"
+#include "providers/kubelet/checkpoints.h"
+#include "providers/os/files.h"
+
+namespace berth::demo {
+namespace {
+
+constexpr int kFirstPid = 1000;
+constexpr std::uint64_t kPodMemory = 4 * kGiB;
+
+using Files = std::map<std::string, std::string>;
+
+absl::Status write_all(const std::string& directory, const Files& files) {
+  for (const auto& [name, content] : files) RETURN_IF_ERROR(write_file(directory + name, content));
+  return absl::OkStatus();
+}
+
+template <typename Message>
+void add_devices(const Machine& machine, const std::vector<int>& gpus, const std::vector<int>& vfs,
+                 Message& message) {
+  const auto add = [&](const char* resource, const std::string& id, int node) {
+    podresources::ContainerDevices& entry = *message.add_devices();
+    entry.set_resource_name(resource);
+    entry.add_device_ids(id);
+    entry.mutable_topology()->add_nodes()->set_id(node);
+  };
+  for (const int gpu : gpus)
+    add("nvidia.com/gpu", Machine::gpu_uuid(gpu), gpu / machine.gpus_per_node);
+  for (const int vf : vfs)
+    add("example.com/rdma", machine.vf_address(vf), vf / machine.vfs_per_node);
+}
+
+void set_memory(std::uint64_t bytes, int node, podresources::ContainerMemory& block) {
+  block.set_memory_type("memory");
+  block.set_size(bytes);
+  block.mutable_topology()->add_nodes()->set_id(node);
+}
+
+std::vector<int> below(int count) {
+  const CpuSet numbers = CpuSet::range(0, count - 1);
+  return {numbers.begin(), numbers.end()};
+}
+
+// As long as the real file, which has some thirty counters.
+std::string numa_stat(const Machine& machine, int home) {
+  std::string text;
+  for (int line = 0; line < 28; ++line) {
+    text += line == 0 ? "anon" : fmt::format("counter_{}", line);
+    for (int node = 0; node < machine.nodes(); ++node)
+      text += fmt::format(" N{}={}", node, line == 0 && node == home ? kPodMemory / 2 : 0);
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string SimulatedNode::Running::uid() const {
+  return fmt::format("de300000-0000-4000-8000-{:012x}", serial);
+}
+
+std::string SimulatedNode::Running::container_id() const {
+  return fmt::format("c{:07x}{:056x}", serial, 0);
+}
+
+std::string SimulatedNode::Running::cgroups_path() const {
+  std::string slice_uid = uid();
+  std::ranges::replace(slice_uid, '-', '_');
+  return fmt::format("kubepods-{}pod{}.slice:cri-containerd:{}",
+                     plan.cpus.empty() ? "burstable-" : "", slice_uid, container_id());
+}
+
+SimulatedNode::SimulatedNode(std::string root, const Machine& machine)
+    : root_(std::move(root)),
+      machine_(machine),
+      kubelet_(root_ + "/var/lib/kubelet/pod-resources/kubelet.sock"),
+      runtime_(root_ + "/run/containerd/containerd.sock") {}
+
+absl::Status SimulatedNode::start() {
+  RETURN_IF_ERROR(write_machine());
+  kubelet_.set_allocatable(allocatable());
+  RETURN_IF_ERROR(publish());
+  RETURN_IF_ERROR(runtime_.start());
+  return kubelet_.start();
+}
+
+void SimulatedNode::add(const PodPlan& plan) {
+  remove(plan.name);
+  pods_[plan.name] = {.plan = plan, .serial = ++serials_};
+}
+
+void SimulatedNode::remove(const std::string& name) {
+  if (!pods_.contains(name)) return;
+  leftovers_.push_back(parent_of(cgroup_directory(name)));
+  leftovers_.push_back(fmt::format("{}/proc/{}", root_, pid_of(name)));
+  pods_.erase(name);
+}
+
+absl::Status SimulatedNode::publish() {
+  for (const std::string& directory : std::exchange(leftovers_, {})) remove_tree(directory);
+  CpuCheckpoint checkpoint{.policy = "static", .shared_pool = machine_.all_cpus()};
+  for (const auto& [name, pod] : pods_) {
+    if (pod.plan.cpus.empty()) continue;
+    checkpoint.entries[pod.uid()]["main"] = pod.plan.cpus;
+    checkpoint.shared_pool -= pod.plan.cpus;
+  }
+  for (auto& [name, pod] : pods_) RETURN_IF_ERROR(write_container(pod, checkpoint.shared_pool));
+  runtime_.set_pods(runtime_pods());
+  kubelet_.set_list(list());
+  return write_file(root_ + "/var/lib/kubelet/" + kCpuCheckpointName, to_json(checkpoint));
+}
+
+std::string SimulatedNode::cgroup_directory(const std::string& pod) const {
+  return root_ + "/sys/fs/cgroup" + expand_cgroups_path(pods_.at(pod).cgroups_path());
+}
+
+int SimulatedNode::pid_of(const std::string& pod) const { return kFirstPid + pods_.at(pod).serial; }
+
+absl::Status SimulatedNode::write_machine() const {
+  Files files = {
+      {"/topology.xml", machine_.hwloc_xml()},
+      {"/sys/fs/cgroup/cgroup.controllers", "cpuset cpu memory\n"},
+      {"/var/lib/kubelet/config.yaml",
+       "cpuManagerPolicy: static\nmemoryManagerPolicy: Static\ntopologyManagerPolicy: "
+       "best-effort\n"},
+  };
+  for (int gpu = 0; gpu < machine_.gpus(); ++gpu) {
+    const std::string address = machine_.gpu_address(gpu);
+    files["/proc/driver/nvidia/gpus/" + address + "/information"] =
+        fmt::format("Model: \t\t Simulated GPU\nGPU UUID: \t {}\nDevice Minor: \t {}\n",
+                    Machine::gpu_uuid(gpu), gpu);
+    for (const std::string& file : {address + "/current_link_width", address + "/max_link_width",
+                                    machine_.gpu_port(gpu) + "/max_link_width"}) {
+      files["/sys/bus/pci/devices/" + file] = "16\n";
+    }
+  }
+  // Four interrupts for each virtual function, all on the reserved CPU.
+  for (int irq = 0; irq < 4 * machine_.vfs(); ++irq) {
+    files[fmt::format("/sys/bus/pci/devices/{}/msi_irqs/{}", machine_.vf_address(irq / 4),
+                      100 + irq)] = "msix\n";
+    files[fmt::format("/proc/irq/{}/effective_affinity_list", 100 + irq)] = "0\n";
+  }
+  return write_all(root_, files);
+}
+
+absl::Status SimulatedNode::write_container(Running& pod, const CpuSet& shared) const {
+  const bool pinned = !pod.plan.cpus.empty();
+  const CpuSet& cpuset = pinned ? pod.plan.cpus : shared;
+  const CpuSet before = std::exchange(pod.cpuset, cpuset);
+  if (before == cpuset) return absl::OkStatus();
+  const std::string cgroup = cgroup_directory(pod.plan.name);
+  RETURN_IF_ERROR(write_file(cgroup + "/cpuset.cpus.effective", cpuset.str() + '\n'));
+  if (!before.empty()) return absl::OkStatus();
+
+  const NodeSet mems = pinned ? NodeSet{pod.plan.node} : NodeSet::range(0, machine_.nodes() - 1);
+  RETURN_IF_ERROR(write_all(
+      cgroup,
+      {{"/cpuset.mems.effective", mems.str() + '\n'},
+       {"/memory.numa_stat", numa_stat(machine_, pod.plan.node)},
+       {"/cpu.stat", fmt::format("nr_periods 1000\nnr_throttled {0}\nthrottled_usec {0}0000\n",
+                                 pinned ? 0 : 120)},
+       {"/cpu.pressure", fmt::format("some avg10=0.00 avg60={0}.00 avg300=0.00 total={0}000000\n",
+                                     pinned ? 0 : 7)}}));
+  return write_all(fmt::format("{}/proc/{}", root_, pid_of(pod.plan.name)),
+                   {{"/cgroup", "0::" + expand_cgroups_path(pod.cgroups_path()) + '\n'},
+                    {"/comm", "main\n"},
+                    {"/status", fmt::format("NSpid:\t{}\t1\n", pid_of(pod.plan.name))}});
+}
+
+podresources::AllocatableResourcesResponse SimulatedNode::allocatable() const {
+  podresources::AllocatableResourcesResponse reply;
+  for (const int cpu : machine_.all_cpus() - machine_.cores(0, 0, 1)) reply.add_cpu_ids(cpu);
+  for (int node = 0; node < machine_.nodes(); ++node)
+    set_memory(Machine::kNodeMemory - (2 * kGiB), node, *reply.add_memory());
+  add_devices(machine_, below(machine_.gpus()), below(machine_.vfs()), reply);
+  return reply;
+}
+
+podresources::ListPodResourcesResponse SimulatedNode::list() const {
+  podresources::ListPodResourcesResponse reply;
+  for (const auto& [name, pod] : pods_) {
+    podresources::PodResources& entry = *reply.add_pod_resources();
+    entry.set_name(name);
+    entry.set_namespace_(pod.plan.namespace_name);
+    podresources::ContainerResources& container = *entry.add_containers();
+    container.set_name("main");
+    for (const int cpu : pod.plan.cpus) container.add_cpu_ids(cpu);
+    if (!pod.plan.cpus.empty()) set_memory(kPodMemory, pod.plan.node, *container.add_memory());
+    add_devices(machine_, pod.plan.gpus, pod.plan.vfs, container);
+  }
+  return reply;
+}
+
+RuntimeReading SimulatedNode::runtime_pods() const {
+  RuntimeReading reading;
+  for (const auto& [name, pod] : pods_) {
+    reading.pods.push_back(
+        {.uid = pod.uid(),
+         .namespace_name = pod.plan.namespace_name,
+         .name = name,
+         .sandbox_id = 'a' + pod.container_id().substr(1),
+         .ready = true,
+         .created_ns = pod.serial,
+         .labels = {{"app", name},
+                    {"pod-template-hash", "5d8f7c9b6d"},
+                    {"io.kubernetes.pod.name", name},
+                    {"io.kubernetes.pod.namespace", pod.plan.namespace_name},
+                    {"io.kubernetes.pod.uid", pod.uid()}},
+         .annotations = {{"kubernetes.io/config.seen", "2026-01-01T00:00:00.000000000Z"},
+                         {"kubernetes.io/config.source", "api"}},
+         .containers = {{.id = pod.container_id(),
+                         .name = "main",
+                         .state = ContainerState::kRunning,
+                         .cgroup = pod.cgroups_path()}}});
+  }
+  return reading;
+}
+
+}  // namespace berth::demo

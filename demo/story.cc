@@ -1,0 +1,42 @@
+#include "demo/story.h"
+
+namespace berth::demo {
+
+void add_opening_pods(SimulatedNode& node) {
+  const Machine& machine = node.machine();
+  node.add({.namespace_name = "ml",
+            .name = "trainer",
+            .cpus = machine.cores(0, 1, 6),
+            .gpus = {0},
+            .vfs = {0}});
+  node.add({.namespace_name = "ml",
+            .name = "finetune",
+            .cpus = machine.cores(1, 0, 4),
+            .node = 1,
+            .gpus = {1}});
+  node.add({.namespace_name = "ml", .name = "inference", .gpus = {2}});
+  node.add({.namespace_name = "telco",
+            .name = "upf",
+            .cpus = machine.cores(1, 4, 2) | CpuSet{machine.cores(1, 6, 1).first()},
+            .node = 1,
+            .vfs = {machine.vfs_per_node, machine.vfs_per_node + 1}});
+  node.add({.namespace_name = "kube-system", .name = "coredns"});
+}
+
+void play_turn(SimulatedNode& node, int turn) {
+  const Machine& machine = node.machine();
+  // Two jobs overlap: each starts, and ends two turns later.
+  const int job = turn % 2;
+  const std::string name = "job-" + std::to_string((turn / 4 * 2) + job);
+  if (turn % 4 >= 2) {
+    node.remove(name);
+  } else {
+    node.add({.namespace_name = "batch",
+              .name = name,
+              .cpus = machine.cores(job, 8, 4),
+              .node = job,
+              .gpus = job == 1 ? std::vector{3} : std::vector<int>()});
+  }
+}
+
+}  // namespace berth::demo

@@ -1,0 +1,71 @@
+#include "model/cgroup_path.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "model/text.h"
+
+namespace berth {
+namespace {
+
+// "podUID" under cgroupfs; "kubepods-burstable-podU_ID.slice" under systemd.
+std::string pod_uid_in(std::string_view name) {
+  if (name.ends_with(".slice")) {
+    name.remove_suffix(std::string_view(".slice").size());
+    name.remove_prefix(name.rfind('-') + 1);
+  }
+  if (!name.starts_with("pod") || name.find('.') != std::string_view::npos) return {};
+  std::string uid(name.substr(3));
+  std::ranges::replace(uid, '_', '-');
+  return uid;
+}
+
+std::string container_id_in(std::string_view leaf) {
+  if (leaf.ends_with(".scope")) leaf.remove_suffix(std::string_view(".scope").size());
+  if (leaf.starts_with("crio-conmon-")) return {};
+  for (const std::string_view prefix : {"cri-containerd-", "crio-", "docker-"}) {
+    if (leaf.starts_with(prefix)) return std::string(leaf.substr(prefix.size()));
+  }
+  return std::string(leaf);
+}
+
+}  // namespace
+
+std::string expand_cgroups_path(std::string_view cgroups_path) {
+  if (cgroups_path.find("..") != std::string_view::npos) return {};
+  if (cgroups_path.starts_with('/')) return std::string(cgroups_path);
+  const std::vector<std::string_view> parts = split(cgroups_path, ':');
+  if (parts.size() != 3 || !parts[0].ends_with(".slice")) return {};
+  // Each dash in a slice's name is a level: a-b.slice lies in a.slice.
+  const std::string_view slice = parts[0];
+  std::string path;
+  for (std::size_t dash = slice.find('-'); dash != std::string_view::npos;
+       dash = slice.find('-', dash + 1)) {
+    path += fmt::format("/{}.slice", slice.substr(0, dash));
+  }
+  return fmt::format("{}/{}/{}-{}.scope", path, slice, parts[1], parts[2]);
+}
+
+std::optional<CgroupOwner> cgroup_owner(std::string_view path) {
+  const std::vector<std::string_view> names = split(path, '/');
+  // Seen from another pod's cgroup namespace, the path starts somewhere below kubepods.
+  bool in_kubepods = path.starts_with("/..");
+  CgroupOwner owner{.qos_class = "Guaranteed"};
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const auto has = [&](std::string_view part) {
+      return names[i].find(part) != std::string_view::npos;
+    };
+    in_kubepods = in_kubepods || has("kubepods");
+    if (!in_kubepods) continue;
+    if (has("burstable")) owner.qos_class = "Burstable";
+    if (has("besteffort")) owner.qos_class = "BestEffort";
+    owner.pod_uid = pod_uid_in(names[i]);
+    if (owner.pod_uid.empty()) continue;
+    if (i + 1 < names.size()) owner.container_id = container_id_in(names[i + 1]);
+    return owner;
+  }
+  return std::nullopt;
+}
+
+}  // namespace berth

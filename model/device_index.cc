@@ -1,0 +1,65 @@
+#include "model/device_index.h"
+
+#include <cctype>
+
+#include "model/text.h"
+
+namespace berth {
+namespace {
+
+constexpr std::size_t kGpuUuidLength = 40;  // "GPU-" and 36 characters.
+
+bool is_numbered(std::string_view id, std::string_view prefix) {
+  return id.starts_with(prefix) && id.size() > prefix.size() &&
+         std::isdigit(static_cast<unsigned char>(id[prefix.size()])) != 0;
+}
+
+// Strips what plugins add to a device's name to tell its shares and partitions apart.
+std::string_view hardware_name(std::string_view id) {
+  // A CDI name is vendor/class=device.
+  if (const std::size_t equals = id.find('='); equals != std::string_view::npos) {
+    id.remove_prefix(equals + 1);
+  }
+  id = id.substr(0, id.find("::"));                                  // Time-slicing and MPS.
+  if (id.starts_with("mig-gpu-")) id.remove_prefix(4);               // MIG-GPU-<parent>/<gi>/<ci>
+  if (id.starts_with("gpu-")) return id.substr(0, kGpuUuidLength);   // HAMi: GPU-<uuid>-<n>
+  if (is_numbered(id, "nvidia")) return id.substr(0, id.find('/'));  // GKE: nvidia0/gi1/vgpu0
+  if (is_numbered(id, "card")) return id.substr(0, id.find('-'));    // Intel: card0-3
+  return id;
+}
+
+}  // namespace
+
+DeviceIndex::DeviceIndex(const Topology& topology) : topology_(&topology) {
+  for (const Device& device : topology.devices) {
+    for (const std::string& name : device.names) by_name_.emplace(lower_case(name), &device);
+    if (!device.gpu.uuid.empty()) by_name_.emplace(lower_case(device.gpu.uuid), &device);
+    for (const MigDevice& mig : device.gpu.mig_devices) {
+      by_name_.emplace(lower_case(mig.uuid), &device);
+    }
+  }
+}
+
+const Device* DeviceIndex::resolve(std::string_view id) const {
+  const std::string lower = lower_case(id);
+  const std::string_view name = hardware_name(lower);
+  if (name.empty() || parse_number<std::uint32_t>(name)) return nullptr;
+  const auto address = normalise_pci_address(name);
+  return address ? topology_->find_device(*address) : find(name);
+}
+
+const Device* DeviceIndex::find(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : found->second;
+}
+
+bool names_hardware(std::string_view id) {
+  const std::string lower = lower_case(id);
+  const std::string_view name = hardware_name(lower);
+  return normalise_pci_address(name) ||
+         (name.starts_with("gpu-") && name.size() == kGpuUuidLength) || name.starts_with("mig-") ||
+         is_numbered(name, "nvidia") || is_numbered(name, "card") ||
+         name.find(".sf.") != std::string_view::npos;
+}
+
+}  // namespace berth

@@ -1,0 +1,123 @@
+#pragma once
+
+// What the kubelet says: its assignments, its settings and its checkpoints.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/id_set.h"
+
+namespace berth {
+
+struct MemoryBlock {
+  std::string type;
+  std::uint64_t bytes = 0;  // The total over all its nodes.
+  NodeSet nodes;
+  bool operator==(const MemoryBlock&) const = default;
+};
+
+// A device as its plugin describes it. The id is unique only within the resource.
+struct PluginDevice {
+  std::string resource;
+  std::string id;
+  std::vector<std::int64_t> nodes;  // Sorted, and not checked: they may not exist.
+  bool operator==(const PluginDevice&) const = default;
+};
+
+// A device from a dynamic resource allocation (DRA) claim.
+struct ClaimedDevice {
+  std::string claim;
+  std::string driver;
+  std::string pool;
+  std::string device;
+  std::vector<std::string> cdi_names;
+  bool operator==(const ClaimedDevice&) const = default;
+};
+
+struct Holdings {
+  CpuSet cpus;
+  std::vector<std::int64_t> impossible_cpus;  // Ids that no CpuSet can hold.
+  std::vector<MemoryBlock> memory;
+  std::vector<PluginDevice> devices;
+  std::vector<ClaimedDevice> claims;
+  bool operator==(const Holdings&) const = default;
+};
+
+struct Container {
+  std::string name;
+  Holdings holdings;
+  bool operator==(const Container&) const = default;
+};
+
+struct Pod {
+  std::string namespace_name;
+  std::string name;
+  // A pod-level allocation. It contains the containers' own: never add the two.
+  Holdings pod_level;
+  std::vector<Container> containers;
+  // Remembered from before a kubelet restart, and not confirmed since.
+  bool carried = false;
+  // The sorted PodResources message, with the fields that we do not know.
+  std::string wire;
+  bool operator==(const Pod&) const = default;
+};
+
+struct Allocatable {
+  Holdings holdings;
+  bool carried = false;
+  std::string wire;
+  bool operator==(const Allocatable&) const = default;
+};
+
+using PolicyOptions = std::map<std::string, std::string, std::less<>>;
+
+// An absent value could not be read.
+struct KubeletSettings {
+  std::optional<std::string> cpu_policy;
+  std::optional<PolicyOptions> cpu_options;
+  std::optional<std::string> memory_policy;
+  std::optional<std::string> topology_policy;
+  std::optional<std::string> topology_scope;
+  std::optional<PolicyOptions> topology_options;
+  std::optional<CpuSet> reserved_cpus;
+
+  // True only if the option is known to be on.
+  [[nodiscard]] bool has_cpu_option(std::string_view name) const;
+  bool operator==(const KubeletSettings&) const = default;
+};
+
+struct CpuCheckpoint {
+  std::string policy;
+  CpuSet shared_pool;
+  // By pod UID, then container name. Init containers are included.
+  std::map<std::string, std::map<std::string, CpuSet>> entries;
+  bool operator==(const CpuCheckpoint&) const = default;
+};
+
+struct MemoryCheckpoint {
+  std::string policy;
+  std::vector<NodeSet> groups;  // Nodes that an allocation has bound together.
+  bool operator==(const MemoryCheckpoint&) const = default;
+};
+
+struct KubeletState {
+  KubeletSettings settings;
+  std::optional<CpuCheckpoint> cpu_checkpoint;
+  std::optional<MemoryCheckpoint> memory_checkpoint;
+  bool operator==(const KubeletState&) const = default;
+};
+
+struct KubeletReading {
+  std::vector<Pod> pods;  // Sorted by namespace and name.
+  std::string list_unknown_fields;
+  std::optional<Allocatable> allocatable;  // Old kubelets do not say.
+  KubeletState state;
+  bool settling = false;
+  bool operator==(const KubeletReading&) const = default;
+};
+
+}  // namespace berth

@@ -1,0 +1,19 @@
+configure_file(input: 'version.h.in', output: 'version.h',
+               configuration: {'VERSION': meson.project_version()})
+
+model_sources = files(
+  'cgroup_path.cc',
+  'device.cc',
+  'device_index.cc',
+  'id_set.cc',
+  'kubelet.cc',
+  'pattern.cc',
+  'text.cc',
+  'topology.cc',
+  'units.cc',
+)
+model_uses = [base]
+model = declare_dependency(
+  link_with: static_library('model', model_sources, dependencies: model_uses),
+  dependencies: model_uses,
+)

@@ -1,0 +1,55 @@
+#pragma once
+
+// What the container runtime says.
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace berth {
+
+using Labels = std::map<std::string, std::string>;
+
+enum class ContainerState : std::uint8_t { kUnknown, kCreated, kRunning, kExited };
+
+constexpr std::string_view name_of(ContainerState state) {
+  switch (state) {
+    case ContainerState::kCreated: return "created";
+    case ContainerState::kRunning: return "running";
+    case ContainerState::kExited: return "exited";
+    case ContainerState::kUnknown: break;
+  }
+  return "unknown";
+}
+
+struct RuntimeContainer {
+  std::string id;
+  std::string name;
+  ContainerState state = ContainerState::kUnknown;
+  std::int64_t created_ns = 0;
+  std::string cgroup;  // Below the cgroup mount; empty if the runtime does not say.
+  bool operator==(const RuntimeContainer&) const = default;
+};
+
+// One pod, over all its sandboxes, with the latest attempt of each container.
+struct RuntimePod {
+  std::string uid;
+  std::string namespace_name;
+  std::string name;
+  std::string sandbox_id;
+  bool ready = false;
+  std::int64_t created_ns = 0;
+  Labels labels;
+  Labels annotations;                        // Only those that the config lists.
+  std::vector<RuntimeContainer> containers;  // Sorted by name.
+  bool operator==(const RuntimePod&) const = default;
+};
+
+struct RuntimeReading {
+  std::vector<RuntimePod> pods;  // Sorted by UID. Namesakes are separate pods.
+  bool operator==(const RuntimeReading&) const = default;
+};
+
+}  // namespace berth

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/device.h"
+#include "model/id_set.h"
+
+namespace berth {
+
+// Bytes by Kubernetes resource name: "memory", "hugepages-2Mi".
+using MemoryAmounts = std::map<std::string, std::uint64_t>;
+
+inline constexpr std::string_view kCpuResource = "cpu";
+inline constexpr std::string_view kMemoryResource = "memory";
+
+struct NumaNode {
+  int id = 0;
+  CpuSet cpus;           // Its own. No CPU is in two nodes, but one can be in none.
+  CpuSet nearby_cpus;    // For a CPU-less node, those it is attached to, if known; else `cpus`.
+  MemoryAmounts memory;  // As in Kubernetes, "memory" includes the hugepage pools.
+  std::map<int, int> distances;  // By node id; empty if the firmware gives none.
+  bool operator==(const NumaNode&) const = default;
+};
+
+struct Socket {
+  int id = 0;
+  CpuSet cpus;
+  bool operator==(const Socket&) const = default;
+};
+
+// How far apart two devices are, nearest first.
+enum class PcieDistance : std::uint8_t {
+  kSameSwitch,
+  kSeveralSwitches,
+  kHostBridge,
+  kSameNode,
+  kSameSocket,
+  kAcrossSockets,
+};
+
+std::string_view name_of(PcieDistance distance);
+
+// The machine. Every list is sorted by id, lowest CPU or address. Ids may be sparse.
+struct Topology {
+  std::string host_name;
+  std::vector<Socket> sockets;
+  std::vector<NumaNode> nodes;
+  std::vector<CpuSet> l3_groups;
+  std::vector<CpuSet> cores;  // Online threads only, so widths differ.
+  CpuSet online;
+  CpuSet offline;
+  std::optional<CpuSet> isolated;  // An XML file from lstopo does not say.
+  std::vector<Device> devices;
+
+  // Null if there is none.
+  [[nodiscard]] const NumaNode* find_node(int id) const;
+  [[nodiscard]] const Device* find_device(std::string_view pci_address) const;
+
+  [[nodiscard]] NodeSet node_ids() const;
+  [[nodiscard]] NodeSet nodes_of(const CpuSet& cpus) const;
+  // The same nodes, with each CPU-less one replaced by those whose CPUs it is attached to.
+  [[nodiscard]] NodeSet home_nodes(const NodeSet& ids) const;
+  [[nodiscard]] SocketSet sockets_of(const CpuSet& cpus) const;
+  [[nodiscard]] SocketSet sockets_of(const NodeSet& ids) const;
+  // The CPUs with all their sibling threads.
+  [[nodiscard]] CpuSet whole_cores(const CpuSet& cpus) const;
+  // Nothing if the devices share no bridge and either has no known node.
+  [[nodiscard]] std::optional<PcieDistance> distance(const Device& a, const Device& b) const;
+
+  bool operator==(const Topology&) const = default;
+};
+
+// The bridges between two devices: "0000:41:00.0 > 0000:40:00.0 > ... > 0000:82:00.0".
+std::string describe_pcie_path(const Device& from, const Device& to);
+
+}  // namespace berth

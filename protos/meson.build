@@ -1,0 +1,19 @@
+protoc = find_program('protoc')
+generated_sources = []
+generated_headers = []
+foreach name : ['berth', 'cri', 'driver_facts', 'health', 'podresources', 'reflection', 'snapshot']
+  generated = custom_target(name + '.pb',
+    input: name + '.proto',
+    output: [name + '.pb.cc', name + '.pb.h'],
+    command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@', '--cpp_out=@OUTDIR@', '@INPUT@'],
+  )
+  generated_sources += generated[0]
+  generated_headers += generated[1]
+endforeach
+
+protos = declare_dependency(
+  link_with: static_library('protos', 'gpu_details.cc', generated_sources, generated_headers,
+                            dependencies: model),
+  sources: generated_headers,
+  dependencies: model,
+)

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <vector>
+
+#include "model/kernel.h"
+#include "providers/os/host_root.h"
+
+namespace berth {
+
+struct UsageTarget {
+  std::string container_id;
+  std::string cgroup;
+  bool detailed = false;  // Also read hugepages, throttling and pressure.
+};
+
+// `hugepage_resources` are names such as "hugepages-2Mi". A container that is gone is left out.
+absl::StatusOr<UsageReading> read_usage(const HostRoot& root,
+                                        const std::vector<UsageTarget>& targets,
+                                        const std::vector<std::string>& hugepage_resources);
+
+}  // namespace berth

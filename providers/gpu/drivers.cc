@@ -1,0 +1,123 @@
+#include "providers/gpu/drivers.h"
+
+#include <fmt/format.h>
+
+#include "providers/os/files.h"
+
+namespace berth {
+namespace {
+
+// The value in a line such as "Device Minor: \t 3".
+std::string field(std::string_view text, std::string_view name) {
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.starts_with(name)) return printable(trim(line.substr(name.size())));
+  }
+  return {};
+}
+
+void mark_unhealthy(Device& gpu, std::string reason) {
+  gpu.gpu.health = Health::kUnhealthy;
+  gpu.gpu.health_reason = std::move(reason);
+}
+
+Device read_pci_function(const std::string& address, const std::string& directory) {
+  Device gpu{.pci_address = address,
+             .kind = DeviceKind::kGpu,
+             .vendor_id = read_number<int>(directory + "/vendor", 16).value_or(0),
+             .product_id = read_number<int>(directory + "/device", 16).value_or(0),
+             .gpu = {.health = Health::kHealthy}};
+  if (const int node = read_number<int>(directory + "/numa_node").value_or(-1); is_valid_id(node)) {
+    gpu.nodes.insert(node);
+  }
+  const std::string errors = read_attribute(directory + "/aer_dev_fatal").value_or("");
+  if (const auto fatal = parse_number<std::size_t>(field(errors, "TOTAL_ERR_FATAL")); fatal > 0U) {
+    mark_unhealthy(gpu, count_of(fatal.value_or(0), "fatal PCIe error"));
+  }
+  return gpu;
+}
+
+void read_amd(const std::string& directory, Device& gpu) {
+  gpu.product = printable(read_attribute(directory + "/product_name").value_or(""));
+  gpu.gpu.uuid = printable(read_attribute(directory + "/unique_id").value_or(""));
+  gpu.gpu.memory_bytes = read_number<std::uint64_t>(directory + "/mem_info_vram_total");
+  if (read_attribute(directory + "/power/runtime_status") == "suspended") return;
+  const std::string errors = read_attribute(directory + "/ras/umc_err_count").value_or("");
+  if (const auto count = parse_number<std::size_t>(field(errors, "ue:")); count > 0U) {
+    mark_unhealthy(gpu, count_of(count.value_or(0), "uncorrectable memory error"));
+  }
+}
+
+// i915 gives the card's memory, and xe that of each tile. Integrated GPUs have neither.
+void read_intel(const std::string& card, Device& gpu) {
+  gpu.gpu.memory_bytes = read_number<std::uint64_t>(card + "/lmem_total_bytes");
+  for (int tile = 0;; ++tile) {
+    const auto bytes = read_number<std::uint64_t>(
+        fmt::format("{}/device/tile{}/physical_vram_size_bytes", card, tile), 16);
+    if (!bytes) return;
+    gpu.gpu.memory_bytes = gpu.gpu.memory_bytes.value_or(0) + *bytes;
+  }
+}
+
+void read_drm_cards(const HostRoot& root, std::map<std::string, Device>& gpus) {
+  const std::string drm = root.path("/sys/class/drm/");
+  for (const std::string& name : list_directory(drm)) {
+    // Not connectors, such as card0-HDMI-A-1.
+    if (!name.starts_with("card") || !parse_number<int>(name.substr(4))) continue;
+    const std::string directory = drm + name + "/device";
+    auto address = normalise_pci_address(base_name(read_link(directory)));
+    if (!address) {
+      address = normalise_pci_address(
+          field(read_attribute(directory + "/uevent").value_or(""), "PCI_SLOT_NAME="));
+    }
+    if (!address) continue;
+    Device gpu = read_pci_function(*address, directory);
+    const int pci_class = read_number<int>(directory + "/class", 16).value_or(0x030000) / 0x100;
+    if (classify_device(pci_class, gpu.vendor_id, gpu.product_id, false) != DeviceKind::kGpu)
+      continue;
+    gpu.names = {name};
+    if (gpu.vendor_id == kVendorAmd) read_amd(directory, gpu);
+    if (gpu.vendor_id == kVendorIntel) read_intel(drm + name, gpu);
+    gpus[*address] = std::move(gpu);
+  }
+}
+
+void read_nvidia(const HostRoot& root, std::map<std::string, Device>& gpus) {
+  const std::string folder = root.path("/proc/driver/nvidia/gpus/");
+  for (const std::string& name : list_directory(folder)) {
+    const auto address = normalise_pci_address(name);
+    if (!address) continue;
+    Device& gpu =
+        gpus.try_emplace(*address,
+                         read_pci_function(*address, root.path("/sys/bus/pci/devices/" + *address)))
+            .first->second;
+    gpu.vendor_id = kVendorNvidia;
+    const std::string text = read_attribute(folder + name + "/information").value_or("");
+    // Until a GPU is first opened, the driver may write "Unknown" and question marks.
+    if (const std::string model = field(text, "Model:"); model != "Unknown") gpu.product = model;
+    if (const std::string uuid = field(text, "GPU UUID:"); uuid.find('?') == std::string::npos) {
+      gpu.gpu.uuid = uuid;
+    }
+    if (const auto minor = parse_number<int>(field(text, "Device Minor:"))) {
+      gpu.names.push_back(fmt::format("nvidia{}", *minor));
+    }
+    if (field(text, "GPU Excluded:") == "Yes") mark_unhealthy(gpu, "excluded by the driver");
+    if (gpu.gpu.uuid.empty() && gpu.gpu.health == Health::kHealthy)
+      gpu.gpu.health = Health::kUnknown;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<GpuReading> read_gpu_drivers(const HostRoot& root) {
+  if (!is_directory(root.path("/sys")) && !is_directory(root.path("/proc"))) {
+    return absl::NotFoundError(root.path("/") + ": has neither sys nor proc");
+  }
+  std::map<std::string, Device> gpus;
+  read_drm_cards(root, gpus);
+  read_nvidia(root, gpus);
+  GpuReading reading;
+  for (auto& [address, gpu] : gpus) reading.gpus.push_back(std::move(gpu));
+  return reading;
+}
+
+}  // namespace berth

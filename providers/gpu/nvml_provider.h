@@ -1,0 +1,38 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "model/kernel.h"
+#include "providers/os/child.h"
+#include "providers/os/host_root.h"
+
+namespace berth {
+
+struct NvmlOptions {
+  std::string program;  // The berth binary, whose hidden nvml-query command is the child.
+  std::string library;  // Empty to search the usual places.
+  Duration timeout{};
+  std::function<bool()> interrupted;  // True kills the child early.
+};
+
+// Asks NVML through a child that exits at once. An open handle would block GPU resets and driver
+// upgrades, and a call into a hung driver cannot be interrupted.
+class NvmlProvider {
+ public:
+  explicit NvmlProvider(HostRoot root) : root_(std::move(root)) {}
+
+  // `expected` are the PCI addresses of the NVIDIA GPUs that are known otherwise.
+  absl::StatusOr<GpuReading> read(const NvmlOptions& options,
+                                  const std::vector<std::string>& expected);
+
+ private:
+  HostRoot root_;
+  std::unique_ptr<Child> child_;  // Outlives a read only if it could not be killed.
+};
+
+}  // namespace berth

@@ -1,0 +1,93 @@
+#include "providers/hardware/hardware.h"
+
+#include <fmt/format.h>
+#include <linux/magic.h>
+#include <numa.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+
+#include "model/status.h"
+#include "providers/hardware/hwloc_tree.h"
+#include "providers/os/files.h"
+
+namespace berth {
+namespace {
+
+absl::StatusOr<HwlocTree> load_tree(const HardwareOrigin& origin) {
+  return origin.xml_file.empty() ? load_host(HostRoot(origin.host_root))
+                                 : load_xml(origin.xml_file);
+}
+
+}  // namespace
+
+absl::StatusOr<Topology> load_topology(const HardwareOrigin& origin) {
+  ASSIGN_OR_RETURN(const HwlocTree tree, load_tree(origin));
+  return to_topology(tree.get());
+}
+
+absl::StatusOr<std::string> export_topology(const HardwareOrigin& origin) {
+  ASSIGN_OR_RETURN(const HwlocTree tree, load_tree(origin));
+  char* buffer = nullptr;
+  int length = 0;
+  if (hwloc_topology_export_xmlbuffer(tree.get(), &buffer, &length, 0) != 0) {
+    return absl::InternalError("hwloc cannot export the topology");
+  }
+  std::string xml(buffer);
+  hwloc_free_xmlbuffer(tree.get(), buffer);
+  return xml;
+}
+
+BytesByNode read_free_memory(const HardwareOrigin& origin, const Topology& topology) {
+  BytesByNode free;
+  struct statfs sys{};
+  if (!origin.xml_file.empty() ||
+      ::statfs(HostRoot(origin.host_root).path("/sys").c_str(), &sys) != 0 ||
+      sys.f_type != SYSFS_MAGIC || !exists("/sys/devices/system/node")) {
+    return free;
+  }
+  // numa_available() is not asked: it fails under a container's seccomp filter, while this call
+  // needs only sysfs.
+  for (const NumaNode& node : topology.nodes) {
+    long long bytes = 0;
+    if (numa_node_size64(node.id, &bytes) >= 0 && bytes >= 0) {
+      free[node.id] = static_cast<std::uint64_t>(bytes);
+    }
+  }
+  return free;
+}
+
+absl::StatusOr<std::shared_ptr<const Topology>> HardwareProvider::read(
+    const std::set<std::string>& unknown_devices) {
+  const std::string current = fingerprint();
+  // An id that one load did not resolve is not a reason for another.
+  if (!topology_ || current != fingerprint_ ||
+      !std::ranges::includes(looked_for_, unknown_devices)) {
+    ASSIGN_OR_RETURN(Topology loaded, load_topology(origin_));
+    topology_ = std::make_shared<const Topology>(std::move(loaded));
+    fingerprint_ = current;
+  }
+  looked_for_ = unknown_devices;
+  return topology_;
+}
+
+std::string HardwareProvider::fingerprint() const {
+  if (!origin_.xml_file.empty()) {
+    const FileIdentity file = identify(origin_.xml_file).value_or(FileIdentity());
+    return fmt::format("{} {} {}", file.inode, file.size, file.modified.time_since_epoch().count());
+  }
+  const HostRoot root(origin_.host_root);
+  std::string text;
+  const auto add = [&](const std::string& path) {
+    text += read_attribute(root.path(path)).value_or("") + ';';
+  };
+  add("/sys/devices/system/cpu/online");
+  add("/sys/devices/system/node/online");
+  // Pools are often filled after boot, when the agent is already running.
+  for (const std::string& size : list_directory(root.path("/sys/kernel/mm/hugepages"))) {
+    add("/sys/kernel/mm/hugepages/" + size + "/nr_hugepages");
+  }
+  return text;
+}
+
+}  // namespace berth

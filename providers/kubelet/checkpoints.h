@@ -1,0 +1,23 @@
+#pragma once
+
+// The kubelet's state files. They are internal to it, so unknown keys are ignored and the
+// checksum, a hash of Go's own structures, is neither checked nor written.
+
+#include <absl/status/statusor.h>
+
+#include <string>
+
+#include "model/kubelet.h"
+
+namespace berth {
+
+inline constexpr const char* kCpuCheckpointName = "cpu_manager_state";
+inline constexpr const char* kMemoryCheckpointName = "memory_manager_state";
+
+absl::StatusOr<CpuCheckpoint> read_cpu_checkpoint(const std::string& path);
+absl::StatusOr<MemoryCheckpoint> read_memory_checkpoint(const std::string& path);
+
+std::string to_json(const CpuCheckpoint& checkpoint);
+std::string to_json(const MemoryCheckpoint& checkpoint);
+
+}  // namespace berth

@@ -1,0 +1,158 @@
+#include "providers/kubelet/kubelet_provider.h"
+
+#include <fmt/format.h>
+
+#include "model/status.h"
+#include "providers/kubelet/checkpoints.h"
+#include "providers/kubelet/replies.h"
+#include "providers/kubelet/settings.h"
+#include "providers/os/log.h"
+
+namespace berth {
+namespace {
+
+std::vector<std::string> usual_sockets(const HostRoot& root) {
+  std::vector<std::string> sockets;
+  for (const char* directory :
+       {"/var/lib/kubelet", "/var/lib/k0s/kubelet", "/var/snap/microk8s/common/var/lib/kubelet",
+        "/var/vcap/data/kubelet"}) {
+    sockets.push_back(root.resolve(directory) + "/pod-resources/kubelet.sock");
+  }
+  return sockets;
+}
+
+// An arena makes the thousands of small parts of a reply cheap to build and to free.
+template <typename Reply>
+absl::StatusOr<Reply*> parse_sorted(const std::string& bytes, google::protobuf::Arena& arena,
+                                    std::string_view method) {
+  auto* reply = google::protobuf::Arena::CreateMessage<Reply>(&arena);
+  if (!reply->ParseFromString(bytes)) {
+    return absl::DataLossError(fmt::format("{}: the reply is malformed", method));
+  }
+  sort_reply(*reply);
+  return reply;
+}
+
+// Rereads a checkpoint only when its file has changed, and tells whether it has.
+template <typename Checkpoint, typename Read>
+bool refresh(const std::string& path, std::optional<FileIdentity>& known,
+             std::optional<Checkpoint>& checkpoint, Read read) {
+  const FileIdentity file = identify(path).value_or(FileIdentity());
+  if (known == file) return false;
+  const bool was_unreadable = known && !checkpoint && known != FileIdentity();
+  known = file;
+  auto result = read(path);
+  checkpoint = result.ok() ? std::optional(*std::move(result)) : std::nullopt;
+  if (!result.ok() && !absl::IsNotFound(result.status()) && !was_unreadable) {
+    log::warning("a kubelet checkpoint is unknown: " + message_of(result.status()));
+  }
+  return true;
+}
+
+}  // namespace
+
+KubeletProvider::Result KubeletProvider::read(KubeletOptions options) {
+  std::vector<std::string>& sockets = options.connection.sockets;
+  if (sockets.empty()) sockets = usual_sockets(root_);
+  const TimePoint now = Clock::now();
+  // A view that is too old to serve is too old to fill in for a settling kubelet.
+  if (failing_since_ && now - *failing_since_ > options.max_staleness) reading_.reset();
+  Result result = poll(options, now);
+  failing_since_ = result.reading ? std::nullopt : std::optional(failing_since_.value_or(now));
+  return result;
+}
+
+KubeletProvider::Result KubeletProvider::poll(const KubeletOptions& options, TimePoint now) {
+  const WallTime wall = std::chrono::system_clock::now();
+  auto replies = client_.read(options.connection);
+  if (!replies.ok()) return {.status = replies.status()};
+  if (replies->endpoint != endpoint_) meet_kubelet(replies->endpoint);
+
+  const bool settling =
+      settle_timer_.is_settling(endpoint_.identity, options.settle_time, wall, now);
+  if (settling && !reading_) {
+    return {.status = absl::UnavailableError(
+                fmt::format("settling: its lists may be incomplete until its socket is {} old",
+                            format_duration(options.settle_time)))};
+  }
+  google::protobuf::Arena arena;
+  const auto list =
+      parse_sorted<podresources::ListPodResourcesResponse>(replies->list, arena, "List");
+  if (!list.ok()) return {.status = list.status()};
+  if (std::string wire = (*list)->SerializeAsString(); wire != list_wire_) {
+    list_wire_ = std::move(wire);
+    outdated_ = true;
+  }
+  const absl::Status status = take_allocatable(replies->allocatable, now, options.max_staleness);
+  refresh_checkpoints();
+
+  if (std::exchange(outdated_, false) || !reading_ || reading_->settling != settling) {
+    KubeletReading reading = to_reading(**list);
+    reading.allocatable = allocatable_;
+    reading.state = state_;
+    reading.settling = settling;
+    if (settling) carry_over(*reading_, reading);
+    reading_ = std::make_shared<const KubeletReading>(std::move(reading));
+  }
+  return {.reading = reading_, .status = status};
+}
+
+absl::Status KubeletProvider::take_allocatable(const absl::StatusOr<std::string>& reply,
+                                               TimePoint now, Duration max_staleness) {
+  google::protobuf::Arena arena;
+  const auto parsed = reply.ok() ? parse_sorted<podresources::AllocatableResourcesResponse>(
+                                       *reply, arena, "GetAllocatableResources")
+                                 : reply.status();
+  if (parsed.ok()) {
+    allocatable_failing_since_.reset();
+    if (!allocatable_ || allocatable_->wire != (*parsed)->SerializeAsString()) {
+      allocatable_ = to_allocatable(**parsed);
+      outdated_ = true;
+    }
+    return absl::OkStatus();
+  }
+  const bool never = absl::IsUnimplemented(parsed.status());
+  allocatable_failing_since_ = allocatable_failing_since_.value_or(now);
+  if (allocatable_ && (never || now - *allocatable_failing_since_ > max_staleness)) {
+    allocatable_.reset();
+    outdated_ = true;
+  }
+  return never ? absl::OkStatus() : parsed.status();
+}
+
+void KubeletProvider::meet_kubelet(const Endpoint& endpoint) {
+  endpoint_ = endpoint;
+  const std::string socket_directory = parent_of(endpoint.path);
+  directory_ = base_name(socket_directory) == "pod-resources" ? parent_of(socket_directory)
+                                                              : root_.resolve("/var/lib/kubelet");
+  // The device plugins' directory stays put when the kubelet's root is moved.
+  watch_.watch({socket_directory, directory_, directory_ + "/device-plugins",
+                root_.resolve("/var/lib/kubelet/device-plugins")});
+  std::vector<std::string> problems;
+  state_.settings = read_kubelet_settings(root_, directory_, problems);
+  for (const std::string& problem : problems) {
+    log::warning("the kubelet's settings are unknown: " + problem);
+  }
+  outdated_ = true;
+}
+
+void KubeletProvider::refresh_checkpoints() {
+  outdated_ |= refresh(directory_ + '/' + kCpuCheckpointName, cpu_file_, state_.cpu_checkpoint,
+                       read_cpu_checkpoint);
+  outdated_ |= refresh(directory_ + '/' + kMemoryCheckpointName, memory_file_,
+                       state_.memory_checkpoint, read_memory_checkpoint);
+}
+
+KubeletProvider::News KubeletProvider::take_news() const {
+  News news = News::kNone;
+  for (const std::string& name : watch_.changed_names()) {
+    if (name == base_name(endpoint_.path)) return News::kNewSocket;
+    if (name == kCpuCheckpointName || name == kMemoryCheckpointName ||
+        name == "kubelet_internal_checkpoint" || name == "dra_manager_state") {
+      news = News::kCheckpoint;
+    }
+  }
+  return news;
+}
+
+}  // namespace berth

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "model/kubelet.h"
+#include "providers/kubelet/kubelet_client.h"
+#include "providers/kubelet/settling.h"
+#include "providers/os/directory_watch.h"
+#include "providers/os/host_root.h"
+
+namespace berth {
+
+struct KubeletOptions {
+  rpc::ConnectionOptions connection;  // With no sockets, the distributions' are tried.
+  Duration settle_time{};
+  Duration max_staleness{};
+};
+
+// Turns polls of the kubelet, and its files, into readings.
+class KubeletProvider {
+ public:
+  struct Result {
+    // Null if there is no list to believe. The same pointer for as long as nothing changes.
+    std::shared_ptr<const KubeletReading> reading;
+    // With a reading, a failure means that its allocatable part is from an earlier poll.
+    absl::Status status;
+  };
+  enum class News : std::uint8_t { kNone, kCheckpoint, kNewSocket };
+
+  explicit KubeletProvider(HostRoot root) : root_(std::move(root)) {}
+
+  Result read(KubeletOptions options);
+
+  // Readable when take_news() may have a reason to read at once.
+  [[nodiscard]] int descriptor() const { return watch_.descriptor(); }
+  [[nodiscard]] News take_news() const;
+
+ private:
+  void meet_kubelet(const Endpoint& endpoint);
+  void refresh_checkpoints();
+  Result poll(const KubeletOptions& options, TimePoint now);
+  absl::Status take_allocatable(const absl::StatusOr<std::string>& reply, TimePoint now,
+                                Duration max_staleness);
+
+  HostRoot root_;
+  KubeletClient client_;
+  DirectoryWatch watch_;
+  SettleTimer settle_timer_;
+
+  Endpoint endpoint_;
+  std::string directory_;  // The kubelet's root, as we see it.
+  KubeletState state_;
+  std::optional<FileIdentity> cpu_file_;
+  std::optional<FileIdentity> memory_file_;
+
+  std::string list_wire_;
+  std::optional<Allocatable> allocatable_;
+  std::optional<TimePoint> allocatable_failing_since_;
+  std::shared_ptr<const KubeletReading> reading_;
+  std::optional<TimePoint> failing_since_;
+  bool outdated_ = false;  // Something has changed since reading_ was made.
+};
+
+}  // namespace berth

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "model/kubelet.h"
+#include "protos/podresources.h"
+
+namespace berth {
+
+// The kubelet's order changes from call to call. These sort everything, keeping unknown fields,
+// so that equal content gives equal bytes.
+void sort_reply(podresources::ListPodResourcesResponse& list);
+void sort_reply(podresources::AllocatableResourcesResponse& allocatable);
+
+// Both take sorted replies.
+KubeletReading to_reading(const podresources::ListPodResourcesResponse& list);
+Allocatable to_allocatable(const podresources::AllocatableResourcesResponse& reply);
+
+}  // namespace berth

@@ -1,0 +1,27 @@
+#pragma once
+
+// A kubelet that is starting answers OK with empty, then partial lists.
+
+#include <optional>
+
+#include "model/kubelet.h"
+#include "model/units.h"
+#include "providers/os/files.h"
+
+namespace berth {
+
+// Tells whether the kubelet is too young to be believed about what is absent.
+class SettleTimer {
+ public:
+  // The times are those at which the read began.
+  bool is_settling(const FileIdentity& socket, Duration settle_time, WallTime wall, TimePoint now);
+
+ private:
+  std::optional<FileIdentity> socket_;
+  TimePoint settled_at_;
+};
+
+// Puts back into `current` what `earlier` had and it lacks, marked as carried.
+void carry_over(const KubeletReading& earlier, KubeletReading& current);
+
+}  // namespace berth

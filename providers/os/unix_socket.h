@@ -1,0 +1,30 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <vector>
+
+#include "providers/os/descriptor.h"
+#include "providers/os/files.h"
+
+namespace berth {
+
+// Connects and hangs up. NOT_FOUND means that nothing listens there, be the file absent or
+// stale; other failures, such as a denied permission, name their cause.
+absl::Status probe_socket(const std::string& path);
+
+// Takes the right to serve on a path, for as long as the result lives. It clears a stale socket,
+// but refuses a live one, another kind of file, and a path that another process has claimed.
+absl::StatusOr<Descriptor> claim_socket_path(const std::string& path);
+
+struct Endpoint {
+  std::string path;
+  FileIdentity identity;
+  bool operator==(const Endpoint&) const = default;
+};
+
+// The first of the paths that exists.
+absl::StatusOr<Endpoint> first_endpoint(const std::vector<std::string>& paths);
+
+}  // namespace berth

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <poll.h>
+
+#include <initializer_list>
+
+#include "model/units.h"
+#include "providers/os/descriptor.h"
+
+namespace berth {
+
+// Lets one thread sleep until a deadline, a descriptor is readable, or another thread wakes it.
+class Waiter {
+ public:
+  Waiter();
+
+  // From any thread. A wake-up that comes before the wait is not lost.
+  void wake() const;
+  // May return early. Negative descriptors are ignored.
+  void wait_until(TimePoint deadline, std::initializer_list<int> descriptors = {}) const;
+
+ private:
+  Descriptor event_;
+};
+
+}  // namespace berth

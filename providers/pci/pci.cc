@@ -1,0 +1,86 @@
+#include "providers/pci/pci.h"
+
+#include <fmt/format.h>
+
+#include "providers/os/files.h"
+
+namespace berth {
+namespace {
+
+std::optional<PcieLink> read_link_widths(const std::string& devices, const Device& device) {
+  if (device.pcie_path.empty()) return std::nullopt;
+  std::string directory = devices + device.pci_address;
+  // A virtual function has no link of its own.
+  if (exists(directory + "/physfn")) directory += "/physfn";
+  // Reading would wake the device, and a sleeping link is narrow on purpose.
+  if (read_attribute(directory + "/power/runtime_status") == "suspended") return std::nullopt;
+  const auto lanes = [](const std::string& path) {
+    // 0 and all-ones are what a device gives when it has no link to speak of.
+    const int width = read_number<int>(path).value_or(0);
+    return width <= 32 ? width : 0;
+  };
+  const PcieLink link{
+      .width = lanes(directory + "/current_link_width"),
+      .device_max_width = lanes(directory + "/max_link_width"),
+      .slot_max_width = lanes(devices + device.pcie_path.back() + "/max_link_width")};
+  if (link.width <= 0 || link.device_max_width <= 0 || link.slot_max_width <= 0)
+    return std::nullopt;
+  return link;
+}
+
+std::vector<int> interrupts_of(const std::string& directory) {
+  std::vector<int> numbers;
+  for (const std::string& name : list_directory(directory + "/msi_irqs")) {
+    if (const auto number = parse_number<int>(name)) numbers.push_back(*number);
+  }
+  if (numbers.empty()) {
+    if (const int line = read_number<int>(directory + "/irq").value_or(0); line > 0) {
+      numbers.push_back(line);
+    }
+  }
+  return numbers;
+}
+
+// Drivers set up a queue for every CPU, and many never fire. /proc/interrupts would tell too,
+// but runs to megabytes on a large machine.
+bool has_fired(const HostRoot& root, int number) {
+  const auto counts =
+      read_attribute(root.path(fmt::format("/sys/kernel/irq/{}/per_cpu_count", number)));
+  return !counts || counts->find_first_not_of("0,") != std::string::npos;
+}
+
+CpuSet target_of(const HostRoot& root, int number) {
+  const std::string directory = root.path(fmt::format("/proc/irq/{}/", number));
+  auto cpus = read_id_set<CpuSet>(directory + "effective_affinity_list");
+  if (!cpus) cpus = read_id_set<CpuSet>(directory + "smp_affinity_list");
+  return cpus.value_or(CpuSet());
+}
+
+}  // namespace
+
+absl::StatusOr<PciReading> read_pci(const HostRoot& root, const Topology& topology,
+                                    const std::set<std::string>& assigned,
+                                    const CpuSet& exclusive) {
+  const std::string devices = root.path("/sys/bus/pci/devices/");
+  if (!topology.devices.empty() && !is_directory(devices)) {
+    return absl::NotFoundError(devices + ": no such directory");
+  }
+  PciReading reading;
+  for (const Device& device : topology.devices) {
+    if (assigned.contains(device.pci_address)) {
+      if (const auto link = read_link_widths(devices, device))
+        reading.links[device.pci_address] = *link;
+    }
+    if (exclusive.empty()) continue;
+    for (const int number : interrupts_of(devices + device.pci_address)) {
+      const CpuSet cpus = target_of(root, number);
+      if (cpus.intersects(exclusive) && has_fired(root, number)) {
+        reading.interrupts.push_back(
+            {.number = number, .pci_address = device.pci_address, .cpus = cpus});
+      }
+    }
+  }
+  return reading;
+}
+
+}  // namespace berth

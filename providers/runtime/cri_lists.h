@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "model/pattern.h"
+#include "model/runtime.h"
+#include "protos/cri.pb.h"
+
+namespace berth {
+
+struct CriLists {
+  runtime::v1::ListPodSandboxResponse sandboxes;
+  runtime::v1::ListContainersResponse containers;
+};
+
+// Annotations can hold whole manifests with their secrets, so only the listed ones are kept.
+RuntimeReading to_reading(const runtime::v1::ListPodSandboxResponse& sandboxes,
+                          const runtime::v1::ListContainersResponse& containers,
+                          const std::vector<Pattern>& annotations);
+// The reverse, less the cgroups.
+CriLists to_lists(const RuntimeReading& reading);
+
+}  // namespace berth

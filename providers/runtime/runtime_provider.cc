@@ -1,0 +1,93 @@
+#include "providers/runtime/runtime_provider.h"
+
+#include <nlohmann/json.hpp>
+
+#include "model/cgroup_path.h"
+#include "model/status.h"
+#include "providers/runtime/cri_lists.h"
+
+namespace berth {
+namespace {
+
+namespace cri = runtime::v1;
+
+// The host's containerd comes last: beside a distribution's own runtime, it is usually Docker's.
+std::vector<std::string> usual_sockets(const HostRoot& root) {
+  std::vector<std::string> sockets;
+  for (const char* path : {"/run/k3s/containerd/containerd.sock", "/run/k0s/containerd.sock",
+                           "/var/snap/microk8s/common/run/containerd.sock", "/run/crio/crio.sock",
+                           "/var/run/crio/crio.sock", "/run/containerd/containerd.sock"}) {
+    sockets.push_back(root.resolve(path));
+  }
+  return sockets;
+}
+
+// The JSON also holds the container's environment: never log or keep it.
+std::string cgroup_in(const std::string& reply) {
+  cri::ContainerStatusResponse status;
+  if (!status.ParseFromString(reply) || !status.info().contains("info")) return {};
+  try {
+    const auto info = nlohmann::json::parse(status.info().at("info"));
+    return expand_cgroups_path(
+        info.at("runtimeSpec").at("linux").at("cgroupsPath").get<std::string>());
+  } catch (const nlohmann::json::exception&) {
+    return {};
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<RuntimeReading> RuntimeProvider::read(rpc::ConnectionOptions options,
+                                                     const std::vector<Pattern>& annotations) {
+  if (options.sockets.empty()) options.sockets = usual_sockets(root_);
+  RETURN_IF_ERROR(connection_.open(options).status());
+  ASSIGN_OR_RETURN(RuntimeReading reading, list(annotations));
+  add_cgroups(reading);
+  return reading;
+}
+
+absl::StatusOr<RuntimeReading> RuntimeProvider::list(const std::vector<Pattern>& annotations) {
+  google::protobuf::Arena arena;
+  const auto fetch = [&](const std::string& method, auto* reply) -> absl::Status {
+    ASSIGN_OR_RETURN(const std::string bytes,
+                     connection_.call("/runtime.v1.RuntimeService/" + method));
+    return reply->ParseFromString(bytes) ? absl::OkStatus()
+                                         : absl::DataLossError(method + ": the reply is malformed");
+  };
+  auto* sandboxes = google::protobuf::Arena::CreateMessage<cri::ListPodSandboxResponse>(&arena);
+  auto* containers = google::protobuf::Arena::CreateMessage<cri::ListContainersResponse>(&arena);
+  RETURN_IF_ERROR(fetch("ListPodSandbox", sandboxes));
+  RETURN_IF_ERROR(fetch("ListContainers", containers));
+  return to_reading(*sandboxes, *containers, annotations);
+}
+
+// Asks once for each container. Those left over when the time is up wait for the next read.
+void RuntimeProvider::add_cgroups(RuntimeReading& reading) {
+  const TimePoint deadline = Clock::now() + std::chrono::seconds(1);
+  bool asking = true;
+  std::map<std::string, std::string> known;
+  for (RuntimePod& pod : reading.pods) {
+    for (RuntimeContainer& container : pod.containers) {
+      if (container.state != ContainerState::kRunning) continue;
+      if (auto entry = cgroups_.extract(container.id)) {
+        container.cgroup = entry.mapped();
+        known.insert(std::move(entry));
+      } else if (asking) {
+        cri::ContainerStatusRequest request;
+        request.set_container_id(container.id);
+        request.set_verbose(true);
+        const auto reply = connection_.call("/runtime.v1.RuntimeService/ContainerStatus",
+                                            request.SerializeAsString());
+        if (reply.ok()) container.cgroup = cgroup_in(*reply);
+        // A refusal would only be repeated, and the cgroup can be found by searching.
+        const bool passing =
+            absl::IsUnavailable(reply.status()) || absl::IsCancelled(reply.status());
+        if (!passing) known.emplace(container.id, container.cgroup);
+        asking = !passing && Clock::now() < deadline;
+      }
+    }
+  }
+  cgroups_ = std::move(known);
+}
+
+}  // namespace berth

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/pattern.h"
+#include "model/runtime.h"
+#include "providers/os/host_root.h"
+#include "providers/rpc/connection.h"
+
+namespace berth {
+
+// Lists pods and containers through CRI. It never subscribes to events: containerd 1.7 and CRI-O
+// before 1.28 give each event to one subscriber only, and the kubelet may be that one.
+class RuntimeProvider {
+ public:
+  explicit RuntimeProvider(HostRoot root) : root_(std::move(root)) {}
+
+  // With no sockets in the options, the usual ones are tried.
+  absl::StatusOr<RuntimeReading> read(rpc::ConnectionOptions options,
+                                      const std::vector<Pattern>& annotations);
+
+ private:
+  absl::StatusOr<RuntimeReading> list(const std::vector<Pattern>& annotations);
+  void add_cgroups(RuntimeReading& reading);
+
+  HostRoot root_;
+  rpc::Connection connection_;
+  std::map<std::string, std::string> cgroups_;  // Of running containers, by id.
+};
+
+}  // namespace berth

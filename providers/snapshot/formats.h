@@ -1,0 +1,34 @@
+#pragma once
+
+// Each snapshot file, to and from text or its message.
+
+#include <absl/status/statusor.h>
+#include <google/protobuf/message.h>
+
+#include <string>
+
+#include "model/kernel.h"
+#include "model/pattern.h"
+#include "model/runtime.h"
+#include "protos/driver_facts.pb.h"
+
+namespace berth {
+
+// Takes field names in either spelling, and skips unknown ones, unless there are no others.
+absl::Status parse_message(const std::string& json, google::protobuf::Message& message);
+std::string print_message(const google::protobuf::Message& message);
+
+absl::StatusOr<RuntimeReading> parse_cri(const std::string& json,
+                                         const std::vector<Pattern>& annotations);
+std::string print_cri(const RuntimeReading& reading);
+
+absl::StatusOr<KernelReading> parse_cgroups(const std::string& table);
+std::string print_cgroups(const KernelReading& reading);
+
+facts::Usage to_message(const UsageReading& reading);
+UsageReading to_reading(const facts::Usage& message);
+
+facts::Pci to_message(const PciReading& reading);
+PciReading to_reading(const facts::Pci& message);
+
+}  // namespace berth

@@ -1,0 +1,159 @@
+#include "providers/snapshot/snapshot.h"
+
+#include <fmt/format.h>
+
+#include "model/status.h"
+#include "protos/snapshot.pb.h"
+#include "providers/gpu/gpu_messages.h"
+#include "providers/hardware/hardware.h"
+#include "providers/kubelet/checkpoints.h"
+#include "providers/kubelet/replies.h"
+#include "providers/kubelet/settings.h"
+#include "providers/os/files.h"
+#include "providers/snapshot/formats.h"
+
+namespace berth {
+namespace {
+
+constexpr std::size_t kFileLimit = 256 * kMiB;
+
+template <typename Message>
+absl::StatusOr<Message> read_message(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string json, read_text_file(path, kFileLimit));
+  Message message;
+  RETURN_IF_ERROR(with_context(parse_message(json, message), path));
+  return message;
+}
+
+// Leaves `reading` null if there is no such file.
+template <typename Reading, typename Parse>
+absl::Status read_optional(const std::string& path, std::shared_ptr<const Reading>& reading,
+                           const Parse& parse) {
+  if (!exists(path)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string text, read_text_file(path, kFileLimit));
+  absl::StatusOr<Reading> parsed = parse(text);
+  RETURN_IF_ERROR(with_context(parsed.status(), path));
+  reading = std::make_shared<const Reading>(*std::move(parsed));
+  return absl::OkStatus();
+}
+
+template <typename Message>
+auto parse_facts(const std::string& json) -> absl::StatusOr<decltype(to_reading(Message()))> {
+  Message message;
+  RETURN_IF_ERROR(parse_message(json, message));
+  return to_reading(message);
+}
+
+KubeletState read_state(const std::string& folder, const facts::Snapshot& mark,
+                        std::vector<std::string>& problems) {
+  const auto usable = [&](const absl::Status& status) {
+    if (!status.ok() && !absl::IsNotFound(status)) problems.push_back(message_of(status));
+    return status.ok();
+  };
+  KubeletState state;
+  KubeletSettings settings =
+      mark.partial_kubelet_config() ? KubeletSettings() : default_kubelet_settings();
+  if (usable(read_kubelet_config(folder + "kubelet-config.yaml", settings)))
+    state.settings = settings;
+  if (const auto cpu = read_cpu_checkpoint(folder + kCpuCheckpointName); usable(cpu.status())) {
+    state.cpu_checkpoint = *cpu;
+  }
+  if (const auto memory = read_memory_checkpoint(folder + kMemoryCheckpointName);
+      usable(memory.status())) {
+    state.memory_checkpoint = *memory;
+  }
+  return state;
+}
+
+absl::StatusOr<KubeletReading> read_kubelet(const std::string& folder, const facts::Snapshot& mark,
+                                            std::vector<std::string>& problems) {
+  ASSIGN_OR_RETURN(auto list,
+                   read_message<podresources::ListPodResourcesResponse>(folder + "list.json"));
+  sort_reply(list);
+  KubeletReading reading = to_reading(list);
+  if (!mark.no_allocatable()) {
+    ASSIGN_OR_RETURN(auto allocatable, read_message<podresources::AllocatableResourcesResponse>(
+                                           folder + "allocatable.json"));
+    sort_reply(allocatable);
+    reading.allocatable = to_allocatable(allocatable);
+  }
+  reading.state = read_state(folder, mark, problems);
+  return reading;
+}
+
+absl::StatusOr<facts::Snapshot> read_mark(const std::string& path) {
+  if (!exists(path)) return facts::Snapshot();
+  ASSIGN_OR_RETURN(facts::Snapshot mark, read_message<facts::Snapshot>(path));
+  if (mark.format() > kSnapshotFormat) {
+    return absl::InvalidArgumentError(
+        fmt::format("{}: is format {}, and this Berth reads up to {}; upgrade it", path,
+                    mark.format(), kSnapshotFormat));
+  }
+  return mark;
+}
+
+void add_kubelet_files(const KubeletReading& kubelet, std::map<std::string, std::string>& files) {
+  podresources::ListPodResourcesResponse list;
+  for (const Pod& pod : kubelet.pods) list.add_pod_resources()->ParseFromString(pod.wire);
+  files["list.json"] = print_message(list);
+  if (kubelet.allocatable) {
+    podresources::AllocatableResourcesResponse allocatable;
+    allocatable.ParseFromString(kubelet.allocatable->wire);
+    files["allocatable.json"] = print_message(allocatable);
+  }
+  const KubeletState& state = kubelet.state;
+  files["kubelet-config.yaml"] = to_yaml(state.settings);
+  if (state.cpu_checkpoint) files[kCpuCheckpointName] = to_json(*state.cpu_checkpoint);
+  if (state.memory_checkpoint) files[kMemoryCheckpointName] = to_json(*state.memory_checkpoint);
+
+  facts::Snapshot mark;
+  mark.set_format(kSnapshotFormat);
+  mark.set_partial_kubelet_config(true);
+  mark.set_no_allocatable(!kubelet.allocatable);
+  files["snapshot.json"] = print_message(mark);
+}
+
+}  // namespace
+
+absl::StatusOr<Readings> read_snapshot(const std::string& directory,
+                                       const std::vector<Pattern>& annotations,
+                                       std::vector<std::string>& problems) {
+  if (!is_directory(directory)) return absl::NotFoundError(directory + ": no such snapshot folder");
+  const std::string folder = directory.ends_with('/') ? directory : directory + '/';
+  ASSIGN_OR_RETURN(const facts::Snapshot mark, read_mark(folder + "snapshot.json"));
+  ASSIGN_OR_RETURN(Topology topology, load_topology({.xml_file = folder + "topology.xml"}));
+  ASSIGN_OR_RETURN(KubeletReading kubelet, read_kubelet(folder, mark, problems));
+  Readings readings{.hardware = std::make_shared<const Topology>(std::move(topology)),
+                    .kubelet = std::make_shared<const KubeletReading>(std::move(kubelet))};
+  RETURN_IF_ERROR(
+      read_optional(folder + "cri.json", readings.runtime,
+                    [&](const std::string& json) { return parse_cri(json, annotations); }));
+  RETURN_IF_ERROR(read_optional(folder + "cgroups.tsv", readings.kernel, parse_cgroups));
+  RETURN_IF_ERROR(read_optional(folder + "usage.json", readings.usage, parse_facts<facts::Usage>));
+  RETURN_IF_ERROR(read_optional(folder + "pci.json", readings.pci, parse_facts<facts::Pci>));
+  RETURN_IF_ERROR(read_optional(folder + "gpus.json", readings.gpu, parse_facts<facts::Gpus>));
+  RETURN_IF_ERROR(read_optional(folder + "nvml.json", readings.nvml, parse_facts<facts::Gpus>));
+  return readings;
+}
+
+absl::Status write_snapshot(const std::string& directory, const Readings& readings,
+                            const std::string& topology_xml) {
+  if (!list_directory(directory).empty()) {
+    return absl::AlreadyExistsError(directory + ": is not empty; name a new folder");
+  }
+  std::map<std::string, std::string> files;
+  add_kubelet_files(*readings.kubelet, files);
+  if (readings.runtime) files["cri.json"] = print_cri(*readings.runtime);
+  if (readings.kernel) files["cgroups.tsv"] = print_cgroups(*readings.kernel);
+  if (readings.usage) files["usage.json"] = print_message(to_message(*readings.usage));
+  if (readings.pci) files["pci.json"] = print_message(to_message(*readings.pci));
+  if (readings.gpu) files["gpus.json"] = print_message(to_message(*readings.gpu));
+  if (readings.nvml) files["nvml.json"] = print_message(to_message(*readings.nvml));
+  for (const auto& [name, content] : files) {
+    RETURN_IF_ERROR(write_file(fmt::format("{}/{}", directory, name), content));
+  }
+  // Last, so that a snapshot cut short by a full disk does not open.
+  return write_file(directory + "/topology.xml", topology_xml);
+}
+
+}  // namespace berth

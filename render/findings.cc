@@ -1,0 +1,51 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "model/text.h"
+#include "render/layout.h"
+#include "render/phrases.h"
+#include "render/text.h"
+
+namespace berth::render {
+namespace {
+
+std::string heading(const v1::Finding& finding, bool colour) {
+  std::string line = paragraph(
+      fmt::format("{:9}", printable(finding.severity())),
+      finding.kind() + ": " + subject(finding.namespace_(), finding.pod(), finding.container()));
+  if (!colour || finding.severity() == "info") return line;
+  line.insert(line.find(' '), "\033[0m");
+  return (finding.severity() == "error" ? "\033[1;31m" : "\033[1;33m") + line;
+}
+
+}  // namespace
+
+std::string findings(const v1::Node& node, bool colour) {
+  const std::string indent(9, ' ');
+  std::string out;
+  std::set<std::string_view> advised;
+  for (const v1::Finding& finding : node.findings()) {
+    out += heading(finding, colour) + paragraph(indent, finding.message());
+    // Fifty pods with one fault need the advice once.
+    if (advised.insert(finding.remedy()).second)
+      out += paragraph(indent + "Remedy: ", finding.remedy());
+  }
+  const auto count = [&](const char* severity) {
+    return static_cast<std::size_t>(
+        std::ranges::count(node.findings(), severity, &v1::Finding::severity));
+  };
+  out += node.findings().empty()
+             ? "No findings.\n"
+             : fmt::format("{}, {}, {} info.\n", count_of(count("error"), "error"),
+                           count_of(count("warning"), "warning"), count("info"));
+  std::map<std::string, std::vector<std::string>> unknown;
+  for (const v1::UnknownCheck& check : node.unknown_checks())
+    unknown[check.source()].push_back(check.kind());
+  for (const auto& [source, kinds] : unknown) {
+    out += paragraph("Unknown: ", fmt::format("{} (no reading of {})", join(kinds), source));
+  }
+  return out;
+}
+
+}  // namespace berth::render

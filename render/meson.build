@@ -1,0 +1,16 @@
+render_sources = files(
+  'events.cc',
+  'findings.cc',
+  'json.cc',
+  'layout.cc',
+  'numa_nodes.cc',
+  'owners.cc',
+  'phrases.cc',
+  'status.cc',
+  'topology.cc',
+)
+render_uses = [model, protos, json]
+render = declare_dependency(
+  link_with: static_library('render', render_sources, dependencies: render_uses),
+  dependencies: render_uses,
+)

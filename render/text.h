@@ -1,0 +1,33 @@
+#pragma once
+
+// What the commands print by default.
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "protos/berth.pb.h"
+
+namespace berth::render {
+
+// Colour only ever repeats what the words say.
+std::string status(const v1::Node& node, bool colour);
+std::string findings(const v1::Node& node, bool colour);
+std::string topology(const v1::Topology& topology);
+std::string owners(const v1::LookupResponse& response);
+std::string history(const v1::History& history);
+
+// The NUMA nodes, each with its cores by owner, its resources and its devices.
+std::string numa_nodes(const v1::Node& node);
+
+// Turns a Watch into lines, leaving out what a person would not call a change.
+class WatchLog {
+ public:
+  std::string lines(const v1::WatchResponse& response);
+
+ private:
+  std::map<std::string, std::string> pods_;  // What each holds, by name.
+  std::set<std::string> findings_;
+};
+
+}  // namespace berth::render
