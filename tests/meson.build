@@ -1,0 +1,42 @@
+# Tests are not optimised: they compile in half the time, and spend their own on waiting.
+unoptimised = ['optimization=0']
+
+support = declare_dependency(
+  link_with: static_library('support', 'support/agent.cc', dependencies: demo, override_options: unoptimised),
+  dependencies: demo,
+)
+
+nvml_stand_in = shared_module('nvml-stand-in', 'support/nvml_stand_in.cc',
+                              include_directories: '..', override_options: unoptimised)
+
+# Where the CUDA toolkit puts nvml.h.
+cuda_headers = '/usr/local/cuda/include'
+suites = executable('berth-tests',
+  'e2e/command_line_test.cc',
+  'e2e/config_test.cc',
+  'e2e/kubelet_faults_test.cc',
+  'e2e/node_api_test.cc',
+  'e2e/serving_test.cc',
+  'project_test.cc',
+  'support/fixtures.cc',
+  'support/main.cc',
+  'support/scene.cc',
+  'unit/agent/kernel_checks_test.cc',
+  'unit/agent/placement_checks_test.cc',
+  'unit/agent/reconciler_test.cc',
+  'unit/agent/schedule_test.cc',
+  'unit/agent/watchers_test.cc',
+  'unit/model/values_test.cc',
+  'unit/providers/hardware_test.cc',
+  'unit/providers/kernel_test.cc',
+  'unit/providers/kubelet_test.cc',
+  'unit/providers/nvml_api_test.cc',
+  cpp_args: '-idirafter' + cuda_headers,
+  dependencies: [support, daemon, cpp.find_library('rapidcheck')],
+  override_options: unoptimised,
+)
+test('berth', suites, depends: [berth, nvml_stand_in], workdir: meson.project_source_root(), timeout: 900)
+
+executable('berth-bench', 'bench/bench.cc', dependencies: support, override_options: unoptimised)
+
+subdir('lab')

@@ -104,7 +104,7 @@ guest() {
 deploy() {
   rm -rf "$SHARE/berth"
   mkdir -p "$SHARE/berth/lib"
-  cp -r build/berth build/tests/lab-device-plugin tests/lab/{node.sh,kubelet.yaml,scenarios} "$SHARE/berth/"
+  cp -r build/berth build/tests/lab/lab-device-plugin tests/lab/{node.sh,kubelet.yaml,scenarios} "$SHARE/berth/"
   ldd build/berth | awk '$3 ~ /^\// && $1 !~ /^lib(c|m|stdc\+\+|gcc_s|udev)\.so/ { print $3 }' |
     xargs -r cp -t "$SHARE/berth/lib"
   guest 'source /lab/berth/node.sh; set_up_node'

@@ -1,0 +1,135 @@
+# shellcheck shell=bash
+# The guest's side of the lab: sets the node up, and gives the scenarios their verbs.
+set -euo pipefail
+
+KUBELET=/var/lib/kubelet/pod-resources/kubelet.sock
+BERTH=/var/lib/berth/pod-resources/kubelet.sock
+FRESH=/var/lib/berth/pod-resources/fresh/kubelet.sock
+MANIFESTS=/etc/kubernetes/manifests
+export KUBELET BERTH FRESH
+
+fail() {
+  echo "FAIL: $*"
+  exit 1
+}
+
+# usage: within SECONDS WHAT COMMAND...   Waits for the command to succeed.
+within() {
+  local limit=$1 what=$2 began=$SECONDS
+  shift 2
+  until "$@" >/tmp/last 2>&1; do
+    [ $((SECONDS - began)) -lt "$limit" ] || fail "not within $limit s: $what"$'\n'"$(tail -n 40 /tmp/last)"
+    sleep 0.5
+  done
+  echo "ok: $what ($((SECONDS - began)) s)"
+}
+
+expect() { within 0 "$@"; }
+not() { ! "$@"; }
+
+# Starts a program as a unit, in place of an earlier one.
+serve() {
+  local unit=$1
+  shift
+  systemctl stop "$unit" 2>/dev/null || true
+  systemctl reset-failed "$unit" 2>/dev/null || true
+  systemd-run --quiet --unit "$unit" --setenv LD_LIBRARY_PATH=/opt/berth/lib "$@"
+}
+
+start_plugins() {
+  local again=(-p Restart=always -p RestartSec=2 -p StartLimitIntervalSec=0)
+  serve gpu-plugin "${again[@]}" /opt/berth/lab-device-plugin example.com/gpu 0000:41:00.0 0000:81:00.0
+  serve nic-plugin "${again[@]}" /opt/berth/lab-device-plugin example.com/nic 0000:42:00.0 0000:82:00.0
+}
+
+set_up_node() {
+  rm -rf /opt/berth
+  cp -r /lab/berth /opt/berth
+  printf '#!/bin/sh\nLD_LIBRARY_PATH=/opt/berth/lib exec /opt/berth/berth "$@"\n' >/usr/local/bin/berth
+  chmod +x /usr/local/bin/berth
+  if ! systemctl is-active --quiet kubelet; then
+    echo 64 | tee /sys/devices/system/node/node*/hugepages/hugepages-2048kB/nr_hugepages >/dev/null
+    ctr -n k8s.io images import /opt/busybox.tar >/dev/null
+    mkdir -p /var/lib/kubelet /etc/kubernetes/kubelet.conf.d
+    cp /opt/berth/kubelet.yaml /var/lib/kubelet/config.yaml
+    printf 'apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\ntopologyManagerPolicy: best-effort\n' \
+      >/etc/kubernetes/kubelet.conf.d/10-topology.conf
+    systemctl start kubelet
+  fi
+  start_plugins
+  serve berth /opt/berth/berth run
+  within 240 "Berth is ready" curl -fsS localhost:9478/readyz
+  # The kubelet has no reflection, so it is asked with the descriptors that Berth gives.
+  grpcurl -plaintext -protoset-out /tmp/protoset "unix://$BERTH" describe v1.PodResourcesLister >/dev/null
+}
+
+begin_scenario() {
+  rm -f "$MANIFESTS"/*
+  within 180 "the node is empty, with its four devices" \
+    status_is '(.pods | length) == 0 and (.allocatable_devices | length) == 4 and .kubelet.unlisted_cpus == ""'
+}
+
+# usage: pod NAME LIMITS [INIT_LIMITS [COMMAND]]
+pod() {
+  local image='image: "lab.local/busybox:1", imagePullPolicy: Never' init=
+  [ -z "${3:-}" ] || init="{name: setup, $image, command: [/bin/sleep, '3'], resources: {limits: {$3}}}"
+  cat >/tmp/pod.yaml <<YAML
+apiVersion: v1
+kind: Pod
+metadata: {name: $1, namespace: lab, labels: {app: $1}}
+spec:
+  hostNetwork: true
+  terminationGracePeriodSeconds: 1
+  initContainers: [$init]
+  containers: [{name: main, $image, command: [${4:-}], resources: {limits: {$2}}}]
+YAML
+  mv /tmp/pod.yaml "$MANIFESTS/$1.yaml"
+}
+
+delete() {
+  local name
+  for name in "$@"; do rm "$MANIFESTS/$name.yaml"; done
+}
+
+status_is() { berth status -o json | jq -e "$1"; }
+
+running() {
+  local name
+  for name in "$@"; do
+    status_is ".pods[] | select(.name == \"$name-labnode\") | .containers[] | select(.name == \"main\")
+               | .state == \"running\" and .effective_cpus != null" || return
+  done
+}
+
+# usage: container POD FIELD
+container() {
+  berth status -o json | jq -r ".pods[] | select(.name == \"$1-labnode\") | .containers[] | select(.name == \"main\") | .$2"
+}
+
+has_finding() {
+  { berth check -o json || true; } | jq -e "any(.findings[]; .kind == \"$1\" and .pod == \"$2-labnode\")"
+}
+
+# Prints the revision to give no_alarm_since.
+mark() { berth status -o json | jq .revision; }
+
+no_alarm_since() {
+  ! berth history -o json | jq -r ".events[] | select(.revision > $1 and .type == \"raised\") | .pod + \" \" + .detail" |
+    grep -E '\((warning|error)\)'
+}
+
+# usage: ask SOCKET METHOD   In a set order, and less Katalyst's fields, which the kubelet lacks.
+ask() {
+  grpcurl -plaintext -protoset /tmp/protoset "unix://$1" "v1.PodResourcesLister/$2" |
+    jq -S 'walk(if type == "object" then del(.resources) elif type == "array" then sort else . end)'
+}
+
+same_as_kubelet() {
+  local method socket expected
+  for method in List GetAllocatableResources; do
+    expected=$(ask "$KUBELET" "$method") || return
+    for socket in "$BERTH" "$FRESH"; do
+      diff <(echo "$expected") <(ask "$socket" "$method") || return
+    done
+  done
+}

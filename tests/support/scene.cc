@@ -1,0 +1,122 @@
+#include "tests/support/scene.h"
+
+#include <algorithm>
+
+#include "providers/hardware/hardware.h"
+#include "providers/os/temporary_directory.h"
+
+namespace berth::test {
+namespace {
+
+Topology load_machine() {
+  const TemporaryDirectory folder;
+  const std::string file = folder.path() + "/machine.xml";
+  REQUIRE(write_file(file, Scene::kMachine.hwloc_xml()).ok());
+  return load_topology({.xml_file = file}).value();
+}
+
+template <typename Reading>
+std::shared_ptr<const Reading> copy(const Reading& reading) {
+  return std::make_shared<const Reading>(reading);
+}
+
+}  // namespace
+
+Scene::Scene() {
+  static const Topology machine = load_machine();
+  topology = machine;
+  kubelet.pods.reserve(100);  // add() returns references into it.
+  Holdings& offered = kubelet.allocatable.emplace().holdings;
+  offered.cpus = topology.online;
+  for (int node = 0; node < kMachine.nodes(); ++node) {
+    offered.memory.push_back({.type = "memory", .bytes = 100 * kGiB, .nodes = {node}});
+    offered.devices.insert(offered.devices.end(), {gpu(node), nic(node, 0), nic(node, 1)});
+  }
+}
+
+Holdings& Scene::add(const std::string& name, const std::string& cpus) {
+  const CpuSet assigned = test::cpus(cpus);
+  kubelet.pods.push_back({.namespace_name = "ns",
+                          .name = name,
+                          .containers = {{.name = "main", .holdings = {.cpus = assigned}}}});
+  runtime.pods.push_back(
+      {.uid = "uid-" + name,
+       .namespace_name = "ns",
+       .name = name,
+       .ready = true,
+       .created_ns = now.time_since_epoch().count(),
+       .containers = {{.id = name, .name = "main", .state = ContainerState::kRunning}}});
+  if (!assigned.empty()) kernel.cgroups[name].cpus = assigned;
+  return kubelet.pods.back().containers[0].holdings;
+}
+
+void Scene::remove(const std::string& name) {
+  std::erase_if(kubelet.pods, [&](const Pod& listed) { return listed.name == name; });
+  std::erase_if(runtime.pods, [&](const RuntimePod& running) { return running.name == name; });
+}
+
+Pod& Scene::pod(const std::string& name) {
+  return *std::ranges::find(kubelet.pods, name, &Pod::name);
+}
+
+RuntimePod& Scene::runtime_pod(const std::string& name) {
+  return *std::ranges::find(runtime.pods, name, &RuntimePod::name);
+}
+
+PluginDevice Scene::gpu(int node) {
+  return {.resource = "example.com/gpu", .id = kMachine.gpu_address(node), .nodes = {node}};
+}
+
+PluginDevice Scene::nic(int node, int function) {
+  return {.resource = "example.com/rdma",
+          .id = kMachine.vf_address((2 * node) + function),
+          .nodes = {node}};
+}
+
+void Scene::read(Duration after) {
+  now += after;
+  KubeletReading sorted = kubelet;
+  std::ranges::stable_sort(sorted.pods, {}, &Pod::name);
+  const Readings readings{.hardware = copy(topology),
+                          .gpu = copy(drivers),
+                          .nvml = copy(nvml),
+                          .kubelet = copy(sorted),
+                          .runtime = copy(runtime),
+                          .kernel = copy(kernel),
+                          .usage = copy(usage),
+                          .pci = copy(pci)};
+  for_each_source([&](Source source, auto) {
+    if (!silent.contains(source))
+      reconciler.step(
+          Observation{.source = source, .began = now, .readings = readings, .valid_for = 24h}, now);
+  });
+}
+
+void Scene::fail(Source source, Duration after) {
+  now += after;
+  reconciler.step(Observation{.source = source,
+                              .began = now,
+                              .status = absl::UnavailableError("down"),
+                              .valid_for = 24h},
+                  now);
+}
+
+std::string Scene::findings(Duration after) {
+  read(after);
+  std::string text;
+  for (const Finding& finding : view().findings) {
+    CHECK_FALSE(finding.message.empty());
+    CHECK_FALSE(finding.remedy.empty());
+    text +=
+        (text.empty() ? "" : "; ") + finding.kind + ' ' + std::string(name_of(finding.severity));
+    if (!finding.pod.empty()) text += ' ' + finding.pod;
+  }
+  return text;
+}
+
+std::string Scene::lasting() {
+  read();
+  return findings(10min);
+}
+
+}  // namespace berth::test

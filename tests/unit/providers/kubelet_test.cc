@@ -1,0 +1,169 @@
+#include "providers/kubelet/checkpoints.h"
+#include "providers/kubelet/replies.h"
+#include "providers/kubelet/settings.h"
+#include "providers/kubelet/settling.h"
+#include "tests/support/fixtures.h"
+
+namespace berth::test {
+namespace {
+
+KubeletReading reading_of(const std::string& list_json,
+                          const std::string& allocatable_json = "{}") {
+  auto list = from_json<PodList>(list_json);
+  auto allocatable = from_json<AllocatableReply>(allocatable_json);
+  sort_reply(list);
+  sort_reply(allocatable);
+  KubeletReading reading = to_reading(list);
+  reading.allocatable = to_allocatable(allocatable);
+  return reading;
+}
+
+TEST_CASE("every shape of a device entry") {
+  const Holdings held =
+      reading_of(
+          R"({"podResources": [{"name": "a", "containers": [{"cpuIds": [3, 1, -4, 9999999], "devices": [
+      {"resourceName": "r/two", "deviceIds": ["x"], "topology": {"nodes": [{"ID": 1}]}},
+      {"resourceName": "r/two", "deviceIds": ["x"], "topology": {"nodes": [{}]}},
+      {"resourceName": "r/none", "deviceIds": ["x"]},
+      {"resourceName": "r/minus", "deviceIds": ["b", "a"], "topology": {"nodes": [{"ID": -1}]}}]}]}]})")
+          .pods.at(0)
+          .containers.at(0)
+          .holdings;
+  CHECK(held.cpus.str() == "1,3");
+  CHECK(held.impossible_cpus == std::vector<std::int64_t>{-4, 9999999});
+  CHECK(held.devices == std::vector<PluginDevice>{{"r/minus", "a", {}},
+                                                  {"r/minus", "b", {}},
+                                                  {"r/none", "x", {}},
+                                                  {"r/two", "x", {0, 1}}});
+}
+
+TEST_CASE("containers are sorted, unless their order decides which network gets which device") {
+  const std::string device = R"("devices": [{"resourceName": "r/vf", "deviceIds": ["1"]}])";
+  const auto first_of = [](const std::string& z, const std::string& a) {
+    return reading_of(R"({"podResources": [{"containers": [{)" + z + R"("name": "z"}, {)" + a +
+                      R"("name": "a"}]}]})")
+        .pods[0]
+        .containers[0]
+        .name;
+  };
+  CHECK(first_of(device + ',', "") == "a");
+  CHECK(first_of(device + ',', device + ',') == "z");
+}
+
+TEST_CASE("a settling kubelet's absences are filled from the earlier reading") {
+  const KubeletReading earlier = reading_of(
+      R"({"podResources": [{"name": "gone"}, {"name": "moved", "containers": [{"cpuIds": [3]}]},
+          {"name": "partial", "containers": [{"cpuIds": [1]}]}, {"name": "same", "containers": [{"cpuIds": [2]}]}]})",
+      R"({"cpuIds": [1, 2, 3], "memory": [{"memoryType": "memory", "size": 5}], "devices": [{"resourceName": "r", "deviceIds": ["a", "b"]}]})");
+  KubeletReading now = reading_of(
+      R"({"podResources": [{"name": "moved", "containers": [{"cpuIds": [4]}]}, {"name": "new"},
+          {"name": "partial", "containers": [{}]}, {"name": "same", "containers": [{"cpuIds": [2]}]}]})",
+      R"({"devices": [{"resourceName": "r", "deviceIds": ["b"]}]})");
+  carry_over(earlier, now);
+  std::string pods;
+  for (const Pod& pod : now.pods) {
+    pods += pod.name + (pod.containers.empty() ? "" : pod.containers[0].holdings.cpus.str()) +
+            (pod.carried ? "? " : " ");
+  }
+  CHECK(pods == "gone? moved4 new partial1? same2 ");
+  CHECK(now.allocatable->holdings == earlier.allocatable->holdings);
+  CHECK(now.allocatable->carried);
+
+  KubeletReading whole = earlier;
+  carry_over(earlier, whole);
+  CHECK_FALSE(whole.allocatable->carried);
+}
+
+TEST_CASE("settling ends by the socket's age, whatever the wall clock does") {
+  const WallTime wall = WallTime() + 1000h;
+  const TimePoint now = TimePoint() + 1h;
+  SettleTimer timer;
+  const FileIdentity young{.inode = 1, .modified = wall - 5s};
+  CHECK(timer.is_settling(young, 15s, wall, now));
+  CHECK(timer.is_settling(young, 15s, wall + 1h, now + 9s));
+  CHECK_FALSE(timer.is_settling(young, 15s, wall - 1h, now + 10s));
+  CHECK_FALSE(timer.is_settling({.inode = 2, .modified = wall - 15s}, 15s, wall, now));
+  const FileIdentity future{.inode = 3, .modified = wall + 1h};
+  CHECK(timer.is_settling(future, 15s, wall, now));
+  CHECK_FALSE(timer.is_settling(future, 15s, wall + 15s, now + 15s));
+}
+
+std::string command_line(const Words& arguments) {
+  std::string text;
+  for (const std::string& argument : arguments) text += argument + '\0';
+  return text;
+}
+
+TEST_CASE("the kubelet's settings") {
+  const TemporaryDirectory folder;
+  const std::string& root = folder.path();
+  std::vector<std::string> problems;
+  const auto read = [&] {
+    return read_kubelet_settings(HostRoot(root), root + "/var/lib/kubelet", problems);
+  };
+  const std::string started =
+      command_line({"/usr/bin/kubelet", "--v", "2", "--config", "/etc/k/config.yaml",
+                    "--config-dir=/etc/k/d", "--reserved-cpus=4-5"});
+
+  SUBCASE("flags beat drop-ins, which beat the file in order, which beats the defaults") {
+    write_tree(
+        root,
+        {{"proc/77/cmdline", started},
+         {"store/real.yaml",
+          "cpuManagerPolicy: static\nreservedSystemCPUs: '0'\ntopologyManagerPolicy: best-effort\n"
+          "cpuManagerPolicyOptions: {full-pcpus-only: 'true'}\n"},
+         {"etc/k/d/10.conf",
+          "topologyManagerPolicy: restricted\ncpuManagerPolicyOptions: {align-by-socket: "
+          "'true'}\n"},
+         {"etc/k/d/20.conf", R"({"topologyManagerPolicy": "single-numa-node"})"},
+         {"etc/k/d/30.conf.bak", "topologyManagerPolicy: none\n"}});
+    REQUIRE(::symlink("/store/real.yaml", (root + "/etc/k/config.yaml").c_str()) == 0);
+    const KubeletSettings settings = read();
+    CHECK(problems.empty());
+    CHECK(settings.cpu_policy == "static");
+    CHECK(settings.topology_policy == "single-numa-node");
+    CHECK(settings.memory_policy == "None");
+    CHECK(settings.reserved_cpus->str() == "4-5");
+    CHECK(settings.has_cpu_option("full-pcpus-only"));
+    CHECK(settings.has_cpu_option("align-by-socket"));
+
+    KubeletSettings again;
+    must(write_file(root + "/again.yaml", to_yaml(settings)));
+    must(read_kubelet_config(root + "/again.yaml", again));
+    CHECK(again == settings);
+  }
+  SUBCASE("a file that cannot be read leaves all but the flags unknown") {
+    write_tree(root,
+               {{"proc/77/cmdline", started}, {"etc/k/config.yaml", "cpuManagerPolicy: [static"}});
+    CHECK(read() == KubeletSettings{.reserved_cpus = CpuSet{4, 5}});
+    CHECK(has(problems.at(0), "config.yaml"));
+  }
+  SUBCASE("with no process in sight, only what the usual file says is known") {
+    write_tree(root, {{"var/lib/kubelet/config.yaml", "cpuManagerPolicy: static\n"},
+                      {"proc/5/cmdline", command_line({"kubelet", "--cpu-manager-policy=none"})},
+                      {"proc/5/cgroup", "0::/kubepods/podabc/impostor\n"}});
+    CHECK(read() == KubeletSettings{.cpu_policy = "static"});
+  }
+}
+
+TEST_CASE("checkpoints") {
+  const CpuCheckpoint cpu = must(read_cpu_checkpoint(recording("busy/cpu_manager_state")));
+  CHECK(cpu.shared_pool.str() == "0,7");
+  CHECK(cpu.entries.at("fe0d1ea7677f899ecb63155e66c4c1b0").at("setup").str() == "1");
+  CHECK(must(read_memory_checkpoint(recording("busy/memory_manager_state"))).groups.empty());
+
+  const TemporaryDirectory folder;
+  const std::string file = folder.path() + "/state";
+  must(write_file(
+      file,
+      R"({"policyName": "Static", "data": "new", "machineState": {"0": {"cells": [0, 1]}, "1": {"cells": [0, 1]}}})"));
+  CHECK(must(read_memory_checkpoint(file)).groups == std::vector<NodeSet>{{0, 1}});
+  for (const char* bad :
+       {"", "[]", R"({"policyName": 1})", R"({"policyName": "static", "defaultCpuSet": "x"})"}) {
+    must(write_file(file, bad));
+    CHECK(has(message_of(read_cpu_checkpoint(file).status()), file));
+  }
+}
+
+}  // namespace
+}  // namespace berth::test
