@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "model/text.h"
 #include "render/phrases.h"
 #include "render/text.h"
@@ -74,7 +76,11 @@ std::string WatchLog::lines(const v1::WatchResponse& response) {
   for (const v1::Finding& finding : whole ? response.node().findings() : response.change().raised())
     findings.insert(summary_of(finding));
   for (const std::string& old : findings_) {
-    if (!findings.contains(old)) say("cleared", old);
+    if (findings.contains(old)) continue;
+    const bool blind = std::ranges::any_of(response.node().unknown_checks(), [&](const v1::UnknownCheck& check) {
+      return old.find(' ' + check.kind() + " (") != std::string::npos;
+    });
+    say(blind ? "unknown" : "cleared", old);
   }
   for (const std::string& current : findings) {
     if (!findings_.contains(current)) say("raised", current);

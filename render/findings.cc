@@ -19,6 +19,18 @@ std::string heading(const v1::Finding& finding, bool colour) {
   return (finding.severity() == "error" ? "\033[1;31m" : "\033[1;33m") + line;
 }
 
+std::vector<std::string> unread_cgroups(const v1::Node& node) {
+  std::vector<std::string> names;
+  for (const v1::Pod& pod : node.pods()) {
+    for (const v1::Container& container : pod.containers()) {
+      if (container.state() == "running" && container.has_alignment() && !container.has_effective_cpus()) {
+        names.push_back(subject(pod.namespace_(), pod.name(), container.name()));
+      }
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 std::string findings(const v1::Node& node, bool colour) {
@@ -44,6 +56,9 @@ std::string findings(const v1::Node& node, bool colour) {
     unknown[check.source()].push_back(check.kind());
   for (const auto& [source, kinds] : unknown) {
     out += paragraph("Unknown: ", fmt::format("{} (no reading of {})", join(kinds), source));
+  }
+  if (const auto unread = unread_cgroups(node); !unread.empty() && !unknown.contains("kernel")) {
+    out += paragraph("Unknown: ", "the cgroup of " + name_some(unread));
   }
   return out;
 }

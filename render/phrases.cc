@@ -50,19 +50,19 @@ std::string memory_phrase(const MemoryList& memory) {
 }
 
 std::string devices_phrase(const v1::Container& container) {
-  std::string text;
-  const std::string* resource = nullptr;
+  constexpr std::size_t kMostIds = 16;
+  std::map<std::string, std::vector<std::string>> ids;
   for (const v1::PluginDevice& device : container.devices()) {
-    if (resource == nullptr || *resource != device.resource()) {
-      text += (resource == nullptr ? "" : ", ") +
-              (device.resource().empty() ? "claim" : device.resource());
-    }
-    resource = &device.resource();
-    text += ' ' + device.id();
-    if (!device.numa_nodes().empty()) text += '@' + node_list(device.numa_nodes());
-    if (!device.resolved()) text += " (unresolved)";
+    ids[device.resource().empty() ? "claim" : device.resource()].push_back(
+        device.id() + (device.numa_nodes().empty() ? "" : '@' + node_list(device.numa_nodes())) + (device.resolved() ? "" : " (unresolved)"));
   }
-  return text;
+  std::vector<std::string> parts;
+  for (auto& [resource, list] : ids) {
+    const std::size_t more = list.size() - std::min(list.size(), kMostIds);
+    list.resize(list.size() - more);
+    parts.push_back(join({resource, join(list, " "), more > 0 ? fmt::format("and {} more", more) : ""}, " "));
+  }
+  return join(parts);
 }
 
 std::string holdings_phrase(const v1::Container& container) {

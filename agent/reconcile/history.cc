@@ -97,8 +97,15 @@ std::vector<HistoryEvent> History::record(const std::shared_ptr<const NodeView>&
     add_holdings("released", before, after, events);
     add_holdings("assigned", after, before, events);
   });
-  add_findings("cleared", last_->findings, view->findings, events);
-  add_findings("raised", view->findings, last_->findings, events);
+  // Nor does losing a source clear what it showed.
+  std::vector<Finding> open = view->findings;
+  for (const Finding& finding : open_) {
+    if (std::ranges::count(view->unknown_checks, finding.kind, &UnknownCheck::kind) > 0) open.push_back(finding);
+  }
+  std::ranges::sort(open);
+  add_findings("cleared", open_, open, events);
+  add_findings("raised", open, open_, events);
+  open_ = std::move(open);
   last_ = view;
 
   for (HistoryEvent& event : events) {

@@ -38,6 +38,7 @@ class History {
 
  private:
   std::shared_ptr<const NodeView> last_ = std::make_shared<const NodeView>();
+  std::vector<Finding> open_;
   std::deque<HistoryEvent> assignments_;
   std::deque<HistoryEvent> findings_;
 };

@@ -81,12 +81,7 @@ PodView to_view(const Pod& pod, const Topology& topology, const DeviceIndex& ind
 PodView* owner_of(const std::string& uid, const std::map<std::string, CpuSet>& entry,
                   std::vector<PodView>& pods) {
   const auto found = std::ranges::find_if(pods, [&](const PodView& pod) {
-    if (!pod.uid.empty()) return pod.uid == uid;
-    return std::ranges::any_of(pod.containers, [&](const ContainerView& container) {
-      if (container.cpus.empty()) return false;
-      const auto cpus = entry.find(container.name);
-      return cpus != entry.end() && cpus->second == container.cpus;
-    });
+    return pod.uid.empty() ? fits_entry(pod, entry) : pod.uid == uid;
   });
   return found == pods.end() ? nullptr : &*found;
 }

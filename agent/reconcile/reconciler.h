@@ -77,6 +77,7 @@ class Reconciler {
   void set_status(Tracked& source, const absl::Status& status, std::vector<SourceState>& news);
   void replace_reading(Source source, const Readings& from);
   void expire(TimePoint now, std::vector<SourceState>& news);
+  [[nodiscard]] bool has_confirmed(Source source, const Hold& hold) const;
   [[nodiscard]] bool has_lasted(const Hold& hold) const;
   void remember_allocatable(const NodeView& view);
   void judge(NodeView& view, TimePoint since);

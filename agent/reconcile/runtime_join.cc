@@ -71,7 +71,29 @@ std::map<Name, const RuntimePod*> latest_by_name(const RuntimeReading& runtime) 
   return latest;
 }
 
+// The kubelet lists a recreated pod before its sandbox exists, so for a while its name leads to its
+// predecessor. The checkpoint, which goes by UID, gives that away for a pod with CPUs.
+bool is_successor(const PodView& pod, const RuntimePod& namesake, const Readings& readings, const std::vector<PodView>& pods) {
+  const auto& checkpoint = readings.kubelet->state.cpu_checkpoint;
+  if (!checkpoint || pod.exclusive_cpus().empty()) return false;
+  const auto own = checkpoint->entries.find(namesake.uid);
+  if (own != checkpoint->entries.end() && fits_entry(pod, own->second)) return false;
+  return std::ranges::any_of(checkpoint->entries, [&](const auto& entry) {
+    const auto fits = [&](const PodView& listed) { return fits_entry(listed, entry.second); };
+    // An old kubelet also lists a finished pod whose CPUs have gone to another.
+    return fits(pod) && std::ranges::count_if(pods, fits) == 1;
+  });
+}
+
 }  // namespace
+
+bool fits_entry(const PodView& pod, const std::map<std::string, CpuSet>& entry) {
+  return std::ranges::any_of(pod.containers, [&](const ContainerView& container) {
+    if (container.cpus.empty()) return false;
+    const auto cpus = entry.find(container.name);
+    return cpus != entry.end() && cpus->second == container.cpus;
+  });
+}
 
 void join_runtime(const Readings& readings, const ReportSettings& settings, bool runtime_is_current,
                   std::vector<PodView>& pods) {
@@ -90,7 +112,7 @@ void join_runtime(const Readings& readings, const ReportSettings& settings, bool
     const auto known = latest.find(name_of_pod(pod));
     // When List has two of one name, nothing tells which is which.
     if (known == latest.end() ||
-        std::ranges::equal_range(pods, name_of_pod(pod), {}, name_of_pod<PodView>).size() > 1) {
+        std::ranges::equal_range(pods, name_of_pod(pod), {}, name_of_pod<PodView>).size() > 1 || is_successor(pod, *known->second, readings, pods)) {
       continue;
     }
     describe(*known->second, readings, settings, pod);

@@ -9,4 +9,7 @@ namespace berth {
 void join_runtime(const Readings& readings, const ReportSettings& settings, bool runtime_is_current,
                   std::vector<PodView>& pods);
 
+// Whether a container of the pod has exactly the CPUs that this entry of the checkpoint gives it.
+bool fits_entry(const PodView& pod, const std::map<std::string, CpuSet>& entry);
+
 }  // namespace berth

@@ -6,6 +6,8 @@
 #include "agent/reconcile/history.h"
 #include "agent/serve/board.h"
 #include "agent/serve/watchers.h"
+#include "agent/serve/worker.h"
+#include "protos/berth.pb.h"
 #include "providers/os/host_root.h"
 #include "providers/rpc/server.h"
 
@@ -21,11 +23,14 @@ class NodeService {
   std::vector<HistoryEvent> publish(const std::shared_ptr<const NodeView>& view, WallTime now);
 
  private:
+  void answer(const v1::LookupRequest& request, rpc::Call& call) const;
+
   const Board* board_;
   HostRoot root_;
   Watchers watchers_;
   std::mutex history_mutex_;
   History history_;
+  Worker lookups_;
 };
 
 }  // namespace berth

@@ -25,7 +25,7 @@ Device read_pci_function(const std::string& address, const std::string& director
              .kind = DeviceKind::kGpu,
              .vendor_id = read_number<int>(directory + "/vendor", 16).value_or(0),
              .product_id = read_number<int>(directory + "/device", 16).value_or(0),
-             .gpu = {.health = Health::kHealthy}};
+             .gpu = {.health = is_directory(directory) ? Health::kHealthy : Health::kUnknown}};
   if (const int node = read_number<int>(directory + "/numa_node").value_or(-1); is_valid_id(node)) {
     gpu.nodes.insert(node);
   }
@@ -51,8 +51,8 @@ void read_amd(const std::string& directory, Device& gpu) {
 void read_intel(const std::string& card, Device& gpu) {
   gpu.gpu.memory_bytes = read_number<std::uint64_t>(card + "/lmem_total_bytes");
   for (int tile = 0;; ++tile) {
-    const auto bytes = read_number<std::uint64_t>(
-        fmt::format("{}/device/tile{}/physical_vram_size_bytes", card, tile), 16);
+    const std::string text = read_attribute(fmt::format("{}/device/tile{}/physical_vram_size_bytes", card, tile)).value_or("");
+    const auto bytes = parse_number<std::uint64_t>(text, text.starts_with("0x") ? 16 : 10);
     if (!bytes) return;
     gpu.gpu.memory_bytes = gpu.gpu.memory_bytes.value_or(0) + *bytes;
   }

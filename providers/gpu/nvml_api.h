@@ -9,9 +9,11 @@ namespace berth::nvml {
 
 using Result = int;
 inline constexpr Result kSuccess = 0;
+inline constexpr Result kNotSupported = 3;
 inline constexpr Result kInsufficientSize = 7;
 inline constexpr Result kFunctionNotFound = 13;
 inline constexpr Result kGpuIsLost = 15;
+inline constexpr Result kResetRequired = 16;
 
 inline constexpr int kUncorrectedErrors = 1;
 inline constexpr int kSinceDriverLoad = 0;

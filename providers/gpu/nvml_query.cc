@@ -73,7 +73,9 @@ GpuDetails health_of(const Library& api, Handle device) {
   const Result result = api.nvmlDeviceGetTotalEccErrors(device, nvml::kUncorrectedErrors,
                                                         nvml::kSinceDriverLoad, &errors);
   if (result == nvml::kGpuIsLost) return lost();
-  if (result != kSuccess || errors == 0) return {.health = Health::kHealthy};
+  if (result == nvml::kResetRequired) return {.health = Health::kUnhealthy, .health_reason = "needs a reset"};
+  if (result != kSuccess && result != nvml::kNotSupported) return {};
+  if (errors == 0) return {.health = Health::kHealthy};
   return {.health = Health::kUnhealthy,
           .health_reason = count_of(errors, "uncorrectable memory error")};
 }

@@ -15,8 +15,10 @@ namespace berth {
 
 namespace fs = std::filesystem;
 
+constexpr int kReadFlags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+
 absl::StatusOr<std::string> read_file(const std::string& path, std::size_t limit) {
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  const Descriptor file(::open(path.c_str(), kReadFlags));
   struct stat facts{};
   if (!file.valid() || ::fstat(file.get(), &facts) != 0) return errno_status(path);
   if (!S_ISREG(facts.st_mode)) return absl::InvalidArgumentError(path + ": not a regular file");
@@ -53,9 +55,16 @@ absl::StatusOr<std::string> read_text_file(const std::string& path, std::size_t 
 }
 
 std::optional<std::string> read_attribute(const std::string& path) {
+  // Hundreds are read every few seconds. The kernel gives a short one in one read, so it takes
+  // three system calls and not five.
+  const Descriptor file(::open(path.c_str(), kReadFlags));
+  if (!file.valid()) return std::nullopt;
+  std::array<char, 4 * kKiB> buffer;  // NOLINT(*-member-init): read() fills it.
+  const ssize_t count = ::read(file.get(), buffer.data(), buffer.size());
+  if (count < 0) return std::nullopt;
+  if (count < std::ssize(buffer)) return std::string(trim({buffer.data(), static_cast<std::size_t>(count)}));
   const auto content = read_file(path, kMiB);
-  if (!content.ok()) return std::nullopt;
-  return std::string(trim(*content));
+  return content.ok() ? std::optional(std::string(trim(*content))) : std::nullopt;
 }
 
 absl::Status write_file(const std::string& path, std::string_view content) {

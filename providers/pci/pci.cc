@@ -7,24 +7,34 @@
 namespace berth {
 namespace {
 
+int lanes(const std::string& path) {
+  // 0 and all-ones are what a device gives when it has no link to speak of.
+  const int width = read_number<int>(path).value_or(0);
+  return width <= 32 ? width : 0;
+}
+
 std::optional<PcieLink> read_link_widths(const std::string& devices, const Device& device) {
-  if (device.pcie_path.empty()) return std::nullopt;
+  const std::vector<std::string>& path = device.pcie_path;
+  if (path.empty()) return std::nullopt;
   std::string directory = devices + device.pci_address;
   // A virtual function has no link of its own.
   if (exists(directory + "/physfn")) directory += "/physfn";
-  // Reading would wake the device, and a sleeping link is narrow on purpose.
-  if (read_attribute(directory + "/power/runtime_status") == "suspended") return std::nullopt;
-  const auto lanes = [](const std::string& path) {
-    // 0 and all-ones are what a device gives when it has no link to speak of.
-    const int width = read_number<int>(path).value_or(0);
-    return width <= 32 ? width : 0;
-  };
-  const PcieLink link{
-      .width = lanes(directory + "/current_link_width"),
-      .device_max_width = lanes(directory + "/max_link_width"),
-      .slot_max_width = lanes(devices + device.pcie_path.back() + "/max_link_width")};
-  if (link.width <= 0 || link.device_max_width <= 0 || link.slot_max_width <= 0)
+  // Reading would wake a sleeping device, and an idle AMD GPU narrows its link on purpose.
+  if (read_attribute(directory + "/power/runtime_status") == "suspended" ||
+      read_attribute(directory + "/gpu_busy_percent") == "0") {
     return std::nullopt;
+  }
+  // AMD's and Intel's cards have a switch of their own, and the slot is above that.
+  std::size_t slot = path.size() - 1;
+  if (device.kind == DeviceKind::kGpu && slot >= 3 &&
+      read_number<int>(devices + path[slot - 1] + "/vendor", 16) == device.vendor_id) {
+    directory = devices + path[slot - 1];
+    slot -= 2;
+  }
+  const PcieLink link{.width = lanes(directory + "/current_link_width"),
+                      .device_max_width = lanes(directory + "/max_link_width"),
+                      .slot_max_width = lanes(devices + path[slot] + "/max_link_width")};
+  if (link.width <= 0 || link.device_max_width <= 0 || link.slot_max_width <= 0) return std::nullopt;
   return link;
 }
 

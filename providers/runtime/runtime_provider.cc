@@ -1,5 +1,6 @@
 #include "providers/runtime/runtime_provider.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "model/cgroup_path.h"
@@ -39,9 +40,17 @@ std::string cgroup_in(const std::string& reply) {
 
 absl::StatusOr<RuntimeReading> RuntimeProvider::read(rpc::ConnectionOptions options,
                                                      const std::vector<Pattern>& annotations) {
-  if (options.sockets.empty()) options.sockets = usual_sockets(root_);
-  RETURN_IF_ERROR(connection_.open(options).status());
+  if (options.sockets.empty()) {
+    options.sockets = usual_sockets(root_);
+    // A runtime that was removed leaves its socket behind. But once one has answered, its being
+    // down is no reason to turn to another.
+    std::ranges::stable_partition(options.sockets, [&](const std::string& path) {
+      return answered_.empty() ? probe_socket(path).ok() : path == answered_;
+    });
+  }
+  ASSIGN_OR_RETURN(const Endpoint endpoint, connection_.open(options));
   ASSIGN_OR_RETURN(RuntimeReading reading, list(annotations));
+  if (!reading.pods.empty()) answered_ = endpoint.path;
   add_cgroups(reading);
   return reading;
 }

@@ -94,7 +94,11 @@ absl::StatusOr<facts::Snapshot> read_mark(const std::string& path) {
 
 void add_kubelet_files(const KubeletReading& kubelet, std::map<std::string, std::string>& files) {
   podresources::ListPodResourcesResponse list;
-  for (const Pod& pod : kubelet.pods) list.add_pod_resources()->ParseFromString(pod.wire);
+  for (const Pod& pod : kubelet.pods) {
+    podresources::PodResources& entry = *list.add_pod_resources();
+    entry.ParseFromString(pod.wire);
+    entry.clear_annotations();  // Katalyst's kubelet sends them.
+  }
   files["list.json"] = print_message(list);
   if (kubelet.allocatable) {
     podresources::AllocatableResourcesResponse allocatable;

@@ -57,6 +57,25 @@ TEST_CASE_FIXTURE(WholeNode, "without the runtime all else works, and its return
   CHECK(agent.node().pods(0).qos_class() == "Burstable");
 }
 
+TEST_CASE_FIXTURE(WholeNode, "the socket that a removed runtime left behind hides no other") {
+  must(demo::SimulatedRuntime(root.path() + "/run/crio/crio.sock").start());
+  const Agent agent(flags());
+  CHECK(eventually([&] { return agent.metric(R"(berth_source_up{source="runtime"})") == 1; }));
+}
+
+TEST_CASE("whois names the holders of a MIG slice, not of its whole GPU") {
+  const TemporaryDirectory folder;
+  const std::string gpu = "MIG-" + demo::Machine::gpu_uuid(0);
+  const auto pod = [](const std::string& name, const std::string& id) {
+    return R"({"name": ")" + name + R"(", "containers": [{"devices": [{"resourceName": "r/mig", "deviceIds": [")" + id + R"("]}]}]})";
+  };
+  write_tree(folder.path(), {{"topology.xml", demo::Machine().hwloc_xml()}, {"allocatable.json", "{}"},
+                             {"gpus.json", R"({"gpus": [{"pciAddress": "0000:04:00.0", "details": {"uuid": ")" + gpu.substr(4) + R"("}}]})"},
+                             {"list.json", R"({"podResources": [)" + pod("a", gpu + "/1/0::1") + ',' + pod("b", gpu + "/2/0") + "]}"}});
+  CHECK(owners(berth({"whois", "--from", folder.path(), "-o", "json", "--device", gpu + "/1/0"})) == "a ");
+  CHECK(owners(berth({"whois", "--from", folder.path(), "-o", "json", "--device", gpu.substr(4)})) == "a b ");
+}
+
 TEST_CASE_FIXTURE(WholeNode, "a hung runtime stalls neither the kubelet's view nor shutdown") {
   node.runtime().answer(demo::SimulatedRuntime::kSandboxes,
                         [](const std::string&, const rpc::CallPtr&) {});

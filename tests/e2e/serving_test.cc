@@ -239,8 +239,14 @@ TEST_CASE_FIXTURE(LoneKubelet, "metrics follow the pods") {
           R"(berth_findings{kind="split_core",severity="info",namespace="ml",pod="split-labnode",container="main"})") ==
       1);
   CHECK(occurrences(agent.get("/metrics").body, "\nberth_gpu_owner_info{") == 4);
-  kubelet.set_list({});
+  PodList many = pods_named({"many"});
+  podresources::ContainerDevices& megabytes = *many.mutable_pod_resources(0)->mutable_containers(0)->add_devices();
+  megabytes.set_resource_name("r/memory");
+  for (int i = 0; i < 1000; ++i) megabytes.add_device_ids(std::to_string(i));
+  kubelet.set_list(many);
   agent.wait_for_read();
+  CHECK(occurrences(agent.get("/metrics").body, "pod=\"many\"") == 129);
+  CHECK(agent.metric(R"(berth_container_devices{namespace="ns",pod="many",container="main",resource="r/memory"})") == 1000);
   CHECK_FALSE(has(agent.get("/metrics").body, "-labnode"));
 }
 

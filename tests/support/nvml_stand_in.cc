@@ -25,7 +25,7 @@ const char* nvmlErrorString(Result /*result*/) { return "Driver Not Loaded"; }
 
 namespace {
 
-constexpr Result kNotSupported = 3;
+
 constexpr Result kNotFound = 6;
 constexpr Result kDriverNotLoaded = 9;
 

@@ -11,15 +11,17 @@ Suspicions find_cpuset_drift(const Evidence& evidence) {
   Suspicions found;
   for_each_container(evidence.view, [&](const PodView& pod, const ContainerView& container) {
     // The kernel leaves out offline CPUs, and cpu_unknown reports those.
-    const CpuSet expected = container.cpus & evidence.view.topology->online;
+    const bool own = !container.cpus.empty();
+    const CpuSet& given = own ? container.cpus : pod.pod_level.cpus;
+    const CpuSet expected = given & evidence.view.topology->online;
     const auto& actual = container.cgroup.cpus;
-    if (expected.empty() || !actual || *actual == expected) return;
+    // Of a pod-level allocation it may have any part.
+    if (expected.empty() || !actual || (own ? *actual == expected : expected.includes(*actual))) return;
     found.push_back(
         {.pod = &pod,
          .container = &container,
          .cause = container.id,
-         .message = fmt::format("The kubelet gave it {}, but its cgroup has {}.",
-                                name_cpus(container.cpus), name_cpus(*actual)),
+         .message = fmt::format("The kubelet gave {} {}, but its cgroup has {}.", own ? "it" : "its pod", name_cpus(given), name_cpus(*actual)),
          .remedy = "Find what else writes cpusets here, such as an NRI plugin or a tuning daemon. "
                    "Restart the container to pin it again: the kubelet will not notice."});
   });

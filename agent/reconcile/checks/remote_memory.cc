@@ -10,6 +10,16 @@ namespace {
 // A small process can have most of its pages from before it was pinned, and no harm done.
 constexpr std::uint64_t kSmallestRemote = 16 * kMiB;
 
+// A node can have CPUs and no memory, and then there is nowhere nearer to be.
+std::uint64_t capacity_of(const Topology& topology, const NodeSet& ids) {
+  std::uint64_t bytes = 0;
+  for (const NumaNode& node : topology.nodes) {
+    const auto memory = node.memory.find(std::string(kMemoryResource));
+    if (ids.contains(node.id) && memory != node.memory.end()) bytes += memory->second;
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Suspicions find_remote_memory(const Evidence& evidence) {
@@ -17,7 +27,8 @@ Suspicions find_remote_memory(const Evidence& evidence) {
   Suspicions found;
   for_each_container(evidence.view, [&](const PodView& pod, const ContainerView& container) {
     const auto usage = evidence.readings.usage->containers.find(container.id);
-    const NodeSet own = topology.nodes_of(container.cpus) | nodes_of(container.memory);
+    NodeSet own = topology.nodes_of(container.cpus) | nodes_of(container.memory);
+    if (own.empty()) own = topology.nodes_of(pod.pod_level.cpus) | nodes_of(pod.pod_level.memory);
     if (own.empty() || usage == evidence.readings.usage->containers.end()) return;
     std::uint64_t total = 0;
     std::uint64_t remote = 0;
@@ -28,7 +39,7 @@ Suspicions find_remote_memory(const Evidence& evidence) {
       total += bytes;
       remote += near ? 0 : bytes;
     }
-    if (remote < kSmallestRemote) return;
+    if (remote < kSmallestRemote || capacity_of(topology, own) == 0) return;
     const double share = static_cast<double>(remote) / static_cast<double>(total);
     if (share <= evidence.settings.remote_memory_share) return;
     // Rounded, so that the finding does not change with every reading.

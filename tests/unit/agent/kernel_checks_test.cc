@@ -20,9 +20,23 @@ TEST_CASE_FIXTURE(Scene, "cpuset_drift and mems_drift") {
     kernel.cgroups["a"] = {.cpus = cpus("0,16"), .mems = NodeSet{0}};
     CHECK(findings() == "");
   }
-  SUBCASE("not without a second look") {
-    silent = {Source::kKernel};
-    CHECK(findings(30s) == "");
+  SUBCASE("not until every source has had a second look") {
+    for (const Source source : {Source::kKernel, Source::kKubelet}) {
+      Scene copy = *this;
+      copy.silent = {source};
+      CHECK(copy.findings(30s) == "");
+    }
+  }
+  SUBCASE("not against the cgroup of its predecessor") {
+    kubelet.state.cpu_checkpoint = {.entries = {{"uid-a", {{"main", cpus("0-1,16")}}}, {"successor", {{"main", cpus("0,16")}}}}};
+    CHECK(lasting() == "");
+  }
+  SUBCASE("a pod-level allocation is a bound") {
+    pod("a").containers[0].holdings = {};
+    pod("a").pod_level.cpus = cpus("0-2,16-18");
+    CHECK(lasting() == "");
+    kernel.cgroups["a"].cpus = cpus("0-3");
+    CHECK(lasting() == "cpuset_drift error a");
   }
   SUBCASE("not when the cgroup cannot be read") {
     kernel.cgroups["a"] = {};
@@ -97,6 +111,8 @@ TEST_CASE_FIXTURE(Scene, "remote_memory") {
   const std::uint64_t revision = view().revision;
   CHECK(with(kGiB, kGiB + kMiB) == "remote_memory warning a");
   CHECK(view().revision == revision);
+ topology.nodes[0].memory["memory"] = 0;
+ CHECK(with(0, kGiB) == "");
 }
 
 TEST_CASE_FIXTURE(Scene, "pcie_link_degraded") {

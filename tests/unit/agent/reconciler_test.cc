@@ -108,6 +108,16 @@ TEST_CASE_FIXTURE(Scene, "the runtime says which pods count") {
     runtime_pod("a").containers[0].state = ContainerState::kExited;
     read();
     CHECK(row(view(), 0, "cpu").assigned == 0);
+    SUBCASE("but a successor that only the checkpoint knows yet does") {
+      kubelet.state.cpu_checkpoint = {.entries = {{"new", {{"main", cpus("0,16")}}}}};
+      read();
+      CHECK(row(view(), 0, "cpu").assigned == 2);
+    }
+    SUBCASE("even when the checkpoint has its CPUs under another pod") {
+      add("c", "0,16");
+      kubelet.state.cpu_checkpoint = {.entries = {{"uid-c", {{"main", cpus("0,16")}}}}};
+      CHECK(findings() == "");
+    }
     SUBCASE("but its successor under the same name does") {
       runtime.pods.push_back({.uid = "new", .namespace_name = "ns", .name = "a", .ready = true});
       read();
@@ -153,6 +163,18 @@ TEST_CASE_FIXTURE(Scene, "a silence hides one kind for the pods that it matches 
   settings.report.silences = {{.kind = "split_core", .pod = Pattern::compile("job-.*").value()}};
   reconciler.step(settings, now);
   CHECK(findings() == "numa_misaligned warning job-3; split_core info my-job-2");
+}
+
+TEST_CASE_FIXTURE(Scene, "a runtime that knows no pod makes checks unknown, and clears nothing in the history") {
+  add("a", "0,16");
+  kernel.cgroups["a"].cpus = cpus("0-3");
+  CHECK(lasting() == "cpuset_drift error a");
+  History history;
+  history.record(reconciler.state(now).view, WallTime());
+  runtime.pods.clear();
+  read();
+  CHECK(view().unknown_checks.at(0) == UnknownCheck{"cpuset_drift", Source::kRuntime});
+  CHECK(history.record(reconciler.state(now).view, WallTime()).empty());
 }
 
 TEST_CASE_FIXTURE(Scene, "history") {

@@ -58,7 +58,9 @@ TEST_CASE("our NVML declarations match nvml.h") {
   CHECK(kSuccess == NVML_SUCCESS);
   CHECK(kInsufficientSize == NVML_ERROR_INSUFFICIENT_SIZE);
   CHECK(kFunctionNotFound == NVML_ERROR_FUNCTION_NOT_FOUND);
-  CHECK(kGpuIsLost == NVML_ERROR_GPU_IS_LOST);
+  CHECK(kNotSupported == NVML_ERROR_NOT_SUPPORTED);
+ CHECK(kResetRequired == NVML_ERROR_RESET_REQUIRED);
+ CHECK(kGpuIsLost == NVML_ERROR_GPU_IS_LOST);
   CHECK(kUncorrectedErrors == NVML_MEMORY_ERROR_TYPE_UNCORRECTED);
   CHECK(kSinceDriverLoad == NVML_VOLATILE_ECC);
   CHECK(kEnabled == NVML_FEATURE_ENABLED);
