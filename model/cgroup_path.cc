@@ -50,18 +50,21 @@ std::string expand_cgroups_path(std::string_view cgroups_path) {
 std::optional<CgroupOwner> cgroup_owner(std::string_view path) {
   const std::vector<std::string_view> names = split(path, '/');
   // Seen from another pod's cgroup namespace, the path starts somewhere below kubepods.
-  bool in_kubepods = path.starts_with("/..");
+  const bool relative = path.starts_with("/..");
+  bool in_kubepods = false;
   CgroupOwner owner{.qos_class = "Guaranteed"};
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto has = [&](std::string_view part) {
       return names[i].find(part) != std::string_view::npos;
     };
     in_kubepods = in_kubepods || has("kubepods");
-    if (!in_kubepods) continue;
+    if (!in_kubepods && !relative) continue;
     if (has("burstable")) owner.qos_class = "Burstable";
     if (has("besteffort")) owner.qos_class = "BestEffort";
     owner.pod_uid = pod_uid_in(names[i]);
-    if (owner.pod_uid.empty()) continue;
+    // Outside kubepods there are names such as Talos's "podruntime".
+    constexpr std::size_t kShortestUid = 32;
+    if (owner.pod_uid.size() < (in_kubepods ? 1 : kShortestUid)) continue;
     if (i + 1 < names.size()) owner.container_id = container_id_in(names[i + 1]);
     return owner;
   }

@@ -77,9 +77,10 @@ std::string WatchLog::lines(const v1::WatchResponse& response) {
     findings.insert(summary_of(finding));
   for (const std::string& old : findings_) {
     if (findings.contains(old)) continue;
-    const bool blind = std::ranges::any_of(response.node().unknown_checks(), [&](const v1::UnknownCheck& check) {
-      return old.find(' ' + check.kind() + " (") != std::string::npos;
-    });
+    const bool blind =
+        std::ranges::any_of(response.node().unknown_checks(), [&](const v1::UnknownCheck& check) {
+          return old.find(' ' + check.kind() + " (") != std::string::npos;
+        });
     say(blind ? "unknown" : "cleared", old);
   }
   for (const std::string& current : findings) {

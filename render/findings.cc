@@ -23,7 +23,8 @@ std::vector<std::string> unread_cgroups(const v1::Node& node) {
   std::vector<std::string> names;
   for (const v1::Pod& pod : node.pods()) {
     for (const v1::Container& container : pod.containers()) {
-      if (container.state() == "running" && container.has_alignment() && !container.has_effective_cpus()) {
+      if (container.state() == "running" && container.has_alignment() &&
+          !container.has_effective_cpus()) {
         names.push_back(subject(pod.namespace_(), pod.name(), container.name()));
       }
     }

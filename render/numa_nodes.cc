@@ -48,7 +48,7 @@ class Drawing {
     for (const auto& [mark, meaning] :
          std::map<char, std::string>{{'.', "shared"},
                                      {'#', "reserved"},
-                                     {'+', "held by an init container"},
+                                     {'+', "held, but by no listed container"},
                                      {'!', "held twice"},
                                      {'*', "another owner"},
                                      {'?', "unknown"}}) {

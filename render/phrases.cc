@@ -54,13 +54,15 @@ std::string devices_phrase(const v1::Container& container) {
   std::map<std::string, std::vector<std::string>> ids;
   for (const v1::PluginDevice& device : container.devices()) {
     ids[device.resource().empty() ? "claim" : device.resource()].push_back(
-        device.id() + (device.numa_nodes().empty() ? "" : '@' + node_list(device.numa_nodes())) + (device.resolved() ? "" : " (unresolved)"));
+        device.id() + (device.numa_nodes().empty() ? "" : '@' + node_list(device.numa_nodes())) +
+        (device.resolved() ? "" : " (unresolved)"));
   }
   std::vector<std::string> parts;
   for (auto& [resource, list] : ids) {
     const std::size_t more = list.size() - std::min(list.size(), kMostIds);
     list.resize(list.size() - more);
-    parts.push_back(join({resource, join(list, " "), more > 0 ? fmt::format("and {} more", more) : ""}, " "));
+    parts.push_back(
+        join({resource, join(list, " "), more > 0 ? fmt::format("and {} more", more) : ""}, " "));
   }
   return join(parts);
 }

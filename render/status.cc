@@ -54,7 +54,7 @@ std::string kubelet_lines(const v1::Node& node) {
   const std::string pools = join(
       {labelled("reserved CPUs ", kubelet.reserved_cpus()),
        labelled("shared CPUs ", kubelet.shared_cpus()),
-       labelled("held by init containers ", kubelet.unlisted_cpus()),
+       labelled("held by init containers or not yet released ", kubelet.unlisted_cpus()),
        labelled("memory groups ",
                 join({kubelet.memory_groups().begin(), kubelet.memory_groups().end()}, " and "))},
       "; ");

@@ -6,7 +6,9 @@
 
 #include "model/status.h"
 #include "model/version.h"
+#include "providers/kubelet/kubelet_provider.h"
 #include "providers/os/log.h"
+#include "providers/os/unix_socket.h"
 
 namespace berth {
 namespace {
@@ -15,6 +17,19 @@ using namespace std::chrono_literals;
 
 ReconcileSettings reconcile_settings(const Config& config) {
   return {.report = config.report_settings(), .max_staleness = config.max_staleness};
+}
+
+// While the kubelet is down its socket looks free, and we would end up polling ourselves.
+absl::Status keep_off_the_kubelet(const Config& config) {
+  const std::string ours = config.socket_path();
+  std::vector<std::string> theirs = usual_kubelet_sockets(HostRoot(config.host_root));
+  theirs.insert(theirs.end(), config.kubelet_socket.begin(), config.kubelet_socket.end());
+  for (const std::string& path : theirs) {
+    if (same_place(path, ours) || same_place(path, fresh_socket_beside(ours))) {
+      return absl::InvalidArgumentError(path + ": is the kubelet's socket; give Berth another");
+    }
+  }
+  return absl::OkStatus();
 }
 
 void log_source(const SourceState& source) {
@@ -75,9 +90,7 @@ Daemon::~Daemon() {
 
 absl::Status Daemon::open() {
   const std::string socket = config_->socket_path();
-  if (std::ranges::count(config_->kubelet_socket, socket) > 0) {
-    return absl::InvalidArgumentError(socket + ": is both the kubelet's socket and ours");
-  }
+  RETURN_IF_ERROR(keep_off_the_kubelet(*config_));
   // Read here, not on its thread: a wrong path should stop us, and hwloc sets the environment.
   const TimePoint now = Clock::now();
   const Observation hardware =
@@ -188,17 +201,19 @@ void Daemon::apply_config() {
 
 void Daemon::reload() {
   auto config = source_.load();
-  config_ok_ = config.ok();
-  if (!config.ok()) {
+  std::vector<std::string_view> fixed;
+  if (config.ok()) fixed = keep_fixed_settings(*config_, *config);
+  const absl::Status status = config.ok() ? keep_off_the_kubelet(*config) : config.status();
+  config_ok_ = status.ok();
+  if (!status.ok()) {
     ++failed_reloads_;
-    const std::string mistakes = message_of(config.status());
+    const std::string mistakes = message_of(status);
     for (const std::string_view line : split(mistakes, '\n'))
       log::error(fmt::format("keeping the old config: {}", line));
     return;
   }
-  for (const std::string_view key : keep_fixed_settings(*config_, *config)) {
+  for (const std::string_view key : fixed)
     log::warning(fmt::format("{} has changed, which takes a restart", key));
-  }
   config_ = std::make_shared<const Config>(*std::move(config));
   apply_config();
   log::info("config reloaded");

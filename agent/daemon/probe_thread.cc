@@ -65,8 +65,9 @@ void ProbeThread::run() {
         began);
     {
       const std::lock_guard lock(mutex_);
-      schedule_.ended(observation.status.ok(), std::uniform_real_distribution()(random),
-                      Clock::now());
+      // A source that gave a reading, if not a whole one, is worth asking again on time.
+      schedule_.ended(has_reading(observation.readings, probe_.source),
+                      std::uniform_real_distribution()(random), Clock::now());
     }
     deliver_(std::move(observation));
   }

@@ -100,7 +100,8 @@ std::vector<HistoryEvent> History::record(const std::shared_ptr<const NodeView>&
   // Nor does losing a source clear what it showed.
   std::vector<Finding> open = view->findings;
   for (const Finding& finding : open_) {
-    if (std::ranges::count(view->unknown_checks, finding.kind, &UnknownCheck::kind) > 0) open.push_back(finding);
+    if (std::ranges::count(view->unknown_checks, finding.kind, &UnknownCheck::kind) > 0)
+      open.push_back(finding);
   }
   std::ranges::sort(open);
   add_findings("cleared", open_, open, events);

@@ -32,16 +32,20 @@ std::vector<DeviceView> resolve(const Holdings& holdings, const Topology& topolo
     locate(index.resolve(given.id), topology, devices.back());
   }
   for (const ClaimedDevice& given : holdings.claims) {
+    const auto add = [&](const std::string& id, const Device* hardware) {
+      devices.push_back({.resource = given.driver, .id = id, .claim = given.claim});
+      locate(hardware, topology, devices.back());
+    };
+    // Before 1.31 an entry has only CDI names, of any number of devices.
+    if (given.device.empty()) {
+      for (const std::string& name : given.cdi_names) add(name, index.resolve(name));
+      continue;
+    }
     const Device* hardware = index.resolve(given.device);
     for (const std::string& name : given.cdi_names) {
       if (hardware == nullptr) hardware = index.resolve(name);
     }
-    // Before 1.31 a claim has only CDI names.
-    const std::string id = !given.device.empty() || given.cdi_names.empty()
-                               ? given.pool + '/' + given.device
-                               : given.cdi_names.front();
-    devices.push_back({.resource = given.driver, .id = id, .claim = given.claim});
-    locate(hardware, topology, devices.back());
+    add(given.pool + '/' + given.device, hardware);
   }
   return devices;
 }

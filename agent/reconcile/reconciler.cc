@@ -21,7 +21,8 @@ bool is_silenced(const Finding& finding, const std::vector<Silence>& silences) {
 
 // Then the runtime is not the kubelet's, and finding nothing in it proves nothing.
 bool knows_no_pod(const NodeView& view) {
-  return !view.pods.empty() && std::ranges::all_of(view.pods, [](const PodView& pod) { return pod.uid.empty(); });
+  return !view.pods.empty() &&
+         std::ranges::all_of(view.pods, [](const PodView& pod) { return pod.uid.empty(); });
 }
 
 Finding to_finding(const Check& check, Suspicion suspicion) {
@@ -134,12 +135,14 @@ void Reconciler::expire(TimePoint now, std::vector<SourceState>& news) {
 
 bool Reconciler::has_confirmed(Source source, const Hold& hold) const {
   const auto witness = sources_.find(source);
-  return witness != sources_.end() && witness->second.state.last_good >= hold.since + hold.check->hold;
+  return witness != sources_.end() &&
+         witness->second.state.last_good >= hold.since + hold.check->hold;
 }
 
 // Time alone proves nothing: every source must say the same in a reading made after the hold.
 bool Reconciler::has_lasted(const Hold& hold) const {
-  return std::ranges::all_of(hold.check->sources, [&](Source source) { return has_confirmed(source, hold); });
+  return std::ranges::all_of(hold.check->sources,
+                             [&](Source source) { return has_confirmed(source, hold); });
 }
 
 void Reconciler::remember_allocatable(const NodeView& view) {
@@ -161,8 +164,9 @@ void Reconciler::judge(NodeView& view, TimePoint since) {
                           .once_allocatable = once_allocatable_};
   std::map<std::string, Hold> holds;
   for (const Check& check : all_checks()) {
-    const auto missing = std::ranges::find_if(
-        check.sources, [&](Source source) { return !has_reading(readings_, source) || (source == Source::kRuntime && knows_no_pod(view)); });
+    const auto missing = std::ranges::find_if(check.sources, [&](Source source) {
+      return !has_reading(readings_, source) || (source == Source::kRuntime && knows_no_pod(view));
+    });
     if (missing != check.sources.end()) {
       const UnknownCheck unknown{.kind = check.kind, .missing = *missing};
       if (std::ranges::count(view.unknown_checks, unknown) == 0)
@@ -233,7 +237,9 @@ TimePoint Reconciler::next_deadline(TimePoint now) const {
 std::optional<TimePoint> Reconciler::confirmation_due(Source source) const {
   std::optional<TimePoint> due;
   for (const auto& [key, hold] : holds_) {
-    if (hold.over || std::ranges::count(hold.check->sources, source) == 0 || has_confirmed(source, hold)) continue;
+    if (hold.over || std::ranges::count(hold.check->sources, source) == 0 ||
+        has_confirmed(source, hold))
+      continue;
     due = std::min(due.value_or(TimePoint::max()), hold.since + hold.check->hold);
   }
   return due;

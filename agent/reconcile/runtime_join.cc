@@ -73,7 +73,8 @@ std::map<Name, const RuntimePod*> latest_by_name(const RuntimeReading& runtime) 
 
 // The kubelet lists a recreated pod before its sandbox exists, so for a while its name leads to its
 // predecessor. The checkpoint, which goes by UID, gives that away for a pod with CPUs.
-bool is_successor(const PodView& pod, const RuntimePod& namesake, const Readings& readings, const std::vector<PodView>& pods) {
+bool is_successor(const PodView& pod, const RuntimePod& namesake, const Readings& readings,
+                  const std::vector<PodView>& pods) {
   const auto& checkpoint = readings.kubelet->state.cpu_checkpoint;
   if (!checkpoint || pod.exclusive_cpus().empty()) return false;
   const auto own = checkpoint->entries.find(namesake.uid);
@@ -112,7 +113,8 @@ void join_runtime(const Readings& readings, const ReportSettings& settings, bool
     const auto known = latest.find(name_of_pod(pod));
     // When List has two of one name, nothing tells which is which.
     if (known == latest.end() ||
-        std::ranges::equal_range(pods, name_of_pod(pod), {}, name_of_pod<PodView>).size() > 1 || is_successor(pod, *known->second, readings, pods)) {
+        std::ranges::equal_range(pods, name_of_pod(pod), {}, name_of_pod<PodView>).size() > 1 ||
+        is_successor(pod, *known->second, readings, pods)) {
       continue;
     }
     describe(*known->second, readings, settings, pod);

@@ -138,7 +138,8 @@ void write_containers(std::ostream& page, const NodeView& view) {
   Family cpus(page, "berth_container_exclusive_cpus",
               "The number of CPUs that the container holds.");
   Family devices(page, "berth_container_device_info", "The devices that the container holds.");
-  Family counts(page, "berth_container_devices", "The number of device ids that the container holds.");
+  Family counts(page, "berth_container_devices",
+                "The number of device ids that the container holds.");
   for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
     if (!container.cpus.empty()) cpus.set(about(pod, container), container.cpus.size());
     if (container.alignment)
@@ -151,8 +152,12 @@ void write_containers(std::ostream& page, const NodeView& view) {
       const std::string uuid = hardware != nullptr ? hardware->gpu.uuid : "";
       counts.set(about(pod, container, {{"resource", device.resource}}), ++ids[device.resource]);
       if (ids[device.resource] <= kMostIds) {
-        devices.set(about(pod, container, {{"resource", device.resource}, {"device_id", device.id},
-                                           {"pci_address", device.pci_address}, {"uuid", uuid}}), 1);
+        devices.set(about(pod, container,
+                          {{"resource", device.resource},
+                           {"device_id", device.id},
+                           {"pci_address", device.pci_address},
+                           {"uuid", uuid}}),
+                    1);
       }
       if (hardware != nullptr && hardware->kind == DeviceKind::kGpu) {
         owners.set(about(pod, container, {{"pci_address", device.pci_address}, {"uuid", uuid}}), 1);

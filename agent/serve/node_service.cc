@@ -14,14 +14,15 @@ void NodeService::add(rpc::Methods& methods) {
   };
   methods["/berth.v1.NodeService/Watch"].handle =
       [this](const std::string&, const rpc::CallPtr& call) { watchers_.add(call); };
-  methods["/berth.v1.NodeService/Lookup"] = rpc::method<v1::LookupRequest>([this](const v1::LookupRequest& request, const rpc::CallPtr& call) {
-    // Reading a process's cgroup waits for a lock of the kernel's.
-    if (!request.has_pid()) {
-      answer(request, *call);
-    } else if (!lookups_.submit([this, request, call] { answer(request, *call); })) {
-      call->finish(absl::UnavailableError("too many lookups are waiting"));
-    }
-  });
+  methods["/berth.v1.NodeService/Lookup"] = rpc::method<v1::LookupRequest>(
+      [this](const v1::LookupRequest& request, const rpc::CallPtr& call) {
+        // Reading a process's cgroup waits for a lock of the kernel's.
+        if (!request.has_pid()) {
+          answer(request, *call);
+        } else if (!lookups_.submit([this, request, call] { answer(request, *call); })) {
+          call->finish(absl::UnavailableError("too many lookups are waiting"));
+        }
+      });
   methods["/berth.v1.NodeService/GetHistory"].handle = [this](const std::string&,
                                                               const rpc::CallPtr& call) {
     std::unique_lock lock(history_mutex_);
@@ -36,7 +37,9 @@ void NodeService::add(rpc::Methods& methods) {
 void NodeService::answer(const v1::LookupRequest& request, rpc::Call& call) const {
   const auto bulletin = board_->latest();
   const NodeView& view = *bulletin->node.view;
-  const auto response = view.kubelet.known ? look_up(view, root_, request) : absl::UnavailableError(kubelet_trouble(bulletin->node));
+  const auto response = view.kubelet.known
+                            ? look_up(view, root_, request)
+                            : absl::UnavailableError(kubelet_trouble(bulletin->node));
   if (response.ok()) {
     call.reply(rpc::serialise(*response));
   } else {

@@ -91,13 +91,24 @@ std::vector<PodResourcesService::Request> PodResourcesService::take_waiting(
 void PodResourcesService::read_finished(TimePoint began, bool has_list,
                                         const absl::Status& status) {
   const auto bulletin = board_->latest();
-  for (const Request& request : take_waiting(began)) {
+  std::vector<Request> again;
+  for (Request& request : take_waiting(began)) {
     if (request.question == Question::kAllocatable ? status.ok() : has_list) {
       request.call->reply(fresh_reply(request, *bulletin->node.view));
+    } else if (absl::IsResourceExhausted(status) &&
+               began - request.arrived < std::chrono::seconds(1)) {
+      // Throttling passes quickly, and comes when many pods start, which is when callers ask.
+      again.push_back(std::move(request));
     } else {
       request.call->finish(absl::UnavailableError("kubelet: " + message_of(status)));
     }
   }
+  if (again.empty()) return;
+  {
+    const std::lock_guard lock(waiting_mutex_);
+    waiting_.insert(waiting_.begin(), again.begin(), again.end());
+  }
+  request_read_();
 }
 
 void PodResourcesService::give_up_before(TimePoint time) {

@@ -28,6 +28,10 @@ HttpReply page(std::string_view path, const Bulletin& bulletin) {
 
 }  // namespace
 
+std::string fresh_socket_beside(const std::string& socket) {
+  return parent_of(socket) + "/fresh/kubelet.sock";
+}
+
 Servers::Servers(Board& board, HostRoot root, std::function<void()> request_read)
     : board_(&board),
       pod_resources_(board, std::move(request_read)),
@@ -45,8 +49,7 @@ absl::Status Servers::listen_grpc(const std::string& socket) {
     rpc::add_reflection(*methods);
   }
   ASSIGN_OR_RETURN(cached_, rpc::Server::start(socket, std::move(cached)));
-  ASSIGN_OR_RETURN(fresh_,
-                   rpc::Server::start(parent_of(socket) + "/fresh/kubelet.sock", std::move(fresh)));
+  ASSIGN_OR_RETURN(fresh_, rpc::Server::start(fresh_socket_beside(socket), std::move(fresh)));
   return absl::OkStatus();
 }
 

@@ -11,6 +11,8 @@
 
 namespace berth {
 
+std::string fresh_socket_beside(const std::string& socket);
+
 // Everything that the agent serves: two gRPC sockets and the HTTP pages.
 class Servers {
  public:

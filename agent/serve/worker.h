@@ -14,7 +14,8 @@ class Worker {
   // False if too many are waiting. Only one thread may call it.
   bool submit(std::function<void()> job) {
     constexpr std::size_t kMostWaiting = 1024;
-    if (!thread_.joinable()) thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+    if (!thread_.joinable())
+      thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
     const std::lock_guard lock(mutex_);
     if (jobs_.size() >= kMostWaiting) return false;
     jobs_.push_back(std::move(job));

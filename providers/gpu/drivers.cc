@@ -51,7 +51,9 @@ void read_amd(const std::string& directory, Device& gpu) {
 void read_intel(const std::string& card, Device& gpu) {
   gpu.gpu.memory_bytes = read_number<std::uint64_t>(card + "/lmem_total_bytes");
   for (int tile = 0;; ++tile) {
-    const std::string text = read_attribute(fmt::format("{}/device/tile{}/physical_vram_size_bytes", card, tile)).value_or("");
+    const std::string text =
+        read_attribute(fmt::format("{}/device/tile{}/physical_vram_size_bytes", card, tile))
+            .value_or("");
     const auto bytes = parse_number<std::uint64_t>(text, text.starts_with("0x") ? 16 : 10);
     if (!bytes) return;
     gpu.gpu.memory_bytes = gpu.gpu.memory_bytes.value_or(0) + *bytes;

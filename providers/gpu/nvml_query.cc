@@ -73,7 +73,8 @@ GpuDetails health_of(const Library& api, Handle device) {
   const Result result = api.nvmlDeviceGetTotalEccErrors(device, nvml::kUncorrectedErrors,
                                                         nvml::kSinceDriverLoad, &errors);
   if (result == nvml::kGpuIsLost) return lost();
-  if (result == nvml::kResetRequired) return {.health = Health::kUnhealthy, .health_reason = "needs a reset"};
+  if (result == nvml::kResetRequired)
+    return {.health = Health::kUnhealthy, .health_reason = "needs a reset"};
   if (result != kSuccess && result != nvml::kNotSupported) return {};
   if (errors == 0) return {.health = Health::kHealthy};
   return {.health = Health::kUnhealthy,

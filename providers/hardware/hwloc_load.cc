@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "model/status.h"
@@ -44,6 +45,17 @@ std::string plain_xml(std::string xml) {
     xml.erase(begin, end == std::string::npos ? end : end + 3 - begin);
   }
   return xml.erase(0, xml.find("<topology"));
+}
+
+// hwloc crashes on an object that has some of its sets but not the others.
+bool has_all_sets(std::string_view xml) {
+  return std::ranges::all_of(split(xml, '<'), [](std::string_view tag) {
+    const auto has = [&](std::string_view name) {
+      return tag.find(name) != std::string_view::npos;
+    };
+    return !tag.starts_with("object") || (has(" cpuset=") == has(" complete_cpuset=") &&
+                                          has(" nodeset=") == has(" complete_nodeset="));
+  });
 }
 
 void note(hwloc_obj_t object, const char* name, const std::string& value) {
@@ -108,7 +120,7 @@ absl::StatusOr<HwlocTree> load_xml(const std::string& path) {
   }
   HwlocTree tree = new_tree("");
   // After a failed set_xmlbuffer, hwloc would load the live host in its place.
-  if (!trim(xml).ends_with("</topology>") ||
+  if (!trim(xml).ends_with("</topology>") || !has_all_sets(xml) ||
       hwloc_topology_set_xmlbuffer(tree.get(), xml.c_str(), static_cast<int>(xml.size() + 1)) !=
           0 ||
       hwloc_topology_load(tree.get()) != 0) {

@@ -11,16 +11,6 @@
 namespace berth {
 namespace {
 
-std::vector<std::string> usual_sockets(const HostRoot& root) {
-  std::vector<std::string> sockets;
-  for (const char* directory :
-       {"/var/lib/kubelet", "/var/lib/k0s/kubelet", "/var/snap/microk8s/common/var/lib/kubelet",
-        "/var/vcap/data/kubelet"}) {
-    sockets.push_back(root.resolve(directory) + "/pod-resources/kubelet.sock");
-  }
-  return sockets;
-}
-
 // An arena makes the thousands of small parts of a reply cheap to build and to free.
 template <typename Reply>
 absl::StatusOr<Reply*> parse_sorted(const std::string& bytes, google::protobuf::Arena& arena,
@@ -51,9 +41,19 @@ bool refresh(const std::string& path, std::optional<FileIdentity>& known,
 
 }  // namespace
 
+std::vector<std::string> usual_kubelet_sockets(const HostRoot& root) {
+  std::vector<std::string> sockets;
+  for (const char* directory :
+       {"/var/lib/kubelet", "/var/lib/k0s/kubelet", "/var/snap/microk8s/common/var/lib/kubelet",
+        "/var/vcap/data/kubelet"}) {
+    sockets.push_back(root.resolve(directory) + "/pod-resources/kubelet.sock");
+  }
+  return sockets;
+}
+
 KubeletProvider::Result KubeletProvider::read(KubeletOptions options) {
   std::vector<std::string>& sockets = options.connection.sockets;
-  if (sockets.empty()) sockets = usual_sockets(root_);
+  if (sockets.empty()) sockets = usual_kubelet_sockets(root_);
   const TimePoint now = Clock::now();
   // A view that is too old to serve is too old to fill in for a settling kubelet.
   if (failing_since_ && now - *failing_since_ > options.max_staleness) reading_.reset();

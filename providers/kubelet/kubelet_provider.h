@@ -21,6 +21,8 @@ struct KubeletOptions {
   Duration max_staleness{};
 };
 
+std::vector<std::string> usual_kubelet_sockets(const HostRoot& root);
+
 // Turns polls of the kubelet, and its files, into readings.
 class KubeletProvider {
  public:

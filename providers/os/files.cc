@@ -62,7 +62,8 @@ std::optional<std::string> read_attribute(const std::string& path) {
   std::array<char, 4 * kKiB> buffer;  // NOLINT(*-member-init): read() fills it.
   const ssize_t count = ::read(file.get(), buffer.data(), buffer.size());
   if (count < 0) return std::nullopt;
-  if (count < std::ssize(buffer)) return std::string(trim({buffer.data(), static_cast<std::size_t>(count)}));
+  if (count < std::ssize(buffer))
+    return std::string(trim({buffer.data(), static_cast<std::size_t>(count)}));
   const auto content = read_file(path, kMiB);
   return content.ok() ? std::optional(std::string(trim(*content))) : std::nullopt;
 }

@@ -1,7 +1,9 @@
 #include "providers/os/log.h"
 
+#include <poll.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
+#include <unistd.h>
 
 #include <atomic>
 
@@ -24,9 +26,13 @@ Output& output() {
 
 void write(spdlog::level::level_enum level, std::string_view message) {
   if (!output().logger.should_log(level)) return;
+  // A pipe that nobody drains would stop the agent's loop. One with room takes 4 KiB at once.
+  pollfd sink{.fd = STDERR_FILENO, .events = POLLOUT, .revents = 0};
+  if (::poll(&sink, 1, 0) == 0) return;
+  constexpr std::size_t kLongest = 2000;
   const bool json = output().json;
   std::string text;
-  for (const char c : printable(message)) {
+  for (const char c : printable(message.substr(0, kLongest))) {
     if (json && (c == '"' || c == '\\')) text += '\\';
     text += c;
   }

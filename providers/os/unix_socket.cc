@@ -50,6 +50,15 @@ absl::StatusOr<Descriptor> claim_socket_path(const std::string& path) {
   return lock;
 }
 
+bool same_place(const std::string& a, const std::string& b) {
+  const auto first = identify(a);
+  const auto second = identify(b);
+  if (first.ok() && second.ok())
+    return first->device == second->device && first->inode == second->inode;
+  return base_name(a) == base_name(b) && parent_of(a) != a &&
+         same_place(parent_of(a), parent_of(b));
+}
+
 absl::StatusOr<Endpoint> first_endpoint(const std::vector<std::string>& paths) {
   absl::Status failure =
       absl::NotFoundError(fmt::format("no socket at {}", fmt::join(paths, ", ")));

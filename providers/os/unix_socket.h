@@ -18,6 +18,9 @@ absl::Status probe_socket(const std::string& path);
 // but refuses a live one, another kind of file, and a path that another process has claimed.
 absl::StatusOr<Descriptor> claim_socket_path(const std::string& path);
 
+// Whether two paths name one file, or would if it existed, through links and bind mounts too.
+bool same_place(const std::string& a, const std::string& b);
+
 struct Endpoint {
   std::string path;
   FileIdentity identity;

@@ -34,7 +34,8 @@ std::optional<PcieLink> read_link_widths(const std::string& devices, const Devic
   const PcieLink link{.width = lanes(directory + "/current_link_width"),
                       .device_max_width = lanes(directory + "/max_link_width"),
                       .slot_max_width = lanes(devices + path[slot] + "/max_link_width")};
-  if (link.width <= 0 || link.device_max_width <= 0 || link.slot_max_width <= 0) return std::nullopt;
+  if (link.width <= 0 || link.device_max_width <= 0 || link.slot_max_width <= 0)
+    return std::nullopt;
   return link;
 }
 

@@ -1,5 +1,6 @@
 #include "providers/rpc/server.h"
 
+#include <fmt/format.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
@@ -9,6 +10,7 @@
 #include <deque>
 #include <mutex>
 #include <optional>
+#include <random>
 #include <thread>
 
 #include "model/status.h"
@@ -178,6 +180,8 @@ class QueueServer final : public Server {
 
   ~QueueServer() override {
     if (!thread_.joinable()) return;
+    if (const auto now = identify(socket_.path); now.ok() && now->inode == socket_.identity.inode)
+      ::unlink(socket_.path.c_str());
     // The thread drains the cancelled calls meanwhile.
     server_->Shutdown(std::chrono::system_clock::now());
     {
@@ -190,8 +194,13 @@ class QueueServer final : public Server {
   }
 
   absl::Status listen(const std::string& path) {
+    // At shutdown gRPC removes whatever is at the path that it bound, which by then may be
+    // another's socket. So it gets a name that only we use.
+    const std::string bound = fmt::format("{}/.{:x}", parent_of(path), std::random_device()());
+    if (const absl::Status status = probe_socket(bound); absl::IsInvalidArgument(status))
+      return with_context(status, path);
     grpc::ServerBuilder builder;
-    builder.AddListeningPort(unix_target(path), grpc::InsecureServerCredentials());
+    builder.AddListeningPort(unix_target(bound), grpc::InsecureServerCredentials());
     builder.RegisterAsyncGenericService(&service_);
     builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
     builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxStreamsPerConnection);
@@ -202,7 +211,10 @@ class QueueServer final : public Server {
     if (!server_) return absl::UnavailableError("cannot listen on " + path);
     accept();
     thread_ = std::thread([this] { run(); });
-    return ::chmod(path.c_str(), 0660) == 0 ? absl::OkStatus() : errno_status(path);
+    if (::chmod(bound.c_str(), 0660) != 0 || ::rename(bound.c_str(), path.c_str()) != 0)
+      return errno_status(path);
+    ASSIGN_OR_RETURN(socket_, first_endpoint({path}));
+    return absl::OkStatus();
   }
 
  private:
@@ -235,6 +247,7 @@ class QueueServer final : public Server {
   }
 
   Descriptor claim_;
+  Endpoint socket_;
   Methods methods_;
   grpc::AsyncGenericService service_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;

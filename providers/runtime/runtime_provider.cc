@@ -1,7 +1,8 @@
 #include "providers/runtime/runtime_provider.h"
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
+
+#include <algorithm>
 
 #include "model/cgroup_path.h"
 #include "model/status.h"

@@ -27,7 +27,7 @@ class RuntimeProvider {
 
   HostRoot root_;
   rpc::Connection connection_;
-  std::string answered_;  // The socket that has listed pods.
+  std::string answered_;                        // The socket that has listed pods.
   std::map<std::string, std::string> cgroups_;  // Of running containers, by id.
 };
 

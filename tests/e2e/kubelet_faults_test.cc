@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <csignal>
 #include <filesystem>
 
@@ -197,6 +200,21 @@ TEST_CASE_FIXTURE(LoneKubelet, "a checkpoint's change triggers a poll") {
     must(write_file(root.path() + "/var/lib/kubelet/" + file, "not even JSON"));
     CHECK(eventually([&] { return list_names(agent.socket()) == file; }));
   }
+}
+
+TEST_CASE_FIXTURE(LoneKubelet, "a log pipe that nobody drains stalls nothing") {
+  const std::string pipe = root.path() + "/pipe";
+  const std::string socket = root.path() + "/berth.sock";
+  REQUIRE(::mkfifo(pipe.c_str(), 0600) == 0);
+  const Descriptor full(::open(pipe.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
+  while (::write(full.get(), "x", 1) == 1) continue;
+  must(kubelet.start());
+  const auto agent =
+      must(Child::start(Words{built("berth"), "run", "--listen=none", "--socket", socket} + flags(),
+                        {.error_file = pipe}));
+  CHECK(eventually([&] { return exists(socket) && has(list_names(socket), "trainer"); }));
+  agent->signal(SIGTERM);
+  CHECK(agent->wait(Clock::now() + 30s) == 0);
 }
 
 TEST_CASE_FIXTURE(LoneKubelet,

@@ -10,6 +10,8 @@ namespace {
 
 const std::string kWatch = "/berth.v1.NodeService/Watch";
 
+bool lacks_promtool() { return !Child::start({"promtool", "--version"}, {}).ok(); }
+
 Words with_nvml() { return {"--nvml", "--nvml-library", built("tests/libnvml-stand-in.so")}; }
 
 std::string owners(const Output& whois) {
@@ -67,13 +69,21 @@ TEST_CASE("whois names the holders of a MIG slice, not of its whole GPU") {
   const TemporaryDirectory folder;
   const std::string gpu = "MIG-" + demo::Machine::gpu_uuid(0);
   const auto pod = [](const std::string& name, const std::string& id) {
-    return R"({"name": ")" + name + R"(", "containers": [{"devices": [{"resourceName": "r/mig", "deviceIds": [")" + id + R"("]}]}]})";
+    return R"({"name": ")" + name +
+           R"(", "containers": [{"devices": [{"resourceName": "r/mig", "deviceIds": [")" + id +
+           R"("]}]}]})";
   };
-  write_tree(folder.path(), {{"topology.xml", demo::Machine().hwloc_xml()}, {"allocatable.json", "{}"},
-                             {"gpus.json", R"({"gpus": [{"pciAddress": "0000:04:00.0", "details": {"uuid": ")" + gpu.substr(4) + R"("}}]})"},
-                             {"list.json", R"({"podResources": [)" + pod("a", gpu + "/1/0::1") + ',' + pod("b", gpu + "/2/0") + "]}"}});
-  CHECK(owners(berth({"whois", "--from", folder.path(), "-o", "json", "--device", gpu + "/1/0"})) == "a ");
-  CHECK(owners(berth({"whois", "--from", folder.path(), "-o", "json", "--device", gpu.substr(4)})) == "a b ");
+  write_tree(folder.path(),
+             {{"topology.xml", demo::Machine().hwloc_xml()},
+              {"allocatable.json", "{}"},
+              {"gpus.json", R"({"gpus": [{"pciAddress": "0000:04:00.0", "details": {"uuid": ")" +
+                                gpu.substr(4) + R"("}}]})"},
+              {"list.json", R"({"podResources": [)" + pod("a", gpu + "/1/0::1") + ',' +
+                                pod("b", gpu + "/2/0") + "]}"}});
+  CHECK(owners(berth({"whois", "--from", folder.path(), "-o", "json", "--device", gpu + "/1/0"})) ==
+        "a ");
+  CHECK(owners(berth({"whois", "--from", folder.path(), "-o", "json", "--device",
+                      gpu.substr(4)})) == "a b ");
 }
 
 TEST_CASE_FIXTURE(WholeNode, "a hung runtime stalls neither the kubelet's view nor shutdown") {
@@ -225,7 +235,7 @@ TEST_CASE_FIXTURE(WholeNode, "usage is shown for containers that are pinned or h
 
 TEST_CASE_FIXTURE(WholeNode, "the page is clean under promtool, and the docs name each metric" *
                                  doctest::test_suite("metrics, which need promtool") *
-                                 doctest::skip(!Child::start({"promtool", "--version"}, {}).ok())) {
+                                 doctest::skip(lacks_promtool())) {
   node.add({.namespace_name = "ml", .name = "odd\"\\\n", .cpus = {5}});
   must(node.publish());
   const Agent agent(flags() + with_nvml() + Words{"--export-labels=.*", "--export-annotations=.*"});
@@ -242,6 +252,28 @@ TEST_CASE_FIXTURE(WholeNode, "the page is clean under promtool, and the docs nam
     if (line.starts_with("# TYPE"))
       CHECK_MESSAGE(has(docs, '`' + std::string(words(line)[2]) + '`'), line);
   }
+}
+
+TEST_CASE("the DCGM join in the docs names every owner" *
+          doctest::test_suite("metrics, which need promtool") * doctest::skip(lacks_promtool())) {
+  const std::string docs = must(read_file("docs/metrics.md"));
+  const std::size_t begin = docs.find("```promql\n") + 10;
+  std::string query = docs.substr(begin, docs.find("```", begin) - begin);
+  std::ranges::replace(query, '\n', ' ');
+  const TemporaryDirectory folder;
+  must(write_file(folder.path() + "/test.yaml", R"(tests:
+- interval: 1m
+  input_series:
+  - {series: 'berth_gpu_owner_info{pod="a",uuid="GPU-1"}', values: '1'}
+  - {series: 'berth_gpu_owner_info{pod="b",uuid="GPU-1"}', values: '1'}
+  - {series: 'DCGM_FI_DEV_GPU_UTIL{UUID="GPU-1",pod="dcgm-exporter"}', values: '70'}
+  promql_expr_test:
+  - exp_samples:
+    - {labels: '{pod="a",uuid="GPU-1",UUID="GPU-1"}', value: 70}
+    - {labels: '{pod="b",uuid="GPU-1",UUID="GPU-1"}', value: 70}
+    expr: ')" + query + "'\n"));
+  const Output output = run({"promtool", "test", "rules", folder.path() + "/test.yaml"});
+  CHECK_MESSAGE(output.status == 0, output.err);
 }
 
 TEST_CASE_FIXTURE(WholeNode, "NVML adds memory, MIG, NVLink and processes") {

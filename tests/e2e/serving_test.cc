@@ -121,6 +121,17 @@ TEST_CASE_FIXTURE(LoneKubelet, "a fresh answer is never from a read that was alr
       "new");
 }
 
+TEST_CASE_FIXTURE(LoneKubelet, "a fresh caller outlasts one throttled read") {
+  must(kubelet.start());
+  const Agent agent(flags() + Words{"--poll-interval=1h"});
+  agent.wait_until_ready();
+  kubelet.answer(SimulatedKubelet::kList, [&](const std::string&, const rpc::CallPtr& call) {
+    kubelet.set_list(pods_named({"a"}));
+    call->finish(absl::ResourceExhaustedError("rejected by rate limit"));
+  });
+  CHECK(list_names(agent.fresh_socket()) == "a");
+}
+
 TEST_CASE_FIXTURE(LoneKubelet, "waiting callers share reads") {
   kubelet.set_list(pods_named({"a"}));
   must(kubelet.start());
@@ -217,6 +228,22 @@ TEST_CASE_FIXTURE(LoneKubelet,
   CHECK(has(list_names(first.socket()), "trainer"));
 }
 
+TEST_CASE_FIXTURE(LoneKubelet,
+                  "the kubelet's socket is never taken while it is down, nor another's removed") {
+  const Output refused = berth(
+      Words{"run", "--listen=none", "--state-dir", root.path() + "/var/lib/kubelet"} + flags());
+  CHECK(refused.status == 2);
+  CHECK(has(refused.err, "is the kubelet's socket"));
+
+  Agent agent(flags());
+  SimulatedKubelet usurper(agent.socket());
+  usurper.set_list(pods_named({"theirs"}));
+  must(usurper.start());
+  agent.process().signal(SIGTERM);
+  CHECK(agent.process().wait(Clock::now() + 30s) == 0);
+  CHECK(list_names(agent.socket()) == "theirs");
+}
+
 TEST_CASE_FIXTURE(LoneKubelet, "metrics follow the pods") {
   must(kubelet.start());
   const Agent agent(flags());
@@ -240,13 +267,17 @@ TEST_CASE_FIXTURE(LoneKubelet, "metrics follow the pods") {
       1);
   CHECK(occurrences(agent.get("/metrics").body, "\nberth_gpu_owner_info{") == 4);
   PodList many = pods_named({"many"});
-  podresources::ContainerDevices& megabytes = *many.mutable_pod_resources(0)->mutable_containers(0)->add_devices();
+  podresources::ContainerDevices& megabytes =
+      *many.mutable_pod_resources(0)->mutable_containers(0)->add_devices();
   megabytes.set_resource_name("r/memory");
   for (int i = 0; i < 1000; ++i) megabytes.add_device_ids(std::to_string(i));
   kubelet.set_list(many);
   agent.wait_for_read();
   CHECK(occurrences(agent.get("/metrics").body, "pod=\"many\"") == 129);
-  CHECK(agent.metric(R"(berth_container_devices{namespace="ns",pod="many",container="main",resource="r/memory"})") == 1000);
+  CHECK(
+      agent.metric(
+          R"(berth_container_devices{namespace="ns",pod="many",container="main",resource="r/memory"})") ==
+      1000);
   CHECK_FALSE(has(agent.get("/metrics").body, "-labnode"));
 }
 

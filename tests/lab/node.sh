@@ -19,7 +19,7 @@ within() {
   shift 2
   until "$@" >/tmp/last 2>&1; do
     [ $((SECONDS - began)) -lt "$limit" ] || fail "not within $limit s: $what"$'\n'"$(tail -n 40 /tmp/last)"
-    sleep 0.5
+    sleep 1
   done
   echo "ok: $what ($((SECONDS - began)) s)"
 }

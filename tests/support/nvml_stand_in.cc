@@ -25,7 +25,6 @@ const char* nvmlErrorString(Result /*result*/) { return "Driver Not Loaded"; }
 
 namespace {
 
-
 constexpr Result kNotFound = 6;
 constexpr Result kDriverNotLoaded = 9;
 

@@ -37,7 +37,7 @@ using Suspicions = std::vector<Suspicion>;
 struct Check {
   std::string_view kind;
   Severity severity = Severity::kInfo;
-  // Without any of these the check is unknown. 
+  // Without any of these the check is unknown.
   std::vector<Source> sources;
   Duration hold{};
   Suspicions (*run)(const Evidence&) = nullptr;

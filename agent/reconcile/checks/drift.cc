@@ -16,12 +16,14 @@ Suspicions find_cpuset_drift(const Evidence& evidence) {
     const CpuSet expected = given & evidence.view.topology->online;
     const auto& actual = container.cgroup.cpus;
     // Of a pod-level allocation it may have any part.
-    if (expected.empty() || !actual || (own ? *actual == expected : expected.includes(*actual))) return;
+    if (expected.empty() || !actual || (own ? *actual == expected : expected.includes(*actual)))
+      return;
     found.push_back(
         {.pod = &pod,
          .container = &container,
          .cause = container.id,
-         .message = fmt::format("The kubelet gave {} {}, but its cgroup has {}.", own ? "it" : "its pod", name_cpus(given), name_cpus(*actual)),
+         .message = fmt::format("The kubelet gave {} {}, but its cgroup has {}.",
+                                own ? "it" : "its pod", name_cpus(given), name_cpus(*actual)),
          .remedy = "Find what else writes cpusets here, such as an NRI plugin or a tuning daemon. "
                    "Restart the container to pin it again: the kubelet will not notice."});
   });

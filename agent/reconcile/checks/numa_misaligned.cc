@@ -55,13 +55,14 @@ class Judge {
     }
   }
 
-  std::vector<Fault> faults(const Placement& placement) {
+  // `scope` is what the kubelet sized its choice of nodes for: the same, or the whole pod.
+  std::vector<Fault> faults(const Placement& placement, const Placement& scope) {
     std::vector<Fault> found;
     const NodeSet nodes = topology_->nodes_of(placement.cpus);
     if (nodes.empty()) return found;
     judge_devices(placement, nodes, found);
-    judge_memory(placement, nodes, found);
-    judge_span(placement, nodes, found);
+    judge_memory(placement, scope, nodes, found);
+    judge_span(placement, scope, nodes, found);
     return found;
   }
 
@@ -81,7 +82,8 @@ class Judge {
     if (!far.empty()) found.push_back({name_some(far), across_sockets});
   }
 
-  void judge_memory(const Placement& placement, const NodeSet& nodes, std::vector<Fault>& found) {
+  void judge_memory(const Placement& placement, const Placement& scope, const NodeSet& nodes,
+                    std::vector<Fault>& found) {
     const NodeSet pinned = nodes_of(placement.memory);
     NodeSet remote;
     for (const int node : pinned) {
@@ -90,30 +92,41 @@ class Judge {
     }
     // Memory that is too large for the CPUs' nodes has to spill, but not to leave them altogether.
     if (remote.empty() ||
-        (remote != pinned && remote.size() <= extra_for_memory(placement, node_room_, nodes))) {
+        (remote != pinned && remote.size() <= extra_for_memory(scope, node_room_, nodes))) {
       return;
     }
     const SocketSet sockets = topology_->sockets_of(nodes);
     const int other_sockets = (topology_->sockets_of(remote) - sockets).size();
     const bool none_near = !topology_->sockets_of(pinned).intersects(sockets);
-    found.push_back(
-        {"its memory is pinned to " + name_nodes(pinned),
-         none_near || other_sockets > extra_for_memory(placement, socket_room_, sockets)});
+    found.push_back({"its memory is pinned to " + name_nodes(pinned),
+                     none_near || other_sockets > extra_for_memory(scope, socket_room_, sockets)});
   }
 
-  void judge_span(const Placement& placement, const NodeSet& nodes, std::vector<Fault>& found) {
+  void judge_span(const Placement& placement, const Placement& scope, const NodeSet& nodes,
+                  std::vector<Fault>& found) {
     const KubeletSettings& kubelet = view_->kubelet.settings;
-    if (nodes.size() == 1 || kubelet.has_cpu_option("distribute-cpus-across-numa")) return;
-    const NodeSet wanted = nodes_wanted_by_devices(placement, nodes);
-    const int needed = groups_needed(placement, node_room_, wanted);
-    const bool across_sockets =
-        topology_->sockets_of(nodes).size() >
-        groups_needed(placement, socket_room_, topology_->sockets_of(wanted));
+    if (nodes.size() == 1 ||
+        (kubelet.has_cpu_option("distribute-cpus-across-numa") && is_even(placement.cpus)))
+      return;
+    const NodeSet wanted = nodes_wanted_by_devices(scope, nodes);
+    const int needed = groups_needed(scope, node_room_, wanted);
+    const bool across_sockets = topology_->sockets_of(nodes).size() >
+                                groups_needed(scope, socket_room_, topology_->sockets_of(wanted));
     if (nodes.size() <= needed || (!across_sockets && kubelet.has_cpu_option("align-by-socket")))
       return;
     found.push_back({fmt::format("its size and devices need only {}",
                                  count_of(static_cast<std::size_t>(needed), "node")),
                      across_sockets});
+  }
+
+  // As that option deals them out: no node has more than a core above another.
+  [[nodiscard]] bool is_even(const CpuSet& cpus) const {
+    std::vector<int> shares;
+    for (const NumaNode& node : topology_->nodes) {
+      if (node.cpus.intersects(cpus)) shares.push_back((node.cpus & cpus).size());
+    }
+    return std::ranges::max(shares) - std::ranges::min(shares) <=
+           topology_->whole_cores({cpus.first()}).size();
   }
 
   // A device that is on several nodes is content with any of them.
@@ -155,6 +168,21 @@ class Judge {
   Room socket_room_;
 };
 
+Placement whole_pod(const PodView& pod) {
+  Placement whole{.cpus = pod.exclusive_cpus(), .memory = pod.pod_level.memory};
+  for (const ContainerView& container : pod.containers) {
+    whole.devices.insert(whole.devices.end(), container.devices.begin(), container.devices.end());
+    if (!pod.pod_level.memory.empty()) continue;
+    for (const MemoryBlock& block : container.memory) {
+      auto sum = std::ranges::find(whole.memory, block.type, &MemoryBlock::type);
+      if (sum == whole.memory.end()) sum = whole.memory.insert(sum, {.type = block.type});
+      sum->bytes += block.bytes;
+      sum->nodes |= block.nodes;
+    }
+  }
+  return whole;
+}
+
 std::string remedy_for(const KubeletSettings& kubelet) {
   const std::string policy = kubelet.topology_policy.value_or("");
   if (policy == "restricted" || policy == "single-numa-node") {
@@ -172,10 +200,10 @@ Suspicions find_numa_misaligned(const Evidence& evidence) {
   Judge judge(view);
   Suspicions found;
   const auto examine = [&](const PodView& pod, const ContainerView* container,
-                           const Placement& placement) {
+                           const Placement& placement, const Placement& scope) {
     std::vector<std::string> reasons;
     bool across_sockets = false;
-    for (Fault& fault : judge.faults(placement)) {
+    for (Fault& fault : judge.faults(placement, scope)) {
       reasons.push_back(std::move(fault.text));
       across_sockets = across_sockets || fault.across_sockets;
     }
@@ -190,19 +218,20 @@ Suspicions find_numa_misaligned(const Evidence& evidence) {
                                 across_sockets ? "across sockets" : "within one socket"),
          .remedy = remedy_for(view.kubelet.settings)});
   };
+  const bool pod_scope = view.kubelet.settings.topology_scope == "pod" &&
+                         view.kubelet.settings.topology_policy != "none";
   for (const PodView& pod : view.pods) {
-    if (!pod.counts()) continue;
-    Placement whole{.cpus = pod.pod_level.cpus, .memory = pod.pod_level.memory};
+    if (!pod.counts() || pod.exclusive_cpus().empty()) continue;
+    const Placement whole = whole_pod(pod);
+    const bool pod_level = !pod.pod_level.cpus.empty();
+    const std::size_t before = found.size();
+    if (pod_level) examine(pod, nullptr, whole, whole);
+    if (found.size() > before) continue;
     for (const ContainerView& container : pod.containers) {
-      if (!whole.cpus.empty()) {
-        whole.devices.insert(whole.devices.end(), container.devices.begin(),
-                             container.devices.end());
-      } else if (!container.cpus.empty()) {
-        examine(pod, &container,
-                {.cpus = container.cpus, .memory = container.memory, .devices = container.devices});
-      }
+      const Placement own{
+          .cpus = container.cpus, .memory = container.memory, .devices = container.devices};
+      examine(pod, &container, own, pod_level || pod_scope ? whole : own);
     }
-    if (!whole.cpus.empty()) examine(pod, nullptr, whole);
   }
   return found;
 }

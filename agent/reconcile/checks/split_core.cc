@@ -22,6 +22,10 @@ Suspicions find_split_core(const Evidence& evidence) {
         rivals.push_back(other.name());
       }
     }
+    for (const PodView& pod : view.pods) {
+      if (&pod != holder.pod && pod.init_cpus.intersects(siblings))
+        rivals.push_back("an init container of " + pod.full_name());
+    }
     // With a pod-level allocation, the promise is to the pod.
     const bool broken = promised && !holder.pod->pod_level.cpus.includes(siblings);
     std::string message = fmt::format("It has {} but not the sibling {}",

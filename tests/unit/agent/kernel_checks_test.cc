@@ -28,7 +28,8 @@ TEST_CASE_FIXTURE(Scene, "cpuset_drift and mems_drift") {
     }
   }
   SUBCASE("not against the cgroup of its predecessor") {
-    kubelet.state.cpu_checkpoint = {.entries = {{"uid-a", {{"main", cpus("0-1,16")}}}, {"successor", {{"main", cpus("0,16")}}}}};
+    kubelet.state.cpu_checkpoint = {.entries = {{"uid-a", {{"main", cpus("0-1,16")}}},
+                                                {"successor", {{"main", cpus("0,16")}}}}};
     CHECK(lasting() == "");
   }
   SUBCASE("a pod-level allocation is a bound") {
@@ -111,8 +112,8 @@ TEST_CASE_FIXTURE(Scene, "remote_memory") {
   const std::uint64_t revision = view().revision;
   CHECK(with(kGiB, kGiB + kMiB) == "remote_memory warning a");
   CHECK(view().revision == revision);
- topology.nodes[0].memory["memory"] = 0;
- CHECK(with(0, kGiB) == "");
+  topology.nodes[0].memory["memory"] = 0;
+  CHECK(with(0, kGiB) == "");
 }
 
 TEST_CASE_FIXTURE(Scene, "pcie_link_degraded") {

@@ -23,7 +23,9 @@ TEST_CASE_FIXTURE(Scene, "numa_misaligned: devices") {
   held.devices = {{"r/both", "x", {0, 3}}, {"r/none", "y", {}}};
   CHECK(findings() == "");
   held.devices = {};
-  held.claims = {{.claim = "c", .driver = "d", .cdi_names = {"vendor.com/gpu=" + gpu(3).id}}};
+  held.claims = {{.claim = "c",
+                  .driver = "d",
+                  .cdi_names = {"vendor.com/gpu=" + gpu(0).id, "vendor.com/gpu=" + gpu(3).id}}};
   CHECK(findings() == "numa_misaligned warning a");
   held.cpus = {};
   CHECK(findings() == "");
@@ -54,6 +56,15 @@ TEST_CASE_FIXTURE(Scene, "numa_misaligned: span") {
     kubelet.state.settings.cpu_options = PolicyOptions{{"align-by-socket", "true"}};
     CHECK(findings() == "numa_misaligned warning a");
     kubelet.state.settings.cpu_options = PolicyOptions{{"distribute-cpus-across-numa", "true"}};
+    held.cpus = cpus("0-2,8,16-18,24");
+    kernel.cgroups.clear();
+    CHECK(findings() == "numa_misaligned warning a");
+    held.cpus = cpus("0,8,16,24");
+  }
+  SUBCASE("the size of its pod does, under pod scope") {
+    pod("a").containers.push_back({.name = "other", .holdings = {.cpus = cpus("1-3,17-19")}});
+    CHECK(findings() == "numa_misaligned info a");
+    kubelet.state.settings.topology_scope = "pod";
   }
   SUBCASE("its size explains it") { held.cpus = cpus("0-4,16-20"); }
   SUBCASE("its devices do") { held.devices = {gpu(0), gpu(1)}; }
@@ -77,6 +88,11 @@ TEST_CASE_FIXTURE(Scene, "a pod-level allocation is judged whole, and counted on
   CHECK(view().resources[1].assigned == 4 * kGiB);
   pod("a").containers.push_back({.name = "other", .holdings = {.devices = {gpu(2)}}});
   CHECK(findings() == "numa_misaligned warning a");
+  pod("a").pod_level.cpus |= cpus("8,24");
+  pod("a").containers[0].holdings.devices = {gpu(0)};
+  CHECK(findings() == "");
+  pod("a").containers[1].holdings.cpus = cpus("1,17");
+  CHECK(findings() == "numa_misaligned warning a");
 }
 
 TEST_CASE_FIXTURE(Scene, "split_core") {
@@ -90,6 +106,11 @@ TEST_CASE_FIXTURE(Scene, "split_core") {
   SUBCASE("another pod has it") {
     add("b", "17");
     CHECK(findings() == "split_core warning a; split_core warning b");
+  }
+  SUBCASE("another pod's init container has it") {
+    add("b", "2,18");
+    kubelet.state.cpu_checkpoint = {.entries = {{"uid-b", {{"setup", cpus("2,17-18")}}}}};
+    CHECK(findings() == "split_core warning a");
   }
   SUBCASE("whole cores were promised") {
     kubelet.state.settings.cpu_options = PolicyOptions{{"full-pcpus-only", "true"}};

@@ -30,7 +30,7 @@ TEST_CASE_FIXTURE(Scene, "resources are counted for each node") {
 
 TEST_CASE_FIXTURE(Scene, "what is not said is unknown, not zero") {
   silent = {Source::kKubelet, Source::kRuntime};
- read();
+  read();
   CHECK(row(view(), 0, "cpu") == NumaResource{0, "cpu", 8, {}, {}});
   CHECK(view().unknown_checks.size() == 15);
 
@@ -165,7 +165,8 @@ TEST_CASE_FIXTURE(Scene, "a silence hides one kind for the pods that it matches 
   CHECK(findings() == "numa_misaligned warning job-3; split_core info my-job-2");
 }
 
-TEST_CASE_FIXTURE(Scene, "a runtime that knows no pod makes checks unknown, and clears nothing in the history") {
+TEST_CASE_FIXTURE(
+    Scene, "a runtime that knows no pod makes checks unknown, and clears nothing in the history") {
   add("a", "0,16");
   kernel.cgroups["a"].cpus = cpus("0-3");
   CHECK(lasting() == "cpuset_drift error a");

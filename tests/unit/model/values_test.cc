@@ -84,11 +84,13 @@ TEST_CASE("cgroup paths of both drivers and both runtimes") {
       {"/kubelet.slice/kubelet-kubepods.slice/kubelet-kubepods-burstable.slice/"
        "kubelet-kubepods-burstable-poda_b.slice/crio-c1.scope",
        {"a-b", "Burstable", "c1"}},
-      {"/../../../burstable/poda-b/c1", {"a-b", "Burstable", "c1"}},
+      {"/../../../burstable/pod" + std::string(32, 'a') + "/c1",
+       {std::string(32, 'a'), "Burstable", "c1"}},
       {"/kubepods/poda-b/c1/kubepods/podforged/c2", {"a-b", "Guaranteed", "c1"}},
   };
   for (const auto& test : cases) CHECK_MESSAGE(cgroup_owner(test.first) == test.second, test.first);
   CHECK_FALSE(cgroup_owner("/system.slice/kubelet.service"));
+  CHECK_FALSE(cgroup_owner("/../../../podruntime/kubelet"));
   CHECK_FALSE(cgroup_owner("/../../system.slice/podman.service"));
 }
 

@@ -164,6 +164,13 @@ TEST_CASE("a wrong path is an error, never the live host") {
   }
   CHECK(
       has(message_of(load_topology({.xml_file = folder.path() + "/v3.xml"}).status()), "format 3"));
+  for (const char* set : {" cpuset=", " complete_cpuset=", " nodeset=", " complete_nodeset="}) {
+    std::string maimed = xml;
+    for (std::size_t at = 0; (at = maimed.find(set)) != std::string::npos;)
+      maimed.insert(at + 1, "x");
+    write_tree(folder.path(), {{"maimed.xml", maimed}});
+    CHECK_FALSE(load_topology({.xml_file = folder.path() + "/maimed.xml"}).ok());
+  }
   CHECK_FALSE(load_topology({.host_root = folder.path()}).ok());
   CHECK_FALSE(load_topology({.host_root = folder.path() + "/odd"}).ok());
 }

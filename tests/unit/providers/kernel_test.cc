@@ -115,10 +115,19 @@ TEST_CASE("links of assigned devices, and interrupts that have fired on exclusiv
 TEST_CASE("a GPU behind its card's own switch is judged by the card's link, unless it is idle") {
   const TemporaryDirectory root;
   const std::string devices = root.path() + "/sys/bus/pci/devices";
-  write_tree(devices, {{"slot/max_link_width", "16"}, {"up/vendor", "0x1002"}, {"up/current_link_width", "4"}, {"up/max_link_width", "16"},
-                       {"down/max_link_width", "16"}, {"gpu/current_link_width", "16"}, {"gpu/max_link_width", "16"}});
-  const Topology topology{.devices = {{.pci_address = "gpu", .kind = DeviceKind::kGpu, .vendor_id = kVendorAmd, .pcie_path = {"host", "slot", "up", "down"}}}};
-  CHECK(must(read_pci(HostRoot(root.path()), topology, {"gpu"}, {})).links.at("gpu") == PcieLink{4, 16, 16});
+  write_tree(devices, {{"slot/max_link_width", "16"},
+                       {"up/vendor", "0x1002"},
+                       {"up/current_link_width", "4"},
+                       {"up/max_link_width", "16"},
+                       {"down/max_link_width", "16"},
+                       {"gpu/current_link_width", "16"},
+                       {"gpu/max_link_width", "16"}});
+  const Topology topology{.devices = {{.pci_address = "gpu",
+                                       .kind = DeviceKind::kGpu,
+                                       .vendor_id = kVendorAmd,
+                                       .pcie_path = {"host", "slot", "up", "down"}}}};
+  CHECK(must(read_pci(HostRoot(root.path()), topology, {"gpu"}, {})).links.at("gpu") ==
+        PcieLink{4, 16, 16});
   write_tree(devices, {{"gpu/gpu_busy_percent", "0"}});
   CHECK(must(read_pci(HostRoot(root.path()), topology, {"gpu"}, {})).links.empty());
 }
@@ -150,7 +159,7 @@ TEST_CASE("GPUs from DRM and NVIDIA's procfs, less management video") {
         "Model: \t\t NVIDIA H200\nGPU UUID: \t GPU-1\nDevice Minor: \t 3\nGPU Excluded:\t No\n"},
        {"0000:05:00.0/information", "Model: \t\t Unknown\nGPU UUID: \t GPU-????\n"}});
   write_tree(root.path(), {{"sys/bus/pci/devices/0000:04:00.0/vendor", "0x10de"}});
- const std::vector<Device> gpus = must(read_gpu_drivers(HostRoot(root.path()))).gpus;
+  const std::vector<Device> gpus = must(read_gpu_drivers(HostRoot(root.path()))).gpus;
   REQUIRE(gpus.size() == 4);
   CHECK(gpus[0].product == "Instinct");
   CHECK(gpus[0].nodes == NodeSet{1});
