@@ -100,7 +100,7 @@ Type<std::optional<ListenAddress>> address() {
 }
 
 template <typename Member, typename Value>
-Setting declare(std::string_view key, Member Config::* member, Type<Value> type,
+Setting declare(std::string_view key, Member Config::* member, const Type<Value>& type,
                 std::string_view default_value, std::string_view help) {
   constexpr bool kIsList = !std::is_same_v<Member, Value>;
   const auto parse = [member, type](const std::vector<std::string>& texts,
@@ -161,9 +161,11 @@ const std::vector<Setting>& all_settings() {
       declare("pci_interval", &Config::pci_interval, duration(10ms), "60s",
               "Time between reads of PCIe links and interrupts"),
       declare("gpu_interval", &Config::gpu_interval, duration(10ms), "15s",
-              "Time between reads of the GPU drivers and NVML"),
+              "Time between reads of the GPU drivers' files"),
       declare("nvml", &Config::nvml, boolean(), "false",
               "Ask NVML for memory, MIG, NVLink and processes"),
+      declare("nvml_interval", &Config::nvml_interval, duration(10ms), "30s",
+              "Time between runs of the NVML child"),
       declare("nvml_library", &Config::nvml_library, path(), "",
               "The NVML library to load. By default, the driver's"),
       declare("nvml_timeout", &Config::nvml_timeout, duration(10ms), "20s",

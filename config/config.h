@@ -37,6 +37,7 @@ struct Config {
   Duration pci_interval{};
   Duration gpu_interval{};
   bool nvml = false;
+  Duration nvml_interval{};
   std::string nvml_library;
   Duration nvml_timeout{};
 

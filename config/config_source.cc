@@ -36,7 +36,7 @@ ConfigSource ConfigSource::from_process(const std::string& file, SettingValues f
 absl::StatusOr<Config> ConfigSource::load() const {
   Config config = default_config();
   if (!file.empty()) {
-    const absl::Status status = read_config_file(file, config);
+    absl::Status status = read_config_file(file, config);
     if (!status.ok() && (file_required || !absl::IsNotFound(status))) return status;
   }
   for (const Setting& setting : all_settings()) {

@@ -25,16 +25,23 @@ TOOLS=$({
 } | sha256sum)
 export TOOLS
 
-# A pass is remembered under a hash of the tools, the flags, the file and our headers in it.
+# clang-tidy spends half a minute on the system headers of each file, so it takes the files of one
+# build target as one. A pass is remembered under a hash of the tools, the flags and our text.
 tidy() {
-  local file=$1 object=$2 flags=$3 key output
+  local target=$1 entries flags key output
+  cd build
+  entries=$(jq -c --arg target "$target/" \
+    '[.[] | select((.output | startswith($target)) and (.file | startswith("../")))]' compile_commands.json)
+  mapfile -t flags < <(jq -r '.[0].command | split(" ")[] | select(test("^-(I|isystem|idirafter|D|std)"))' <<<"$entries")
+  local batch=lint/${target//\//-}.cc
+  jq -r '.[] | "#include \"" + .file[3:] + "\""' <<<"$entries" >"$batch"
   key=$({
-    echo "$TOOLS $flags"
-    cd build
-    ninja -t deps "$object" | awk '/^ / && $1 !~ /^\/usr\// { print $1 }' | sort -u | xargs cat "$file"
+    echo "$TOOLS ${flags[*]}"
+    jq -r '.[].output' <<<"$entries" | xargs ninja -t deps |
+      awk '/^ / && $1 !~ /^\/usr\// { print $1 }' | sort -u | xargs sha256sum
   } | sha256sum | cut -d' ' -f1)
   [ ! -e "$PASSED/$key" ] || return 0
-  if ! output=$(clang-tidy-19 --quiet -p build --extra-arg=-w "build/$file" 2>&1); then
+  if ! output=$(clang-tidy-19 --quiet --config-file ../.clang-tidy "$batch" -- -w "${flags[@]}" 2>&1); then
     echo "$output"
     return 1
   fi
@@ -42,7 +49,9 @@ tidy() {
 }
 export -f tidy
 
-jq -j '.[] | select(.file | startswith("../"))
-       | .file, "\u0000", .output, "\u0000", (.command | gsub(" -Werror|-I/[^ ]*"; "")), "\u0000"' \
-  build/compile_commands.json | xargs -0 -n 3 -P "$(nproc)" bash -c 'tidy "$@"' tidy
+mkdir -p build/lint
+# The largest first, so that the cores finish together.
+jq -r '[.[] | select(.file | startswith("../")) | .output | sub("/[^/]*$"; "")]
+       | group_by(.) | sort_by(-length)[][0]' build/compile_commands.json |
+  xargs -n 1 -P "$(nproc)" bash -euo pipefail -c 'tidy "$@"' tidy
 echo "lint: ${#sources[@]} C++ files and ${#scripts[@]} scripts are clean"

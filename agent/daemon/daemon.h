@@ -36,7 +36,7 @@ class Daemon {
   struct Reader {
     std::unique_ptr<ProbeThread> thread;
     bool on = false;
-    std::size_t question = 0;  // A hash of the last one.
+    std::size_t question = std::hash<std::string>()("");  // A hash of the last one.
   };
 
   absl::Status open();

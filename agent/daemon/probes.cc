@@ -89,7 +89,7 @@ Probe nvml_probe(const HostRoot& root) {
           .enabled = [](const Config& config) { return config.nvml; },
           .pace =
               [](const Config& config) {
-                return every(config.gpu_interval, 15s, config.nvml_timeout + 1s);
+                return every(config.nvml_interval, 15s, config.nvml_timeout + 1s);
               },
           .question = ask_about_devices,
           .read =

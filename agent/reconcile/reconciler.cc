@@ -25,7 +25,7 @@ bool knows_no_pod(const NodeView& view) {
          std::ranges::all_of(view.pods, [](const PodView& pod) { return pod.uid.empty(); });
 }
 
-Finding to_finding(const Check& check, Suspicion suspicion) {
+Finding to_finding(const Check& check, const Suspicion& suspicion) {
   const PodView* pod = suspicion.pod;
   return {.severity = suspicion.severity.value_or(check.severity),
           .kind = std::string(check.kind),
@@ -173,7 +173,7 @@ void Reconciler::judge(NodeView& view, TimePoint since) {
         view.unknown_checks.push_back(unknown);
       continue;
     }
-    for (Suspicion& suspicion : check.run(evidence)) {
+    for (const Suspicion& suspicion : check.run(evidence)) {
       if (check.hold > Duration::zero() && !settings_.skip_holds) {
         const std::string key = hold_key(check, suspicion);
         Hold& hold = holds[key] =
@@ -181,7 +181,7 @@ void Reconciler::judge(NodeView& view, TimePoint since) {
         hold.over = hold.over || has_lasted(hold);
         if (!hold.over) continue;
       }
-      Finding finding = to_finding(check, std::move(suspicion));
+      Finding finding = to_finding(check, suspicion);
       if (!is_silenced(finding, settings_.report.silences))
         view.findings.push_back(std::move(finding));
     }

@@ -36,7 +36,7 @@ class Function {
 };
 
 struct Library {
-  void* handle;
+  void* handle = nullptr;
 #define BERTH_DECLARE(name, ...) Function<Result(__VA_ARGS__)> name{handle, #name};
   BERTH_NVML_FUNCTIONS(BERTH_DECLARE)
 #undef BERTH_DECLARE

@@ -31,8 +31,8 @@ bool refresh(const std::string& path, std::optional<FileIdentity>& known,
   if (known == file) return false;
   const bool was_unreadable = known && !checkpoint && known != FileIdentity();
   known = file;
-  auto result = read(path);
-  checkpoint = result.ok() ? std::optional(*std::move(result)) : std::nullopt;
+  const auto result = read(path);
+  checkpoint = result.ok() ? std::optional(*result) : std::nullopt;
   if (!result.ok() && !absl::IsNotFound(result.status()) && !was_unreadable) {
     log::warning("a kubelet checkpoint is unknown: " + message_of(result.status()));
   }

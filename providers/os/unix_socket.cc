@@ -34,7 +34,7 @@ absl::StatusOr<Descriptor> claim_socket_path(const std::string& path) {
     return absl::AlreadyExistsError(path + ": in use by another agent or server that is running");
   };
   // Probed first, so that no lock file is left in the directory of, say, the kubelet.
-  const absl::Status listener = probe_socket(path);
+  absl::Status listener = probe_socket(path);
   if (listener.ok()) return in_use();
   if (!absl::IsNotFound(listener)) return listener;
   if (const auto file = identify(path); file.ok() && !S_ISSOCK(file->mode)) {

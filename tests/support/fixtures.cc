@@ -79,7 +79,8 @@ Words WholeNode::flags() const {
           "--runtime-interval=100ms",
           "--kernel-interval=100ms",
           "--usage-interval=100ms",
-          "--gpu-interval=100ms"};
+          "--gpu-interval=100ms",
+          "--nvml-interval=100ms"};
 }
 
 void WholeNode::wait_for_all_sources(const Agent& agent) {
