@@ -13,6 +13,8 @@ Outcome run(const Arguments& arguments) {
   ::mallopt(M_ARENA_MAX, 1);
   // Else glibc raises this after one huge reply, and never gives that memory back.
   ::mallopt(M_MMAP_THRESHOLD, 1024 * 1024);
+  // And each poll would grow and shrink the heap, and fault its pages in again.
+  ::mallopt(M_TRIM_THRESHOLD, 2 * 1024 * 1024);
   // NOLINTEND(concurrency-mt-unsafe)
   // A socket is closed to others from the moment that it is bound.
   ::umask(0027);

@@ -26,7 +26,12 @@ IdSet<Tag>::IdSet(std::initializer_list<int> ids) {
 template <typename Tag>
 IdSet<Tag> IdSet<Tag>::range(int first, int last) {
   IdSet set;
-  for (int id = first; id <= last; ++id) set.insert(id);
+  if (first > last) return set;
+  if (!is_valid_id(first) || !is_valid_id(last)) std::abort();
+  set.words_.resize(word_of(last) + 1);
+  std::fill(set.words_.begin() + word_of(first), set.words_.end(), ~std::uint64_t{0});
+  set.words_[word_of(first)] &= ~(bit_of(first) - 1);
+  set.words_.back() &= bit_of(last) | (bit_of(last) - 1);
   return set;
 }
 
@@ -44,7 +49,7 @@ absl::StatusOr<IdSet<Tag>> IdSet<Tag>::parse(std::string_view text) {
           fmt::format("'{}' is not a list of ids from 0 to {}, such as 0-3,8",
                       excerpt(berth::trim(text)), kMaxId));
     }
-    for (int id = *low; id <= *high; ++id) set.insert(id);
+    set |= range(*low, *high);
   }
   return set;
 }

@@ -31,13 +31,14 @@ providers_sources = files(
   'rpc/grpc_glue.cc',
   'rpc/reflection.cc',
   'rpc/server.cc',
+  'rpc/unordered_digest.cc',
   'runtime/cri_lists.cc',
   'runtime/runtime_provider.cc',
   'snapshot/formats.cc',
   'snapshot/snapshot.cc',
 )
 providers_uses = [model, protos, json, yaml, dependency('hwloc'), dependency('numa'),
-  dependency('spdlog'), dependency('dl')]
+  dependency('spdlog'), dependency('dl'), dependency('libxxhash')]
 providers = declare_dependency(
   link_with: static_library('providers', providers_sources, dependencies: providers_uses),
   dependencies: providers_uses,

@@ -25,6 +25,13 @@ void take(absl::StatusOr<Reading> result, std::shared_ptr<const Reading> Reading
   if (result.ok()) out.readings.*member = std::make_shared<const Reading>(*std::move(result));
 }
 
+template <typename Reading>
+void take(absl::StatusOr<std::shared_ptr<const Reading>> result,
+          std::shared_ptr<const Reading> Readings::* member, Observation& out) {
+  out.status = result.status();
+  if (result.ok()) out.readings.*member = *std::move(result);
+}
+
 // Early reads are spaced, since under churn each would be asked for many times a second.
 Pace every(Duration interval, Duration spacing, Duration longest_read = 10s) {
   return {.interval = interval,
@@ -191,9 +198,11 @@ Probe kernel_probe(const HostRoot& root) {
           .read =
               [provider = std::make_shared<CpusetProvider>(root)](const ProbeInput& in,
                                                                   Observation& out) {
-                std::map<std::string, std::string> containers;
+                std::vector<CpusetTarget> containers;
                 for_each_running(in.view, [&](const PodView&, const ContainerView& container) {
-                  containers[container.id] = container.cgroup.path;
+                  containers.push_back({.container_id = container.id,
+                                        .cgroup = container.cgroup.path,
+                                        .has_own_memory = !container.memory.empty()});
                 });
                 take(provider->read(containers), &Readings::kernel, out);
               }};

@@ -6,56 +6,80 @@
 namespace berth {
 namespace {
 
-// No running container has an empty set: that is a cgroup on its way in or out.
+// Tells whether the value has changed. No running container has an empty set: that is a cgroup on
+// its way in or out.
 template <typename Set>
-std::optional<Set> read_effective(const CgroupTree& tree, const std::string& directory,
-                                  const std::string& what) {
-  auto set = read_id_set<Set>(
-      directory + (tree.is_v1() ? "/cpuset.effective_" + what : "/cpuset." + what + ".effective"));
-  if (!set && tree.is_v1()) set = read_id_set<Set>(directory + "/cpuset." + what);
-  return set && !set->empty() ? set : std::nullopt;
+bool refresh(const std::string& file, std::optional<Set>& value) {
+  auto set = read_id_set<Set>(file);
+  if (set && set->empty()) set.reset();
+  return std::exchange(value, set) != set;
 }
 
 }  // namespace
 
-absl::StatusOr<KernelReading> CpusetProvider::read(
-    const std::map<std::string, std::string>& containers) {
+CpusetProvider::Place CpusetProvider::locate(const CgroupTree& tree, std::string path) {
+  if (path.empty()) return {};
+  std::string directory = tree.directory("cpuset", path);
+  const auto file = [&](const std::string& what) {
+    if (!tree.is_v1()) return directory + "/cpuset." + what + ".effective";
+    const std::string effective = directory + "/cpuset.effective_" + what;
+    return exists(effective) ? effective : directory + "/cpuset." + what;
+  };
+  const std::size_t length = directory.size();
+  directory += kCrunChild;
+  if (read_attribute(file("cpus")).value_or("").empty()) directory.resize(length);
+  return {
+      .cgroup = {.path = std::move(path)}, .cpus_file = file("cpus"), .mems_file = file("mems")};
+}
+
+absl::StatusOr<std::shared_ptr<const KernelReading>> CpusetProvider::read(
+    const std::vector<CpusetTarget>& targets) {
   ASSIGN_OR_RETURN(const CgroupTree tree, CgroupTree::find(root_));
   std::optional<std::map<std::string, std::string>> searched;
-  const auto locate = [&](const std::string& id, const std::string& given) {
-    Place place{.path = given};
-    if (given.empty() || !is_directory(tree.directory("cpuset", given))) {
-      if (!searched) searched = tree.search();
-      place.path = (*searched)[id];
-    }
-    const std::string child = tree.directory("cpuset", place.path) + kCrunChild;
-    place.has_crun_child = read_effective<CpuSet>(tree, child, "cpus").has_value();
-    return place;
+  const auto path_of = [&](const CpusetTarget& target) {
+    if (!target.cgroup.empty() && is_directory(tree.directory("cpuset", target.cgroup)))
+      return std::string(target.cgroup);
+    if (!searched) searched = tree.search();
+    return (*searched)[std::string(target.container_id)];
   };
 
-  // Searching is slow, and some containers never have a cgroup of their own, as under Kata.
-  constexpr int kReadsBetweenSearches = 4;
-  const bool search_again = ++reads_ % kReadsBetweenSearches == 0;
-  KernelReading reading;
-  std::map<std::string, Place> places;
-  for (const auto& [id, given] : containers) {
-    const auto known = places_.find(id);
-    const bool reuse = known != places_.end() && !(known->second.path.empty() && search_again);
-    const Place& place = places[id] = reuse ? known->second : locate(id, given);
-    if (place.path.empty()) continue;
-    const std::string directory =
-        tree.directory("cpuset", place.path) + (place.has_crun_child ? kCrunChild : "");
-    reading.cgroups[id] = {.path = place.path,
-                           .cpus = read_effective<CpuSet>(tree, directory, "cpus"),
-                           .mems = read_effective<NodeSet>(tree, directory, "mems")};
+  // Only now and then: the search for a cgroup that may never come, as under Kata, and the memory
+  // nodes of containers that were given none, which no check needs.
+  constexpr int kReadsBetweenThoroughOnes = 4;
+  const bool thorough = ++reads_ % kReadsBetweenThoroughOnes == 0;
+  bool changed = false;
+  for (const CpusetTarget& target : targets) {
+    auto known = places_.find(target.container_id);
+    if (known == places_.end() || (known->second.cgroup.path.empty() && thorough)) {
+      known =
+          places_.insert_or_assign(std::string(target.container_id), locate(tree, path_of(target)))
+              .first;
+      changed = true;
+    }
+    Place& place = known->second;
+    place.last_read = reads_;
+    if (place.cgroup.path.empty()) continue;
+    const bool moved = refresh(place.cpus_file, place.cgroup.cpus);
+    changed |= moved;
+    if (moved || thorough || target.has_own_memory)
+      changed |= refresh(place.mems_file, place.cgroup.mems);
   }
-  places_ = std::move(places);
+  changed |= std::erase_if(places_,
+                           [&](const auto& entry) { return entry.second.last_read != reads_; }) > 0;
+
+  if (changed || !reading_) {
+    KernelReading reading;
+    for (const auto& [id, place] : places_) {
+      if (!place.cgroup.path.empty()) reading.cgroups.emplace(id, place.cgroup);
+    }
+    reading_ = std::make_shared<const KernelReading>(std::move(reading));
+  }
   // One container may vanish mid-read, but if none has a cgroup we are looking at the wrong tree.
-  if (reading.cgroups.empty() && containers.size() > 1) {
+  if (reading_->cgroups.empty() && targets.size() > 1) {
     return absl::NotFoundError(tree.directory("cpuset", "") +
                                ": holds no container's cgroup; is it the host's?");
   }
-  return reading;
+  return reading_;
 }
 
 }  // namespace berth

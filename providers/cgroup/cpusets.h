@@ -3,30 +3,44 @@
 #include <absl/status/statusor.h>
 
 #include <map>
+#include <memory>
 #include <string>
+#include <vector>
 
 #include "model/kernel.h"
 #include "providers/cgroup/cgroup_tree.h"
 
 namespace berth {
 
+struct CpusetTarget {
+  std::string_view container_id;
+  std::string_view cgroup;  // As the runtime gave it, if it did.
+  bool has_own_memory = false;
+};
+
 // Reads the CPUs and memory nodes that are in force. It only ever reads.
 class CpusetProvider {
  public:
   explicit CpusetProvider(HostRoot root) : root_(std::move(root)) {}
 
-  // Takes container ids, each with the cgroup that the runtime gave, if any.
-  absl::StatusOr<KernelReading> read(const std::map<std::string, std::string>& containers);
+  // Gives the same pointer for as long as nothing changes.
+  absl::StatusOr<std::shared_ptr<const KernelReading>> read(
+      const std::vector<CpusetTarget>& targets);
 
  private:
   struct Place {
-    std::string path;  // Empty if the container has no cgroup that we can see.
-    bool has_crun_child = false;
+    Cgroup cgroup;  // With no path if the container has none that we can see.
+    std::string cpus_file;
+    std::string mems_file;
+    int last_read = 0;
   };
 
+  static Place locate(const CgroupTree& tree, std::string path);
+
   HostRoot root_;
-  std::map<std::string, Place> places_;
+  std::map<std::string, Place, std::less<>> places_;
   int reads_ = 0;
+  std::shared_ptr<const KernelReading> reading_;
 };
 
 }  // namespace berth

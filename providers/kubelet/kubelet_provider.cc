@@ -75,49 +75,54 @@ KubeletProvider::Result KubeletProvider::poll(const KubeletOptions& options, Tim
                 fmt::format("settling: its lists may be incomplete until its socket is {} old",
                             format_duration(options.settle_time)))};
   }
-  google::protobuf::Arena arena;
-  const auto list =
-      parse_sorted<podresources::ListPodResourcesResponse>(replies->list, arena, "List");
-  if (!list.ok()) return {.status = list.status()};
-  if (std::string wire = (*list)->SerializeAsString(); wire != list_wire_) {
-    list_wire_ = std::move(wire);
-    outdated_ = true;
-  }
+  const auto digest = digest_list(replies->list);
+  outdated_ = outdated_ || !digest || digest != list_digest_;
   const absl::Status status = take_allocatable(replies->allocatable, now, options.max_staleness);
   refresh_checkpoints();
 
-  if (std::exchange(outdated_, false) || !reading_ || reading_->settling != settling) {
+  if (outdated_ || !reading_ || reading_->settling != settling) {
+    google::protobuf::Arena arena;
+    const auto list =
+        parse_sorted<podresources::ListPodResourcesResponse>(replies->list, arena, "List");
+    if (!list.ok()) return {.status = list.status()};
     KubeletReading reading = to_reading(**list);
     reading.allocatable = allocatable_;
     reading.state = state_;
     reading.settling = settling;
     if (settling) carry_over(*reading_, reading);
     reading_ = std::make_shared<const KubeletReading>(std::move(reading));
+    list_digest_ = digest;
+    outdated_ = false;
   }
   return {.reading = reading_, .status = status};
 }
 
 absl::Status KubeletProvider::take_allocatable(const absl::StatusOr<std::string>& reply,
                                                TimePoint now, Duration max_staleness) {
-  google::protobuf::Arena arena;
-  const auto parsed = reply.ok() ? parse_sorted<podresources::AllocatableResourcesResponse>(
-                                       *reply, arena, "GetAllocatableResources")
-                                 : reply.status();
-  if (parsed.ok()) {
-    allocatable_failing_since_.reset();
-    if (!allocatable_ || allocatable_->wire != (*parsed)->SerializeAsString()) {
+  const auto digest = reply.ok() ? digest_allocatable(*reply) : std::nullopt;
+  absl::Status status = reply.status();
+  if (reply.ok() && (!allocatable_ || !digest || digest != allocatable_digest_)) {
+    google::protobuf::Arena arena;
+    const auto parsed = parse_sorted<podresources::AllocatableResourcesResponse>(
+        *reply, arena, "GetAllocatableResources");
+    status = parsed.status();
+    if (parsed.ok()) {
       allocatable_ = to_allocatable(**parsed);
+      allocatable_digest_ = digest;
       outdated_ = true;
     }
-    return absl::OkStatus();
   }
-  const bool never = absl::IsUnimplemented(parsed.status());
+  if (status.ok()) {
+    allocatable_failing_since_.reset();
+    return status;
+  }
+  const bool never = absl::IsUnimplemented(status);
   allocatable_failing_since_ = allocatable_failing_since_.value_or(now);
   if (allocatable_ && (never || now - *allocatable_failing_since_ > max_staleness)) {
     allocatable_.reset();
     outdated_ = true;
   }
-  return never ? absl::OkStatus() : parsed.status();
+  return never ? absl::OkStatus() : status;
 }
 
 void KubeletProvider::meet_kubelet(const Endpoint& endpoint) {

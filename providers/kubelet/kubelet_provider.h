@@ -60,7 +60,8 @@ class KubeletProvider {
   std::optional<FileIdentity> cpu_file_;
   std::optional<FileIdentity> memory_file_;
 
-  std::string list_wire_;
+  std::optional<std::uint64_t> list_digest_;
+  std::optional<std::uint64_t> allocatable_digest_;
   std::optional<Allocatable> allocatable_;
   std::optional<TimePoint> allocatable_failing_since_;
   std::shared_ptr<const KubeletReading> reading_;

@@ -4,6 +4,8 @@
 #include <set>
 #include <tuple>
 
+#include "providers/rpc/unordered_digest.h"
+
 namespace berth {
 namespace {
 
@@ -172,6 +174,23 @@ void sort_reply(podresources::ListPodResourcesResponse& list) {
 void sort_reply(podresources::AllocatableResourcesResponse& allocatable) {
   sort_cpus_and_memory(allocatable);
   sort_devices(*allocatable.mutable_devices());
+}
+
+std::optional<std::uint64_t> digest_list(std::string_view reply) {
+  using Entry = podresources::ContainerResources;
+  using Resources = podresources::PodResources;
+  static const std::vector<rpc::Unordered> fields = {
+      {podresources::ListPodResourcesResponse::kPodResourcesFieldNumber,
+       {{.field = Resources::kCpuIdsFieldNumber, .packed = true},
+        {Resources::kContainersFieldNumber,
+         {{.field = Entry::kCpuIdsFieldNumber, .packed = true}}}}}};
+  return rpc::unordered_digest(reply, fields);
+}
+
+std::optional<std::uint64_t> digest_allocatable(std::string_view reply) {
+  return rpc::unordered_digest(
+      reply,
+      {{.field = podresources::AllocatableResourcesResponse::kCpuIdsFieldNumber, .packed = true}});
 }
 
 KubeletReading to_reading(const podresources::ListPodResourcesResponse& list) {

@@ -10,6 +10,10 @@ namespace berth {
 void sort_reply(podresources::ListPodResourcesResponse& list);
 void sort_reply(podresources::AllocatableResourcesResponse& allocatable);
 
+// Equal for serialised replies that differ only in order. Nothing for one that is malformed.
+std::optional<std::uint64_t> digest_list(std::string_view reply);
+std::optional<std::uint64_t> digest_allocatable(std::string_view reply);
+
 // Both take sorted replies.
 KubeletReading to_reading(const podresources::ListPodResourcesResponse& list);
 Allocatable to_allocatable(const podresources::AllocatableResourcesResponse& reply);

@@ -6,6 +6,7 @@
 
 #include "model/cgroup_path.h"
 #include "model/status.h"
+#include "providers/rpc/unordered_digest.h"
 #include "providers/runtime/cri_lists.h"
 
 namespace berth {
@@ -37,10 +38,22 @@ std::string cgroup_in(const std::string& reply) {
   }
 }
 
+absl::StatusOr<RuntimeReading> parse_lists(const std::string& sandbox_bytes,
+                                           const std::string& container_bytes,
+                                           const std::vector<Pattern>& annotations) {
+  google::protobuf::Arena arena;
+  auto* sandboxes = google::protobuf::Arena::CreateMessage<cri::ListPodSandboxResponse>(&arena);
+  auto* containers = google::protobuf::Arena::CreateMessage<cri::ListContainersResponse>(&arena);
+  if (!sandboxes->ParseFromString(sandbox_bytes) || !containers->ParseFromString(container_bytes)) {
+    return absl::DataLossError("a list of sandboxes or containers is malformed");
+  }
+  return to_reading(*sandboxes, *containers, annotations);
+}
+
 }  // namespace
 
-absl::StatusOr<RuntimeReading> RuntimeProvider::read(rpc::ConnectionOptions options,
-                                                     const std::vector<Pattern>& annotations) {
+absl::StatusOr<std::shared_ptr<const RuntimeReading>> RuntimeProvider::read(
+    rpc::ConnectionOptions options, const std::vector<Pattern>& annotations) {
   if (options.sockets.empty()) {
     options.sockets = usual_sockets(root_);
     // A runtime that was removed leaves its socket behind. But once one has answered, its being
@@ -50,29 +63,31 @@ absl::StatusOr<RuntimeReading> RuntimeProvider::read(rpc::ConnectionOptions opti
     });
   }
   ASSIGN_OR_RETURN(const Endpoint endpoint, connection_.open(options));
-  ASSIGN_OR_RETURN(RuntimeReading reading, list(annotations));
-  if (!reading.pods.empty()) answered_ = endpoint.path;
-  add_cgroups(reading);
+  ASSIGN_OR_RETURN(const std::string sandboxes,
+                   connection_.call("/runtime.v1.RuntimeService/ListPodSandbox"));
+  ASSIGN_OR_RETURN(const std::string containers,
+                   connection_.call("/runtime.v1.RuntimeService/ListContainers"));
+  // In both lists, the entries are field 1, and have maps.
+  const auto sandboxes_digest = rpc::unordered_digest(sandboxes, {{.field = 1}});
+  const auto containers_digest = rpc::unordered_digest(containers, {{.field = 1}});
+  if (reading_ && sandboxes_digest && containers_digest && sandboxes_digest == sandboxes_digest_ &&
+      containers_digest == containers_digest_ && annotations == annotations_) {
+    return reading_;
+  }
+
+  ASSIGN_OR_RETURN(RuntimeReading parsed, parse_lists(sandboxes, containers, annotations));
+  if (!parsed.pods.empty()) answered_ = endpoint.path;
+  const bool complete = add_cgroups(parsed);
+  auto reading = std::make_shared<const RuntimeReading>(std::move(parsed));
+  reading_ = complete ? reading : nullptr;
+  sandboxes_digest_ = sandboxes_digest;
+  containers_digest_ = containers_digest;
+  annotations_ = annotations;
   return reading;
 }
 
-absl::StatusOr<RuntimeReading> RuntimeProvider::list(const std::vector<Pattern>& annotations) {
-  google::protobuf::Arena arena;
-  const auto fetch = [&](const std::string& method, auto* reply) -> absl::Status {
-    ASSIGN_OR_RETURN(const std::string bytes,
-                     connection_.call("/runtime.v1.RuntimeService/" + method));
-    return reply->ParseFromString(bytes) ? absl::OkStatus()
-                                         : absl::DataLossError(method + ": the reply is malformed");
-  };
-  auto* sandboxes = google::protobuf::Arena::CreateMessage<cri::ListPodSandboxResponse>(&arena);
-  auto* containers = google::protobuf::Arena::CreateMessage<cri::ListContainersResponse>(&arena);
-  RETURN_IF_ERROR(fetch("ListPodSandbox", sandboxes));
-  RETURN_IF_ERROR(fetch("ListContainers", containers));
-  return to_reading(*sandboxes, *containers, annotations);
-}
-
 // Asks once for each container. Those left over when the time is up wait for the next read.
-void RuntimeProvider::add_cgroups(RuntimeReading& reading) {
+bool RuntimeProvider::add_cgroups(RuntimeReading& reading) {
   const TimePoint deadline = Clock::now() + std::chrono::seconds(1);
   bool asking = true;
   std::map<std::string, std::string> known;
@@ -98,6 +113,7 @@ void RuntimeProvider::add_cgroups(RuntimeReading& reading) {
     }
   }
   cgroups_ = std::move(known);
+  return asking;
 }
 
 }  // namespace berth

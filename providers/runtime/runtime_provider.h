@@ -17,18 +17,24 @@ class RuntimeProvider {
  public:
   explicit RuntimeProvider(HostRoot root) : root_(std::move(root)) {}
 
-  // With no sockets in the options, the usual ones are tried.
-  absl::StatusOr<RuntimeReading> read(rpc::ConnectionOptions options,
-                                      const std::vector<Pattern>& annotations);
+  // With no sockets in the options, the usual ones are tried. Gives the same pointer for as long
+  // as nothing changes.
+  absl::StatusOr<std::shared_ptr<const RuntimeReading>> read(
+      rpc::ConnectionOptions options, const std::vector<Pattern>& annotations);
 
  private:
-  absl::StatusOr<RuntimeReading> list(const std::vector<Pattern>& annotations);
-  void add_cgroups(RuntimeReading& reading);
+  // Returns whether every running container has been asked about.
+  bool add_cgroups(RuntimeReading& reading);
 
   HostRoot root_;
   rpc::Connection connection_;
   std::string answered_;                        // The socket that has listed pods.
   std::map<std::string, std::string> cgroups_;  // Of running containers, by id.
+
+  std::shared_ptr<const RuntimeReading> reading_;  // Null unless it is complete.
+  std::optional<std::uint64_t> sandboxes_digest_;
+  std::optional<std::uint64_t> containers_digest_;
+  std::vector<Pattern> annotations_;
 };
 
 }  // namespace berth

@@ -1,5 +1,7 @@
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 #include <csignal>
 #include <filesystem>
@@ -78,6 +80,33 @@ TEST_CASE_FIXTURE(LoneKubelet,
 
   kubelet.set_list(pods_named({"b"}));
   CHECK(eventually([&] { return list_names(agent.socket()) == "b"; }));
+}
+
+TEST_CASE_FIXTURE(LoneKubelet, "a socket that accepts but does not speak gRPC is given up on") {
+  must(make_directories(parent_of(kubelet.socket())));
+  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+  kubelet.socket().copy(address.sun_path, sizeof address.sun_path - 1);
+  const Descriptor listener(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  REQUIRE(::bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0);
+  REQUIRE(::listen(listener.get(), 64) == 0);
+
+  SUBCASE("at the connect limit") {
+    const Agent agent(flags() + Words{"--kubelet-connect-timeout=300ms"});
+    CHECK(eventually([&] { return has(agent.log(), "no connection within 300ms"); }));
+  }
+  SUBCASE("at once if it sends rubbish, or is replaced") {
+    const Agent agent(flags() + Words{"--kubelet-connect-timeout=1h"});
+    const std::string rubbish = "HTTP/1.1 400 Bad Request\r\n\r\n";
+    // The agent probes the socket before each connection.
+    for (int i = 0; i < 2; ++i) {
+      const Descriptor peer(::accept(listener.get(), nullptr, nullptr));
+      ::send(peer.get(), rubbish.data(), rubbish.size(), MSG_NOSIGNAL);
+    }
+    CHECK(eventually([&] { return has(agent.log(), "kubelet is down"); }));
+    const Descriptor hung(::accept(listener.get(), nullptr, nullptr));
+    must(kubelet.start());
+    agent.wait_until_ready();
+  }
 }
 
 TEST_CASE_FIXTURE(LoneKubelet, "past the limit on staleness, nothing is served") {

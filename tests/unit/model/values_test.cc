@@ -32,6 +32,10 @@ TEST_CASE("a CPU set behaves as an ordinary set, and survives its own text") {
       RC_ASSERT((a & b).contains(id) == (left.contains(id) && right.contains(id)));
       RC_ASSERT((a - b).contains(id) == (left.contains(id) && !right.contains(id)));
     }
+    const int low = *rc::gen::inRange(0, 300);
+    const CpuSet range = CpuSet::range(low, low + a.size());
+    RC_ASSERT(range.first() == low && range.size() == a.size() + 1 &&
+              range.contains(low + a.size()));
     RC_ASSERT(a.intersects(b) == !(a & b).empty());
     RC_ASSERT(a.includes(b) == (b - a).empty());
     RC_ASSERT(((a | b) - b) == (a - b));

@@ -26,7 +26,7 @@ TEST_CASE(
                   {v1 ? "cpuset.effective_mems" : "cpuset.mems.effective", "1\n"}});
       const Cgroup expected{.path = path, .cpus = CpuSet{2, 3}, .mems = NodeSet{1}};
       for (const std::string& given : {path, std::string(), std::string("/wrong")}) {
-        CHECK(must(CpusetProvider(HostRoot(root.path())).read({{"c1", given}})).cgroups.at("c1") ==
+        CHECK(must(CpusetProvider(HostRoot(root.path())).read({{"c1", given}}))->cgroups.at("c1") ==
               expected);
       }
     }
@@ -40,9 +40,11 @@ TEST_CASE("crun's child has the last word, and a container that vanishes is unkn
                    {"crio-c1/container/cpuset.cpus.effective", "4"},
                    {"crio-conmon-c1/cpuset.cpus.effective", "0"}});
   CpusetProvider provider{HostRoot(root.path())};
-  CHECK(must(provider.read({{"c1", ""}, {"never", ""}})).cgroups.at("c1").cpus == CpuSet{4});
+  CHECK(must(provider.read({{"c1", ""}, {"never", ""}}))->cgroups.at("c1").cpus == CpuSet{4});
+  const auto unchanged = must(provider.read({{"c1", ""}}));
+  CHECK(must(provider.read({{"c1", ""}})) == unchanged);
   remove_tree(pod + "/crio-c1");
-  CHECK_FALSE(must(provider.read({{"c1", ""}})).cgroups.at("c1").cpus);
+  CHECK_FALSE(must(provider.read({{"c1", ""}}))->cgroups.at("c1").cpus);
   CHECK_FALSE(provider.read({{"x", ""}, {"y", ""}}).ok());
   CHECK_FALSE(CpusetProvider(HostRoot(root.path() + "/nowhere")).read({}).ok());
 }

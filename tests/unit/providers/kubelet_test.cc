@@ -37,6 +37,31 @@ TEST_CASE("every shape of a device entry") {
                                                   {"r/two", "x", {0, 1}}});
 }
 
+TEST_CASE("a reply's digest ignores order, and nothing else") {
+  const auto digest = [](const std::string& pods) {
+    return digest_list(from_json<PodList>("{\"podResources\": [" + pods + "]}").SerializeAsString())
+        .value();
+  };
+  const auto pod = [](const std::string& name, const std::string& cpus) {
+    return R"({"name": ")" + name + R"(", "containers": [{"cpuIds": [)" + cpus + "]}]}";
+  };
+  const std::uint64_t original = digest(pod("a", "1, 2") + ',' + pod("b", "300"));
+  CHECK(digest(pod("b", "300") + ',' + pod("a", "2, 1")) == original);
+  CHECK(digest(pod("b", "1, 2") + ',' + pod("a", "300")) != original);
+  CHECK(digest(pod("a", "1") + ',' + pod("b", "2, 300")) != original);
+  CHECK(digest(pod("a", "0, 3") + ',' + pod("b", "300")) != original);
+
+  const std::string real = must(read_file(recording("busy/list.pb")));
+  const auto whole = digest_list(real);
+  REQUIRE(whole);
+  for (std::size_t i = 0; i < real.size(); ++i) {
+    std::string changed = real;
+    ++changed[i];
+    REQUIRE(digest_list(changed) != whole);
+    REQUIRE(digest_list(real.substr(0, i)) != whole);
+  }
+}
+
 TEST_CASE("containers are sorted, unless their order decides which network gets which device") {
   const std::string device = R"("devices": [{"resourceName": "r/vf", "deviceIds": ["1"]}])";
   const auto first_of = [](const std::string& z, const std::string& a) {
