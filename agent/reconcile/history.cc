@@ -51,8 +51,10 @@ void add_holdings(std::string_view type, const std::vector<Holding>& these,
                   const std::vector<Holding>& but_not, std::vector<HistoryEvent>& events) {
   for (const Holding& holding : these) {
     if (std::ranges::any_of(but_not, [&](const Holding& other) {
-          return other.container == holding.container && other.detail == holding.detail &&
-                 may_be_same_pod(*other.pod, *holding.pod);
+          // The kubelet lists a new container's devices before its CPUs, and that releases nothing.
+          return other.container == holding.container &&
+                 may_be_same_pod(*other.pod, *holding.pod) &&
+                 (other.detail == holding.detail || type == "released");
         })) {
       continue;
     }

@@ -36,11 +36,9 @@ Finding to_finding(const Check& check, const Suspicion& suspicion) {
           .remedy = printable(suspicion.remedy)};
 }
 
-// The UID is part of it, so a pod recreated under its name starts afresh.
 std::string hold_key(const Check& check, const Suspicion& suspicion) {
-  const PodView* pod = suspicion.pod;
-  return fmt::format("{}\n{}\n{}\n{}\n{}\n{}", check.kind, check.hold.count(),
-                     pod != nullptr ? pod->full_name() : "", pod != nullptr ? pod->uid : "",
+  return fmt::format("{}\n{}\n{}\n{}\n{}", check.kind, check.hold.count(),
+                     suspicion.pod != nullptr ? suspicion.pod->full_name() : "",
                      suspicion.container != nullptr ? suspicion.container->name : "",
                      suspicion.cause);
 }
@@ -145,6 +143,21 @@ bool Reconciler::has_lasted(const Hold& hold) const {
                              [&](Source source) { return has_confirmed(source, hold); });
 }
 
+Reconciler::Hold Reconciler::continue_hold(const std::string& key, const Check& check,
+                                           const Suspicion& suspicion, TimePoint since) const {
+  const std::string uid = suspicion.pod != nullptr ? suspicion.pod->uid : "";
+  const auto running = holds_.find(key);
+  // A pod recreated under its name starts afresh, but learning or losing a UID changes nothing.
+  if (running == holds_.end() ||
+      (!uid.empty() && !running->second.uid.empty() && uid != running->second.uid)) {
+    return {.since = since, .check = &check, .uid = uid};
+  }
+  Hold hold = running->second;
+  if (!uid.empty()) hold.uid = uid;
+  hold.over = hold.over || has_lasted(hold);
+  return hold;
+}
+
 void Reconciler::remember_allocatable(const NodeView& view) {
   if (!view.allocatable) return;
   DeviceIds ids;
@@ -176,10 +189,7 @@ void Reconciler::judge(NodeView& view, TimePoint since) {
     for (const Suspicion& suspicion : check.run(evidence)) {
       if (check.hold > Duration::zero() && !settings_.skip_holds) {
         const std::string key = hold_key(check, suspicion);
-        Hold& hold = holds[key] =
-            holds_.try_emplace(key, Hold{.since = since, .check = &check}).first->second;
-        hold.over = hold.over || has_lasted(hold);
-        if (!hold.over) continue;
+        if (!(holds[key] = continue_hold(key, check, suspicion, since)).over) continue;
       }
       Finding finding = to_finding(check, suspicion);
       if (!is_silenced(finding, settings_.report.silences))

@@ -70,6 +70,7 @@ class Reconciler {
   struct Hold {
     TimePoint since;
     const Check* check = nullptr;
+    std::string uid;  // Of the pod, once known.
     bool over = false;
   };
 
@@ -79,6 +80,8 @@ class Reconciler {
   void expire(TimePoint now, std::vector<SourceState>& news);
   [[nodiscard]] bool has_confirmed(Source source, const Hold& hold) const;
   [[nodiscard]] bool has_lasted(const Hold& hold) const;
+  [[nodiscard]] Hold continue_hold(const std::string& key, const Check& check,
+                                   const Suspicion& suspicion, TimePoint since) const;
   void remember_allocatable(const NodeView& view);
   void judge(NodeView& view, TimePoint since);
   void rebuild(TimePoint since);

@@ -20,6 +20,8 @@ bool may_intrude(const PodView& pod, const ContainerView& container, const CpuHo
 
 Suspicions find_cpu_intruder(const Evidence& evidence) {
   std::vector<CpuHolder> holders = cpu_holders(evidence.view);
+  // Until a container runs there is no one to disturb, and the kubelet may be slow to make room.
+  std::erase_if(holders, [](const CpuHolder& holder) { return !holder.known_to_run(); });
   std::ranges::stable_sort(holders, {},
                            [](const CpuHolder& holder) { return holder.pod->created_ns; });
   CpuSet exclusive;

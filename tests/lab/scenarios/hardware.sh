@@ -13,9 +13,9 @@ within 15 "and its return" status_is '.topology.offline_cpus == "" and .findings
 
 pod quiet "cpu: 2, memory: 64Mi"
 within 180 "a pinned pod runs" running quiet
-# The share's interrupt fires all the time.
 irq=$(awk '/virtio[0-9]+-requests/ { sub(":", "", $1); print $1 }' /proc/interrupts)
 trap 'echo 0 >"/proc/irq/$irq/smp_affinity_list"' EXIT
 container quiet cpus | grep -oE '^[0-9]+' >"/proc/irq/$irq/smp_affinity_list"
+ls /lab >/dev/null # An interrupt moves only when it next fires, and this is the share's.
 within 90 "an interrupt on its CPU is reported" status_is \
   "any(.findings[]; .kind == \"irq_on_exclusive_cpu\" and (.message | contains(\"IRQ $irq\")))"

@@ -63,6 +63,12 @@ TEST_CASE_FIXTURE(Scene, "cpu_intruder") {
     CHECK(findings(1s) == "cpu_intruder warning shared");
     CHECK(message() == "Its cgroup allows CPUs 0,16, exclusive to ns/a/main.");
   }
+  SUBCASE("not while the owner has yet to start") {
+    add("shared");
+    kernel.cgroups["shared"].cpus = topology.online;
+    runtime_pod("a").containers.clear();
+    CHECK(lasting() == "");
+  }
   SUBCASE("never a stream of pods that are each cleared in time") {
     add("shared");
     kernel.cgroups["shared"].cpus = cpus("1-15,17-31");
@@ -132,7 +138,10 @@ TEST_CASE_FIXTURE(Scene, "irq_on_exclusive_cpu") {
   pci.interrupts = {{40, nic(0).id, {0}}, {41, nic(1).id, {1}}};
   CHECK(lasting() == "");
   pci.interrupts[1].cpus = {16};
+  const RuntimeReading known = std::exchange(runtime, {});
   CHECK(lasting() == "irq_on_exclusive_cpu info a");
+  runtime = known;
+  CHECK(findings() == "irq_on_exclusive_cpu info a");
   CHECK(message() == "Interrupts of other devices land on its CPU 16: 0001:03:00.1 (IRQ 41).");
 }
 

@@ -200,9 +200,12 @@ TEST_CASE_FIXTURE(Scene, "history") {
   runtime_pod("a").uid = "recreated";
   read();
   CHECK(recorded() == "released a; assigned a; ");
+  pod("a").containers[0].holdings.devices = {gpu(0)};
+  read();
+  CHECK(recorded() == "assigned a; ");
 
   silent = {Source::kHardware, Source::kRuntime};
-  for (std::size_t round = 0; round < History::kMaxAssignments / 2; ++round) {
+  for (std::size_t round = 0; round < History::kMaxAssignments; ++round) {
     pod("holds-nothing").containers[0].holdings.devices = {{"r/x", std::to_string(round), {}}};
     read(0s);
     recorded();
