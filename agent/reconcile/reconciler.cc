@@ -189,7 +189,8 @@ void Reconciler::judge(NodeView& view, TimePoint since) {
     for (const Suspicion& suspicion : check.run(evidence)) {
       if (check.hold > Duration::zero() && !settings_.skip_holds) {
         const std::string key = hold_key(check, suspicion);
-        if (!(holds[key] = continue_hold(key, check, suspicion, since)).over) continue;
+        holds[key] = continue_hold(key, check, suspicion, since);
+        if (!holds[key].over) continue;
       }
       Finding finding = to_finding(check, suspicion);
       if (!is_silenced(finding, settings_.report.silences))
