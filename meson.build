@@ -45,10 +45,12 @@ json = dependency('nlohmann_json')
 yaml = dependency('yaml-cpp')
 
 subdir('model')
+subdir('qrm')
 subdir('protos')
 subdir('providers')
 subdir('agent/reconcile')
 subdir('config')
+subdir('agent/placement')
 subdir('render')
 subdir('agent/serve')
 subdir('agent/daemon')
@@ -57,4 +59,5 @@ subdir('cli')
 
 berth = executable('berth', 'cli/main.cc', dependencies: cli, install: true)
 
+subdir('examples')
 subdir('tests')

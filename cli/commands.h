@@ -30,6 +30,12 @@ struct Arguments {
   std::optional<std::string> pod_uid;
   std::optional<std::string> container_id;
 
+  std::vector<std::string> manifests;
+  std::vector<std::string> policy_files;
+  std::vector<std::string> policies;
+  std::map<std::string, std::string> kubelet_flags;
+  bool compare = false;
+
   std::vector<std::string> libraries;
   std::vector<std::string> expected_gpus;
 
@@ -43,6 +49,7 @@ Outcome run(const Arguments& arguments);
 Outcome status(const Arguments& arguments);
 Outcome check(const Arguments& arguments);
 Outcome topology(const Arguments& arguments);
+Outcome plan(const Arguments& arguments);
 Outcome snapshot(const Arguments& arguments);
 Outcome watch(const Arguments& arguments);
 Outcome whois(const Arguments& arguments);

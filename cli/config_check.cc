@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "model/status.h"
@@ -13,6 +15,10 @@ Outcome config_check(const Arguments& arguments) {
     note(message_of(config.status()));
     return Answer::kBad;
   }
+  const std::vector<qrm::DeadEntry> dead = qrm::find_dead_entries(config->policies);
+  for (const qrm::DeadEntry& entry : dead)
+    note(fmt::format("{}:{}: {}", arguments.path, entry.line, entry.why));
+  if (!dead.empty()) return Answer::kBad;
   RETURN_IF_ERROR(print(arguments.path + " is valid\n"));
   return Answer::kFine;
 }

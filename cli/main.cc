@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "agent/placement/kubelet_model.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "model/status.h"
@@ -28,6 +29,8 @@ class CommandLine {
     add_reader(add(app_, "status", "Show who holds which CPUs, memory and devices", status));
     add_reader(add(app_, "check", "List what is misplaced; exit 1 on a warning or error", check));
     add_reader(add(app_, "topology", "Show the sockets, NUMA nodes and devices", topology));
+    add_plan(add(app_, "plan",
+                 "Say whether pods would fit, where, and why not; exit 1 if one is refused", plan));
     add_whois(add(app_, "whois", "Name the pod behind a process, CPU or device", whois));
     add_client(add(app_, "watch", "Print each change as it happens", watch));
     add_client(add(app_, "history", "List recent assignments and findings", history));
@@ -78,10 +81,12 @@ class CommandLine {
   // Every setting has a flag on every command that reads the config. Help shows those in `shown`,
   // or all if it is empty.
   void add_settings(CLI::App& command, const Keys& shown) {
-    command
-        .add_option("--config", arguments_.config_file,
-                    std::string("The config file [") + kDefaultConfigFile + ']')
-        ->type_name("PATH");
+    if (command.get_option_no_throw("--config") == nullptr) {
+      command
+          .add_option("--config", arguments_.config_file,
+                      std::string("The config file [") + kDefaultConfigFile + ']')
+          ->type_name("PATH");
+    }
     for (const Setting& setting : all_settings()) {
       std::string help(setting.help);
       if (!setting.default_value.empty()) help += " [" + std::string(setting.default_value) + ']';
@@ -115,6 +120,40 @@ class CommandLine {
         ->type_name("DIR")
         ->check([](const std::string& path) { return path.empty() ? "needs a folder" : ""; })
         ->excludes("--socket", "--kubelet-socket", "--runtime-socket", "--topology", "--host-root");
+  }
+
+  void add_plan(CLI::App& command) {
+    command
+        .add_option("PODS", arguments_.manifests, "Manifests in YAML or JSON; - is standard input")
+        ->required();
+    const auto take_files = [this](const std::vector<std::string>& paths) {
+      arguments_.policy_files = paths;
+      arguments_.config_file = paths.front();
+    };
+    command
+        .add_option_function<std::vector<std::string>>(
+            "--config", take_files, "Run this file's policies, not the kubelet's")
+        ->type_name("PATH")
+        ->allow_extra_args(false);
+    std::vector<std::string> names;
+    for (const qrm::PolicyKind& kind : qrm::all_policies()) names.emplace_back(kind.name);
+    command
+        .add_option("--policy", arguments_.policies, "Run this built-in policy, with its defaults")
+        ->check(CLI::IsMember(names))
+        ->allow_extra_args(false);
+    command.add_flag("--compare", arguments_.compare,
+                     "Show two policies side by side, or one and the kubelet");
+    for (const std::string_view flag : kubelet_flag_names()) {
+      const std::string name(flag);
+      command
+          .add_option_function<std::string>(
+              "--" + name,
+              [this, name](const std::string& text) { arguments_.kubelet_flags[name] = text; })
+          ->group("The kubelet's own flags, to override its config");
+    }
+    add_reader(command);
+    for (const char* flag : {"--kubelet-version", "--node-name", "--node-labels"})
+      command.get_option(flag)->group("Options");
   }
 
   void add_whois(CLI::App& command) {

@@ -5,6 +5,7 @@ cli_sources = files(
   'history.cc',
   'node_access.cc',
   'nvml_query.cc',
+  'plan.cc',
   'run.cc',
   'snapshot.cc',
   'status.cc',

@@ -1,6 +1,7 @@
 #include "cli/node_access.h"
 
 #include "agent/daemon/read_once.h"
+#include "agent/placement/plan.h"
 #include "agent/reconcile/reconciler.h"
 #include "agent/serve/board.h"
 #include "agent/serve/lookup.h"
@@ -35,7 +36,7 @@ absl::StatusOr<NodeAccess> NodeAccess::open(const Arguments& arguments, Source l
   if (!arguments.from.empty() && !source.file_required) source.file.clear();
   ASSIGN_OR_RETURN(const Config config, source.load());
   NodeAccess access;
-  access.host_root_ = config.host_root;
+  access.config_ = config;
   access.read_at_ = Clock::now();
 
   if (!arguments.from.empty()) {
@@ -82,7 +83,20 @@ absl::StatusOr<v1::LookupResponse> NodeAccess::look_up(const v1::LookupRequest& 
   if (agent_)
     return agent_->ask<v1::LookupResponse>("/berth.v1.NodeService/Lookup", request, kAgentTimeout);
   if (!state_.view->kubelet.known) return absl::UnavailableError(kubelet_trouble(state_));
-  return berth::look_up(*state_.view, HostRoot(host_root_), request);
+  return berth::look_up(*state_.view, HostRoot(config_.host_root), request);
+}
+
+absl::StatusOr<v1::PlanResponse> NodeAccess::plan(const v1::PlanRequest& request) const {
+  if (agent_) {
+    auto response =
+        agent_->ask<v1::PlanResponse>("/berth.v1.NodeService/Plan", request, 3 * kAgentTimeout);
+    if (absl::IsUnimplemented(response.status()))
+      return absl::UnavailableError(
+          "what answers on that socket cannot plan; is it Berth, and of this version?");
+    return response;
+  }
+  if (!state_.view->kubelet.known) return absl::UnavailableError(kubelet_trouble(state_));
+  return make_plan(state_, request, config_, nullptr);
 }
 
 absl::Status require_pods(const v1::Node& node) {

@@ -23,10 +23,12 @@ class NodeAccess {
   [[nodiscard]] absl::StatusOr<v1::Node> node() const;
   [[nodiscard]] absl::StatusOr<v1::LookupResponse> look_up(const v1::LookupRequest& request) const;
 
+  [[nodiscard]] absl::StatusOr<v1::PlanResponse> plan(const v1::PlanRequest& request) const;
+
  private:
   std::unique_ptr<rpc::Client> agent_;
   NodeState state_;  // If there is no agent.
-  std::string host_root_;
+  Config config_;
   TimePoint read_at_;
 };
 

@@ -53,14 +53,7 @@ Type<std::uint64_t> size() {
           }};
 }
 
-Type<bool> boolean() {
-  return {"bool", [](const std::string& text) -> absl::StatusOr<bool> {
-            const std::string word = lower_case(trim(text));
-            if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
-            if (word == "false" || word == "no" || word == "off" || word == "0") return false;
-            return is_not(text, "true or false");
-          }};
-}
+Type<bool> boolean() { return {"bool", parse_bool}; }
 
 Type<double> share() {
   return {"number", [](const std::string& text) -> absl::StatusOr<double> {
@@ -78,6 +71,26 @@ Type<std::string> one_of(std::string_view choices) {
             const std::vector<std::string_view> allowed = split(choices, '|');
             if (std::ranges::count(allowed, lower_case(text)) > 0) return lower_case(text);
             return is_not(text, fmt::format("one of {}", fmt::join(allowed, ", ")));
+          }};
+}
+
+Type<std::string> name() {
+  return {"name", [](const std::string& text) { return text; }};
+}
+
+Type<std::pair<std::string, std::string>> pair() {
+  return {kPairType,
+          [](const std::string& text) -> absl::StatusOr<std::pair<std::string, std::string>> {
+            const std::size_t equals = text.find('=');
+            if (equals == 0 || equals == std::string::npos) return is_not(text, "KEY=VALUE");
+            return std::pair(text.substr(0, equals), text.substr(equals + 1));
+          }};
+}
+
+Type<std::string> version() {
+  return {"version", [](const std::string& text) -> absl::StatusOr<std::string> {
+            RETURN_IF_ERROR(qrm::Option{.type = qrm::Option::Type::kVersion}.check(text));
+            return text;
           }};
 }
 
@@ -194,6 +207,16 @@ const std::vector<Setting>& all_settings() {
               "The pod labels to show in replies and metrics"),
       declare("export_annotations", &Config::export_annotations, pattern(), "",
               "The pod annotations to show in replies, metrics and snapshots"),
+      declare("kubelet_version", &Config::kubelet_version, version(), "1.36",
+              "The kubelet whose decisions a plan predicts"),
+      declare("node_name", &Config::node_name, name(), "",
+              "The name that the sections of policies match. By default, the host's"),
+      declare("node_labels", &Config::node_labels, pair(), "",
+              "The labels that the sections of policies match"),
+      fixed(declare("plugin_dir", &Config::plugin_dir, path(), "",
+                    "Where external policies register. Without it there are none")),
+      declare("plugin_timeout", &Config::plugin_timeout, duration(1ms), "250ms",
+              "Deadline of each call to an external policy"),
   };
   return settings;
 }
@@ -232,6 +255,11 @@ std::vector<std::string_view> keep_fixed_settings(const Config& running, Config&
 
 std::string Config::socket_path() const {
   return socket.empty() ? state_dir + "/pod-resources/kubelet.sock" : socket;
+}
+
+const qrm::Section* Config::section_for(const Topology& machine) const {
+  return qrm::section_for(policies, node_name.empty() ? machine.host_name : node_name,
+                          {node_labels.begin(), node_labels.end()}, machine);
 }
 
 ReportSettings Config::report_settings() const {

@@ -11,6 +11,7 @@
 
 #include "model/finding.h"
 #include "model/units.h"
+#include "qrm/section.h"
 
 namespace berth {
 
@@ -55,10 +56,22 @@ struct Config {
   std::vector<Pattern> export_annotations;
   std::vector<Silence> silence;  // From the file only.
 
+  std::string kubelet_version;
+  std::string node_name;
+  std::vector<std::pair<std::string, std::string>> node_labels;
+  std::string plugin_dir;
+  Duration plugin_timeout{};
+  std::vector<qrm::Section> policies;  // From the file only.
+
   [[nodiscard]] std::string socket_path() const;
   [[nodiscard]] ReportSettings report_settings() const;
+  // The one of `policies` that this node uses. Null if none fits it.
+  [[nodiscard]] const qrm::Section* section_for(const Topology& machine) const;
   bool operator==(const Config&) const = default;
 };
+
+// The type of a list whose items a file may also give as a mapping.
+inline constexpr std::string_view kPairType = "key=value";
 
 // One key of the file. Its flag and its environment variable are named after it.
 struct Setting {

@@ -2,8 +2,9 @@ config_sources = files(
   'config.cc',
   'config_file.cc',
   'config_source.cc',
+  'policy_file.cc',
 )
-config_uses = [model, providers, reconcile]
+config_uses = [model, providers, qrm, reconcile]
 config = declare_dependency(
   link_with: static_library('config', config_sources, dependencies: config_uses),
   dependencies: config_uses,

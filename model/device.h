@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -39,6 +40,8 @@ struct GpuDetails {
   std::string health_reason;
   std::vector<MigDevice> mig_devices;
   std::vector<NvLink> nvlinks;
+  // NVLink or XGMI in GB/s, by the peer's PCI address. Only an lstopo with plugins leaves these.
+  std::map<std::string, int> link_speeds;
   bool operator==(const GpuDetails&) const = default;
 };
 
@@ -56,6 +59,13 @@ struct Device {
   std::vector<std::string> names;
   bool rdma = false;
   GpuDetails gpu;
+  std::string physical_function;          // Of a virtual function.
+  std::optional<std::uint64_t> megabits;  // The speed of a NIC's link, if it was up.
+
+  // The function whose hardware it uses.
+  [[nodiscard]] const std::string& port() const {
+    return physical_function.empty() ? pci_address : physical_function;
+  }
   bool operator==(const Device&) const = default;
 };
 

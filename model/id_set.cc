@@ -145,4 +145,12 @@ template class IdSet<CpuTag>;
 template class IdSet<NodeTag>;
 template class IdSet<SocketTag>;
 
+std::string name_cpus(const CpuSet& cpus) {
+  return (cpus.size() == 1 ? "CPU " : "CPUs ") + cpus.str();
+}
+
+std::string name_nodes(const NodeSet& nodes) {
+  return (nodes.size() == 1 ? "node " : "nodes ") + nodes.str();
+}
+
 }  // namespace berth

@@ -1,5 +1,7 @@
 #include "model/kubelet.h"
 
+#include <algorithm>
+
 #include "model/text.h"
 
 namespace berth {
@@ -8,9 +10,16 @@ bool KubeletSettings::has_cpu_option(std::string_view name) const {
   if (!cpu_options) return false;
   const auto found = cpu_options->find(name);
   if (found == cpu_options->end()) return false;
-  // What Go's ParseBool takes for true.
-  const std::string value = lower_case(found->second);
-  return value == "true" || value == "t" || value == "1";
+  return parse_bool(found->second).value_or(false);
+}
+
+std::vector<NodeSet> MemoryCheckpoint::groups() const {
+  std::vector<NodeSet> found;
+  for (const auto& [id, node] : nodes) {
+    if (node.group.size() > 1 && std::ranges::count(found, node.group) == 0)
+      found.push_back(node.group);
+  }
+  return found;
 }
 
 }  // namespace berth

@@ -84,6 +84,9 @@ struct KubeletSettings {
   std::optional<std::string> topology_scope;
   std::optional<PolicyOptions> topology_options;
   std::optional<CpuSet> reserved_cpus;
+  std::optional<PolicyOptions> system_reserved;  // These two are quantities by resource.
+  std::optional<PolicyOptions> kube_reserved;
+  std::optional<std::map<int, PolicyOptions>> reserved_memory;  // By node.
 
   // True only if the option is known to be on.
   [[nodiscard]] bool has_cpu_option(std::string_view name) const;
@@ -98,16 +101,36 @@ struct CpuCheckpoint {
   bool operator==(const CpuCheckpoint&) const = default;
 };
 
+// The memory that is given out on one NUMA node.
+struct BookedNode {
+  int blocks = 0;
+  NodeSet group;                               // The nodes of the latest block.
+  std::map<std::string, std::uint64_t> bytes;  // By type.
+  bool operator==(const BookedNode&) const = default;
+};
+
 struct MemoryCheckpoint {
   std::string policy;
-  std::vector<NodeSet> groups;  // Nodes that an allocation has bound together.
+  std::map<int, BookedNode> nodes;
+  // By pod UID, then container name. Pods that have gone stay until the next admission.
+  std::map<std::string, std::map<std::string, std::vector<MemoryBlock>>> entries;
+
+  // Nodes that an allocation has bound together.
+  [[nodiscard]] std::vector<NodeSet> groups() const;
   bool operator==(const MemoryCheckpoint&) const = default;
+};
+
+struct DeviceCheckpoint {
+  // By pod UID, then container name. Init containers are included.
+  std::map<std::string, std::map<std::string, std::vector<PluginDevice>>> entries;
+  bool operator==(const DeviceCheckpoint&) const = default;
 };
 
 struct KubeletState {
   KubeletSettings settings;
   std::optional<CpuCheckpoint> cpu_checkpoint;
   std::optional<MemoryCheckpoint> memory_checkpoint;
+  std::optional<DeviceCheckpoint> device_checkpoint;
   bool operator==(const KubeletState&) const = default;
 };
 

@@ -8,9 +8,11 @@ model_sources = files(
   'id_set.cc',
   'kubelet.cc',
   'pattern.cc',
+  'quantity.cc',
   'text.cc',
   'topology.cc',
   'units.cc',
+  'workload.cc',
 )
 model_uses = [base]
 model = declare_dependency(

@@ -23,10 +23,9 @@ bool Pattern::matches(std::string_view text) const {
   return !compiled_ || RE2::FullMatch({text.data(), text.size()}, *compiled_);
 }
 
-bool Pattern::operator==(const Pattern& other) const {
-  if (!compiled_ || !other.compiled_) return compiled_ == other.compiled_;
-  return compiled_->pattern() == other.compiled_->pattern();
-}
+std::string Pattern::expression() const { return compiled_ ? compiled_->pattern() : ".*"; }
+
+bool Pattern::operator==(const Pattern& other) const { return expression() == other.expression(); }
 
 bool matches_any(const std::vector<Pattern>& patterns, std::string_view text) {
   return std::ranges::any_of(patterns, [&](const Pattern& one) { return one.matches(text); });

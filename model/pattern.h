@@ -19,6 +19,8 @@ class Pattern {
   static absl::StatusOr<Pattern> compile(const std::string& expression);
 
   [[nodiscard]] bool matches(std::string_view text) const;
+  // ".*" for a default one.
+  [[nodiscard]] std::string expression() const;
   bool operator==(const Pattern& other) const;
 
  private:

@@ -94,4 +94,13 @@ std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+absl::StatusOr<bool> parse_bool(std::string_view text) {
+  const std::string word = lower_case(trim(text));
+  for (const auto& [yes, no] :
+       {std::pair("true", "false"), {"yes", "no"}, {"on", "off"}, {"t", "f"}, {"1", "0"}}) {
+    if (word == yes || word == no) return word == yes;
+  }
+  return absl::InvalidArgumentError("'" + excerpt(text) + "' is not true or false");
+}
+
 }  // namespace berth

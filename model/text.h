@@ -3,6 +3,8 @@
 // Splitting and cleaning text. Abseil has most of this, but Debian builds it with a string_view
 // of its own that does not convert to the standard one.
 
+#include <absl/status/statusor.h>
+
 #include <charconv>
 #include <optional>
 #include <string>
@@ -28,6 +30,9 @@ std::string excerpt(std::string_view text);
 std::string name_some(const std::vector<std::string>& names);
 // "1 CPU", "2 CPUs".
 std::string count_of(std::size_t count, std::string_view noun);
+
+// As YAML and Go write them: true, yes, on, t, 1, and their opposites, in any case.
+absl::StatusOr<bool> parse_bool(std::string_view text);
 
 // The whole text, less surrounding space, must be the number.
 template <typename Integer>

@@ -1,7 +1,8 @@
 protoc = find_program('protoc')
 generated_sources = []
 generated_headers = []
-foreach name : ['berth', 'cri', 'driver_facts', 'health', 'podresources', 'reflection', 'snapshot']
+foreach name : ['berth', 'cri', 'driver_facts', 'health', 'plan', 'pluginregistration',
+                'podresources', 'qrm', 'reflection', 'snapshot']
   generated = custom_target(name + '.pb',
     input: name + '.proto',
     output: [name + '.pb.cc', name + '.pb.h'],
@@ -12,8 +13,10 @@ foreach name : ['berth', 'cri', 'driver_facts', 'health', 'podresources', 'refle
 endforeach
 
 protos = declare_dependency(
-  link_with: static_library('protos', 'gpu_details.cc', generated_sources, generated_headers,
-                            dependencies: model),
+  # One generated file includes another by its bare name.
+  include_directories: include_directories('.'),
+  link_with: static_library('protos', 'gpu_details.cc', 'pod_request.cc', generated_sources,
+                            generated_headers, dependencies: model),
   sources: generated_headers,
   dependencies: model,
 )

@@ -16,6 +16,7 @@ providers_sources = files(
   'kubelet/replies.cc',
   'kubelet/settings.cc',
   'kubelet/settling.cc',
+  'manifest/manifest.cc',
   'os/child.cc',
   'os/directory_watch.cc',
   'os/files.cc',
@@ -36,6 +37,7 @@ providers_sources = files(
   'runtime/runtime_provider.cc',
   'snapshot/formats.cc',
   'snapshot/snapshot.cc',
+  'yaml/yaml_file.cc',
 )
 providers_uses = [model, protos, json, yaml, dependency('hwloc'), dependency('numa'),
   dependency('spdlog'), dependency('dl'), dependency('libxxhash')]

@@ -1,18 +1,16 @@
 #include "render/json.h"
 
 #include <google/protobuf/descriptor.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
+
+#include "render/json_value.h"
 
 namespace berth::render {
 namespace {
 
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
-using Json = nlohmann::ordered_json;
-
-Json object_of(const Message& message, const std::vector<std::string>& only = {});
 
 // `index` is negative for a field that is not repeated.
 Json value_of(const Message& message, const FieldDescriptor* field, int index) {
@@ -61,6 +59,8 @@ Json field_of(const Message& message, const FieldDescriptor* field) {
   return sorted;
 }
 
+}  // namespace
+
 Json object_of(const Message& message, const std::vector<std::string>& only) {
   Json object = Json::object();
   const google::protobuf::Descriptor& type = *message.GetDescriptor();
@@ -72,12 +72,9 @@ Json object_of(const Message& message, const std::vector<std::string>& only) {
   return object;
 }
 
-// In ASCII, so that no pod's text can reach a terminal as a control sequence.
 std::string print(const Json& json, int indent) {
   return json.dump(indent, ' ', true, Json::error_handler_t::replace) + '\n';
 }
-
-}  // namespace
 
 std::string json_document(const Message& message, const std::vector<std::string>& only) {
   return print(object_of(message, only), 2);

@@ -6,6 +6,7 @@ render_sources = files(
   'numa_nodes.cc',
   'owners.cc',
   'phrases.cc',
+  'plan.cc',
   'status.cc',
   'topology.cc',
 )

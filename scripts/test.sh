@@ -20,5 +20,5 @@ if ! command -v promtool >/dev/null && command -v apt-get >/dev/null; then
   PATH=$PATH:$tools/usr/bin
 fi
 need bzip2 xz-utils
-build berth berth-tests nvml-stand-in
+build berth berth-example-plugin berth-tests nvml-stand-in
 exec build/tests/berth-tests "$@"

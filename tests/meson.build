@@ -2,8 +2,9 @@
 unoptimised = ['optimization=0']
 
 support = declare_dependency(
-  link_with: static_library('support', 'support/agent.cc', dependencies: demo, override_options: unoptimised),
-  dependencies: demo,
+  link_with: static_library('support', 'support/agent.cc', 'support/machines.cc',
+                            dependencies: [demo, qrm], override_options: unoptimised),
+  dependencies: [demo, qrm],
 )
 
 nvml_stand_in = shared_module('nvml-stand-in', 'support/nvml_stand_in.cc',
@@ -11,18 +12,18 @@ nvml_stand_in = shared_module('nvml-stand-in', 'support/nvml_stand_in.cc',
 
 # Where the CUDA toolkit puts nvml.h.
 cuda_headers = '/usr/local/cuda/include'
-suites = executable('berth-tests',
+test_sources = files(
+  'e2e/admission_test.cc',
   'e2e/command_line_test.cc',
   'e2e/config_test.cc',
   'e2e/kubelet_faults_test.cc',
   'e2e/node_api_test.cc',
+  'e2e/plan_test.cc',
   'e2e/serving_test.cc',
   'project_test.cc',
-  'support/fixtures.cc',
-  'support/main.cc',
-  'support/scene.cc',
   'unit/agent/kernel_checks_test.cc',
   'unit/agent/placement_checks_test.cc',
+  'unit/agent/plugin_test.cc',
   'unit/agent/reconciler_test.cc',
   'unit/agent/schedule_test.cc',
   'unit/agent/watchers_test.cc',
@@ -31,12 +32,20 @@ suites = executable('berth-tests',
   'unit/providers/kernel_test.cc',
   'unit/providers/kubelet_test.cc',
   'unit/providers/nvml_api_test.cc',
+  'unit/qrm/churn_test.cc',
+  'unit/qrm/merge_test.cc',
+  'unit/qrm/optimum_test.cc',
+  'unit/qrm/policies_test.cc',
+)
+suites = executable('berth-tests', test_sources,
+  'support/fixtures.cc', 'support/main.cc', 'support/scene.cc',
   cpp_args: '-idirafter' + cuda_headers,
   dependencies: [support, daemon, cpp.find_library('rapidcheck')],
   override_options: unoptimised,
 )
-test('berth', suites, depends: [berth, nvml_stand_in], workdir: meson.project_source_root(), timeout: 900)
+test('berth', suites, depends: [berth, example_plugin, nvml_stand_in], workdir: meson.project_source_root(), timeout: 900)
 
-executable('berth-bench', 'bench/bench.cc', dependencies: support, override_options: unoptimised)
+executable('berth-bench', 'bench/bench.cc', 'bench/policies.cc', dependencies: [support, placement],
+           override_options: unoptimised)
 
 subdir('lab')

@@ -17,9 +17,12 @@ namespace {
 const std::map<std::string, Words> kMayInclude = {
     {"model/", {}},
     {"protos/", {}},
+    {"qrm/", {}},
+    {"agent/placement/", {"protos/", "providers/", "qrm/", "config/", "agent/reconcile/"}},
+    {"examples/", {"protos/", "providers/os/", "providers/rpc/"}},
     {"providers/", {"protos/"}},
     {"agent/reconcile/", {}},
-    {"config/", {"providers/os/", "agent/reconcile/checks/check.h"}},
+    {"config/", {"providers/os/", "providers/yaml/", "qrm/", "agent/reconcile/checks/check.h"}},
     {"render/", {"protos/"}},
     {"agent/serve/", {"protos/", "providers/os/", "providers/rpc/", "agent/reconcile/"}},
     {"demo/", {"protos/", "providers/"}},
@@ -48,7 +51,8 @@ TEST_CASE("no include points the wrong way") {
                                           }),
                       line);
       }
-      if (layer != "model/" && layer != "agent/reconcile/" && layer != "render/") continue;
+      if (layer != "model/" && layer != "qrm/" && layer != "agent/reconcile/" && layer != "render/")
+        continue;
       for (const std::string& impure : kImpure) CHECK_MESSAGE(!has(text, impure), impure);
     }
   }
@@ -67,18 +71,31 @@ TEST_CASE("the docs have every setting as it is declared") {
   }
 }
 
+TEST_CASE("the docs have every option of every policy as it is declared") {
+  const std::string docs = must(read_file("docs/policies.md"));
+  for (const qrm::PolicyKind& kind : qrm::all_policies()) {
+    for (const qrm::Option& option : kind.options) {
+      const std::string shown = option.default_value.empty() ? "" : '`' + std::string(option.default_value) + "` ";
+      const std::string row = "| `" + std::string(option.name) + "` | " + shown + "| " + std::string(option.help);
+      CHECK_MESSAGE(has(docs, row), row);
+    }
+  }
+}
+
 TEST_CASE("the docs have a section for every finding") {
   const std::string docs = must(read_file("docs/findings.md"));
   for (const Check& check : all_checks())
     CHECK_MESSAGE(has(docs, "\n## " + std::string(check.kind) + '\n'), check.kind);
 }
 
-TEST_CASE("the config in the docs is valid") {
-  const std::string docs = must(read_file("docs/configuration.md"));
+TEST_CASE("the configs in the docs are valid") {
+  for (const std::string page : {"configuration", "policies", "extending"}) {
+  const std::string docs = must(read_file("docs/" + page + ".md"));
   const std::size_t begin = docs.find("```yaml\n") + 8;
   const TemporaryDirectory folder;
   must(write_file(folder.path() + "/c.yaml", docs.substr(begin, docs.find("```", begin) - begin)));
-  CHECK(berth({"config", "check", folder.path() + "/c.yaml"}).status == 0);
+  CHECK_MESSAGE(berth({"config", "check", folder.path() + "/c.yaml"}).status == 0, page);
+  }
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 
 #include <csignal>
 
+#include "agent/placement/plan.h"
+#include "agent/placement/plugin_calls.h"
 #include "model/status.h"
 #include "model/version.h"
 #include "providers/kubelet/kubelet_provider.h"
@@ -24,8 +26,11 @@ absl::Status keep_off_the_kubelet(const Config& config) {
   const std::string ours = config.socket_path();
   std::vector<std::string> theirs = usual_kubelet_sockets(HostRoot(config.host_root));
   theirs.insert(theirs.end(), config.kubelet_socket.begin(), config.kubelet_socket.end());
+  theirs.push_back(HostRoot(config.host_root).resolve("/var/lib/kubelet/device-plugins") +
+                   "/kubelet.sock");
   for (const std::string& path : theirs) {
-    if (same_place(path, ours) || same_place(path, fresh_socket_beside(ours))) {
+    if (same_place(path, ours) || same_place(path, fresh_socket_beside(ours)) ||
+        (!config.plugin_dir.empty() && same_place(path, config.plugin_dir + "/kubelet.sock"))) {
       return absl::InvalidArgumentError(path + ": is the kubelet's socket; give Berth another");
     }
   }
@@ -80,7 +85,24 @@ Daemon::Daemon(ConfigSource source, ConfigWatch watch, Config config)
   }
   servers_ = std::make_unique<Servers>(
       board_, HostRoot(config_->host_root),
-      [kubelet = readers_.at(Source::kKubelet).thread.get()] { kubelet->want(Clock::now()); });
+      [kubelet = readers_.at(Source::kKubelet).thread.get()] { kubelet->want(Clock::now()); },
+      planning());
+}
+
+std::shared_ptr<const Config> Daemon::shared_config() const {
+  const std::lock_guard lock(config_mutex_);
+  return config_;
+}
+
+Planning Daemon::planning() {
+  return {.plan =
+              [this](const NodeState& node, const v1::PlanRequest& request) {
+                const auto config = shared_config();
+                std::optional<PluginCalls> calls;
+                if (plugins_) calls.emplace(*plugins_, config->plugin_timeout);
+                return make_plan(node, request, *config, calls ? &*calls : nullptr);
+              },
+          .rooms = [this](const NodeState& node) { return kubelet_room(node, *shared_config()); }};
 }
 
 Daemon::~Daemon() {
@@ -102,6 +124,9 @@ absl::Status Daemon::open() {
   readers_.at(Source::kHardware).on = true;
   publish();
 
+  if (!config_->plugin_dir.empty()) {
+    ASSIGN_OR_RETURN(plugins_, PluginHost::start(config_->plugin_dir));
+  }
   RETURN_IF_ERROR(servers_->listen_grpc(socket));
   if (const auto& listen = config_->listen)
     RETURN_IF_ERROR(servers_->listen_http(listen->host, listen->port));
@@ -187,6 +212,8 @@ void Daemon::ask_sources() {
 
 void Daemon::apply_config() {
   log::configure(config_->log_level, config_->log_format == "json");
+  for (const qrm::DeadEntry& entry : qrm::find_dead_entries(config_->policies))
+    log::warning(fmt::format("{}:{}: {}", source_.file, entry.line, entry.why));
   step(reconcile_settings(*config_));
   for (auto& [source, reader] : readers_) {
     const Probe& probe = reader.thread->probe();
@@ -214,7 +241,10 @@ void Daemon::reload() {
   }
   for (const std::string_view key : fixed)
     log::warning(fmt::format("{} has changed, which takes a restart", key));
-  config_ = std::make_shared<const Config>(*std::move(config));
+  {
+    const std::lock_guard lock(config_mutex_);
+    config_ = std::make_shared<const Config>(*std::move(config));
+  }
   apply_config();
   log::info("config reloaded");
 }

@@ -8,6 +8,7 @@
 
 #include "agent/daemon/config_watch.h"
 #include "agent/daemon/probe_thread.h"
+#include "agent/placement/plugin_host.h"
 #include "agent/serve/servers.h"
 #include "config/config_source.h"
 #include "providers/os/signals.h"
@@ -46,9 +47,13 @@ class Daemon {
   void ask_sources();
   void apply_config();
   void reload();
+  // For the servers' threads.
+  [[nodiscard]] std::shared_ptr<const Config> shared_config() const;
+  [[nodiscard]] Planning planning();
 
   ConfigSource source_;
   ConfigWatch config_watch_;
+  mutable std::mutex config_mutex_;  // Held to replace config_, and by other threads to read it.
   std::shared_ptr<const Config> config_;
   bool config_ok_ = true;
   std::uint64_t failed_reloads_ = 0;
@@ -63,6 +68,7 @@ class Daemon {
   std::vector<Observation> inbox_;
 
   std::map<Source, Reader> readers_;
+  std::unique_ptr<PluginHost> plugins_;  // Null without plugin_dir.
   std::unique_ptr<Servers> servers_;
 };
 

@@ -5,7 +5,7 @@ daemon_sources = files(
   'read_once.cc',
   'schedule.cc',
 )
-daemon_uses = [config, serve]
+daemon_uses = [config, placement, serve]
 daemon = declare_dependency(
   link_with: static_library('daemon', daemon_sources, dependencies: daemon_uses),
   dependencies: daemon_uses,

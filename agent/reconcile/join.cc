@@ -116,7 +116,7 @@ void add_kubelet_state(const KubeletReading& reading, NodeView& view) {
   }
   if (const auto& memory = reading.state.memory_checkpoint) {
     kubelet.settings.memory_policy = memory->policy;
-    kubelet.memory_groups = memory->groups;
+    kubelet.memory_groups = memory->groups();
   }
   // Given only an amount to reserve, the kubelet picks the CPUs itself.
   if (!kubelet.settings.reserved_cpus && reading.allocatable &&

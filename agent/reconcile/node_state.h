@@ -23,9 +23,10 @@ struct SourceState {
 struct NodeState {
   std::shared_ptr<const NodeView> view;
   bool ready = false;                // The kubelet's list is fresh.
-  std::vector<SourceState> sources;  // Those that are switched on .
+  std::vector<SourceState> sources;  // Those that are switched on.
   BytesByNode free_memory;
   std::shared_ptr<const UsageReading> usage;
+  std::shared_ptr<const KubeletReading> kubelet;  // For its checkpoints.
 };
 
 }  // namespace berth

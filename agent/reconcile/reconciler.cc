@@ -222,7 +222,10 @@ void Reconciler::rebuild(TimePoint since) {
 }
 
 NodeState Reconciler::state(TimePoint now) const {
-  NodeState state{.view = view_, .free_memory = free_memory_, .usage = readings_.usage};
+  NodeState state{.view = view_,
+                  .free_memory = free_memory_,
+                  .usage = readings_.usage,
+                  .kubelet = readings_.kubelet};
   state.sources.reserve(sources_.size());
   for (const auto& [id, source] : sources_) {
     state.sources.push_back(source.state);

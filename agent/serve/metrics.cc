@@ -114,6 +114,15 @@ void write_nodes(std::ostream& page, const NodeState& state) {
   }
 }
 
+void write_rooms(std::ostream& page, const Rooms& rooms) {
+  Family largest(page, "berth_numa_largest_exclusive_request",
+                 "The most that one container could get on the NUMA node: threads or bytes.");
+  for (const auto& [node, amounts] : rooms) {
+    for (const auto& [resource, amount] : amounts)
+      largest.set({{"numa_node", std::to_string(node)}, {"resource", resource}}, amount);
+  }
+}
+
 void write_findings(std::ostream& page, const NodeView& view) {
   Family known(page, "berth_check_known", "Whether the check has the sources that it needs.");
   for (const Check& check : all_checks()) {
@@ -246,11 +255,12 @@ void write_pod_text(std::ostream& page, const NodeView& view) {
 
 }  // namespace
 
-std::string render_metrics(const Bulletin& bulletin, TimePoint now) {
+std::string render_metrics(const Bulletin& bulletin, const Rooms& rooms, TimePoint now) {
   const NodeView& view = *bulletin.node.view;
   std::ostringstream page;
   write_agent(page, bulletin, now);
   write_nodes(page, bulletin.node);
+  write_rooms(page, rooms);
   write_findings(page, view);
   write_containers(page, view);
   write_gpus(page, *view.topology);

@@ -3,10 +3,11 @@
 #include <string>
 
 #include "agent/serve/board.h"
+#include "agent/serve/planning.h"
 
 namespace berth {
 
 // The Prometheus text page. Built from the bulletin alone, so a pod's series end with the pod.
-std::string render_metrics(const Bulletin& bulletin, TimePoint now);
+std::string render_metrics(const Bulletin& bulletin, const Rooms& rooms, TimePoint now);
 
 }  // namespace berth

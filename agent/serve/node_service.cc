@@ -23,6 +23,11 @@ void NodeService::add(rpc::Methods& methods) {
           call->finish(absl::UnavailableError("too many lookups are waiting"));
         }
       });
+  methods["/berth.v1.NodeService/Plan"].handle = [this](const std::string& bytes,
+                                                        const rpc::CallPtr& call) {
+    if (!plans_.submit([this, bytes, call] { plan(bytes, *call); }))
+      call->finish(absl::UnavailableError("too many plans are waiting"));
+  };
   methods["/berth.v1.NodeService/GetHistory"].handle = [this](const std::string&,
                                                               const rpc::CallPtr& call) {
     std::unique_lock lock(history_mutex_);
@@ -40,6 +45,24 @@ void NodeService::answer(const v1::LookupRequest& request, rpc::Call& call) cons
   const auto response = view.kubelet.known
                             ? look_up(view, root_, request)
                             : absl::UnavailableError(kubelet_trouble(bulletin->node));
+  if (response.ok()) {
+    call.reply(rpc::serialise(*response));
+  } else {
+    call.finish(response.status());
+  }
+}
+
+void NodeService::plan(const std::string& bytes, rpc::Call& call) const {
+  if (call.closed()) return;
+  const auto bulletin = board_->latest();
+  v1::PlanRequest request;
+  absl::StatusOr<v1::PlanResponse> response =
+      absl::InvalidArgumentError("the request is malformed");
+  if (!bulletin->node.view->kubelet.known) {
+    response = absl::UnavailableError(kubelet_trouble(bulletin->node));
+  } else if (request.ParseFromString(bytes)) {
+    response = planning_->plan(bulletin->node, request);
+  }
   if (response.ok()) {
     call.reply(rpc::serialise(*response));
   } else {

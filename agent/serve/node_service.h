@@ -5,6 +5,7 @@
 
 #include "agent/reconcile/history.h"
 #include "agent/serve/board.h"
+#include "agent/serve/planning.h"
 #include "agent/serve/watchers.h"
 #include "agent/serve/worker.h"
 #include "protos/berth.pb.h"
@@ -16,7 +17,8 @@ namespace berth {
 // berth.v1.NodeService.
 class NodeService {
  public:
-  NodeService(const Board& board, HostRoot root) : board_(&board), root_(std::move(root)) {}
+  NodeService(const Board& board, HostRoot root, const Planning& planning)
+      : board_(&board), root_(std::move(root)), planning_(&planning) {}
 
   void add(rpc::Methods& methods);
   // Tells the watchers, and returns what the view adds to the history.
@@ -24,13 +26,16 @@ class NodeService {
 
  private:
   void answer(const v1::LookupRequest& request, rpc::Call& call) const;
+  void plan(const std::string& bytes, rpc::Call& call) const;
 
   const Board* board_;
   HostRoot root_;
+  const Planning* planning_;
   Watchers watchers_;
   std::mutex history_mutex_;
   History history_;
-  Worker lookups_;
+  Worker lookups_{1024};
+  Worker plans_{8};
 };
 
 }  // namespace berth

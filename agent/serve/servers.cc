@@ -11,9 +11,9 @@ namespace {
 // The loop publishes at least once a second.
 constexpr std::chrono::seconds kLongestSilence(10);
 
-HttpReply page(std::string_view path, const Bulletin& bulletin) {
+HttpReply page(std::string_view path, const Bulletin& bulletin, const Planning& planning) {
   if (path == "/metrics") {
-    return {.body = render_metrics(bulletin, Clock::now()),
+    return {.body = render_metrics(bulletin, planning.rooms(bulletin.node), Clock::now()),
             .content_type = "text/plain; version=0.0.4; charset=utf-8"};
   }
   if (path != "/healthz" && path != "/readyz") {
@@ -32,10 +32,11 @@ std::string fresh_socket_beside(const std::string& socket) {
   return parent_of(socket) + "/fresh/kubelet.sock";
 }
 
-Servers::Servers(Board& board, HostRoot root, std::function<void()> request_read)
+Servers::Servers(Board& board, HostRoot root, std::function<void()> request_read, Planning planning)
     : board_(&board),
+      planning_(std::move(planning)),
       pod_resources_(board, std::move(request_read)),
-      node_(board, std::move(root)),
+      node_(board, std::move(root), planning_),
       health_(board) {}
 
 absl::Status Servers::listen_grpc(const std::string& socket) {
@@ -55,7 +56,7 @@ absl::Status Servers::listen_grpc(const std::string& socket) {
 
 absl::Status Servers::listen_http(const std::string& host, std::uint16_t port) {
   ASSIGN_OR_RETURN(http_, HttpServer::start(host, port, [this](std::string_view path) {
-                     return page(path, *board_->latest());
+                     return page(path, *board_->latest(), planning_);
                    }));
   return absl::OkStatus();
 }

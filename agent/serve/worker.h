@@ -11,13 +11,14 @@ namespace berth {
 // Runs jobs that may block, one at a time, on a thread that starts with the first of them.
 class Worker {
  public:
+  explicit Worker(std::size_t most_waiting) : most_waiting_(most_waiting) {}
+
   // False if too many are waiting. Only one thread may call it.
   bool submit(std::function<void()> job) {
-    constexpr std::size_t kMostWaiting = 1024;
     if (!thread_.joinable())
       thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
     const std::lock_guard lock(mutex_);
-    if (jobs_.size() >= kMostWaiting) return false;
+    if (jobs_.size() >= most_waiting_) return false;
     jobs_.push_back(std::move(job));
     submitted_.notify_one();
     return true;
@@ -35,6 +36,7 @@ class Worker {
     }
   }
 
+  std::size_t most_waiting_;
   std::mutex mutex_;
   std::condition_variable_any submitted_;
   std::deque<std::function<void()>> jobs_;

@@ -163,7 +163,9 @@ Device read_device(hwloc_topology_t tree, hwloc_obj_t object, const Topology& to
                 .product = info(object, "PCIDevice").value_or(""),
                 .nodes = nodes_of_device(tree, object, topology),
                 .pcie_path = path_to(*object),
-                .rdma = pci.class_id == kClassInfiniBand};
+                .rdma = pci.class_id == kClassInfiniBand,
+                .physical_function = info(object, kPhysicalFunctionNote).value_or(""),
+                .megabits = parse_number<std::uint64_t>(info(object, kMegabitsNote).value_or(""))};
   bool computes = false;
   for (hwloc_obj_t child = object->io_first_child; child != nullptr; child = child->next_sibling) {
     if (child->type != HWLOC_OBJ_OS_DEVICE || child->name == nullptr) continue;
@@ -186,6 +188,30 @@ Device read_device(hwloc_topology_t tree, hwloc_obj_t object, const Topology& to
   std::ranges::sort(device.names);
   device.kind = classify_device(pci.class_id, pci.vendor_id, pci.device_id, computes);
   return device;
+}
+
+void read_gpu_links(hwloc_topology_t tree, const char* matrix_name, std::vector<Device>& devices) {
+  unsigned count = 1;
+  hwloc_distances_s* matrix = nullptr;
+  if (hwloc_distances_get_by_name(tree, matrix_name, &count, &matrix, 0) != 0 || count == 0) return;
+  std::vector<std::string> addresses;
+  for (hwloc_obj_t object : std::span(matrix->objs, matrix->nbobjs)) {
+    if (object != nullptr && object->type == HWLOC_OBJ_OS_DEVICE) object = object->parent;
+    // On POWER9 the links also reach the CPUs.
+    addresses.push_back(
+        object != nullptr && object->type == HWLOC_OBJ_PCI_DEVICE ? pci_address_of(*object) : "");
+  }
+  for (unsigned from = 0; from < matrix->nbobjs; ++from) {
+    const auto gpu = std::ranges::find(devices, addresses[from], &Device::pci_address);
+    if (gpu == devices.end() || gpu->kind != DeviceKind::kGpu) continue;
+    for (unsigned to = 0; to < matrix->nbobjs; ++to) {
+      const auto speed = static_cast<int>(
+          std::min<std::uint64_t>(matrix->values[(from * matrix->nbobjs) + to] / 1000, 10'000));
+      if (to != from && speed > 0 && !addresses[to].empty())
+        gpu->gpu.link_speeds[addresses[to]] = speed;
+    }
+  }
+  hwloc_distances_release(tree, matrix);
 }
 
 }  // namespace
@@ -213,6 +239,8 @@ Topology to_topology(hwloc_topology_t tree) {
     topology.devices.push_back(read_device(tree, object, topology));
   }
   std::ranges::sort(topology.devices, {}, &Device::pci_address);
+  for (const char* matrix : {"NVLinkBandwidth", "XGMIBandwidth"})
+    read_gpu_links(tree, matrix, topology.devices);
   return topology;
 }
 

@@ -79,12 +79,35 @@ void note_cpus(hwloc_topology_t tree, const HostRoot& root) {
   }
 }
 
+// Only of physical functions: the kernel takes its networking lock to tell a link's speed.
+void note_port(hwloc_obj_t device, const HostRoot& root) {
+  const std::string folder = root.path("/sys/bus/pci/devices/" + pci_address_of(*device));
+  if (const std::string parent = read_link(folder + "/physfn"); !parent.empty()) {
+    note(device, kPhysicalFunctionNote, base_name(parent));
+    return;
+  }
+  std::int64_t megabits = 0;
+  for (const std::string& name : list_directory(folder + "/net"))
+    megabits = std::max(
+        megabits,
+        read_number<std::int64_t>(fmt::format("{}/net/{}/speed", folder, name)).value_or(0));
+  for (const std::string& name : list_directory(folder + "/infiniband")) {
+    const std::string port = fmt::format("{}/infiniband/{}/ports/1/", folder, name);
+    if (!read_attribute(port + "state").value_or("").ends_with("ACTIVE")) continue;
+    const std::string rate = read_attribute(port + "rate").value_or("");  // "200 Gb/sec (4X HDR)"
+    megabits =
+        std::max(megabits, 1000 * parse_number<std::int64_t>(split(rate, ' ')[0]).value_or(0));
+  }
+  if (megabits > 0) note(device, kMegabitsNote, std::to_string(megabits));
+}
+
 void note_devices(hwloc_topology_t tree, const HostRoot& root) {
   // hwloc gives a whole bus the node of its first device.
   for (hwloc_obj_t device = nullptr; (device = hwloc_get_next_pcidev(tree, device)) != nullptr;) {
     const auto node = read_attribute(
         root.path(fmt::format("/sys/bus/pci/devices/{}/numa_node", pci_address_of(*device))));
     if (node) note(device, kNodeNote, *node);
+    note_port(device, root);
   }
   const std::string auxiliary = root.path("/sys/bus/auxiliary/devices/");
   for (const std::string& name : list_directory(auxiliary)) {

@@ -25,6 +25,8 @@ inline constexpr const char* kOfflineNote = "BerthOfflineCPUs";
 inline constexpr const char* kIsolatedNote = "BerthIsolatedCPUs";
 inline constexpr const char* kNodeNote = "BerthNUMANode";
 inline constexpr const char* kSubfunctionNote = "BerthSubfunction";
+inline constexpr const char* kPhysicalFunctionNote = "BerthPhysicalFunction";
+inline constexpr const char* kMegabitsNote = "BerthLinkMegabits";
 
 absl::StatusOr<HwlocTree> load_xml(const std::string& path);
 absl::StatusOr<HwlocTree> load_host(const HostRoot& root);

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <set>
 
 #include "model/status.h"
 #include "providers/os/files.h"
@@ -42,23 +43,66 @@ absl::StatusOr<CpuCheckpoint> parse_cpu(const json& file) {
   return checkpoint;
 }
 
+absl::StatusOr<NodeSet> parse_nodes(const json& list) {
+  NodeSet nodes;
+  for (const json& id : list) {
+    if (!is_valid_id(id.get<std::int64_t>()))
+      return absl::InvalidArgumentError("no such NUMA node: " + id.dump());
+    nodes.insert(id.get<int>());
+  }
+  return nodes;
+}
+
 absl::StatusOr<MemoryCheckpoint> parse_memory(const json& file) {
   MemoryCheckpoint checkpoint{.policy = printable(file.at("policyName").get<std::string>())};
-  for (const json& node : member(file, "machineState")) {
-    NodeSet group;
-    for (const json& cell : member(node, "cells")) {
-      if (!is_valid_id(cell.get<std::int64_t>())) {
-        return absl::InvalidArgumentError("no such NUMA node: " + cell.dump());
-      }
-      group.insert(cell.get<int>());
-    }
-    if (group.size() > 1 && std::ranges::count(checkpoint.groups, group) == 0) {
-      checkpoint.groups.push_back(group);
+  for (const auto& state : member(file, "machineState").items()) {
+    const auto id = parse_number<std::uint16_t>(state.key());
+    if (!id) return absl::InvalidArgumentError("no such NUMA node: " + excerpt(state.key()));
+    BookedNode& node = checkpoint.nodes[*id];
+    node.blocks = state.value().value("numberOfAssignments", 0);
+    ASSIGN_OR_RETURN(node.group, parse_nodes(member(state.value(), "cells")));
+    for (const auto& type : member(state.value(), "memoryMap").items()) {
+      if (const auto bytes = type.value().value("reserved", std::uint64_t{0}); bytes > 0)
+        node.bytes[type.key()] = bytes;
     }
   }
-  std::ranges::sort(checkpoint.groups, {}, &NodeSet::first);
+  for (const auto& pod : member(file, "entries").items()) {
+    for (const auto& container : pod.value().items()) {
+      for (const json& block : container.value()) {
+        ASSIGN_OR_RETURN(NodeSet nodes, parse_nodes(block.at("numaAffinity")));
+        checkpoint.entries[pod.key()][container.key()].push_back(
+            {.type = block.at("type").get<std::string>(),
+             .bytes = block.at("size").get<std::uint64_t>(),
+             .nodes = std::move(nodes)});
+      }
+    }
+  }
   return checkpoint;
 }
+
+// An entry also has the plugin's whole reply, with the container's variables: that is not kept.
+absl::StatusOr<DeviceCheckpoint> parse_devices(const json& file) {
+  DeviceCheckpoint checkpoint;
+  for (const json& entry : member(file.at("Data"), "PodDeviceEntries")) {
+    std::vector<PluginDevice>& devices =
+        checkpoint.entries[entry.at("PodUID").get<std::string>()]
+                          [entry.at("ContainerName").get<std::string>()];
+    // They are listed by node, so one that is on two nodes is there twice.
+    std::set<std::string> ids;
+    for (const json& on_node : member(entry, "DeviceIDs")) {
+      for (const json& id : on_node) ids.insert(id.get<std::string>());
+    }
+    for (const std::string& id : ids)
+      devices.push_back({.resource = entry.at("ResourceName").get<std::string>(), .id = id});
+  }
+  for (auto& [uid, containers] : checkpoint.entries) {
+    for (auto& [name, devices] : containers)
+      std::ranges::stable_sort(devices, {}, &PluginDevice::resource);
+  }
+  return checkpoint;
+}
+
+json to_list(const NodeSet& nodes) { return std::vector(nodes.begin(), nodes.end()); }
 
 }  // namespace
 
@@ -68,6 +112,10 @@ absl::StatusOr<CpuCheckpoint> read_cpu_checkpoint(const std::string& path) {
 
 absl::StatusOr<MemoryCheckpoint> read_memory_checkpoint(const std::string& path) {
   return read_checkpoint(path, parse_memory);
+}
+
+absl::StatusOr<DeviceCheckpoint> read_device_checkpoint(const std::string& path) {
+  return read_checkpoint(path, parse_devices);
 }
 
 std::string to_json(const CpuCheckpoint& checkpoint) {
@@ -80,12 +128,33 @@ std::string to_json(const CpuCheckpoint& checkpoint) {
 
 std::string to_json(const MemoryCheckpoint& checkpoint) {
   json file = {{"policyName", checkpoint.policy}};
-  for (const NodeSet& group : checkpoint.groups) {
-    for (const int node : group) {
-      file["machineState"][std::to_string(node)]["cells"] = std::vector(group.begin(), group.end());
+  for (const auto& [id, node] : checkpoint.nodes) {
+    json& state = file["machineState"][std::to_string(id)];
+    state = {{"numberOfAssignments", node.blocks}, {"cells", to_list(node.group)}};
+    for (const auto& [type, bytes] : node.bytes) state["memoryMap"][type]["reserved"] = bytes;
+  }
+  for (const auto& [uid, containers] : checkpoint.entries) {
+    for (const auto& [name, blocks] : containers) {
+      for (const MemoryBlock& block : blocks)
+        file["entries"][uid][name].push_back(
+            {{"numaAffinity", to_list(block.nodes)}, {"type", block.type}, {"size", block.bytes}});
     }
   }
   return file.dump();
+}
+
+std::string to_json(const DeviceCheckpoint& checkpoint) {
+  json entries = json::array();
+  for (const auto& [uid, containers] : checkpoint.entries) {
+    for (const auto& [name, devices] : containers) {
+      for (const PluginDevice& device : devices) {
+        json& entry = entries.emplace_back(
+            json{{"PodUID", uid}, {"ContainerName", name}, {"ResourceName", device.resource}});
+        entry["DeviceIDs"]["-1"].push_back(device.id);
+      }
+    }
+  }
+  return json{{"Data", {{"PodDeviceEntries", entries}}}}.dump();
 }
 
 }  // namespace berth

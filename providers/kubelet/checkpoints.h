@@ -13,11 +13,14 @@ namespace berth {
 
 inline constexpr const char* kCpuCheckpointName = "cpu_manager_state";
 inline constexpr const char* kMemoryCheckpointName = "memory_manager_state";
+inline constexpr const char* kDeviceCheckpointName = "kubelet_internal_checkpoint";
 
 absl::StatusOr<CpuCheckpoint> read_cpu_checkpoint(const std::string& path);
 absl::StatusOr<MemoryCheckpoint> read_memory_checkpoint(const std::string& path);
+absl::StatusOr<DeviceCheckpoint> read_device_checkpoint(const std::string& path);
 
 std::string to_json(const CpuCheckpoint& checkpoint);
 std::string to_json(const MemoryCheckpoint& checkpoint);
+std::string to_json(const DeviceCheckpoint& checkpoint);
 
 }  // namespace berth

@@ -131,8 +131,10 @@ void KubeletProvider::meet_kubelet(const Endpoint& endpoint) {
   directory_ = base_name(socket_directory) == "pod-resources" ? parent_of(socket_directory)
                                                               : root_.resolve("/var/lib/kubelet");
   // The device plugins' directory stays put when the kubelet's root is moved.
-  watch_.watch({socket_directory, directory_, directory_ + "/device-plugins",
-                root_.resolve("/var/lib/kubelet/device-plugins")});
+  plugin_directory_ = directory_ + "/device-plugins";
+  if (!is_directory(plugin_directory_))
+    plugin_directory_ = root_.resolve("/var/lib/kubelet/device-plugins");
+  watch_.watch({socket_directory, directory_, directory_ + "/device-plugins", plugin_directory_});
   std::vector<std::string> problems;
   state_.settings = read_kubelet_settings(root_, directory_, problems);
   for (const std::string& problem : problems) {
@@ -146,6 +148,8 @@ void KubeletProvider::refresh_checkpoints() {
                        read_cpu_checkpoint);
   outdated_ |= refresh(directory_ + '/' + kMemoryCheckpointName, memory_file_,
                        state_.memory_checkpoint, read_memory_checkpoint);
+  outdated_ |= refresh(plugin_directory_ + '/' + kDeviceCheckpointName, device_file_,
+                       state_.device_checkpoint, read_device_checkpoint);
 }
 
 KubeletProvider::News KubeletProvider::take_news() const {
@@ -153,7 +157,7 @@ KubeletProvider::News KubeletProvider::take_news() const {
   for (const std::string& name : watch_.changed_names()) {
     if (name == base_name(endpoint_.path)) return News::kNewSocket;
     if (name == kCpuCheckpointName || name == kMemoryCheckpointName ||
-        name == "kubelet_internal_checkpoint" || name == "dra_manager_state") {
+        name == kDeviceCheckpointName || name == "dra_manager_state") {
       news = News::kCheckpoint;
     }
   }

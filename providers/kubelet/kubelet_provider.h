@@ -56,9 +56,11 @@ class KubeletProvider {
 
   Endpoint endpoint_;
   std::string directory_;  // The kubelet's root, as we see it.
+  std::string plugin_directory_;
   KubeletState state_;
   std::optional<FileIdentity> cpu_file_;
   std::optional<FileIdentity> memory_file_;
+  std::optional<FileIdentity> device_file_;
 
   std::optional<std::uint64_t> list_digest_;
   std::optional<std::uint64_t> allocatable_digest_;

@@ -6,9 +6,12 @@
 #include "model/status.h"
 #include "providers/kubelet/command_line.h"
 #include "providers/os/files.h"
+#include "providers/yaml/yaml_file.h"
 
 namespace berth {
 namespace {
+
+using ReservedMemory = std::map<int, PolicyOptions>;
 
 // Calls visit(config key, flag, member) for each setting.
 template <typename Settings, typename Visit>
@@ -21,6 +24,9 @@ void for_each_setting(Settings& settings, const Visit& visit) {
   visit("topologyManagerPolicyOptions", "topology-manager-policy-options",
         settings.topology_options);
   visit("reservedSystemCPUs", "reserved-cpus", settings.reserved_cpus);
+  visit("systemReserved", "system-reserved", settings.system_reserved);
+  visit("kubeReserved", "kube-reserved", settings.kube_reserved);
+  visit("reservedMemory", "reserved-memory", settings.reserved_memory);
 }
 
 void set(std::optional<std::string>& value, const std::string& text) {
@@ -41,6 +47,19 @@ void set(std::optional<PolicyOptions>& value, const std::string& text) {
   }
 }
 
+// "0:memory=1Gi,hugepages-1Gi=2Gi;1:memory=1Gi"
+void set(std::optional<ReservedMemory>& value, const std::string& text) {
+  if (!value) value.emplace();
+  for (const std::string_view part : split(text, ';')) {
+    const std::size_t colon = part.find(':');
+    const auto node = parse_number<int>(part.substr(0, colon));
+    if (!node || colon == std::string_view::npos) continue;
+    std::optional<PolicyOptions> amounts;
+    set(amounts, std::string(part.substr(colon + 1)));
+    (*value)[*node].merge(*amounts);
+  }
+}
+
 template <typename Value>
 void set(std::optional<Value>& value, const YAML::Node& node) {
   set(value, node.as<std::string>());
@@ -53,10 +72,30 @@ void set(std::optional<PolicyOptions>& value, const YAML::Node& node) {
   }
 }
 
+void set(std::optional<ReservedMemory>& value, const YAML::Node& list) {
+  value.emplace();
+  for (const YAML::Node& entry : list) {
+    std::optional<PolicyOptions> amounts;
+    set(amounts, entry["limits"]);
+    (*value)[entry["numaNode"].as<int>(0)].merge(*amounts);
+  }
+}
+
 std::string as_yaml(const std::string& text) { return text; }
 std::string as_yaml(const CpuSet& cpus) { return cpus.str(); }
 std::map<std::string, std::string> as_yaml(const PolicyOptions& options) {
   return {options.begin(), options.end()};
+}
+
+YAML::Node as_yaml(const ReservedMemory& reserved) {
+  YAML::Node list(YAML::NodeType::Sequence);
+  for (const auto& [node, amounts] : reserved) {
+    YAML::Node entry;
+    entry["numaNode"] = node;
+    entry["limits"] = as_yaml(amounts);
+    list.push_back(entry);
+  }
+  return list;
 }
 
 // The kubelet walks the whole directory, in lexical order.
@@ -108,7 +147,7 @@ absl::Status read_usual_files(const HostRoot& root, const std::string& kubelet_d
 absl::Status read_kubelet_config(const std::string& path, KubeletSettings& settings) {
   ASSIGN_OR_RETURN(const std::string text, read_text_file(path, kMiB));
   try {
-    for (const YAML::Node& file : YAML::LoadAll(text)) {
+    for (const YAML::Node& file : load_documents(text)) {
       if (file.IsNull()) continue;
       if (!file.IsMap())
         return absl::InvalidArgumentError(path + ": is not a KubeletConfiguration");
@@ -155,12 +194,17 @@ KubeletSettings read_kubelet_settings(const HostRoot& root, const std::string& k
     settings = {};
   }
   if (!line) return settings;
+  apply_kubelet_flags(line->flags, settings);
+  return settings;
+}
+
+void apply_kubelet_flags(const std::multimap<std::string, std::string>& flags,
+                         KubeletSettings& settings) {
   for_each_setting(settings, [&](const char*, const char* flag, auto& value) {
-    const auto [begin, end] = line->flags.equal_range(flag);
+    const auto [begin, end] = flags.equal_range(flag);
     if (begin != end && !begin->second.empty()) value.reset();  // A flag replaces the files' value.
     for (auto given = begin; given != end; ++given) set(value, given->second);
   });
-  return settings;
 }
 
 }  // namespace berth

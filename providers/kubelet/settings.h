@@ -22,4 +22,8 @@ KubeletSettings default_kubelet_settings();
 KubeletSettings read_kubelet_settings(const HostRoot& root, const std::string& kubelet_directory,
                                       std::vector<std::string>& problems);
 
+// `flags` are the kubelet's own, by name without dashes. Others are ignored.
+void apply_kubelet_flags(const std::multimap<std::string, std::string>& flags,
+                         KubeletSettings& settings);
+
 }  // namespace berth

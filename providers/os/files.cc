@@ -15,34 +15,30 @@ namespace berth {
 
 namespace fs = std::filesystem;
 
+namespace {
+
 constexpr int kReadFlags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
 
-absl::StatusOr<std::string> read_file(const std::string& path, std::size_t limit) {
-  const Descriptor file(::open(path.c_str(), kReadFlags));
-  struct stat facts{};
-  if (!file.valid() || ::fstat(file.get(), &facts) != 0) return errno_status(path);
-  if (!S_ISREG(facts.st_mode)) return absl::InvalidArgumentError(path + ": not a regular file");
+absl::StatusOr<std::string> read_to_end(int file, const std::string& name, std::size_t limit) {
   std::string content;
   std::array<char, 16 * kKiB> buffer;  // NOLINT(*-member-init): read() fills it.
   while (true) {
-    const ssize_t count = ::read(file.get(), buffer.data(), buffer.size());
+    const ssize_t count = ::read(file, buffer.data(), buffer.size());
     if (count == 0) return content;
     if (count < 0 && errno == EINTR) continue;
-    if (count < 0) return errno_status(path);
+    if (count < 0) return errno_status(name);
     content.append(buffer.data(), static_cast<std::size_t>(count));
     if (content.size() > limit) {
       return absl::InvalidArgumentError(
-          fmt::format("{}: larger than the limit of {}", path, format_bytes(limit)));
+          fmt::format("{}: larger than the limit of {}", name, format_bytes(limit)));
     }
   }
 }
 
-absl::StatusOr<std::string> read_text_file(const std::string& path, std::size_t limit) {
-  ASSIGN_OR_RETURN(const std::string raw, read_file(path, limit));
-  std::string_view rest = raw;
+absl::StatusOr<std::string> clean_text(std::string_view rest, const std::string& name) {
   if (rest.starts_with("\xff\xfe") || rest.starts_with("\xfe\xff") ||
       rest.find('\0') != std::string_view::npos) {
-    return absl::InvalidArgumentError(path + ": is UTF-16 or binary; save it as UTF-8");
+    return absl::InvalidArgumentError(name + ": is UTF-16 or binary; save it as UTF-8");
   }
   if (rest.starts_with("\xef\xbb\xbf")) rest.remove_prefix(3);
   std::string text;
@@ -52,6 +48,30 @@ absl::StatusOr<std::string> read_text_file(const std::string& path, std::size_t 
     text += rest[i] == '\r' ? '\n' : rest[i];
   }
   return text;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> read_file(const std::string& path, std::size_t limit) {
+  const Descriptor file(::open(path.c_str(), kReadFlags));
+  struct stat facts{};
+  if (!file.valid() || ::fstat(file.get(), &facts) != 0) return errno_status(path);
+  if (!S_ISREG(facts.st_mode)) return absl::InvalidArgumentError(path + ": not a regular file");
+  return read_to_end(file.get(), path, limit);
+}
+
+absl::StatusOr<std::string> read_text_file(const std::string& path, std::size_t limit) {
+  ASSIGN_OR_RETURN(const std::string raw, read_file(path, limit));
+  return clean_text(raw, path);
+}
+
+absl::StatusOr<std::string> read_text_stream(const std::string& path) {
+  const std::string name = path.empty() ? "standard input" : path;
+  const Descriptor file(path.empty() ? ::dup(STDIN_FILENO)
+                                     : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  if (!file.valid()) return errno_status(name);
+  ASSIGN_OR_RETURN(const std::string raw, read_to_end(file.get(), name, kDefaultFileLimit));
+  return clean_text(raw, name);
 }
 
 std::optional<std::string> read_attribute(const std::string& path) {

@@ -23,6 +23,9 @@ absl::StatusOr<std::string> read_file(const std::string& path,
 absl::StatusOr<std::string> read_text_file(const std::string& path,
                                            std::size_t limit = kDefaultFileLimit);
 
+// The same for what may be a pipe, so it can block. An empty path is standard input.
+absl::StatusOr<std::string> read_text_stream(const std::string& path);
+
 // A sysfs or procfs value without its line end; nothing if it cannot be read.
 std::optional<std::string> read_attribute(const std::string& path);
 

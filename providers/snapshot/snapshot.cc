@@ -62,6 +62,10 @@ KubeletState read_state(const std::string& folder, const facts::Snapshot& mark,
       usable(memory.status())) {
     state.memory_checkpoint = *memory;
   }
+  if (const auto devices = read_device_checkpoint(folder + kDeviceCheckpointName);
+      usable(devices.status())) {
+    state.device_checkpoint = *devices;
+  }
   return state;
 }
 
@@ -109,6 +113,7 @@ void add_kubelet_files(const KubeletReading& kubelet, std::map<std::string, std:
   files["kubelet-config.yaml"] = to_yaml(state.settings);
   if (state.cpu_checkpoint) files[kCpuCheckpointName] = to_json(*state.cpu_checkpoint);
   if (state.memory_checkpoint) files[kMemoryCheckpointName] = to_json(*state.memory_checkpoint);
+  if (state.device_checkpoint) files[kDeviceCheckpointName] = to_json(*state.device_checkpoint);
 
   facts::Snapshot mark;
   mark.set_format(kSnapshotFormat);

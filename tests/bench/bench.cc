@@ -11,6 +11,7 @@
 
 #include "demo/simulated_node.h"
 #include "providers/kubelet/checkpoints.h"
+#include "tests/bench/report.h"
 #include "tests/support/agent.h"
 
 namespace berth::test {
@@ -45,8 +46,6 @@ void fill(demo::SimulatedNode& node) {
   while (pods < kPods) add({.node = pods % kFullNode.nodes()});
 }
 
-double milliseconds(Duration duration) { return to_seconds(duration) * 1000; }
-
 // With the children that it has waited for, which is where NVML runs.
 Duration cpu_time(int pid) {
   clockid_t clock{};
@@ -64,26 +63,6 @@ Duration cpu_time(int pid) {
 double status_field(int pid, std::string_view name) {
   const std::string status = must(read_file(fmt::format("/proc/{}/status", pid)));
   return std::stod(status.substr(status.find(name) + name.size()));
-}
-
-void report(std::string_view figure, double value, std::string_view unit,
-            std::optional<double> target = {}) {
-  fmt::print(
-      "  {:44}{:8.2f} {:6}{}\n", figure, value, unit,
-      target ? fmt::format("target {:g}: {}", *target, value <= *target ? "met" : "MISSED") : "");
-  std::fflush(stdout);
-}
-
-Duration percentile(std::vector<Duration> samples, double share) {
-  std::ranges::sort(samples);
-  return samples.at(static_cast<std::size_t>(share * static_cast<double>(samples.size() - 1)));
-}
-
-template <typename Action>
-Duration timed(const Action& action) {
-  const TimePoint start = Clock::now();
-  action();
-  return Clock::now() - start;
 }
 
 void measure_steady_state(const Words& flags, Duration length, double mib_target,
@@ -215,14 +194,18 @@ void run_bench(Duration length) {
 }  // namespace berth::test
 
 int main(int argc, char** argv) {
-  const auto seconds = argc > 1 ? berth::parse_number<unsigned>(argv[1]) : 60U;
+  const std::string part = argc > 1 ? argv[1] : "60";
+  const auto seconds = berth::parse_number<unsigned>(part);
   int status = 0;
   try {
-    if (seconds.value_or(0) == 0) throw std::runtime_error("usage: ./dev bench [SECONDS]");
-    berth::test::run_bench(std::chrono::seconds(*seconds));
+    if (seconds.value_or(0) == 0 && part != "policies")
+      throw std::runtime_error("usage: ./dev bench [SECONDS|policies]");
+    if (seconds) berth::test::run_bench(std::chrono::seconds(*seconds));
+    if (seconds || part == "policies") berth::test::measure_policies();
   } catch (const std::exception& error) {
     fmt::print(stderr, "bench: {}\n", error.what());
     status = 2;
   }
+  std::fflush(stdout);
   std::_Exit(status);  // gRPC's threads are still running.
 }

@@ -69,8 +69,8 @@ begin_scenario() {
     status_is '(.pods | length) == 0 and (.allocatable_devices | length) == 4 and .kubelet.unlisted_cpus == ""'
 }
 
-# usage: pod NAME LIMITS [INIT_LIMITS [COMMAND]]
-pod() {
+# usage: write_pod NAME LIMITS [INIT_LIMITS [COMMAND]]   Writes /tmp/pod.yaml.
+write_pod() {
   local image='image: "lab.local/busybox:1", imagePullPolicy: Never' init=
   [ -z "${3:-}" ] || init="{name: setup, $image, command: [/bin/sleep, '3'], resources: {limits: {$3}}}"
   cat >/tmp/pod.yaml <<YAML
@@ -83,6 +83,11 @@ spec:
   initContainers: [$init]
   containers: [{name: main, $image, command: [${4:-}], resources: {limits: {$2}}}]
 YAML
+}
+
+# The same, and hands it to the kubelet.
+pod() {
+  write_pod "$@"
   mv /tmp/pod.yaml "$MANIFESTS/$1.yaml"
 }
 

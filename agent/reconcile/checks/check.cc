@@ -28,12 +28,4 @@ const std::vector<Check>& all_checks() {
   return checks;
 }
 
-std::string name_cpus(const CpuSet& cpus) {
-  return (cpus.size() == 1 ? "CPU " : "CPUs ") + cpus.str();
-}
-
-std::string name_nodes(const NodeSet& nodes) {
-  return (nodes.size() == 1 ? "node " : "nodes ") + nodes.str();
-}
-
 }  // namespace berth

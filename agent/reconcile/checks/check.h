@@ -45,10 +45,6 @@ struct Check {
 
 const std::vector<Check>& all_checks();
 
-// "CPU 3", "CPUs 2-3"; "node 0", "nodes 0-1".
-std::string name_cpus(const CpuSet& cpus);
-std::string name_nodes(const NodeSet& nodes);
-
 Suspicions find_cpu_conflict(const Evidence& evidence);
 Suspicions find_cpu_intruder(const Evidence& evidence);
 Suspicions find_cpu_unknown(const Evidence& evidence);

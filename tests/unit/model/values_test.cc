@@ -7,6 +7,7 @@
 #include "model/cgroup_path.h"
 #include "model/device_index.h"
 #include "model/id_set.h"
+#include "model/quantity.h"
 #include "model/text.h"
 #include "model/units.h"
 
@@ -58,6 +59,35 @@ TEST_CASE("CPU lists") {
     CAPTURE(bad);
     CHECK_FALSE(CpuSet::parse(bad).ok());
   }
+}
+
+TEST_CASE("every spelling of a quantity") {
+  for (const auto& [text, milli] :
+       std::vector<std::pair<std::string, std::uint64_t>>{{"2", 2000},
+                                                          {"+2.", 2000},
+                                                          {".5", 500},
+                                                          {"500m", 500},
+                                                          {"0.0001", 1},
+                                                          {"1n", 1},
+                                                          {"1500u", 2},
+                                                          {"-0", 0},
+                                                          {"1k", 1'000'000},
+                                                          {"129e6", 129'000'000'000},
+                                                          {"1E+3", 1'000'000},
+                                                          {"12E-1", 1200},
+                                                          {"1.5Gi", 1536 * kMiB * 1000},
+                                                          {"0.1Ki", 102'400},
+                                                          {"1.00000000000000000000000001", 1001},
+                                                          {"0.0009765625Ei", kGiB * kMiB * 1000},
+                                                          {"0e999", 0}}) {
+    CAPTURE(text);
+    const Quantity quantity = Quantity::parse(text).value();
+    CHECK(quantity.milli() == milli);
+    CHECK(Quantity::parse(quantity.str()).value() == quantity);
+  }
+  for (const char* bad : {"", ".", "Mi", "1K", "1GB", "1 Gi", "1.2.3", "1e", "1e1.5", "0x10", "-1m",
+                          "1E", "1e99", "1e3Ki"})
+    CHECK_MESSAGE(!Quantity::parse(bad).ok(), bad);
 }
 
 TEST_CASE("sizes and durations") {

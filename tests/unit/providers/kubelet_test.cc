@@ -175,14 +175,14 @@ TEST_CASE("checkpoints") {
   const CpuCheckpoint cpu = must(read_cpu_checkpoint(recording("busy/cpu_manager_state")));
   CHECK(cpu.shared_pool.str() == "0,7");
   CHECK(cpu.entries.at("fe0d1ea7677f899ecb63155e66c4c1b0").at("setup").str() == "1");
-  CHECK(must(read_memory_checkpoint(recording("busy/memory_manager_state"))).groups.empty());
+  CHECK(must(read_memory_checkpoint(recording("busy/memory_manager_state"))).groups().empty());
 
   const TemporaryDirectory folder;
   const std::string file = folder.path() + "/state";
   must(write_file(
       file,
       R"({"policyName": "Static", "data": "new", "machineState": {"0": {"cells": [0, 1]}, "1": {"cells": [0, 1]}}})"));
-  CHECK(must(read_memory_checkpoint(file)).groups == std::vector<NodeSet>{{0, 1}});
+  CHECK(must(read_memory_checkpoint(file)).groups() == std::vector<NodeSet>{{0, 1}});
   for (const char* bad :
        {"", "[]", R"({"policyName": 1})", R"({"policyName": "static", "defaultCpuSet": "x"})"}) {
     must(write_file(file, bad));

@@ -1,0 +1,27 @@
+#pragma once
+
+// What the node has to give, and what the kubelet has given already, in the engine's terms.
+
+#include "agent/reconcile/node_view.h"
+#include "qrm/state.h"
+
+namespace berth {
+
+qrm::Offer to_offer(const DeviceView& device, const Topology& topology);
+
+// Where the kubelet does not say what is allocatable, it is worked out from `settings`.
+qrm::Inventory inventory_of(const NodeView& view, const KubeletSettings& settings);
+
+// What the kubelet lets all pods together request. It errs on the high side.
+Resources totals_of(const NodeView& view, const KubeletSettings& settings,
+                    const qrm::Inventory& inventory);
+
+// The system's and the kubelet's reservations together.
+Quantity reserved_amount(const KubeletSettings& settings, std::string_view resource);
+
+// What the kubelet's managers will hold once they have released what finished pods had, as they do
+// before each admission.
+qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoints,
+                            const qrm::Machine& machine);
+
+}  // namespace berth

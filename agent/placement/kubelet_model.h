@@ -1,0 +1,31 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "agent/reconcile/node_state.h"
+#include "qrm/engine.h"
+
+namespace berth {
+
+// The node's kubelet as a `static` policy.
+struct KubeletModel {
+  qrm::Section section;
+  KubeletSettings settings;  // With the overrides, and no policy unknown.
+  // Why it may be wrong: about how the kubelet decides, and about what is free.
+  std::vector<std::string> setting_doubts;
+  std::vector<std::string> state_doubts;
+};
+
+// `flags` are the kubelet's own, and override its settings.
+absl::StatusOr<KubeletModel> model_kubelet(const NodeState& node,
+                                           const std::map<std::string, std::string>& flags,
+                                           const std::string& version);
+
+// The flags that model_kubelet() takes.
+const std::vector<std::string_view>& kubelet_flag_names();
+
+}  // namespace berth

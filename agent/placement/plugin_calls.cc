@@ -1,0 +1,92 @@
+#include "agent/placement/plugin_calls.h"
+
+#include "model/status.h"
+#include "protos/qrm.pb.h"
+#include "providers/rpc/client.h"
+
+namespace berth {
+namespace {
+
+namespace api = resourceplugin::v1alpha1;
+
+api::ResourceRequest to_message(const qrm::PluginRequest& request) {
+  const PodSpec& pod = request.pod;
+  api::ResourceRequest message;
+  message.set_pod_uid(pod.uid);
+  message.set_pod_namespace(pod.namespace_name);
+  message.set_pod_name(pod.name);
+  message.set_container_name(request.container.name);
+  constexpr std::array kTypes = {api::MAIN, api::INIT, api::SIDECAR};  // By Role.
+  message.set_container_type(kTypes.at(static_cast<std::size_t>(request.container.role)));
+  message.set_container_index(&request.container - pod.containers.data());
+  message.set_resource_name(request.resource);
+  (*message.mutable_resource_requests())[request.resource] =
+      static_cast<double>(request.container.request(request.resource).milli()) / 1000;
+  message.mutable_labels()->insert(pod.labels.begin(), pod.labels.end());
+  // A pod must not be able to pose as Berth.
+  constexpr std::string_view kFreeCpus = "berth.dev/free-cpus.";
+  for (const auto& [name, text] : pod.annotations) {
+    if (!name.starts_with(kFreeCpus)) (*message.mutable_annotations())[name] = text;
+  }
+  for (const auto& [node, cpus] : request.free_cpus)
+    (*message.mutable_annotations())[std::string(kFreeCpus) + std::to_string(node)] = cpus.str();
+  message.set_native_qos_class(std::string(name_of(pod.qos())));
+  return message;
+}
+
+template <typename Reply>
+absl::StatusOr<Reply> parse(const absl::StatusOr<std::string>& bytes) {
+  RETURN_IF_ERROR(bytes.status());
+  Reply reply;
+  if (!reply.ParseFromString(*bytes)) return absl::DataLossError("its reply is malformed");
+  return reply;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> PluginCalls::call(const std::string& socket, const std::string& method,
+                                              const std::string& request) {
+  RETURN_IF_ERROR(hung_[socket]);
+  const TimePoint deadline = std::min(Clock::now() + timeout_, deadline_);
+  const auto client = rpc::Client::connect(
+      socket, {.connect_timeout = deadline - Clock::now(), .max_reply_bytes = kMiB});
+  auto reply = client.ok() ? (*client)->call("/resourceplugin.v1alpha1.ResourcePlugin/" + method,
+                                             request, deadline - Clock::now())
+                           : client.status();
+  if (!absl::IsDeadlineExceeded(reply.status())) return reply;
+  return hung_[socket] =
+             absl::DeadlineExceededError(method + " took more than " + format_duration(timeout_));
+}
+
+absl::StatusOr<std::vector<qrm::PluginHint>> PluginCalls::hints(const qrm::PluginRequest& request) {
+  ASSIGN_OR_RETURN(const PluginHost::Plugin plugin, host_->find(request.resource));
+  std::vector<qrm::PluginHint> hints;
+  if (!plugin.gives_hints) return hints;
+  ASSIGN_OR_RETURN(
+      auto reply, parse<api::ResourceHintsResponse>(call(plugin.socket, "GetTopologyHints",
+                                                         to_message(request).SerializeAsString())));
+  for (const api::TopologyHint& hint : (*reply.mutable_resource_hints())[request.resource].hints())
+    hints.push_back(
+        {.nodes = {hint.nodes().begin(), hint.nodes().end()}, .preferred = hint.preferred()});
+  return hints;
+}
+
+absl::StatusOr<qrm::PluginAllocation> PluginCalls::allocate(const qrm::PluginRequest& request,
+                                                            const qrm::PluginHint& hint) {
+  ASSIGN_OR_RETURN(const PluginHost::Plugin plugin, host_->find(request.resource));
+  host_->cancel_removal(request.resource, request.pod.uid);
+  api::ResourceRequest message = to_message(request);
+  message.mutable_hint()->mutable_nodes()->Add(hint.nodes.begin(), hint.nodes.end());
+  message.mutable_hint()->set_preferred(hint.preferred);
+  ASSIGN_OR_RETURN(const auto reply, parse<api::ResourceAllocationResponse>(call(
+                                         plugin.socket, "Allocate", message.SerializeAsString())));
+  qrm::PluginAllocation allocation;
+  for (const auto& [resource, info] : reply.allocation_result().resource_allocation()) {
+    if (info.oci_property_name() == "CpusetCpus") allocation.cpus = info.allocation_result();
+    if (info.oci_property_name() == "CpusetMems") allocation.mems = info.allocation_result();
+    allocation.environment.insert(info.envs().begin(), info.envs().end());
+  }
+  return allocation;
+}
+
+}  // namespace berth

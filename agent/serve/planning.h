@@ -1,0 +1,25 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "agent/reconcile/node_state.h"
+#include "protos/plan.pb.h"
+
+namespace berth {
+
+// The largest exclusive request that fits, by node id and resource.
+using Rooms = std::map<int, std::map<std::string, std::uint64_t>>;
+
+// What the servers ask of the policies, from any thread.
+struct Planning {
+  std::function<absl::StatusOr<v1::PlanResponse>(const NodeState&, const v1::PlanRequest&)>
+      plan;  // May block.
+  std::function<Rooms(const NodeState&)> rooms;
+};
+
+}  // namespace berth

@@ -1,0 +1,87 @@
+#include "render/plan.h"
+
+#include <algorithm>
+
+#include "cli/node_access.h"
+#include "cli/terminal.h"
+#include "config/config_file.h"
+#include "model/status.h"
+#include "protos/pod_request.h"
+#include "providers/manifest/manifest.h"
+#include "providers/os/files.h"
+
+namespace berth::cli {
+namespace {
+
+absl::StatusOr<v1::PlanRequest> read_pods(const Arguments& arguments) {
+  Manifests manifests;
+  for (const std::string& path : arguments.manifests) {
+    const bool piped = path == "-";
+    ASSIGN_OR_RETURN(const std::string text, read_text_stream(piped ? "" : path));
+    RETURN_IF_ERROR(read_manifests(piped ? "standard input" : path, text, manifests));
+  }
+  for (const std::string& remark : manifests.notes) note(remark);
+  if (manifests.pods.empty()) return absl::InvalidArgumentError("the manifests have no pods");
+  v1::PlanRequest request;
+  for (const PodSpec& pod : manifests.pods) *request.add_pods() = to_message(pod);
+  return request;
+}
+
+// Only what was typed goes to the agent: its own config has the rest.
+absl::Status add_overrides(const Arguments& arguments, v1::PlanRequest& request) {
+  ASSIGN_OR_RETURN(
+      const Config typed,
+      (ConfigSource{.environment = arguments.config_source().environment, .flags = arguments.flags}
+           .load()));
+  if (arguments.flags.contains("kubelet_version"))
+    request.set_kubelet_version(typed.kubelet_version);
+  request.set_node_name(printable(typed.node_name));
+  for (const auto& [key, value] : typed.node_labels)
+    (*request.mutable_node_labels())[printable(key)] = printable(value);
+  for (const auto& [name, text] : arguments.kubelet_flags)
+    (*request.mutable_kubelet_flags())[name] = printable(text);
+  return absl::OkStatus();
+}
+
+// One request for each policy that is to be shown.
+absl::StatusOr<std::vector<v1::PlanRequest>> one_for_each_policy(const Arguments& arguments,
+                                                                 const v1::PlanRequest& common) {
+  std::vector<v1::PlanRequest> requests;
+  for (const std::string& path : arguments.policy_files) {
+    ASSIGN_OR_RETURN(const std::string text, read_text_file(path, kMostConfigBytes));
+    Config config = default_config();
+    RETURN_IF_ERROR(read_config_text(path, text, config));
+    if (config.policies.empty())
+      return absl::InvalidArgumentError(
+          path + ": has no policies; leave --config out to predict the kubelet");
+    requests.emplace_back(common).set_policy_file(text);
+  }
+  for (const std::string& name : arguments.policies) requests.emplace_back(common).set_policy(name);
+  if (arguments.compare && requests.empty())
+    return absl::InvalidArgumentError("--compare needs a --config or a --policy to compare with");
+  const std::size_t sides = arguments.compare ? 2 : 1;
+  if (requests.size() > sides)
+    return absl::InvalidArgumentError("give one --config or --policy, or two with --compare");
+  if (requests.size() < sides) requests.insert(requests.begin(), common);
+  return requests;
+}
+
+}  // namespace
+
+Outcome plan(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(v1::PlanRequest common, read_pods(arguments));
+  RETURN_IF_ERROR(add_overrides(arguments, common));
+  ASSIGN_OR_RETURN(const std::vector<v1::PlanRequest> requests,
+                   one_for_each_policy(arguments, common));
+  ASSIGN_OR_RETURN(const NodeAccess access, NodeAccess::open(arguments, Source::kRuntime));
+  std::vector<v1::PlanResponse> plans;
+  bool all_admitted = true;
+  for (const v1::PlanRequest& request : requests) {
+    ASSIGN_OR_RETURN(plans.emplace_back(), access.plan(request));
+    all_admitted = all_admitted && std::ranges::all_of(plans.back().pods(), &v1::PodPlan::admitted);
+  }
+  RETURN_IF_ERROR(print(arguments.json() ? render::plan_json(plans) : render::plan_text(plans)));
+  return all_admitted ? Answer::kFine : Answer::kBad;
+}
+
+}  // namespace berth::cli

@@ -1,0 +1,137 @@
+// An external CPU policy: each container gets the highest free CPUs of the NUMA node that has the
+// most. Berth says in every request what is free, so the plugin keeps no state.
+//
+//   berth-example-plugin register|watch PLUGIN_DIR
+
+#include <cmath>
+#include <iostream>
+#include <thread>
+
+#include "model/id_set.h"
+#include "protos/pluginregistration.pb.h"
+#include "protos/qrm.pb.h"
+#include "providers/os/files.h"
+#include "providers/rpc/client.h"
+#include "providers/rpc/method.h"
+
+namespace {
+
+namespace api = resourceplugin::v1alpha1;
+namespace rpc = berth::rpc;
+using berth::CpuSet;
+using namespace std::chrono_literals;
+
+int wanted_cpus(const api::ResourceRequest& request) {
+  return request.resource_requests().contains("cpu")
+             ? static_cast<int>(std::ceil(request.resource_requests().at("cpu")))
+             : 0;
+}
+
+// The nodes that have enough, with their free CPUs.
+std::map<std::uint64_t, CpuSet> roomy_nodes(const api::ResourceRequest& request) {
+  constexpr std::string_view kPrefix = "berth.dev/free-cpus.";
+  std::map<std::uint64_t, CpuSet> nodes;
+  for (const auto& [name, text] : request.annotations()) {
+    const CpuSet cpus = CpuSet::parse(text).value_or(CpuSet());
+    if (name.starts_with(kPrefix) && cpus.size() >= wanted_cpus(request))
+      nodes[std::stoul(name.substr(kPrefix.size()))] = cpus;
+  }
+  return nodes;
+}
+
+void give_hints(const api::ResourceRequest& request, const rpc::CallPtr& call) {
+  const auto nodes = roomy_nodes(request);
+  if (nodes.empty()) {
+    call->finish(absl::ResourceExhaustedError("no node has that many CPUs free"));
+    return;
+  }
+  int most = 0;
+  for (const auto& [node, cpus] : nodes) most = std::max(most, cpus.size());
+  api::ResourceHintsResponse response;
+  for (const auto& [node, cpus] : nodes) {
+    api::TopologyHint& hint = *(*response.mutable_resource_hints())["cpu"].add_hints();
+    hint.add_nodes(node);
+    hint.set_preferred(cpus.size() == most);
+  }
+  call->reply(rpc::serialise(response));
+}
+
+void allocate(const api::ResourceRequest& request, const rpc::CallPtr& call) {
+  auto nodes = roomy_nodes(request);
+  // On a machine of one node, the merge says "any".
+  if (!request.hint().nodes().empty())
+    std::erase_if(nodes, [&](const auto& node) { return node.first != request.hint().nodes(0); });
+  if (nodes.empty()) {
+    call->finish(absl::ResourceExhaustedError("the hinted node has too few CPUs free"));
+    return;
+  }
+  auto [node, cpus] = *nodes.begin();
+  while (cpus.size() > wanted_cpus(request)) cpus -= {cpus.first()};
+  api::ResourceAllocationResponse response;
+  api::ResourceAllocationInfo& info =
+      (*response.mutable_allocation_result()->mutable_resource_allocation())["cpu"];
+  info.set_oci_property_name("CpusetCpus");
+  info.set_allocation_result(cpus.str());
+  (*info.mutable_envs())["EXAMPLE_NODE"] = std::to_string(node);
+  call->reply(rpc::serialise(response));
+}
+
+template <typename Message>
+rpc::Method constant(const Message& reply) {
+  return {.handle = [bytes = rpc::serialise(reply)](const std::string&, const rpc::CallPtr& call) {
+    call->reply(bytes);
+  }};
+}
+
+rpc::Methods methods(const api::ResourcePluginOptions& options) {
+  pluginregistration::PluginInfo info;
+  info.set_type("ResourcePlugin");
+  info.set_name("cpu");
+  info.add_supported_versions("v1alpha1");
+  const std::string plugin = "/resourceplugin.v1alpha1.ResourcePlugin/";
+  return {{plugin + "GetResourcePluginOptions", constant(options)},
+          {plugin + "GetTopologyHints", rpc::method<api::ResourceRequest>(give_hints)},
+          {plugin + "Allocate", rpc::method<api::ResourceRequest>(allocate)},
+          {plugin + "RemovePod", constant(api::RemovePodResponse())},
+          {"/pluginregistration.Registration/GetInfo", constant(info)},
+          {"/pluginregistration.Registration/NotifyRegistrationStatus",
+           constant(pluginregistration::RegistrationStatusResponse())}};
+}
+
+bool register_with(const std::string& host, const api::ResourcePluginOptions& options) {
+  api::RegisterRequest request;
+  request.set_version("v1alpha1");
+  request.set_endpoint("example.sock");
+  request.set_resource_name("cpu");
+  *request.mutable_options() = options;
+  const auto client = rpc::Client::connect(host, {});
+  return client.ok() &&
+         (*client)
+             ->ask<api::Empty>("/resourceplugin.v1alpha1.Registration/Register", request, 1s)
+             .ok();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::vector<std::string> arguments(argv, argv + argc);
+  if (argc != 3 || (arguments[1] != "register" && arguments[1] != "watch")) {
+    std::cerr << "usage: berth-example-plugin register|watch PLUGIN_DIR\n";
+    return 2;
+  }
+  const bool registers = arguments[1] == "register";
+  api::ResourcePluginOptions options;
+  options.set_with_topology_alignment(true);
+  const auto server = rpc::Server::start(
+      arguments[2] + (registers ? "/example.sock" : "/registry/example.sock"), methods(options));
+  if (!server.ok()) {
+    std::cerr << server.status() << '\n';
+    return 1;
+  }
+  // A new kubelet.sock means that Berth has restarted, and has forgotten those that called it.
+  const std::string host = arguments[2] + "/kubelet.sock";
+  for (berth::FileIdentity known;; std::this_thread::sleep_for(200ms)) {
+    const berth::FileIdentity current = berth::identify(host).value_or(known);
+    if (registers && current != known && register_with(host, options)) known = current;
+  }
+}

@@ -1,0 +1,61 @@
+#pragma once
+
+// What a policy has given to one container. It names CPUs, nodes and devices by their ids, so it
+// keeps its meaning when the machine changes.
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/kubelet.h"
+#include "model/workload.h"
+
+namespace berth {
+
+// Katalyst's QoS levels.
+enum class CpuClass : std::uint8_t { kShared, kDedicated, kReclaimed, kSystem };
+
+inline constexpr std::array<std::string_view, 4> kCpuClassNames = {
+    "shared_cores", "dedicated_cores", "reclaimed_cores", "system_cores"};
+
+constexpr std::string_view name_of(CpuClass cpu_class) {
+  return kCpuClassNames.at(static_cast<std::size_t>(cpu_class));
+}
+
+struct GrantedDevice {
+  std::string resource;
+  std::string id;
+  NodeSet nodes;
+  std::string group;
+  std::uint64_t megabits = 0;  // Booked on its port.
+  bool operator==(const GrantedDevice&) const = default;
+};
+
+struct Grant {
+  std::string pod;  // Its UID.
+  std::string container;
+  Role role = Role::kApp;
+  CpuClass cpu_class = CpuClass::kShared;
+  std::string pool;    // Of a container with no CPUs of its own. Empty for the only shared pool.
+  Resources requests;  // Of CPU, memory and hugepages.
+
+  CpuSet cpus;
+  CpuSet idle;  // Their sibling threads, which nobody gets.
+  std::map<std::string, CpuSet> groups;
+  NodeSet mems;  // Empty if its memory is not pinned.
+  std::vector<MemoryBlock> memory;
+  std::vector<GrantedDevice> devices;
+
+  std::vector<std::string> plugins;  // The external policies that know of it.
+  Labels environment;                // What they want it to have.
+  std::string explanation;
+
+  [[nodiscard]] CpuSet held_cpus() const { return cpus | idle; }
+  bool operator==(const Grant&) const = default;
+};
+
+}  // namespace berth

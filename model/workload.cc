@@ -1,0 +1,69 @@
+#include "model/workload.h"
+
+#include <set>
+
+#include "model/topology.h"
+
+namespace berth {
+
+Quantity ContainerSpec::request(std::string_view resource) const {
+  for (const Resources* list : {&requests, &limits}) {
+    if (const auto found = list->find(resource); found != list->end()) return found->second;
+  }
+  return {};
+}
+
+std::vector<std::string> ContainerSpec::resources() const {
+  std::set<std::string> names;
+  for (const Resources* list : {&requests, &limits}) {
+    for (const auto& [resource, amount] : *list) {
+      if (!request(resource).is_zero()) names.insert(resource);
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
+QosClass PodSpec::qos() const {
+  if (known_qos) return *known_qos;
+  bool asks = false;
+  bool guaranteed = true;
+  for (const ContainerSpec& container : containers) {
+    for (const std::string_view resource : {kCpuResource, kMemoryResource}) {
+      const auto found = container.limits.find(resource);
+      const Quantity limit = found == container.limits.end() ? Quantity() : found->second;
+      asks = asks || !limit.is_zero() || !container.request(resource).is_zero();
+      guaranteed = guaranteed && !limit.is_zero() && limit == container.request(resource);
+    }
+  }
+  if (!asks) return QosClass::kBestEffort;
+  return guaranteed ? QosClass::kGuaranteed : QosClass::kBurstable;
+}
+
+std::string_view name_of(QosClass qos) {
+  switch (qos) {
+    case QosClass::kGuaranteed: return "Guaranteed";
+    case QosClass::kBurstable: return "Burstable";
+    case QosClass::kBestEffort: break;
+  }
+  return "BestEffort";
+}
+
+std::optional<QosClass> parse_qos_class(std::string_view name) {
+  for (const QosClass qos : {QosClass::kGuaranteed, QosClass::kBurstable, QosClass::kBestEffort}) {
+    if (name == name_of(qos)) return qos;
+  }
+  return std::nullopt;
+}
+
+bool is_memory_resource(std::string_view resource) {
+  return resource == kMemoryResource || resource.starts_with("hugepages-");
+}
+
+bool is_device_resource(std::string_view resource) {
+  // Katalyst counts reclaimed CPU and memory under its own names.
+  return resource.find('/') != std::string_view::npos &&
+         resource.find("kubernetes.io/") == std::string_view::npos &&
+         !resource.starts_with("resource.katalyst.kubewharf.io/");
+}
+
+}  // namespace berth

@@ -1,0 +1,87 @@
+#pragma once
+
+// What a pod asks for.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/quantity.h"
+#include "model/runtime.h"
+
+namespace berth {
+
+inline constexpr std::size_t kMostContainers = 256;
+inline constexpr std::size_t kMostPlannedPods = 2000;
+
+// A pod asks for a placement through annotations that start with these.
+inline constexpr std::string_view kBerthPrefix = "berth.dev/";
+inline constexpr std::string_view kKatalystPrefix = "katalyst.kubewharf.io/";
+
+constexpr bool is_policy_annotation(std::string_view name) {
+  return name.starts_with(kBerthPrefix) || name.starts_with(kKatalystPrefix);
+}
+
+using Resources = std::map<std::string, Quantity, std::less<>>;
+
+// An init container ends before the next one starts; a sidecar stays.
+enum class Role : std::uint8_t { kApp, kInit, kSidecar };
+enum class QosClass : std::uint8_t { kGuaranteed, kBurstable, kBestEffort };
+
+struct ContainerSpec {
+  std::string name;
+  Role role = Role::kApp;
+  Resources requests;
+  Resources limits;
+
+  // For a container that is being created: the ids that the kubelet chose, by resource.
+  std::map<std::string, std::set<std::string>, std::less<>> given_devices;
+  // Set if it may use memory that `limits` does not show: why that cannot be told.
+  std::string memory_unknown;
+
+  // The limit stands in for an absent request, as the API server has it.
+  [[nodiscard]] Quantity request(std::string_view resource) const;
+  // The names of all that it asks for more than none of.
+  [[nodiscard]] std::vector<std::string> resources() const;
+  bool operator==(const ContainerSpec&) const = default;
+};
+
+struct PodSpec {
+  std::string namespace_name;
+  std::string name;
+  std::string uid;
+  Labels labels;
+  Labels annotations;
+  std::vector<ContainerSpec> containers;  // In the order in which they start.
+  bool has_pod_resources = false;         // spec.resources, which the managers leave alone.
+  std::optional<QosClass> known_qos;      // If `containers` is not enough to tell.
+
+  [[nodiscard]] QosClass qos() const;
+  bool operator==(const PodSpec&) const = default;
+};
+
+std::string_view name_of(QosClass qos);
+std::optional<QosClass> parse_qos_class(std::string_view name);
+
+bool is_memory_resource(std::string_view resource);
+// An extended resource, which is taken for a device plugin's.
+bool is_device_resource(std::string_view resource);
+
+// The most of a resource that the pod uses at one time. `amount` gives a container's part.
+template <typename Amount>
+std::uint64_t peak_of(const PodSpec& pod, const Amount& amount) {
+  std::uint64_t staying = 0;
+  std::uint64_t peak = 0;
+  for (const ContainerSpec& container : pod.containers) {
+    const std::uint64_t own = amount(container);
+    peak = std::max(peak, staying + own);
+    if (container.role != Role::kInit) staying += own;
+  }
+  return peak;
+}
+
+}  // namespace berth

@@ -1,0 +1,69 @@
+#include "protos/pod_request.h"
+
+#include <set>
+
+#include "model/status.h"
+#include "model/text.h"
+
+namespace berth {
+namespace {
+
+using Texts = google::protobuf::Map<std::string, std::string>;
+
+absl::StatusOr<Resources> to_resources(const Texts& texts) {
+  Resources resources;
+  for (const auto& [name, text] : texts) {
+    const auto amount = Quantity::parse(text);
+    RETURN_IF_ERROR(with_context(amount.status(), excerpt(name)));
+    resources[printable(name)] = *amount;
+  }
+  return resources;
+}
+
+}  // namespace
+
+v1::PodRequest to_message(const PodSpec& pod) {
+  v1::PodRequest message;
+  message.set_namespace_(pod.namespace_name);
+  message.set_name(pod.name);
+  message.set_has_pod_resources(pod.has_pod_resources);
+  message.mutable_labels()->insert(pod.labels.begin(), pod.labels.end());
+  for (const auto& [name, text] : pod.annotations) {
+    if (is_policy_annotation(name)) (*message.mutable_annotations())[name] = text;
+  }
+  for (const ContainerSpec& container : pod.containers) {
+    v1::ContainerRequest& entry = *message.add_containers();
+    entry.set_name(container.name);
+    entry.set_role(static_cast<v1::ContainerRequest::Role>(container.role));
+    for (const auto& [name, amount] : container.requests)
+      (*entry.mutable_requests())[name] = amount.str();
+    for (const auto& [name, amount] : container.limits)
+      (*entry.mutable_limits())[name] = amount.str();
+  }
+  return message;
+}
+
+absl::StatusOr<PodSpec> to_spec(const v1::PodRequest& message) {
+  if (message.containers().empty() || message.containers_size() > static_cast<int>(kMostContainers))
+    return absl::InvalidArgumentError("has no containers, or more than " +
+                                      std::to_string(kMostContainers));
+  PodSpec pod{
+      .namespace_name = message.namespace_().empty() ? "default" : printable(message.namespace_()),
+      .name = printable(message.name()),
+      .labels = {message.labels().begin(), message.labels().end()},
+      .annotations = {message.annotations().begin(), message.annotations().end()},
+      .has_pod_resources = message.has_pod_resources()};
+  std::set<std::string> names;
+  for (const v1::ContainerRequest& entry : message.containers()) {
+    if (!names.insert(entry.name()).second || !v1::ContainerRequest::Role_IsValid(entry.role()))
+      return absl::InvalidArgumentError("container '" + excerpt(entry.name()) +
+                                        "' is there twice, or has an unknown role");
+    ContainerSpec& container = pod.containers.emplace_back(
+        ContainerSpec{.name = printable(entry.name()), .role = static_cast<Role>(entry.role())});
+    ASSIGN_OR_RETURN(container.requests, to_resources(entry.requests()));
+    ASSIGN_OR_RETURN(container.limits, to_resources(entry.limits()));
+  }
+  return pod;
+}
+
+}  // namespace berth

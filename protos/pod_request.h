@@ -1,0 +1,14 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include "model/workload.h"
+#include "protos/plan.pb.h"
+
+namespace berth {
+
+// Leaves out the annotations that no policy reads: one of kubectl's holds the whole manifest.
+v1::PodRequest to_message(const PodSpec& pod);
+absl::StatusOr<PodSpec> to_spec(const v1::PodRequest& message);
+
+}  // namespace berth

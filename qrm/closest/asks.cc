@@ -1,0 +1,88 @@
+#include "qrm/closest/asks.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "qrm/phrases.h"
+
+namespace berth::qrm {
+namespace {
+
+std::uint64_t per_nic(const Machine& machine, const DeviceCounts& devices, std::uint64_t megabits) {
+  std::uint64_t nics = 0;
+  for (const auto& [resource, number] : devices)
+    nics += machine.resource(resource).kind == DeviceKind::kNic ? number : 0;
+  return nics == 0 ? 0 : (megabits + nics - 1) / nics;
+}
+
+// A pod's groups are not meant for its sidecars, which have none of their devices.
+bool concerns(const std::vector<Group>& groups, const Ask& whole) {
+  bool names_devices = false;
+  for (const Group& group : groups) {
+    for (const auto& [resource, number] : group.devices) {
+      if (whole.devices.contains(resource)) return true;
+      names_devices = true;
+    }
+  }
+  return !groups.empty() && !names_devices && whole.cpus > 0;
+}
+
+Outcome carve(const Machine& machine, const Group& group, const Ask& whole, Ask& rest, Ask& part) {
+  const auto too_much = [&](std::string_view resource, std::uint64_t has) {
+    return Refusal(kInvalidRequest, fmt::format("has {}, and its groups add up to more",
+                                                amount_phrase(machine, resource, has)));
+  };
+  if (group.cpus > static_cast<std::uint64_t>(rest.cpus)) return too_much(kCpuResource, whole.cpus);
+  part = {.name = group.name,
+          .cpus = static_cast<int>(group.cpus),
+          .devices = group.devices,
+          .align = group.align.value_or(whole.align == Align::kNone ? Align::kNuma : whole.align),
+          .megabits_per_nic = per_nic(machine, group.devices, group.nic_megabits)};
+  rest.cpus -= part.cpus;
+  for (const auto& [resource, number] : group.devices) {
+    if (number > rest.devices[resource])
+      return too_much(resource, whole.devices.contains(resource) ? whole.devices.at(resource) : 0);
+    if ((rest.devices[resource] -= number) == 0) rest.devices.erase(resource);
+  }
+  for (const auto& [type, bytes] : whole.memory)
+    rest.memory[type] -= part.memory[type] = bytes / std::max(1, whole.cpus) * part.cpus;
+  return std::nullopt;
+}
+
+}  // namespace
+
+Outcome make_asks(const Machine& machine, const ContainerSpec& container,
+                  const Treatment& treatment, int cpus, const MemoryAmounts& memory,
+                  std::vector<Ask>& asks) {
+  Ask whole{.cpus = cpus,
+            .memory = memory,
+            .align = treatment.align,
+            .whole_nodes = treatment.whole_nodes && cpus > 0};
+  for (const std::string& resource : container.resources()) {
+    if (machine.resources.contains(resource))
+      whole.devices[resource] = container.request(resource).rounded_up();
+  }
+  Ask rest = whole;
+  if (concerns(treatment.groups, whole)) {
+    if (whole.whole_nodes)
+      return Refusal(kInvalidRequest, "cannot have both groups and whole nodes");
+    for (const Group& group : treatment.groups) {
+      if (Outcome refusal = carve(machine, group, whole, rest, asks.emplace_back())) return refusal;
+    }
+    std::ranges::stable_sort(asks, std::greater(), [](const Ask& ask) {
+      return std::tuple(ask.align, ask.devices.size(), ask.cpus);
+    });
+    rest.align = Align::kNone;
+  }
+  rest.megabits_per_nic = per_nic(machine, rest.devices, treatment.nic_megabits);
+  if (rest.cpus > 0 || !rest.devices.empty()) {
+    asks.push_back(std::move(rest));
+  } else if (!asks.empty()) {
+    for (const auto& [type, bytes] : rest.memory)
+      asks.front().memory[type] += bytes;  // Rounding left it.
+  }
+  return std::nullopt;
+}
+
+}  // namespace berth::qrm

@@ -1,0 +1,255 @@
+#include "qrm/closest/closest.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "model/text.h"
+#include "qrm/closest/asks.h"
+#include "qrm/closest/take.h"
+#include "qrm/phrases.h"
+
+namespace berth::qrm {
+namespace {
+
+Stock take_stock(const ContainerSpec& container, const MemoryAmounts& memory, bool smt_sharing,
+                 const Round& round) {
+  const Machine& machine = round.machine;
+  const CpuSet held = round.state.held_cpus();
+  Stock stock{.cpus = machine.cpus - machine.reserved - held,
+              .smt_sharing = smt_sharing,
+              .megabits = machine.port_megabits,
+              .untouched_nodes = machine.cpu_nodes & ~machine.nodes_of(held)};
+  for (const auto& [id, booked] : round.state.memory)
+    stock.untouched_nodes &= ~machine.mask_of({id});
+  for (const auto& [type, bytes] : memory) {
+    for (const int node : Bits{machine.all_nodes})
+      stock.memory[type].push_back(round.state.free_memory(machine, node, type));
+  }
+  for (const auto& [resource, offered] : machine.resources) {
+    Units& units = stock.devices[resource] = given_units(machine, &container, resource);
+    if (units.empty()) units = round.state.free_units(machine, resource);
+  }
+  for (const Grant& grant : round.state.grants) {
+    for (const GrantedDevice& device : grant.devices) {
+      const Machine::Unit* unit =
+          device.megabits > 0 ? machine.find_unit(device.resource, device.id) : nullptr;
+      if (unit == nullptr || unit->hardware == nullptr) continue;
+      std::uint64_t& left = stock.megabits[unit->hardware->port()];
+      left -= std::min(left, device.megabits);
+    }
+  }
+  return stock;
+}
+
+// What its memory nodes must have room for. Nothing, with a note, if they cannot be narrowed.
+MemoryAmounts memory_to_pin(const ContainerSpec& container, const Treatment& treatment,
+                            Round& round) {
+  MemoryAmounts amounts;
+  std::string obstacle = container.memory_unknown;
+  for (const auto& [resource, limit] : container.limits) {
+    if (is_memory_resource(resource) && !limit.is_zero()) amounts[resource] = limit.rounded_up();
+  }
+  if (!amounts.contains(std::string(kMemoryResource))) obstacle = "it has no memory limit";
+  for (const auto& [type, bytes] : amounts) {
+    std::uint64_t free = 0;
+    for (const int node : Bits{round.machine.cpu_nodes})
+      free += round.state.free_memory(round.machine, node, type);
+    if (free < bytes && treatment.align == Align::kNone && !treatment.whole_nodes)
+      obstacle =
+          fmt::format("the nodes with CPUs have {} free", amount_phrase(round.machine, type, free));
+  }
+  if (obstacle.empty()) return amounts;
+  round.note_unpinned(container, obstacle);
+  return {};
+}
+
+std::string explain_refusal(const Machine& machine, const Stock& stock, const Ask& ask) {
+  Ask loose = ask;
+  loose.align = Align::kNone;
+  const std::vector<Zone> whole = Zone::all(machine, stock, loose);
+  const std::vector<Need>& needs = whole[0].family().needs;
+  std::string text = total_shortage_phrase(machine, needs, machine.cpu_nodes);
+  if (text.empty() && ask.whole_nodes && whole[0].family().empty()) {
+    text =
+        fmt::format("needs {} on nodes of its own, and other containers have CPUs or memory on {}",
+                    needs_phrase(machine, needs),
+                    name_nodes(machine.ids_of(machine.cpu_nodes & ~stock.untouched_nodes)));
+  } else if (text.empty()) {
+    std::vector<Place> places;
+    for (const Zone& zone : Zone::all(machine, stock, ask)) {
+      Place& place = places.emplace_back(Place{.name = zone.name()});
+      for (const Need& need : zone.family().needs)
+        place.free.push_back(need.supply(zone.family().domain));
+    }
+    constexpr std::array<std::string_view, 4> kWhere = {"together", "on one socket", "on one node",
+                                                        "under one PCIe switch"};
+    text = shortage_phrase(machine, needs, kWhere.at(static_cast<std::size_t>(ask.align)), places);
+    if (places.empty()) text += ", and the devices' ids name no hardware that is known";
+  }
+  const int broken =
+      stock.cpus.size() - static_cast<int>(ask.cpus > 0 ? needs[0].supply(machine.cpu_nodes) : 0);
+  if (ask.cpus > 0 && broken > 0)
+    text += fmt::format("; {} on partly used cores, which only smt_sharing gives out",
+                        broken == 1 ? "1 more CPU is" : fmt::format("{} more CPUs are", broken));
+  if (ask.megabits_per_nic > 0) {
+    text += fmt::format("; a NIC counts only if its port has {} unbooked",
+                        format_megabits(ask.megabits_per_nic));
+    if (machine.port_megabits.empty()) text += ", and no port's speed is known: set nic_speeds";
+  }
+  return text;
+}
+
+// Gives each group its best spot that leaves a spot for those after it.
+class GroupSearch {
+ public:
+  GroupSearch(std::vector<Ask> asks, Round& round) : asks_(std::move(asks)), round_(&round) {}
+
+  bool place(std::size_t next, const Stock& stock, Mask used, Grant& grant) {
+    if (next == asks_.size()) return true;
+    const Machine& machine = round_->machine;
+    Ask ask = asks_[next];
+    if (ask.name.empty()) ask.required = used;  // What no group took stays beside the groups.
+    const std::vector<Zone> zones = Zone::all(machine, stock, ask);
+    round_->budget.spend(asks_.size() > 1 ? 200 + (40 * std::ssize(zones)) : 0);
+    std::vector<std::pair<Spot, const Zone*>> spots;
+    for (const Zone& zone : zones) {
+      if (auto spot = zone.best_spot(round_->budget)) spots.emplace_back(*std::move(spot), &zone);
+    }
+    std::ranges::stable_sort(spots, {}, [](const auto& entry) { return entry.first.cost; });
+    if (spots.empty() && (refusal_.empty() || next > deepest_)) {
+      deepest_ = next;
+      refusal_ = (ask.name.empty() ? "" : "group " + ask.name + ' ') +
+                 explain_refusal(machine, stock, ask);
+      if (next > 0) refusal_ += ", once its other groups are placed";
+    }
+    for (const auto& [spot, zone] : spots) {
+      Stock rest = stock;
+      Grant grown = grant;
+      take_spot(machine, *zone, ask, spot, rest, grown);
+      if (place(next + 1, rest, used | spot.cost.mask, grown)) {
+        grant = std::move(grown);
+        return true;
+      }
+      if (round_->budget.exhausted()) break;
+    }
+    return false;
+  }
+
+  [[nodiscard]] const std::string& refusal() const { return refusal_; }
+
+ private:
+  std::vector<Ask> asks_;
+  Round* round_;
+  std::size_t deepest_ = 0;
+  std::string refusal_;
+};
+
+std::string explain_grant(const Machine& machine, const Grant& grant) {
+  std::vector<std::string> parts;
+  const auto l3_groups =
+      std::ranges::count_if(machine.topology->l3_groups,
+                            [&](const CpuSet& group) { return group.intersects(grant.cpus); });
+  if (l3_groups > 0) parts.push_back("in " + count_of(l3_groups, "L3 group"));
+  if (!grant.idle.empty())
+    parts.push_back(name_cpus(grant.idle) + " kept idle, so that no core is shared");
+  for (const auto& [name, cpus] : grant.groups)
+    parts.push_back(
+        fmt::format("group {} has {}", name, cpus.empty() ? "no CPUs" : name_cpus(cpus)));
+  // Each GPU's nearest NIC, at worst.
+  int farthest = -1;
+  const auto site = [&](const GrantedDevice& device) {
+    return machine.find_unit(device.resource, device.id)->site;
+  };
+  for (const GrantedDevice& gpu : grant.devices) {
+    if (machine.resource(gpu.resource).kind != DeviceKind::kGpu) continue;
+    int nearest = -1;
+    for (const GrantedDevice& nic : grant.devices) {
+      if (machine.resource(nic.resource).kind != DeviceKind::kNic) continue;
+      const int distance = machine.pcie_distance[site(gpu)][site(nic)];
+      nearest = nearest < 0 ? distance : std::min(nearest, distance);
+    }
+    farthest = std::max(farthest, nearest);
+  }
+  if (farthest >= 0)
+    parts.push_back(fmt::format("each GPU has a NIC {}{}",
+                                name_of(static_cast<PcieDistance>(farthest)),
+                                farthest > 0 ? " or nearer" : ""));
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+class ClosestPolicy : public Policy {
+ public:
+  explicit ClosestPolicy(const Options& options)
+      : smt_sharing_(options.flag("smt_sharing")),
+        strict_(options.flag("strict_cpu_reservation")) {}
+
+  Outcome place(const ContainerSpec& container, const Treatment& treatment, Round& round,
+                Grant& grant) const override {
+    const bool dedicated = treatment.cpu_class ? treatment.cpu_class == CpuClass::kDedicated
+                                               : guaranteed_cpus(round.pod, container) > 0;
+    grant.cpu_class = dedicated ? CpuClass::kDedicated : CpuClass::kShared;
+    return place_closest(container, treatment, smt_sharing_, round, grant);
+  }
+
+  [[nodiscard]] Pools pools(const Machine& machine, const State& state) const override {
+    return {{"", shared_pool(machine, state, strict_)}};
+  }
+
+  [[nodiscard]] Room room(const Machine& machine, const State& state, int position) const override {
+    return closest_room(machine, state, position, smt_sharing_);
+  }
+
+ private:
+  bool smt_sharing_;
+  bool strict_;
+};
+
+}  // namespace
+
+Outcome place_closest(const ContainerSpec& container, const Treatment& treatment, bool smt_sharing,
+                      Round& round, Grant& grant) {
+  const Machine& machine = round.machine;
+  const bool dedicated = grant.cpu_class == CpuClass::kDedicated;
+  const auto cpus = static_cast<int>(
+      std::min<std::uint64_t>(container.request(kCpuResource).rounded_up(), kMaxId));
+  if (dedicated && cpus == 0)
+    return Refusal(kInvalidRequest, "is dedicated_cores, and asks for no CPU");
+  const MemoryAmounts memory =
+      dedicated ? memory_to_pin(container, treatment, round) : MemoryAmounts();
+  std::vector<Ask> asks;
+  if (Outcome refusal =
+          make_asks(machine, container, treatment, dedicated ? cpus : 0, memory, asks))
+    return refusal;
+  if (asks.empty()) return std::nullopt;
+
+  GroupSearch search(std::move(asks), round);
+  const Stock stock =
+      take_stock(container, memory, treatment.smt_sharing.value_or(smt_sharing), round);
+  if (!search.place(0, stock, 0, grant)) return Refusal(kAffinityError, search.refusal());
+  for (const MemoryBlock& block : grant.memory) round.state.book(machine, block);
+  grant.explanation = explain_grant(machine, grant);
+  return std::nullopt;
+}
+
+Room closest_room(const Machine& machine, const State& state, int position, bool smt_sharing) {
+  const CpuSet free = (machine.nodes[position].cpus - machine.reserved) - state.held_cpus();
+  Room room{
+      {std::string(kCpuResource), FreeCores(machine, free, smt_sharing).threads_on(position)}};
+  for (const auto& [type, bytes] : machine.nodes[position].memory)
+    room[type] = has(machine.cpu_nodes, position) ? state.free_memory(machine, position, type) : 0;
+  return room;
+}
+
+PolicyKind closest_policy() {
+  return {.name = "closest",
+          .options = {kSmtSharingOption,
+                      {"strict_cpu_reservation", Option::Type::kBool, "false",
+                       "Keep the reserved CPUs out of the shared pool"}},
+          .keys = {"class", "align", "whole_nodes", "smt_sharing", "nic_bandwidth", "groups"},
+          .make = [](const PolicySettings& settings) -> absl::StatusOr<std::unique_ptr<Policy>> {
+            return std::make_unique<ClosestPolicy>(settings.options);
+          }};
+}
+
+}  // namespace berth::qrm

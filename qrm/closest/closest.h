@@ -1,0 +1,20 @@
+#pragma once
+
+// Berth's own policy. CPUs, memory and each device resource propose what a set of nodes must
+// supply; the merge takes the set of least Cost; and each then allocates within it.
+
+#include "qrm/policy.h"
+
+namespace berth::qrm {
+
+PolicyKind closest_policy();
+
+inline constexpr Option kSmtSharingOption = {"smt_sharing", Option::Type::kBool, "false",
+                                             "Let two containers have threads of one core"};
+
+// Gives a container its devices and, if its class is dedicated, CPUs and memory beside them.
+Outcome place_closest(const ContainerSpec& container, const Treatment& treatment, bool smt_sharing,
+                      Round& round, Grant& grant);
+Room closest_room(const Machine& machine, const State& state, int position, bool smt_sharing);
+
+}  // namespace berth::qrm

@@ -1,0 +1,163 @@
+#include "qrm/engine.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "model/status.h"
+#include "model/text.h"
+#include "qrm/phrases.h"
+
+namespace berth::qrm {
+namespace {
+
+absl::Status apply_section(const Section& section, const Topology& topology, Inventory& inventory) {
+  const Options options(find_policy(section.policy)->options, section.options);
+  const CpuSet reserved = options.cpus("reserved_cpus");
+  if (!reserved.empty() && !reserved.intersects(topology.online))
+    return absl::InvalidArgumentError(fmt::format("reserved_cpus is {}, and the machine has {}",
+                                                  reserved.str(), name_cpus(topology.online)));
+  inventory.reserved_cpus |= reserved;
+  // Something must be left for the node's own daemons and for the shared pool.
+  if (!inventory.reserved_cpus.intersects(topology.online))
+    inventory.reserved_cpus = topology.whole_cores({std::max(0, topology.online.first())});
+  for (auto& [node, amounts] : inventory.memory) {
+    std::uint64_t& bytes = amounts[std::string(kMemoryResource)];
+    bytes -= std::min(bytes, options.quantity("reserved_memory").rounded_up());
+  }
+  for (const Device& device : topology.devices) {
+    const auto speed = std::ranges::find_if(section.nic_speeds, [&](const NicSpeed& entry) {
+      return entry.device.matches(device.pci_address) || entry.device.matches(device.product) ||
+             std::ranges::any_of(
+                 device.names, [&](const std::string& name) { return entry.device.matches(name); });
+    });
+    if (device.kind == DeviceKind::kNic && speed != section.nic_speeds.end())
+      inventory.port_megabits[device.pci_address] = speed->megabits;
+  }
+  return absl::OkStatus();
+}
+
+Grant empty_grant(const PodSpec& pod, const ContainerSpec& container) {
+  Grant grant{.pod = pod.uid, .container = container.name, .role = container.role};
+  for (const std::string& resource : container.resources()) {
+    if (resource == kCpuResource || is_memory_resource(resource))
+      grant.requests[resource] = container.request(resource);
+  }
+  return grant;
+}
+
+// A plugin can only be told to forget a whole pod, so not while a container of it still counts.
+void tell_plugins(const std::set<std::string>& resources, const std::string& uid,
+                  const State& state, Plugins* plugins) {
+  for (const std::string& resource : resources) {
+    const auto still_uses = [&](const Grant& grant) {
+      return grant.pod == uid && std::ranges::count(grant.plugins, resource) > 0;
+    };
+    if (plugins != nullptr && std::ranges::none_of(state.grants, still_uses))
+      plugins->remove_pod(resource, uid);
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Engine> Engine::make(Section section, std::shared_ptr<const Topology> topology,
+                                    Inventory inventory) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Policy> policy, section.make_policy());
+  RETURN_IF_ERROR(apply_section(section, *topology, inventory));
+  ASSIGN_OR_RETURN(Machine machine, Machine::make(std::move(topology), inventory));
+  return Engine(std::move(section), std::move(machine), std::move(policy));
+}
+
+Outcome Engine::place(const ContainerSpec& container, const Ruling& ruling, Round& round,
+                      Grant& grant) const {
+  if (!ruling.ignored.empty())
+    round.notes.push_back(
+        fmt::format("No rule lets it ask through {}.", name_some(ruling.ignored)));
+  if (!ruling.status.ok())
+    return Refusal(kInvalidRequest, "has a malformed " + message_of(ruling.status));
+  round.budget = Budget();
+  Outcome refusal = ruling.treatment.external.empty()
+                        ? policy_->place(container, ruling.treatment, round, grant)
+                        : place_externally(container, ruling.treatment, round, grant);
+  round.proven = round.proven && !round.budget.exhausted();
+  if (refusal) return refusal;
+  std::string text = grant_phrase(machine_, grant);
+  if (ruling.rule != nullptr)
+    grant.explanation = fmt::format("by {}{}{}", ruling.rule->title(),
+                                    grant.explanation.empty() ? "" : "; ", grant.explanation);
+  if (!grant.explanation.empty()) text += " (" + grant.explanation + ')';
+  grant.explanation = std::move(text);
+  return std::nullopt;
+}
+
+Decision Engine::decide(const PodSpec& pod, State& state, Plugins* plugins, bool planning) const {
+  const std::size_t earlier = state.grants.size();
+  const std::map<int, BookedNode> memory_before = state.memory;
+  Round round{
+      .machine = machine_, .state = state, .pod = pod, .plugins = plugins, .planning = planning};
+  Decision decision{.admitted = true};
+  std::vector<std::string> sentences;
+  std::set<std::string> told;
+  for (const ContainerSpec& container : pod.containers) {
+    const Ruling ruling = apply_rules(section_.rules, pod, container);
+    Grant grant = empty_grant(pod, container);
+    const Outcome refusal = place(container, ruling, round, grant);
+    told.insert(grant.plugins.begin(), grant.plugins.end());
+    if (refusal) {
+      decision = {.reason = refusal->reason,
+                  .refused_container = round.whole_pod_refused ? "" : container.name,
+                  .must_place = ruling.treatment.must_place};
+      sentences = {fmt::format("{} {}.",
+                               round.whole_pod_refused ? "The pod" : "Container " + container.name,
+                               refusal->explanation)};
+      state.grants.resize(earlier);
+      state.memory = memory_before;
+      tell_plugins(told, pod.uid, state, plugins);
+      break;
+    }
+    sentences.push_back(fmt::format("Container {} gets {}.", container.name, grant.explanation));
+    decision.grants.push_back(grant);
+    if (container.role != Role::kInit || policy_->init_containers_keep_cpus()) {
+      state.grants.push_back(std::move(grant));
+    } else {
+      for (const MemoryBlock& block : grant.memory) state.unbook(block);
+    }
+  }
+  // Once the pod has started, what its init containers had of memory is free again.
+  for (Grant& grant : std::span(state.grants).subspan(earlier)) {
+    if (grant.role != Role::kInit) continue;
+    for (const MemoryBlock& block : std::exchange(grant.memory, {})) state.unbook(block);
+  }
+
+  if (!round.proven)
+    round.notes.push_back(fmt::format(
+        "The search stopped at its limit of {} steps, so this answer is not proven best.",
+        Budget::kSteps));
+  for (std::string& note : round.notes) {
+    if (std::ranges::count(sentences, note) == 0) sentences.push_back(std::move(note));
+  }
+  decision.explanation = fmt::format("{}", fmt::join(sentences, " "));
+  decision.proven = round.proven;
+  decision.certain = round.certain;
+  return decision;
+}
+
+std::map<int, Room> Engine::rooms(const State& state) const {
+  std::map<int, Room> by_node;
+  for (const int node : Bits{machine_.all_nodes})
+    by_node[machine_.nodes[node].id] = policy_->room(machine_, state, node);
+  return by_node;
+}
+
+void Engine::release(const std::string& uid, State& state, Plugins* plugins) {
+  std::set<std::string> told;
+  state.release([&](const Grant& grant) {
+    if (grant.pod == uid) told.insert(grant.plugins.begin(), grant.plugins.end());
+    return grant.pod == uid;
+  });
+  tell_plugins(told, uid, state, plugins);
+}
+
+}  // namespace berth::qrm

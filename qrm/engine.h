@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "qrm/external.h"
+#include "qrm/section.h"
+
+namespace berth::qrm {
+
+struct Decision {
+  bool admitted = false;
+  std::vector<Grant> grants;      // Of an admitted pod: one for each container.
+  std::string reason;             // Of a refused one.
+  std::string refused_container;  // Empty if it was the pod as a whole.
+  bool must_place = false;        // What the refused container's rule says.
+  std::string explanation;
+  bool proven = true;   // False if a search hit the work limit, so that a better answer may exist.
+  bool certain = true;  // False if chance or a plugin has a say.
+};
+
+// A policy with its rules, on one machine. It is immutable: any thread may use it on a State of
+// its own.
+class Engine {
+ public:
+  static absl::StatusOr<Engine> make(Section section, std::shared_ptr<const Topology> topology,
+                                     Inventory inventory);
+
+  // Gives the pod all that it needs, or leaves the state as it was. `plugins` may be null.
+  Decision admit(const PodSpec& pod, State& state, Plugins* plugins = nullptr) const {
+    return decide(pod, state, plugins, false);
+  }
+  // The same, but with no effect on any plugin.
+  Decision plan(const PodSpec& pod, State& state, Plugins* plugins = nullptr) const {
+    return decide(pod, state, plugins, true);
+  }
+  // Takes back all that the pod holds.
+  static void release(const std::string& uid, State& state, Plugins* plugins = nullptr);
+
+  [[nodiscard]] Pools pools(const State& state) const { return policy_->pools(machine_, state); }
+  // By node id.
+  [[nodiscard]] std::map<int, Room> rooms(const State& state) const;
+  [[nodiscard]] const Policy& policy() const { return *policy_; }
+  [[nodiscard]] const Machine& machine() const { return machine_; }
+  [[nodiscard]] const Section& section() const { return section_; }
+
+ private:
+  Engine(Section section, Machine machine, std::unique_ptr<Policy> policy)
+      : section_(std::move(section)), machine_(std::move(machine)), policy_(std::move(policy)) {}
+
+  Decision decide(const PodSpec& pod, State& state, Plugins* plugins, bool planning) const;
+  Outcome place(const ContainerSpec& container, const Ruling& ruling, Round& round,
+                Grant& grant) const;
+
+  Section section_;
+  Machine machine_;
+  std::shared_ptr<const Policy> policy_;
+};
+
+}  // namespace berth::qrm

@@ -1,0 +1,174 @@
+#include "qrm/external.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "model/status.h"
+#include "model/text.h"
+#include "qrm/phrases.h"
+#include "qrm/static/static.h"
+
+namespace berth::qrm {
+namespace {
+
+absl::Status take_cpus(const std::string& list, const Round& round, Grant& grant) {
+  ASSIGN_OR_RETURN(const CpuSet cpus, CpuSet::parse(list));
+  const Machine& machine = round.machine;
+  for (const auto& [wrong, what] : {std::pair(cpus - machine.topology->online, "offline or absent"),
+                                    {cpus & machine.reserved, "reserved"},
+                                    {cpus & round.state.held_cpus(), "taken"}}) {
+    if (!wrong.empty())
+      return absl::InvalidArgumentError(fmt::format("it gave {}, {}", name_cpus(wrong), what));
+  }
+  grant.cpus = cpus;
+  if (!cpus.empty()) grant.cpu_class = CpuClass::kDedicated;
+  return absl::OkStatus();
+}
+
+absl::Status take_mems(const std::string& list, const ContainerSpec& container, Round& round,
+                       Grant& grant) {
+  ASSIGN_OR_RETURN(const NodeSet mems, NodeSet::parse(list));
+  const Machine& machine = round.machine;
+  if (const NodeSet absent = mems - machine.topology->node_ids(); !absent.empty())
+    return absl::InvalidArgumentError(
+        fmt::format("it gave {}, which the machine lacks", name_nodes(absent)));
+  if (mems.empty() || !grant.mems.empty()) return absl::OkStatus();
+  if (!container.memory_unknown.empty() || !container.limits.contains(kMemoryResource)) {
+    round.note_unpinned(container, container.memory_unknown.empty() ? "it has no memory limit"
+                                                                    : container.memory_unknown);
+    return absl::OkStatus();
+  }
+  for (const auto& [type, limit] : container.limits) {
+    if (!is_memory_resource(type)) continue;
+    std::uint64_t missing = limit.rounded_up();
+    for (const int node : Bits{machine.mask_of(mems)}) {
+      const std::uint64_t part = std::min(missing, round.state.free_memory(machine, node, type));
+      if (part > 0)
+        round.state.book(machine,
+                         grant.memory.emplace_back(MemoryBlock{
+                             .type = type, .bytes = part, .nodes = {machine.nodes[node].id}}));
+      missing -= part;
+    }
+    if (missing > 0)
+      return absl::InvalidArgumentError(
+          fmt::format("it gave {}, without room for {}", name_nodes(mems),
+                      amount_phrase(machine, type, limit.rounded_up())));
+  }
+  grant.mems = mems;
+  return absl::OkStatus();
+}
+
+absl::Status take_environment(const Labels& variables, Grant& grant) {
+  constexpr std::size_t kMostBytes = 32768;
+  std::size_t bytes = 0;
+  for (const auto& [name, value] : variables) {
+    bytes += name.size() + value.size();
+    // NRI reads a leading '-' as an order to remove.
+    if (name.empty() || name[0] == '-' || name.find('=') != std::string::npos ||
+        printable(name) != name || value.find('\0') != std::string::npos)
+      return absl::InvalidArgumentError(
+          fmt::format("it gave '{}', which cannot be a variable", excerpt(name)));
+    if (bytes > kMostBytes)
+      return absl::InvalidArgumentError("it gave more than 32Ki of variables");
+    grant.environment[name] = value;
+  }
+  return absl::OkStatus();
+}
+
+class PluginPolicy : public ResourcePolicy {
+ public:
+  explicit PluginPolicy(std::string resource) : resource_(std::move(resource)) {}
+
+  Outcome propose(const Claim& claim, Round& round,
+                  std::vector<Proposal>& proposals) const override {
+    if (round.plugins == nullptr)
+      return failure(absl::UnavailableError("only a running agent with plugin_dir set can ask it"));
+    const auto hints = round.plugins->hints(request(*claim.container, round));
+    if (!hints.ok()) return failure(hints.status());
+    if (hints->empty()) return std::nullopt;
+    constexpr std::size_t kMostHints = 4096;
+    if (hints->size() > kMostHints)
+      return failure(
+          absl::InvalidArgumentError(fmt::format("it gave more than {} hints", kMostHints)));
+    Proposal proposal{.resource = resource_};
+    std::vector<std::string> preferred;
+    for (const PluginHint& hint : *hints) {
+      Mask set = 0;
+      for (const std::uint64_t id : hint.nodes) {
+        const Mask node = id <= kMaxId ? round.machine.mask_of({static_cast<int>(id)}) : 0;
+        if (node == 0)
+          return failure(absl::InvalidArgumentError(
+              fmt::format("it hinted at node {}, which the machine lacks", id)));
+        set |= node;
+      }
+      if (set == 0) return std::nullopt;  // "Any".
+      proposal.hints.push_back(
+          {.sets = Family::only(set), .preferred_size = hint.preferred ? count(set) : 0});
+      if (hint.preferred) preferred.push_back(name_nodes(round.machine.ids_of(set)));
+    }
+    proposal.remark = fmt::format("the plugin for {} prefers {}", resource_,
+                                  preferred.empty() ? "none" : name_some(preferred));
+    proposals.push_back(std::move(proposal));
+    return std::nullopt;
+  }
+
+  Outcome allocate(const ContainerSpec& container, const Affinities& affinities, Round& round,
+                   Grant& grant) const override {
+    if (round.planning) {
+      round.certain = false;
+      round.notes.push_back(
+          fmt::format("The plugin for {} was asked only for hints, since its Allocate has effects: "
+                      "it may still refuse, or choose otherwise.",
+                      resource_));
+      return resource_ == kCpuResource ? StaticCpu({}).allocate(container, affinities, round, grant)
+                                       : std::nullopt;
+    }
+    const Affinity affinity = affinities.of(resource_);
+    const NodeSet nodes = round.machine.ids_of(affinity.nodes);
+    // Before the call: one that times out may still have had its effect.
+    grant.plugins.push_back(resource_);
+    const auto result = round.plugins->allocate(
+        request(container, round),
+        {.nodes = {nodes.begin(), nodes.end()}, .preferred = affinity.preferred});
+    absl::Status status = result.status();
+    if (status.ok() && resource_ == kCpuResource) status = take_cpus(result->cpus, round, grant);
+    if (status.ok() && (resource_ == kCpuResource || resource_ == kMemoryResource))
+      status = take_mems(result->mems, container, round, grant);
+    if (status.ok()) status = take_environment(result->environment, grant);
+    return status.ok() ? Outcome() : failure(status);
+  }
+
+ private:
+  [[nodiscard]] PluginRequest request(const ContainerSpec& container, const Round& round) const {
+    PluginRequest asked{.resource = resource_, .pod = round.pod, .container = container};
+    const CpuSet gone = round.machine.reserved | round.state.held_cpus();
+    for (const Machine::Node& node : round.machine.nodes)
+      asked.free_cpus[node.id] = node.cpus - gone;
+    return asked;
+  }
+
+  [[nodiscard]] Refusal failure(const absl::Status& status) const {
+    return {kPluginError, fmt::format("was not placed by the plugin for {}: {}", resource_,
+                                      printable(message_of(status).substr(0, 500)))};
+  }
+
+  std::string resource_;
+};
+
+}  // namespace
+
+Outcome place_externally(const ContainerSpec& container, const Treatment& treatment, Round& round,
+                         Grant& grant) {
+  const StaticDevices devices(false);
+  const StaticCpu cpus({});
+  const std::vector<PluginPolicy> plugins(treatment.external.begin(), treatment.external.end());
+  std::vector<const ResourcePolicy*> resources = {&devices};
+  if (std::ranges::count(treatment.external, kCpuResource) == 0) resources.push_back(&cpus);
+  for (const PluginPolicy& plugin : plugins) resources.push_back(&plugin);
+  using enum TopologyPolicy::Kind;
+  return place_by_hints({.kind = treatment.align == Align::kNone ? kBestEffort : kSingleNumaNode},
+                        resources, container, round, grant);
+}
+
+}  // namespace berth::qrm

@@ -1,0 +1,70 @@
+#include "qrm/hints/hints.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "model/text.h"
+#include "qrm/hints/merge.h"
+
+namespace berth::qrm {
+
+TopologyPolicy::Kind TopologyPolicy::parse(std::string_view name) {
+  const std::vector<std::string_view> names = split(kChoices, '|');
+  return static_cast<Kind>(std::ranges::find(names, name) - names.begin());
+}
+
+std::string_view TopologyPolicy::name() const {
+  return split(kChoices, '|').at(static_cast<std::size_t>(kind));
+}
+
+std::optional<Affinities> TopologyPolicy::merge(const std::vector<Proposal>& proposals,
+                                                Round& round) const {
+  if (kind == Kind::kNumeric) return merge_numeric(proposals, round);
+  const Mask all = round.machine.all_nodes;
+  const bool single = kind == Kind::kSingleNumaNode;
+  const std::optional<Mask> preferred =
+      proposals.empty()
+          ? all
+          : merge_preferred(proposals, single ? 1 : kMaxNodes, prefer_closest && !single, round);
+  if (preferred)
+    return Affinities{
+        .common = {.nodes = single && *preferred == all ? 0 : *preferred, .preferred = true}};
+  if (kind != Kind::kBestEffort) return std::nullopt;
+  return Affinities{.common = {.nodes = merge_unpreferred(proposals, prefer_closest, round)}};
+}
+
+Outcome place_by_hints(const TopologyPolicy& topology,
+                       const std::vector<const ResourcePolicy*>& resources,
+                       const ContainerSpec& container, Round& round, Grant& grant) {
+  std::optional<Affinities> affinities = topology.pod_scope ? round.pod_affinities : std::nullopt;
+  if (topology.kind == TopologyPolicy::Kind::kNone) affinities.emplace();
+  if (!affinities) {
+    const Claim claim{.pod = round.pod, .container = topology.pod_scope ? nullptr : &container};
+    std::vector<Proposal> proposals;
+    for (const ResourcePolicy* resource : resources) {
+      if (Outcome refusal = resource->propose(claim, round, proposals)) return refusal;
+    }
+    affinities = topology.merge(proposals, round);
+    if (topology.pod_scope) round.whole_pod_refused = !affinities;
+    if (!affinities)
+      return Refusal(kAffinityError, explain_mismatch(proposals, topology, round.machine));
+    if (topology.pod_scope) round.pod_affinities = affinities;
+  }
+  for (const ResourcePolicy* resource : resources) {
+    if (Outcome refusal = resource->allocate(container, *affinities, round, grant)) return refusal;
+  }
+  const Affinity& common = affinities->common;
+  if (grant.cpus.empty() && grant.mems.empty() && grant.devices.empty()) return std::nullopt;
+  if (topology.kind == TopologyPolicy::Kind::kNone) {
+    grant.explanation = "topology policy none aligns nothing";
+  } else if (common.nodes != 0) {
+    grant.explanation = fmt::format(
+        "{} {} {}{}", topology.name(),
+        common.preferred ? "chose" : "found no aligned set, and settled for",
+        name_nodes(round.machine.ids_of(common.nodes)), topology.pod_scope ? " for the pod" : "");
+  }
+  return std::nullopt;
+}
+
+}  // namespace berth::qrm

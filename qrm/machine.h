@@ -1,0 +1,96 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "model/topology.h"
+#include "qrm/mask.h"
+
+namespace berth::qrm {
+
+// One id of a device plugin's.
+struct Offer {
+  std::string resource;
+  std::string id;
+  NodeSet plugin_nodes;     // All that the kubelet knows of its place.
+  NodeSet nodes;            // The hardware's, or else the plugin's.
+  std::string pci_address;  // Empty if the id names no hardware that we know.
+  bool healthy = true;
+  bool operator==(const Offer&) const = default;
+};
+
+// What may be given out.
+struct Inventory {
+  CpuSet reserved_cpus;
+  std::map<int, MemoryAmounts> memory;  // By node id. Here "memory" leaves the hugepage pools out.
+  std::vector<Offer> devices;
+  std::map<std::string, std::uint64_t> port_megabits;  // Overrides the ports' own speeds.
+  bool operator==(const Inventory&) const = default;
+};
+
+// The topology and the inventory, arranged for searching.
+struct Machine {
+  struct Node {
+    int id = 0;
+    CpuSet cpus;
+    Mask sockets = 0;            // By position in the topology's list.
+    std::vector<int> distances;  // By position.
+    MemoryAmounts memory;
+  };
+  struct Core {
+    CpuSet cpus;
+    int node = 0;  // These three are positions.
+    int socket = 0;
+    int l3 = -1;  // Negative if it has none.
+  };
+  struct Unit {
+    Offer offer;
+    const Device* hardware = nullptr;
+    Mask plugin_nodes = 0;
+    Mask home = 0;  // The nodes whose CPUs are beside it; none if that is unknown.
+    int site = 0;   // Units of one site are alike: shares of a GPU, or functions of a NIC's port.
+  };
+  struct Resource {
+    DeviceKind kind = DeviceKind::kOther;
+    std::vector<Unit> units;  // Sorted by site and id.
+  };
+
+  // Fails if there are more than kMaxNodes nodes, or no CPU in any.
+  static absl::StatusOr<Machine> make(std::shared_ptr<const Topology> topology,
+                                      const Inventory& inventory);
+
+  [[nodiscard]] Mask mask_of(const NodeSet& ids) const;
+  [[nodiscard]] NodeSet ids_of(Mask mask) const;
+  [[nodiscard]] CpuSet cpus_of(Mask mask) const;
+  [[nodiscard]] Mask nodes_of(const CpuSet& some) const;
+  [[nodiscard]] int count_sockets(Mask mask) const;
+  // Over all ordered pairs, each node with itself too.
+  [[nodiscard]] std::int64_t total_distance(Mask mask) const;
+  [[nodiscard]] int threads_per_core() const {
+    return cpus.size() / static_cast<int>(cores.size());
+  }
+  [[nodiscard]] std::uint64_t allocatable(int position, const std::string& type) const;
+  // Empty if no plugin offers it.
+  [[nodiscard]] const Resource& resource(std::string_view name) const;
+  // Null if there is none.
+  [[nodiscard]] const Unit* find_unit(std::string_view name, std::string_view id) const;
+
+  std::shared_ptr<const Topology> topology;
+  std::vector<Node> nodes;
+  std::vector<Core> cores;  // Sorted by lowest CPU.
+  Mask all_nodes = 0;
+  Mask cpu_nodes = 0;
+  CpuSet cpus;  // Online, and in a node.
+  CpuSet reserved;
+  std::map<std::string, Resource, std::less<>> resources;
+  std::map<std::string, std::uint64_t> port_megabits;  // Absent if unknown.
+  // Between sites: a PcieDistance, and the bandwidth of NVLink or XGMI in GB/s.
+  std::vector<std::vector<int>> pcie_distance;
+  std::vector<std::vector<int>> link_speed;
+};
+
+}  // namespace berth::qrm

@@ -1,0 +1,231 @@
+#include "qrm/planner.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "model/units.h"
+#include "qrm/phrases.h"
+
+namespace berth::qrm {
+namespace {
+
+constexpr int kMostHardTrials = 20;
+
+std::set<std::string> resources_of(const PodSpec& pod) {
+  std::set<std::string> names;
+  for (const ContainerSpec& container : pod.containers) {
+    for (std::string& name : container.resources()) names.insert(std::move(name));
+  }
+  return names;
+}
+
+std::set<std::string> placed_resources(const PodSpec& pod) {
+  std::set<std::string> names = resources_of(pod);
+  std::erase_if(names, [](const std::string& name) {
+    return name != kCpuResource && !is_memory_resource(name) && !is_device_resource(name);
+  });
+  return names;
+}
+
+// Of one container, or with no name, of any.
+std::uint64_t largest_request(const PodSpec& pod, const std::string& name,
+                              const std::string& resource) {
+  std::uint64_t most = 0;
+  for (const ContainerSpec& container : pod.containers) {
+    if (name.empty() || name == container.name)
+      most = std::max(most, container.request(resource).rounded_up());
+  }
+  return most;
+}
+
+// What a request for it is lowered by.
+std::uint64_t step_of(const std::string& resource) {
+  if (!is_memory_resource(resource)) return 1;
+  const auto page = Quantity::parse(resource.substr(resource.find('-') + 1));
+  return page.ok() && !page->is_zero() ? page->rounded_up() : kMiB;
+}
+
+std::string quantity_phrase(const Machine& machine, const std::string& resource, Quantity amount) {
+  return amount.is_whole() || resource != kCpuResource
+             ? amount_phrase(machine, resource, amount.rounded_up())
+             : amount.str() + " of CPU";
+}
+
+std::string fits_phrase(const Machine& machine, const PodSpec& pod, const std::vector<Fit>& fits) {
+  std::vector<std::string> ways;
+  for (const Fit& fit : fits) {
+    std::vector<std::string> amounts;
+    for (const auto& [resource, amount] : fit.requests)
+      // Exact, so that it can be copied into the manifest.
+      amounts.push_back(is_memory_resource(resource) ? amount.str() + " of " + resource
+                                                     : quantity_phrase(machine, resource, amount));
+    const std::string whose =
+        fit.container.empty() ? " at most in each container" : " for " + fit.container;
+    ways.push_back(list_phrase(amounts) + (pod.containers.size() > 1 ? whose : ""));
+  }
+  if (ways.empty()) return " No smaller request was found that fits.";
+  return fmt::format(" The largest request that would fit has {}.", fmt::join(ways, ", or "));
+}
+
+}  // namespace
+
+Verdict Planner::admit(const PodSpec& pod) {
+  Verdict verdict{.decision = decide(pod, state_)};
+  Decision& decision = verdict.decision;
+  if (decision.admitted || decision.reason == kInvalidRequest || decision.reason == kPluginError)
+    return verdict;
+  hard_trials_ = 0;
+  verdict.largest_fits = largest_fits(pod, decision.refused_container);
+  decision.explanation += fits_phrase(engine_->machine(), pod, verdict.largest_fits);
+  return verdict;
+}
+
+// The kubelet looks at the totals last.
+Decision Planner::decide(const PodSpec& pod, State& state) const {
+  const Outcome excess = check_totals(pod);
+  if (!excess) return engine_->plan(pod, state, plugins_);
+  State scratch = state;
+  Decision decision = engine_->plan(pod, scratch, plugins_);
+  if (!decision.admitted) return decision;
+  return {.reason = excess->reason, .explanation = "The pod " + excess->explanation + '.'};
+}
+
+Outcome Planner::check_totals(const PodSpec& pod) const {
+  const Machine& machine = engine_->machine();
+  for (const std::string& resource : resources_of(pod)) {
+    if (is_device_resource(resource) && !machine.resources.contains(resource))
+      return Refusal("OutOf" + resource,
+                     fmt::format("needs {}, which no device plugin offers here", resource));
+    if (resource != kCpuResource && !is_memory_resource(resource)) continue;
+    std::uint64_t left = totals_.contains(resource) ? totals_.at(resource).milli() : 0;
+    for (const Grant& grant : state_.grants) {
+      if (grant.role != Role::kInit && grant.requests.contains(resource))
+        left -= std::min(left, grant.requests.at(resource).milli());
+    }
+    // Capped, so that the sum over many containers cannot overflow.
+    const std::uint64_t wanted = peak_of(pod, [&](const ContainerSpec& container) {
+      return std::min(container.request(resource).milli(), kGiB * kMiB * 16);
+    });
+    if (wanted > left) {
+      return Refusal("OutOf" + resource,
+                     fmt::format("requests {}, and the node has at most {} left to request",
+                                 quantity_phrase(machine, resource, Quantity::from_milli(wanted)),
+                                 quantity_phrase(machine, resource, Quantity::from_milli(left))));
+    }
+  }
+  return std::nullopt;
+}
+
+bool Planner::fits(PodSpec pod, const Fit& fit) {
+  if (hard_trials_ >= kMostHardTrials) return false;
+  pod.known_qos = pod.qos();
+  for (ContainerSpec& container : pod.containers) {
+    if (!fit.container.empty() && fit.container != container.name) continue;
+    for (const auto& [resource, amount] : fit.requests) {
+      const Quantity asked = container.request(resource);
+      if (asked <= amount) continue;
+      if (container.limits.contains(resource) && container.limits.at(resource) == asked)
+        container.limits[resource] = amount;
+      container.requests[resource] = amount;
+    }
+  }
+  State scratch = state_;
+  const Decision decision = decide(pod, scratch);
+  if (!decision.proven) ++hard_trials_;
+  return decision.admitted;
+}
+
+// Less does not always fit where more does: an odd number of CPUs, or fewer than make `restricted`
+// want the same two nodes as the GPUs do. So counts are tried one by one.
+std::optional<Quantity> Planner::largest_amount(const PodSpec& pod, Fit base,
+                                                const std::string& resource) {
+  const Machine& machine = engine_->machine();
+  const std::uint64_t asked = largest_request(pod, base.container, resource);
+  const auto works = [&](std::uint64_t amount) {
+    base.requests[resource] = Quantity(amount);
+    return fits(pod, base);
+  };
+  if (!is_memory_resource(resource)) {
+    const bool cpu = resource == kCpuResource;
+    const std::uint64_t free =
+        cpu ? machine.topology->online.size() : state_.free_units(machine, resource).size();
+    constexpr std::uint64_t kMostTries = 1024;
+    const std::uint64_t top = std::min(asked - 1, free);
+    for (std::uint64_t amount = top; amount > 0 && top - amount < kMostTries; --amount) {
+      if (works(amount)) return Quantity(amount);
+    }
+    return std::nullopt;
+  }
+  // Memory is tried at what the freest one, two, ... nodes have, and then by halving.
+  const std::uint64_t step = step_of(resource);
+  std::vector<std::uint64_t> free;
+  for (const int node : Bits{machine.all_nodes})
+    free.push_back(state_.free_memory(machine, node, resource));
+  std::ranges::sort(free, std::greater());
+  std::set<std::uint64_t, std::greater<>> starts = {1};
+  std::uint64_t sum = 0;
+  for (const std::uint64_t bytes : free) starts.insert({bytes / step, (sum += bytes) / step});
+  std::uint64_t too_much = (asked + step - 1) / step;
+  for (std::uint64_t enough : starts) {
+    if (enough == 0 || enough >= too_much) continue;
+    if (!works(enough * step)) {
+      too_much = enough;
+      continue;
+    }
+    while (too_much - enough > 1) {
+      const std::uint64_t middle = enough + ((too_much - enough) / 2);
+      (works(middle * step) ? enough : too_much) = middle;
+    }
+    return Quantity(enough * step);
+  }
+  return std::nullopt;
+}
+
+// For when no one resource is to blame: all shrink together, and then each grows back as it can.
+std::optional<Fit> Planner::largest_share(const PodSpec& pod) {
+  constexpr std::uint64_t kParts = 32;
+  const auto width = static_cast<std::uint64_t>(engine_->machine().threads_per_core());
+  for (std::uint64_t parts = kParts; parts-- > 0;) {
+    Fit fit;
+    for (const std::string& resource : placed_resources(pod)) {
+      const std::uint64_t step = resource == kCpuResource ? width : step_of(resource);
+      fit.requests[resource] = Quantity(
+          std::max(step, largest_request(pod, "", resource) * parts / kParts / step * step));
+    }
+    if (!fits(pod, fit)) continue;
+    for (const std::string& resource : placed_resources(pod)) {
+      Fit others = fit;
+      others.requests.erase(resource);
+      if (fits(pod, others)) {
+        fit = others;
+      } else if (const auto amount = largest_amount(pod, others, resource)) {
+        fit.requests[resource] = std::max(*amount, fit.requests[resource]);
+      }
+    }
+    return fit;
+  }
+  return std::nullopt;
+}
+
+std::vector<Fit> Planner::largest_fits(const PodSpec& pod, const std::string& refused_container) {
+  std::vector<Fit> found;
+  for (const std::string& resource : placed_resources(pod)) {
+    const auto rank = [&](const ContainerSpec& container) {
+      return std::pair(
+          container.name == refused_container && !container.request(resource).is_zero(),
+          container.request(resource));
+    };
+    Fit fit{.container = std::ranges::max_element(pod.containers, {}, rank)->name};
+    const auto amount = largest_amount(pod, fit, resource);
+    if (!amount) continue;
+    fit.requests[resource] = *amount;
+    found.push_back(std::move(fit));
+  }
+  if (!found.empty()) return found;
+  if (auto fit = largest_share(pod)) found.push_back(*std::move(fit));
+  return found;
+}
+
+}  // namespace berth::qrm

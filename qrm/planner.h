@@ -1,0 +1,44 @@
+#pragma once
+
+#include "qrm/engine.h"
+
+namespace berth::qrm {
+
+// A smaller request that would be admitted.
+struct Fit {
+  std::string container;  // Empty for a cap on every container.
+  Resources requests;     // Only those that are lowered.
+};
+
+struct Verdict {
+  Decision decision;
+  std::vector<Fit> largest_fits;  // Of a refused pod. Each is one way out.
+};
+
+// Admits pods one after another, on a state of its own.
+class Planner {
+ public:
+  // `totals` are what the kubelet lets all pods together request, of CPU, memory and hugepages.
+  Planner(const Engine& engine, State state, Resources totals, Plugins* plugins)
+      : engine_(&engine), state_(std::move(state)), totals_(std::move(totals)), plugins_(plugins) {}
+
+  Verdict admit(const PodSpec& pod);
+  [[nodiscard]] const State& state() const { return state_; }
+
+ private:
+  Decision decide(const PodSpec& pod, State& state) const;
+  [[nodiscard]] Outcome check_totals(const PodSpec& pod) const;
+  bool fits(PodSpec pod, const Fit& fit);
+  // Of one resource, with the others as `base` has them.
+  std::optional<Quantity> largest_amount(const PodSpec& pod, Fit base, const std::string& resource);
+  std::optional<Fit> largest_share(const PodSpec& pod);
+  std::vector<Fit> largest_fits(const PodSpec& pod, const std::string& refused_container);
+
+  const Engine* engine_;
+  State state_;
+  Resources totals_;
+  Plugins* plugins_;
+  int hard_trials_ = 0;  // Those for the pod in hand that hit the work limit.
+};
+
+}  // namespace berth::qrm

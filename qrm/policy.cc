@@ -1,0 +1,68 @@
+#include "qrm/policy.h"
+
+#include <algorithm>
+
+#include "qrm/closest/closest.h"
+#include "qrm/pools/pools.h"
+#include "qrm/static/static.h"
+
+namespace berth::qrm {
+namespace {
+
+PolicyKind with_common_options(PolicyKind kind) {
+  kind.options.insert(
+      kind.options.begin(),
+      {
+          {"reserved_cpus", Option::Type::kCpus, "",
+           "CPUs that no container gets for itself. By default the kubelet's, or else the first "
+           "core"},
+          {"reserved_memory", Option::Type::kQuantity, "0",
+           "Memory of each node that is not given out, on top of what the kubelet reserves"},
+      });
+  return kind;
+}
+
+}  // namespace
+
+const std::vector<PolicyKind>& all_policies() {
+  static const std::vector<PolicyKind> kinds = {
+      with_common_options(static_policy()),
+      with_common_options(closest_policy()),
+      with_common_options(pools_policy()),
+  };
+  return kinds;
+}
+
+const PolicyKind* find_policy(std::string_view name) {
+  const auto found = std::ranges::find(all_policies(), name, &PolicyKind::name);
+  return found == all_policies().end() ? nullptr : &*found;
+}
+
+std::uint64_t guaranteed_cpus(const PodSpec& pod, const ContainerSpec& container) {
+  const Quantity request = container.request(kCpuResource);
+  const bool exclusive =
+      request.is_whole() && !pod.has_pod_resources && pod.qos() == QosClass::kGuaranteed;
+  return exclusive ? request.rounded_up() : 0;
+}
+
+std::vector<const Machine::Unit*> given_units(const Machine& machine,
+                                              const ContainerSpec* container,
+                                              std::string_view resource) {
+  std::vector<const Machine::Unit*> units;
+  if (container == nullptr) return units;
+  const auto given = container->given_devices.find(resource);
+  if (given == container->given_devices.end()) return units;
+  for (const Machine::Unit& unit : machine.resource(resource).units) {
+    if (given->second.contains(unit.offer.id)) units.push_back(&unit);
+  }
+  return units;
+}
+
+CpuSet shared_pool(const Machine& machine, const State& state, bool strict) {
+  const CpuSet pool = machine.topology->online - state.held_cpus();
+  if (strict && !machine.reserved.includes(pool)) return pool - machine.reserved;
+  // All can be held only if the others have gone offline since.
+  return pool.empty() ? machine.topology->online : pool;
+}
+
+}  // namespace berth::qrm

@@ -1,0 +1,190 @@
+#include "qrm/pools/pools.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "qrm/closest/closest.h"
+#include "qrm/phrases.h"
+
+namespace berth::qrm {
+namespace {
+
+struct Claimant {
+  std::string name;
+  int wanted = 0;
+  int threads = 0;
+  int pieces = 0;
+};
+
+// What pools are made of, in the order in which it is dealt: whole cores, or threads if the cores
+// are too few. Dedicated containers take low ids first, so the dealing starts from the other end.
+std::vector<CpuSet> pieces_of(const Machine& machine, const CpuSet& free, std::size_t at_least) {
+  std::vector<const Machine::Core*> cores;
+  for (const Machine::Core& core : machine.cores) {
+    if (core.cpus.intersects(free)) cores.push_back(&core);
+  }
+  std::ranges::sort(cores, std::greater(), [](const Machine::Core* core) {
+    return std::tuple(core->node, core->l3, core->cpus.first());
+  });
+  std::vector<CpuSet> pieces;
+  for (const Machine::Core* core : cores) {
+    if (cores.size() >= at_least) {
+      pieces.push_back(core->cpus & free);
+    } else {
+      for (const int cpu : core->cpus& free) pieces.push_back({cpu});
+    }
+  }
+  return pieces;
+}
+
+// Each gets one piece, and then the one that has the least of what it wants gets the next.
+void size_pools(const std::vector<CpuSet>& pieces, std::size_t kept,
+                std::vector<Claimant>& claimants) {
+  for (std::size_t used = 0; used + kept < pieces.size() && !claimants.empty(); ++used) {
+    Claimant& neediest = *std::ranges::min_element(claimants, {}, [](const Claimant& one) {
+      return static_cast<double>(one.threads) / one.wanted;
+    });
+    if (neediest.threads >= neediest.wanted) return;
+    ++neediest.pieces;
+    // Pieces differ in width, and one more for a pool moves all those after it.
+    auto piece = pieces.begin();
+    for (Claimant& claimant : claimants) {
+      claimant.threads = 0;
+      for (int i = 0; i < claimant.pieces; ++i) claimant.threads += (piece++)->size();
+    }
+  }
+}
+
+class PoolsPolicy : public Policy {
+ public:
+  explicit PoolsPolicy(const PolicySettings& settings)
+      : limits_(settings.pools),
+        headroom_milli_(settings.options.quantity("headroom").milli()),
+        smt_sharing_(settings.options.flag("smt_sharing")) {}
+
+  Outcome place(const ContainerSpec& container, const Treatment& treatment, Round& round,
+                Grant& grant) const override {
+    grant.cpu_class = treatment.cpu_class.value_or(CpuClass::kShared);
+    if (grant.cpu_class == CpuClass::kReclaimed) grant.pool = kReclaimedPool;
+    if (grant.cpu_class == CpuClass::kSystem) grant.pool = kSystemPool;
+    if (grant.cpu_class == CpuClass::kShared) {
+      grant.pool = treatment.pool.empty() ? kDefaultPool : treatment.pool;
+      if (grant.pool == kReclaimedPool || grant.pool == kSystemPool)
+        return Refusal(kInvalidRequest,
+                       fmt::format("is shared_cores, and pool {} is another class's", grant.pool));
+    }
+    if (Outcome refusal = place_closest(container, treatment, smt_sharing_, round, grant))
+      return refusal;
+    const int left = (free_cpus(round.machine, round.state) - grant.held_cpus()).size();
+    const int promised = promised_cpus(round.state);
+    if (grant.cpus.empty() || left >= promised) return std::nullopt;
+    return Refusal(
+        kAllocationError,
+        fmt::format("needs {}, which would leave {} for shared pools that are promised {}",
+                    amount_phrase(round.machine, kCpuResource, grant.held_cpus().size()), left,
+                    promised));
+  }
+
+  [[nodiscard]] Pools pools(const Machine& machine, const State& state) const override {
+    const bool reclaiming =
+        std::ranges::count(state.grants, CpuClass::kReclaimed, &Grant::cpu_class) > 0;
+    std::vector<Claimant> claimants;
+    for (const auto& [name, milli] : requests_by_pool(state))
+      claimants.push_back({.name = name, .wanted = wanted(name, milli * headroom_milli_ / 1000)});
+    // Last, so that what is left over joins on to it.
+    std::ranges::stable_partition(claimants,
+                                  [](const Claimant& one) { return one.name != kDefaultPool; });
+    const std::size_t kept = reclaiming ? 1 : 0;
+    const std::vector<CpuSet> pieces =
+        pieces_of(machine, free_cpus(machine, state), claimants.size() + kept);
+    size_pools(pieces, kept, claimants);
+
+    Pools pools;
+    auto piece = pieces.begin();
+    for (const Claimant& claimant : claimants) {
+      CpuSet& cpus = pools[claimant.name];
+      for (int i = 0; i < claimant.pieces; ++i) cpus |= *piece++;
+    }
+    // With nobody to reclaim them, the spare CPUs would only idle.
+    const std::string heir(reclaiming ? kReclaimedPool : kDefaultPool);
+    CpuSet& spare = pools[heir];
+    for (; piece != pieces.end() && (reclaiming || spare.size() < wanted(heir, kMaxId * 1000));
+         ++piece)
+      spare |= *piece;
+    pools[std::string(kSystemPool)] = machine.reserved - state.held_cpus();
+    // With more pools than CPUs, those that went without overlap the others.
+    for (auto& [name, cpus] : pools) {
+      if (cpus.empty()) cpus = shared_pool(machine, state, true);
+    }
+    return pools;
+  }
+
+  [[nodiscard]] Room room(const Machine& machine, const State& state, int position) const override {
+    Room room = closest_room(machine, state, position, smt_sharing_);
+    int unpromised = std::max(0, free_cpus(machine, state).size() - promised_cpus(state));
+    if (!smt_sharing_) unpromised -= unpromised % machine.threads_per_core();
+    std::uint64_t& cpus = room[std::string(kCpuResource)];
+    cpus = std::min<std::uint64_t>(cpus, unpromised);
+    return room;
+  }
+
+ private:
+  static CpuSet free_cpus(const Machine& machine, const State& state) {
+    return machine.cpus - machine.reserved - state.held_cpus();
+  }
+
+  // In thousandths of a CPU. A pool with a minimum is there even without members.
+  [[nodiscard]] std::map<std::string, std::uint64_t> requests_by_pool(const State& state) const {
+    std::map<std::string, std::uint64_t> requests;
+    for (const auto& [name, limits] : limits_) {
+      if (limits.min_cpus > 0) requests[name] = 0;
+    }
+    for (const Grant& grant : state.grants) {
+      if (grant.cpu_class != CpuClass::kShared || grant.pool.empty()) continue;
+      const auto request = grant.requests.find(kCpuResource);
+      requests[grant.pool] += request == grant.requests.end()
+                                  ? 0
+                                  : std::min<std::uint64_t>(request->second.milli(), kMaxId * 1000);
+    }
+    return requests;
+  }
+
+  [[nodiscard]] int wanted(const std::string& pool, std::uint64_t milli) const {
+    const PoolLimits limits = limits_.contains(pool) ? limits_.at(pool) : PoolLimits();
+    const auto cpus = static_cast<int>(
+        std::min<std::uint64_t>((milli + 999) / 1000, limits.max_cpus.value_or(kMaxId)));
+    return std::max({1, limits.min_cpus, cpus});
+  }
+
+  // What dedicated containers must leave: the pools' requests and minimums, but not their headroom.
+  [[nodiscard]] int promised_cpus(const State& state) const {
+    int cpus = 0;
+    for (const auto& [name, milli] : requests_by_pool(state)) cpus += wanted(name, milli);
+    return cpus;
+  }
+
+  std::map<std::string, PoolLimits> limits_;
+  std::uint64_t headroom_milli_;
+  bool smt_sharing_;
+};
+
+absl::StatusOr<std::unique_ptr<Policy>> make_pools(const PolicySettings& settings) {
+  const Quantity headroom = settings.options.quantity("headroom");
+  if (headroom < Quantity(1) || headroom > Quantity(100))
+    return absl::InvalidArgumentError("headroom must be from 1 to 100");
+  return std::make_unique<PoolsPolicy>(settings);
+}
+
+}  // namespace
+
+PolicyKind pools_policy() {
+  return {.name = "pools",
+          .options = {kSmtSharingOption,
+                      {"headroom", Option::Type::kQuantity, "1",
+                       "A shared pool's size is its members' CPU requests times this"}},
+          .keys = askable_keys(),
+          .make = make_pools};
+}
+
+}  // namespace berth::qrm

@@ -1,0 +1,15 @@
+#pragma once
+
+// Katalyst's QoS model. The pools are not stored: they follow from who holds and asks what.
+
+#include "qrm/policy.h"
+
+namespace berth::qrm {
+
+inline constexpr std::string_view kDefaultPool = "share";
+inline constexpr std::string_view kReclaimedPool = "reclaim";
+inline constexpr std::string_view kSystemPool = "system";
+
+PolicyKind pools_policy();
+
+}  // namespace berth::qrm

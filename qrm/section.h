@@ -1,0 +1,50 @@
+#pragma once
+
+// A policy file is a list of sections, of which a node uses the first that fits it.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "qrm/policy.h"
+#include "qrm/rules.h"
+
+namespace berth::qrm {
+
+struct NicSpeed {
+  Pattern device;  // Any name of the port: its PCI address, an interface, or its product.
+  std::uint64_t megabits = 0;
+  bool operator==(const NicSpeed&) const = default;
+};
+
+struct Section {
+  int line = 0;
+  Pattern node_name;
+  std::optional<Pattern> gpu_product;
+  LabelPatterns node_labels;
+
+  std::string policy;  // One of all_policies().
+  OptionValues options;
+  std::map<std::string, PoolLimits> pools;
+  std::vector<NicSpeed> nic_speeds;
+  std::vector<Rule> rules;
+
+  [[nodiscard]] absl::StatusOr<std::unique_ptr<Policy>> make_policy() const;
+  bool operator==(const Section&) const = default;
+};
+
+// Null if none fits.
+const Section* section_for(const std::vector<Section>& sections, const std::string& node_name,
+                           const Labels& node_labels, const Topology& topology);
+
+struct DeadEntry {
+  int line = 0;
+  std::string why;
+};
+
+// The sections and rules that can never match. RE2 cannot compare expressions, so this sees
+// through literals, alternatives of them, and prefixes such as "ml-.*", and gives others the
+// benefit of the doubt.
+std::vector<DeadEntry> find_dead_entries(const std::vector<Section>& sections);
+
+}  // namespace berth::qrm

@@ -1,0 +1,81 @@
+#include "qrm/state.h"
+
+#include <algorithm>
+
+namespace berth::qrm {
+
+CpuSet State::held_cpus() const {
+  CpuSet held;
+  for (const Grant& grant : grants) (held |= grant.cpus) |= grant.idle;
+  return held;
+}
+
+std::uint64_t State::free_memory(const Machine& machine, int position,
+                                 const std::string& type) const {
+  const std::uint64_t allocatable = machine.allocatable(position, type);
+  const auto node = memory.find(machine.nodes[position].id);
+  if (node == memory.end() || !node->second.bytes.contains(type)) return allocatable;
+  return allocatable - std::min(allocatable, node->second.bytes.at(type));
+}
+
+std::vector<const Machine::Unit*> State::free_units(const Machine& machine,
+                                                    std::string_view resource) const {
+  std::vector<std::string_view> held;
+  for (const Grant& grant : grants) {
+    for (const GrantedDevice& device : grant.devices) {
+      if (device.resource == resource) held.emplace_back(device.id);
+    }
+  }
+  std::ranges::sort(held);
+  std::vector<const Machine::Unit*> free;
+  for (const Machine::Unit& unit : machine.resource(resource).units) {
+    if (unit.offer.healthy && !std::ranges::binary_search(held, std::string_view(unit.offer.id)))
+      free.push_back(&unit);
+  }
+  return free;
+}
+
+void State::book(const Machine& machine, const MemoryBlock& block, std::uint64_t reused) {
+  std::uint64_t left = block.bytes - std::min(block.bytes, reused);
+  const Mask nodes = machine.mask_of(block.nodes);
+  for (const int position : Bits{nodes}) {
+    // What is too much stays on the last node, so that unbook() takes away no one else's.
+    const bool last = nodes >> static_cast<unsigned>(position) == 1;
+    const std::uint64_t part =
+        last ? left : std::min(left, free_memory(machine, position, block.type));
+    BookedNode& node = memory[machine.nodes[position].id];
+    ++node.blocks;
+    node.group = block.nodes;
+    if (part > 0) node.bytes[block.type] += part;
+    left -= part;
+  }
+}
+
+void State::unbook(const MemoryBlock& block) {
+  std::uint64_t left = block.bytes;
+  for (const int id : block.nodes) {
+    const auto node = memory.find(id);
+    if (node == memory.end()) continue;
+    std::uint64_t& booked = node->second.bytes[block.type];
+    const std::uint64_t part = std::min(left, booked);
+    booked -= part;
+    left -= part;
+    if (booked == 0) node->second.bytes.erase(block.type);
+    if (--node->second.blocks <= 0) memory.erase(node);
+  }
+}
+
+void State::adopt(const Machine& machine, Grant grant) {
+  for (const MemoryBlock& block : grant.memory) book(machine, block);
+  grants.push_back(std::move(grant));
+}
+
+void State::release(const std::function<bool(const Grant&)>& matches) {
+  std::erase_if(grants, [&](const Grant& grant) {
+    if (!matches(grant)) return false;
+    for (const MemoryBlock& block : grant.memory) unbook(block);
+    return true;
+  });
+}
+
+}  // namespace berth::qrm

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/grant.h"
+#include "qrm/machine.h"
+
+namespace berth::qrm {
+
+// Who holds what.
+struct State {
+  std::vector<Grant> grants;
+  // By node id, and only for nodes that are in use. A block over several nodes does not say how
+  // much is on each, so that is kept here, by the kubelet's rules.
+  std::map<int, BookedNode> memory;
+
+  [[nodiscard]] CpuSet held_cpus() const;
+  [[nodiscard]] std::uint64_t free_memory(const Machine& machine, int position,
+                                          const std::string& type) const;
+  // The healthy units of a resource that nobody holds, in the machine's order.
+  [[nodiscard]] std::vector<const Machine::Unit*> free_units(const Machine& machine,
+                                                             std::string_view resource) const;
+
+  // Fills the block's nodes in id order. `reused` bytes of it are booked already.
+  void book(const Machine& machine, const MemoryBlock& block, std::uint64_t reused = 0);
+  // Empties them in the same order.
+  void unbook(const MemoryBlock& block);
+  // Adds a grant that was made elsewhere, with its memory.
+  void adopt(const Machine& machine, Grant grant);
+  // Takes back all that the matching grants hold.
+  void release(const std::function<bool(const Grant&)>& matches);
+
+  bool operator==(const State&) const = default;
+};
+
+}  // namespace berth::qrm

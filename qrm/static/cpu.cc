@@ -1,0 +1,121 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "qrm/phrases.h"
+#include "qrm/static/packing.h"
+#include "qrm/static/static.h"
+
+namespace berth::qrm {
+namespace {
+
+// What the pod's init containers have had, and no container that stays has taken since.
+CpuSet reusable_cpus(const Round& round) {
+  CpuSet reusable;
+  for (const Grant& grant : round.state.grants) {
+    if (grant.pod != round.pod.uid) continue;
+    reusable = grant.role == Role::kInit ? reusable | grant.cpus : reusable - grant.cpus;
+  }
+  return reusable;
+}
+
+CpuSet unheld_cpus(const Machine& machine, const State& state) {
+  return machine.cpus - machine.reserved - state.held_cpus();
+}
+
+Need cpu_need(const Machine& machine, const CpuSet& cpus, std::uint64_t wanted) {
+  Need need{.resource = std::string(kCpuResource), .amount = wanted};
+  for (const int node : Bits{machine.cpu_nodes})
+    need.by_node[node] = (cpus & machine.nodes[node].cpus).size();
+  return need;
+}
+
+// It counts the free siblings of held CPUs as whole cores.
+std::uint64_t count_physical(const Machine& machine, const State& state) {
+  return (unheld_cpus(machine, state) - machine.topology->whole_cores(machine.reserved)).size();
+}
+
+}  // namespace
+
+Outcome StaticCpu::propose(const Claim& claim, Round& round,
+                           std::vector<Proposal>& proposals) const {
+  const std::uint64_t wanted = claim.total(
+      [&](const ContainerSpec& container) { return guaranteed_cpus(claim.pod, container); });
+  if (wanted == 0) return std::nullopt;
+  const Machine& machine = round.machine;
+  const CpuSet reusable = reusable_cpus(round);
+  const Need need = cpu_need(machine, unheld_cpus(machine, round.state) | reusable, wanted);
+  const Family when_empty{.domain = machine.cpu_nodes,
+                          .needs = {cpu_need(machine, machine.cpus, wanted)}};
+  Hints hints{
+      .sets = {.domain = machine.cpu_nodes,
+               .required = machine.nodes_of(reusable),
+               .needs = {need}},
+      .preferred_size = count(narrowest_set(when_empty, round.budget).value_or(machine.cpu_nodes))};
+  const int nodes_per_socket =
+      count(machine.cpu_nodes) / std::max(1, machine.count_sockets(machine.cpu_nodes));
+  if (options_.align_by_socket && nodes_per_socket > 0)
+    hints.preferred_sockets = (hints.preferred_size + nodes_per_socket - 1) / nodes_per_socket;
+  Proposal& proposal = proposals.emplace_back(
+      Proposal{.resource = need.resource, .hints = {std::move(hints)}, .needs = {need}});
+  if (!reusable.empty())
+    proposal.remark = "it must include " + name_nodes(machine.topology->nodes_of(reusable)) +
+                      ", where an init container had its CPUs";
+  return std::nullopt;
+}
+
+Outcome StaticCpu::check_smt(std::uint64_t wanted, const Round& round) const {
+  if (!options_.full_pcpus_only) return std::nullopt;
+  const Machine& machine = round.machine;
+  const std::string asked = amount_phrase(machine, kCpuResource, wanted);
+  if (wanted % machine.threads_per_core() != 0)
+    return Refusal(
+        kSmtError,
+        fmt::format(
+            "needs {}, and full-pcpus-only takes only multiples of {}, the threads of a core",
+            asked, machine.threads_per_core()));
+  const std::uint64_t physical = count_physical(machine, round.state);
+  if (wanted <= physical) return std::nullopt;
+  return Refusal(kSmtError, fmt::format("needs {}, and full-pcpus-only counts {} free, leaving out "
+                                        "init containers' CPUs and the siblings of reserved ones",
+                                        asked, physical));
+}
+
+CpuSet StaticCpu::take(const CpuSet& available, int wanted, Round& round) const {
+  if (!options_.across_numa) return pack_cpus(round.machine, available, wanted, options_);
+  return spread_cpus(round.machine, available, wanted, options_, round.budget);
+}
+
+Outcome StaticCpu::allocate(const ContainerSpec& container, const Affinities& affinities,
+                            Round& round, Grant& grant) const {
+  const std::uint64_t wanted = guaranteed_cpus(round.pod, container);
+  if (wanted == 0) return std::nullopt;
+  if (Outcome refusal = check_smt(wanted, round)) return refusal;
+  const Machine& machine = round.machine;
+  const CpuSet available = unheld_cpus(machine, round.state) | reusable_cpus(round);
+  if (wanted > static_cast<std::uint64_t>(available.size()))
+    return Refusal(
+        kAllocationError,
+        total_shortage_phrase(machine, {cpu_need(machine, available, wanted)}, machine.all_nodes));
+
+  CpuSet hinted = machine.cpus_of(affinities.of(kCpuResource).nodes);
+  if (options_.align_by_socket) {
+    for (const Socket& socket : machine.topology->sockets) {
+      if (socket.cpus.intersects(hinted)) hinted |= socket.cpus;
+    }
+  }
+  hinted &= available;
+  grant.cpu_class = CpuClass::kDedicated;
+  grant.cpus = take(hinted, std::min(hinted.size(), static_cast<int>(wanted)), round);
+  grant.cpus |= take(available - grant.cpus, static_cast<int>(wanted) - grant.cpus.size(), round);
+  return std::nullopt;
+}
+
+std::uint64_t StaticCpu::room(const Machine& machine, const State& state, int position) const {
+  const std::uint64_t free = (unheld_cpus(machine, state) & machine.nodes[position].cpus).size();
+  if (!options_.full_pcpus_only) return free;
+  const std::uint64_t most = std::min(free, count_physical(machine, state));
+  return most - (most % machine.threads_per_core());
+}
+
+}  // namespace berth::qrm

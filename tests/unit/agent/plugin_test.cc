@@ -1,0 +1,135 @@
+// External policies, over real sockets.
+
+#include <doctest/doctest.h>
+
+#include <mutex>
+
+#include "agent/placement/plugin_calls.h"
+#include "demo/simulated_server.h"
+#include "protos/qrm.pb.h"
+#include "providers/rpc/method.h"
+#include "tests/support/agent.h"
+#include "tests/support/machines.h"
+
+namespace berth::test {
+namespace {
+
+namespace api = resourceplugin::v1alpha1;
+
+const std::string kService = "/resourceplugin.v1alpha1.ResourcePlugin/";
+
+struct Hosted {
+  qrm::Decision admit(const std::string& name, Duration timeout = 20s) {
+    PluginCalls calls(*host, timeout);
+    return engine.admit(make_pod(name, "cpu=2 memory=1Gi"), state, &calls);
+  }
+  [[nodiscard]] absl::Status enrol(const std::string& version, const std::string& endpoint) const {
+    api::RegisterRequest request;
+    request.set_version(version);
+    request.set_endpoint(endpoint);
+    request.set_resource_name("cpu");
+    request.mutable_options()->set_with_topology_alignment(true);
+    return connect(folder.path() + "/kubelet.sock")
+        ->ask<api::Empty>("/resourceplugin.v1alpha1.Registration/Register", request, 20s)
+        .status();
+  }
+
+  TemporaryDirectory folder;
+  std::unique_ptr<PluginHost> host = must(PluginHost::start(folder.path()));
+  qrm::Engine engine = make_engine(
+      make_topology({}),
+      {.policy = "closest",
+       .rules = {{.pod = must(Pattern::compile("x.*")), .treatment = {.external = {"cpu"}}}}});
+  qrm::State state;
+};
+
+TEST_CASE("the example plugin's allocation is taken, with its variables") {
+  Hosted hosted;
+  const auto plugin = must(
+      Child::start({built("examples/berth-example-plugin"), "watch", hosted.folder.path()}, {}));
+  REQUIRE(eventually([&] { return hosted.host->find("cpu").ok(); }));
+  CHECK(hosted.admit("x1").grants.at(0).cpus.str() == "14-15");
+  const Grant second = hosted.admit("x2").grants.at(0);
+  CHECK(second.cpus.str() == "6-7");
+  CHECK(second.environment == Labels{{"EXAMPLE_NODE", "0"}});
+}
+
+TEST_CASE("a plugin that lies or hangs fails only its own pods, and is told to forget them") {
+  Hosted hosted;
+  demo::SimulatedServer plugin(
+      hosted.folder.path() + "/p.sock",
+      {kService + "GetTopologyHints", kService + "Allocate", kService + "RemovePod"});
+  must(plugin.start());
+  CHECK(absl::IsInvalidArgument(hosted.enrol("v2", "p.sock")));
+  CHECK(absl::IsInvalidArgument(hosted.enrol("v1alpha1", "../p.sock")));
+  must(hosted.enrol("v1alpha1", "p.sock"));
+  const auto answer = [&](const std::string& method, const auto& message) {
+    plugin.answer(kService + method,
+                  [bytes = rpc::serialise(message)](const std::string&, const rpc::CallPtr& call) {
+                    call->reply(bytes);
+                  });
+  };
+  const auto give = [&](const std::string& property, const std::string& list) {
+    api::ResourceAllocationResponse response;
+    api::ResourceAllocationInfo& info =
+        (*response.mutable_allocation_result()->mutable_resource_allocation())["cpu"];
+    info.set_oci_property_name(property);
+    info.set_allocation_result(list);
+    answer("Allocate", response);
+  };
+  std::mutex mutex;
+  std::set<std::string> removed;
+  plugin.answer(kService + "RemovePod",
+                rpc::method<api::RemovePodRequest>([&](const api::RemovePodRequest& request,
+                                                       const rpc::CallPtr& call) {
+                  const std::lock_guard lock(mutex);
+                  removed.insert(request.pod_uid());
+                  call->reply(rpc::share(""));
+                }).handle);
+  const auto was_removed = [&](const std::string& uid) {
+    return eventually([&] {
+      const std::lock_guard lock(mutex);
+      return removed.contains(uid);
+    });
+  };
+  answer("GetTopologyHints", api::ResourceHintsResponse());
+  REQUIRE(hosted.admit("own").grants.at(0).cpus.str() == "2-3");
+  const qrm::State before = hosted.state;
+
+  for (const auto& [property, list, cause] : std::vector<std::array<std::string, 3>>{
+           {"CpusetCpus", "1,4", "it gave CPU 1, reserved"},
+           {"CpusetCpus", "3-4", "it gave CPU 3, taken"},
+           {"CpusetCpus", "15-16", "it gave CPU 16, offline or absent"},
+           {"CpusetCpus", "many", "is not a list of ids"},
+           {"CpusetMems", "7", "it gave node 7, which the machine lacks"}}) {
+    give(property, list);
+    const qrm::Decision decision = hosted.admit("x" + list);
+    CHECK(decision.reason == "ExternalPolicyError");
+    CHECK_MESSAGE(has(decision.explanation, cause), decision.explanation);
+    CHECK(was_removed("x" + list));
+  }
+  CHECK(hosted.state == before);
+
+  give("CpusetCpus", "8-9");
+  CHECK(hosted.admit("x-good").admitted);
+  PluginCalls calls(*hosted.host, 20s);
+  qrm::Engine::release("x-good", hosted.state, &calls);
+  CHECK(was_removed("x-good"));
+
+  // A plan never calls Allocate, whose lie would refuse the pod.
+  give("CpusetCpus", "0");
+  qrm::State scratch;
+  CHECK(hosted.engine.plan(make_pod("x-plan", "cpu=2 memory=1Gi"), scratch, &calls).admitted);
+
+  api::ResourceHintsResponse hints;
+  (*hints.mutable_resource_hints())["cpu"].add_hints()->add_nodes(9);
+  answer("GetTopologyHints", hints);
+  CHECK(has(hosted.admit("x-hint").explanation, "it hinted at node 9"));
+  plugin.answer(kService + "GetTopologyHints", [](const std::string&, const rpc::CallPtr&) {});
+  CHECK(hosted.admit("x-hung", 50ms).reason == "ExternalPolicyError");
+  CHECK(hosted.admit("another").admitted);
+  plugin.stop();
+}
+
+}  // namespace
+}  // namespace berth::test
