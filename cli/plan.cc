@@ -62,7 +62,15 @@ absl::StatusOr<std::vector<v1::PlanRequest>> one_for_each_policy(const Arguments
   const std::size_t sides = arguments.compare ? 2 : 1;
   if (requests.size() > sides)
     return absl::InvalidArgumentError("give one --config or --policy, or two with --compare");
-  if (requests.size() < sides) requests.insert(requests.begin(), common);
+  if (requests.size() < sides) {
+    requests.insert(requests.begin(), common);
+    return requests;
+  }
+  for (const auto& [name, text] : arguments.kubelet_flags) {
+    if (!name.starts_with("reserved-"))
+      return absl::InvalidArgumentError(
+          "--" + name + " is for predicting the kubelet; a policy takes options from its file");
+  }
   return requests;
 }
 

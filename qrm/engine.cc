@@ -83,6 +83,7 @@ Outcome Engine::place(const ContainerSpec& container, const Ruling& ruling, Roun
                         : place_externally(container, ruling.treatment, round, grant);
   round.proven = round.proven && !round.budget.exhausted();
   if (refusal) return refusal;
+  if (grant.cpus.empty() && grant.pool.empty()) grant.pool = policy_->default_pool();
   std::string text = grant_phrase(machine_, grant);
   if (ruling.rule != nullptr)
     grant.explanation = fmt::format("by {}{}{}", ruling.rule->title(),
@@ -123,6 +124,12 @@ Decision Engine::decide(const PodSpec& pod, State& state, Plugins* plugins, bool
       state.grants.push_back(std::move(grant));
     } else {
       for (const MemoryBlock& block : grant.memory) state.unbook(block);
+      if (!grant.devices.empty())
+        state.grants.push_back({.pod = pod.uid,
+                                .container = container.name,
+                                .role = Role::kInit,
+                                .pool = policy_->default_pool(),
+                                .devices = grant.devices});
     }
   }
   // Once the pod has started, what its init containers had of memory is free again.
@@ -149,6 +156,18 @@ std::map<int, Room> Engine::rooms(const State& state) const {
   for (const int node : Bits{machine_.all_nodes})
     by_node[machine_.nodes[node].id] = policy_->room(machine_, state, node);
   return by_node;
+}
+
+Grant Engine::fall_back(const PodSpec& pod, const ContainerSpec& container) const {
+  Grant grant = empty_grant(pod, container);
+  grant.pool = policy_->default_pool();
+  grant.explanation = grant_phrase(machine_, grant);
+  for (const auto& [resource, ids] : container.given_devices) {
+    for (const Machine::Unit* unit : given_units(machine_, &container, resource))
+      grant.devices.push_back(
+          {.resource = resource, .id = unit->offer.id, .nodes = unit->offer.nodes});
+  }
+  return grant;
 }
 
 void Engine::release(const std::string& uid, State& state, Plugins* plugins) {

@@ -35,6 +35,8 @@ class Engine {
   Decision plan(const PodSpec& pod, State& state, Plugins* plugins = nullptr) const {
     return decide(pod, state, plugins, true);
   }
+  // What a container has on the shared pool, without any policy's say.
+  [[nodiscard]] Grant fall_back(const PodSpec& pod, const ContainerSpec& container) const;
   // Takes back all that the pod holds.
   static void release(const std::string& uid, State& state, Plugins* plugins = nullptr);
 

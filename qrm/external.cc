@@ -15,9 +15,10 @@ namespace {
 absl::Status take_cpus(const std::string& list, const Round& round, Grant& grant) {
   ASSIGN_OR_RETURN(const CpuSet cpus, CpuSet::parse(list));
   const Machine& machine = round.machine;
-  for (const auto& [wrong, what] : {std::pair(cpus - machine.topology->online, "offline or absent"),
-                                    {cpus & machine.reserved, "reserved"},
-                                    {cpus & round.state.held_cpus(), "taken"}}) {
+  for (const auto& [wrong, what] :
+       {std::pair(cpus - machine.topology->online, "offline or absent"),
+        {cpus & machine.reserved, "reserved"},
+        {cpus & (round.state.held_cpus() | round.state.withheld), "taken"}}) {
     if (!wrong.empty())
       return absl::InvalidArgumentError(fmt::format("it gave {}, {}", name_cpus(wrong), what));
   }
@@ -142,9 +143,9 @@ class PluginPolicy : public ResourcePolicy {
  private:
   [[nodiscard]] PluginRequest request(const ContainerSpec& container, const Round& round) const {
     PluginRequest asked{.resource = resource_, .pod = round.pod, .container = container};
-    const CpuSet gone = round.machine.reserved | round.state.held_cpus();
+    const CpuSet free = round.state.grantable_cpus(round.machine);
     for (const Machine::Node& node : round.machine.nodes)
-      asked.free_cpus[node.id] = node.cpus - gone;
+      asked.free_cpus[node.id] = node.cpus & free;
     return asked;
   }
 

@@ -93,4 +93,6 @@ struct Machine {
   std::vector<std::vector<int>> link_speed;
 };
 
+using Units = std::vector<const Machine::Unit*>;
+
 }  // namespace berth::qrm

@@ -1,6 +1,7 @@
 #include "qrm/policy.h"
 
 #include <algorithm>
+#include <set>
 
 #include "qrm/closest/closest.h"
 #include "qrm/pools/pools.h"
@@ -14,8 +15,8 @@ PolicyKind with_common_options(PolicyKind kind) {
       kind.options.begin(),
       {
           {"reserved_cpus", Option::Type::kCpus, "",
-           "CPUs that no container gets for itself. By default the kubelet's, or else the first "
-           "core"},
+           "CPUs that no container gets for itself, on top of the kubelet's. With neither, the "
+           "first core"},
           {"reserved_memory", Option::Type::kQuantity, "0",
            "Memory of each node that is not given out, on top of what the kubelet reserves"},
       });
@@ -45,15 +46,33 @@ std::uint64_t guaranteed_cpus(const PodSpec& pod, const ContainerSpec& container
   return exclusive ? request.rounded_up() : 0;
 }
 
-std::vector<const Machine::Unit*> given_units(const Machine& machine,
-                                              const ContainerSpec* container,
-                                              std::string_view resource) {
-  std::vector<const Machine::Unit*> units;
+Units given_units(const Machine& machine, const ContainerSpec* container,
+                  std::string_view resource) {
+  Units units;
   if (container == nullptr) return units;
   const auto given = container->given_devices.find(resource);
   if (given == container->given_devices.end()) return units;
   for (const Machine::Unit& unit : machine.resource(resource).units) {
     if (given->second.contains(unit.offer.id)) units.push_back(&unit);
+  }
+  return units;
+}
+
+Units reusable_units(const Round& round, const std::string& resource) {
+  std::set<std::string_view> ids;
+  for (const Grant& grant : round.state.grants) {
+    if (grant.pod != round.pod.uid) continue;
+    for (const GrantedDevice& device : grant.devices) {
+      if (device.resource != resource) continue;
+      if (grant.role == Role::kInit)
+        ids.insert(device.id);
+      else
+        ids.erase(device.id);
+    }
+  }
+  Units units;
+  for (const Machine::Unit& unit : round.machine.resource(resource).units) {
+    if (ids.contains(unit.offer.id)) units.push_back(&unit);
   }
   return units;
 }

@@ -83,8 +83,10 @@ class Policy {
   // Fills in the grant, and books its memory. After a refusal the engine undoes the whole pod.
   virtual Outcome place(const ContainerSpec& container, const Treatment& treatment, Round& round,
                         Grant& grant) const = 0;
-  // Whether an init container keeps its CPUs and devices for as long as its pod lives.
+  // Whether an init container keeps its CPUs, like its devices, for as long as its pod lives.
   [[nodiscard]] virtual bool init_containers_keep_cpus() const { return false; }
+  // The pool of a container that could not be placed.
+  [[nodiscard]] virtual std::string default_pool() const { return ""; }
   // Where the containers without CPUs of their own run. No pool is empty.
   [[nodiscard]] virtual Pools pools(const Machine& machine, const State& state) const = 0;
   [[nodiscard]] virtual Room room(const Machine& machine, const State& state,
@@ -119,9 +121,10 @@ const PolicyKind* find_policy(std::string_view name);
 // The kubelet's rule: a whole number of CPUs in a Guaranteed pod. Otherwise 0.
 std::uint64_t guaranteed_cpus(const PodSpec& pod, const ContainerSpec& container);
 // Those that the kubelet has chosen for the container; none if it has yet to choose.
-std::vector<const Machine::Unit*> given_units(const Machine& machine,
-                                              const ContainerSpec* container,
-                                              std::string_view resource);
+Units given_units(const Machine& machine, const ContainerSpec* container,
+                  std::string_view resource);
+// What the pod's init containers have had, and no container that stays has taken since.
+Units reusable_units(const Round& round, const std::string& resource);
 // All that no container holds; `strict` keeps the reserved CPUs out of it, unless they are all.
 CpuSet shared_pool(const Machine& machine, const State& state, bool strict);
 

@@ -12,14 +12,16 @@ CpuSet State::held_cpus() const {
 
 std::uint64_t State::free_memory(const Machine& machine, int position,
                                  const std::string& type) const {
-  const std::uint64_t allocatable = machine.allocatable(position, type);
-  const auto node = memory.find(machine.nodes[position].id);
-  if (node == memory.end() || !node->second.bytes.contains(type)) return allocatable;
-  return allocatable - std::min(allocatable, node->second.bytes.at(type));
+  const int id = machine.nodes[position].id;
+  std::uint64_t free = machine.allocatable(position, type);
+  if (const auto node = memory.find(id); node != memory.end() && node->second.bytes.contains(type))
+    free -= std::min(free, node->second.bytes.at(type));
+  if (const auto node = available.find(id); node != available.end() && node->second.contains(type))
+    free = std::min(free, node->second.at(type));
+  return free;
 }
 
-std::vector<const Machine::Unit*> State::free_units(const Machine& machine,
-                                                    std::string_view resource) const {
+Units State::free_units(const Machine& machine, std::string_view resource) const {
   std::vector<std::string_view> held;
   for (const Grant& grant : grants) {
     for (const GrantedDevice& device : grant.devices) {
@@ -27,7 +29,7 @@ std::vector<const Machine::Unit*> State::free_units(const Machine& machine,
     }
   }
   std::ranges::sort(held);
-  std::vector<const Machine::Unit*> free;
+  Units free;
   for (const Machine::Unit& unit : machine.resource(resource).units) {
     if (unit.offer.healthy && !std::ranges::binary_search(held, std::string_view(unit.offer.id)))
       free.push_back(&unit);

@@ -17,12 +17,20 @@ struct State {
   // much is on each, so that is kept here, by the kubelet's rules.
   std::map<int, BookedNode> memory;
 
+  // Shared CPUs that must stay so, since a container that cannot be moved may use them.
+  CpuSet withheld;
+  // By node id: what the kernel could still give, if that is known. Unpinned containers are not
+  // booked, but use memory all the same.
+  std::map<int, MemoryAmounts> available;
+
   [[nodiscard]] CpuSet held_cpus() const;
+  [[nodiscard]] CpuSet grantable_cpus(const Machine& machine) const {
+    return machine.cpus - machine.reserved - withheld - held_cpus();
+  }
   [[nodiscard]] std::uint64_t free_memory(const Machine& machine, int position,
                                           const std::string& type) const;
   // The healthy units of a resource that nobody holds, in the machine's order.
-  [[nodiscard]] std::vector<const Machine::Unit*> free_units(const Machine& machine,
-                                                             std::string_view resource) const;
+  [[nodiscard]] Units free_units(const Machine& machine, std::string_view resource) const;
 
   // Fills the block's nodes in id order. `reused` bytes of it are booked already.
   void book(const Machine& machine, const MemoryBlock& block, std::uint64_t reused = 0);

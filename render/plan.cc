@@ -62,7 +62,9 @@ std::string explanations(const v1::PlanResponse& plan, bool refusals_only) {
     const std::string more =
         next - pod > 1 ? fmt::format(" and the next {}", count_of(next - pod - 1, "pod")) : "";
     if (!refusals_only || !pod->admitted())
-      out += '\n' + paragraph("", subject(pod->namespace_(), pod->pod()) + more) +
+      out += '\n' +
+             paragraph("", subject(pod->namespace_(), pod->pod()) + more +
+                               (pod->admitted() ? "" : ": " + pod->reason())) +
              paragraph("  ", pod->explanation());
     pod = next;
   }
@@ -72,7 +74,7 @@ std::string explanations(const v1::PlanResponse& plan, bool refusals_only) {
 std::string single(const v1::PlanResponse& plan) {
   std::vector<Row> rows = {{"POD", "RESULT", "CONTAINER", "CPUS", "MEMORY", "DEVICES"}};
   for (const v1::PodPlan& pod : plan.pods()) {
-    Row lead = {subject(pod.namespace_(), pod.pod()), pod.admitted() ? "admitted" : pod.reason()};
+    Row lead = {subject(pod.namespace_(), pod.pod()), pod.admitted() ? "admitted" : "refused"};
     if (!pod.admitted()) rows.push_back(lead);
     for (const v1::ContainerPlan& container : pod.containers()) {
       rows.push_back({std::exchange(lead[0], ""), std::exchange(lead[1], ""), container.name(),

@@ -128,6 +128,16 @@ absl::StatusOr<KubeletModel> model_kubelet(const NodeState& node, const Flags& f
   for (const auto& [name, text] : flags)
     RETURN_IF_ERROR(with_context(check_flag(name, text), "--" + excerpt(name)));
   apply_kubelet_flags({flags.begin(), flags.end()}, settings);
+  if (flags.contains("reserved-cpus") &&
+      !view.topology->online.includes(settings.reserved_cpus.value_or(CpuSet())))
+    return absl::InvalidArgumentError("--reserved-cpus: the machine has only " +
+                                      name_cpus(view.topology->online));
+  for (const auto& [id, amounts] :
+       settings.reserved_memory.value_or(std::map<int, PolicyOptions>())) {
+    if (flags.contains("reserved-memory") && view.topology->find_node(id) == nullptr)
+      return absl::InvalidArgumentError(
+          fmt::format("--reserved-memory: the machine has no node {}", id));
+  }
   fill_unknown(view, model);
   RETURN_IF_ERROR(pick_reserved_cpus(view, settings));
 

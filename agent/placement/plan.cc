@@ -105,6 +105,13 @@ void remark_on(const PodSpec& pod, const NodeView& view, v1::PlanResponse& respo
         "A pod with pod-level resources is taken to get no exclusive CPUs or memory, as by the "
         "kubelet's defaults.",
         response);
+  for (const auto& [name, text] : pod.annotations) {
+    const std::size_t dot = name.find('.', kBerthPrefix.size());
+    if (name.starts_with(kBerthPrefix) && dot != std::string::npos &&
+        std::ranges::count(pod.containers, name.substr(dot + 1), &ContainerSpec::name) == 0)
+      add_note(fmt::format("The annotation {} names no container of its pod.", excerpt(name)),
+               response);
+  }
   const auto is_it = [&](const PodView& other) {
     return other.counts() && other.name == pod.name && other.namespace_name == pod.namespace_name;
   };

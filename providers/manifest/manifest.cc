@@ -19,8 +19,16 @@ using Entry = YamlFile::Entry;
 class Fields {
  public:
   Fields(YamlFile& file, const Entry& mapping, const Names& valid = {}) : mark_(mapping.mark) {
-    file.for_each_key(mapping, valid,
-                      [&](const Entry& entry) { entries_.emplace(entry.key, entry); });
+    file.for_each_key(mapping, valid, [&](const Entry& entry) {
+      entries_.emplace(entry.key, entry);
+      // Kubernetes has too many keys to list, but without one of these a plan would be of another
+      // pod.
+      for (const std::string_view name : {"resources", "initContainers", "replicas",
+                                          "restartPolicy", "annotations", "parallelism"}) {
+        if (entry.key != "resource" && is_misspelling(entry.key, name))
+          file.complain(entry, unknown_name("key", entry.key, {name}));
+      }
+    });
   }
 
   Entry operator[](const std::string& key) const {

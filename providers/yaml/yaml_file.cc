@@ -69,6 +69,10 @@ std::vector<YAML::Node> load_documents(const std::string& text) {
   return YAML::LoadAll(text);
 }
 
+bool is_misspelling(const std::string& given, std::string_view name) {
+  return given != name && edit_distance(lower_case(excerpt(given)), lower_case(name)) <= 2;
+}
+
 std::string unknown_name(std::string_view what, const std::string& given, const Names& valid) {
   const std::string lower = lower_case(excerpt(given));
   // A name that holds what was typed beats one that merely has the same length.

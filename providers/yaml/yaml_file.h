@@ -19,6 +19,9 @@ std::vector<YAML::Node> load_documents(const std::string& text);
 // "unknown key 'pol'; did you mean 'policy'?"
 std::string unknown_name(std::string_view what, const std::string& given, const Names& valid);
 
+// Whether `given` is a letter or two away from `name`, or differs in case.
+bool is_misspelling(const std::string& given, std::string_view name);
+
 // Reads a file that a person wrote, and collects its mistakes, each as "FILE:LINE: cause".
 class YamlFile {
  public:

@@ -16,16 +16,18 @@ std::uint64_t per_nic(const Machine& machine, const DeviceCounts& devices, std::
   return nics == 0 ? 0 : (megabits + nics - 1) / nics;
 }
 
-// A pod's groups are not meant for its sidecars, which have none of their devices.
+// A pod's groups are not meant for its sidecars, which have none of their devices, or too few CPUs.
 bool concerns(const std::vector<Group>& groups, const Ask& whole) {
   bool names_devices = false;
+  std::uint64_t cpus = 0;
   for (const Group& group : groups) {
+    cpus += group.cpus;
     for (const auto& [resource, number] : group.devices) {
       if (whole.devices.contains(resource)) return true;
       names_devices = true;
     }
   }
-  return !groups.empty() && !names_devices && whole.cpus > 0;
+  return !names_devices && cpus <= static_cast<std::uint64_t>(whole.cpus);
 }
 
 Outcome carve(const Machine& machine, const Group& group, const Ask& whole, Ask& rest, Ask& part) {
@@ -37,8 +39,12 @@ Outcome carve(const Machine& machine, const Group& group, const Ask& whole, Ask&
   part = {.name = group.name,
           .cpus = static_cast<int>(group.cpus),
           .devices = group.devices,
-          .align = group.align.value_or(whole.align == Align::kNone ? Align::kNuma : whole.align),
-          .megabits_per_nic = per_nic(machine, group.devices, group.nic_megabits)};
+          .align = std::max(
+              whole.align,
+              group.align.value_or(whole.align == Align::kNone ? Align::kNuma : whole.align)),
+          .megabits_per_nic = group.nic_megabits > 0
+                                  ? per_nic(machine, group.devices, group.nic_megabits)
+                                  : whole.megabits_per_nic};
   rest.cpus -= part.cpus;
   for (const auto& [resource, number] : group.devices) {
     if (number > rest.devices[resource])
@@ -52,30 +58,33 @@ Outcome carve(const Machine& machine, const Group& group, const Ask& whole, Ask&
 
 }  // namespace
 
-Outcome make_asks(const Machine& machine, const ContainerSpec& container,
-                  const Treatment& treatment, int cpus, const MemoryAmounts& memory,
-                  std::vector<Ask>& asks) {
+Outcome make_asks(const ContainerSpec& container, const Treatment& treatment, int cpus,
+                  const MemoryAmounts& memory, Round& round, std::vector<Ask>& asks) {
+  const Machine& machine = round.machine;
+  const bool main = container.role == Role::kApp && container.request(kCpuResource) >= Quantity(1);
   Ask whole{.cpus = cpus,
             .memory = memory,
             .align = treatment.align,
-            .whole_nodes = treatment.whole_nodes && cpus > 0};
+            .whole_nodes = treatment.whole_nodes && cpus > 0 && main};
   for (const std::string& resource : container.resources()) {
     if (machine.resources.contains(resource))
       whole.devices[resource] = container.request(resource).rounded_up();
   }
+  whole.megabits_per_nic = per_nic(machine, whole.devices, treatment.nic_megabits);
   Ask rest = whole;
-  if (concerns(treatment.groups, whole)) {
-    if (whole.whole_nodes)
-      return Refusal(kInvalidRequest, "cannot have both groups and whole nodes");
+  if (!concerns(treatment.groups, whole)) {
+    round.notes.push_back(fmt::format(
+        "The groups do not apply to {}, which lacks their devices or CPUs.", container.name));
+  } else if (whole.whole_nodes && !treatment.groups.empty()) {
+    return Refusal(kInvalidRequest, "cannot have both groups and whole nodes");
+  } else {
     for (const Group& group : treatment.groups) {
       if (Outcome refusal = carve(machine, group, whole, rest, asks.emplace_back())) return refusal;
     }
     std::ranges::stable_sort(asks, std::greater(), [](const Ask& ask) {
       return std::tuple(ask.align, ask.devices.size(), ask.cpus);
     });
-    rest.align = Align::kNone;
   }
-  rest.megabits_per_nic = per_nic(machine, rest.devices, treatment.nic_megabits);
   if (rest.cpus > 0 || !rest.devices.empty()) {
     asks.push_back(std::move(rest));
   } else if (!asks.empty()) {

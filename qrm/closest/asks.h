@@ -9,8 +9,7 @@ namespace berth::qrm {
 
 // Splits a container's request into its groups, hardest to place first, and then what is left.
 // `cpus` is 0 for a container on a shared pool.
-Outcome make_asks(const Machine& machine, const ContainerSpec& container,
-                  const Treatment& treatment, int cpus, const MemoryAmounts& memory,
-                  std::vector<Ask>& asks);
+Outcome make_asks(const ContainerSpec& container, const Treatment& treatment, int cpus,
+                  const MemoryAmounts& memory, Round& round, std::vector<Ask>& asks);
 
 }  // namespace berth::qrm

@@ -15,11 +15,13 @@ namespace {
 Stock take_stock(const ContainerSpec& container, const MemoryAmounts& memory, bool smt_sharing,
                  const Round& round) {
   const Machine& machine = round.machine;
-  const CpuSet held = round.state.held_cpus();
-  Stock stock{.cpus = machine.cpus - machine.reserved - held,
+
+  Stock stock{.cpus = round.state.grantable_cpus(machine),
               .smt_sharing = smt_sharing,
               .megabits = machine.port_megabits,
-              .untouched_nodes = machine.cpu_nodes & ~machine.nodes_of(held)};
+              .untouched_nodes =
+                  machine.cpu_nodes & ~machine.nodes_of(round.state.held_cpus() |
+                                                        (round.state.withheld - machine.reserved))};
   for (const auto& [id, booked] : round.state.memory)
     stock.untouched_nodes &= ~machine.mask_of({id});
   for (const auto& [type, bytes] : memory) {
@@ -28,7 +30,12 @@ Stock take_stock(const ContainerSpec& container, const MemoryAmounts& memory, bo
   }
   for (const auto& [resource, offered] : machine.resources) {
     Units& units = stock.devices[resource] = given_units(machine, &container, resource);
-    if (units.empty()) units = round.state.free_units(machine, resource);
+    if (!units.empty()) continue;
+    // The kubelet hands on an init container's devices before it takes others.
+    units = reusable_units(round, resource);
+    if (!units.empty() && units.size() >= container.request(resource).rounded_up()) continue;
+    std::ranges::copy(round.state.free_units(machine, resource), std::back_inserter(units));
+    std::ranges::sort(units);
   }
   for (const Grant& grant : round.state.grants) {
     for (const GrantedDevice& device : grant.devices) {
@@ -95,7 +102,11 @@ std::string explain_refusal(const Machine& machine, const Stock& stock, const As
   if (ask.megabits_per_nic > 0) {
     text += fmt::format("; a NIC counts only if its port has {} unbooked",
                         format_megabits(ask.megabits_per_nic));
-    if (machine.port_megabits.empty()) text += ", and no port's speed is known: set nic_speeds";
+    std::uint64_t most = 0;
+    for (const auto& [port, megabits] : stock.megabits) most = std::max(most, megabits);
+    text += machine.port_megabits.empty()
+                ? ", and no port's speed is known: set nic_speeds"
+                : ", and the most that any has is " + format_megabits(most);
   }
   return text;
 }
@@ -109,7 +120,7 @@ class GroupSearch {
     if (next == asks_.size()) return true;
     const Machine& machine = round_->machine;
     Ask ask = asks_[next];
-    if (ask.name.empty()) ask.required = used;  // What no group took stays beside the groups.
+    ask.near = used;
     const std::vector<Zone> zones = Zone::all(machine, stock, ask);
     round_->budget.spend(asks_.size() > 1 ? 200 + (40 * std::ssize(zones)) : 0);
     std::vector<std::pair<Spot, const Zone*>> spots;
@@ -186,9 +197,10 @@ class ClosestPolicy : public Policy {
 
   Outcome place(const ContainerSpec& container, const Treatment& treatment, Round& round,
                 Grant& grant) const override {
-    const bool dedicated = treatment.cpu_class ? treatment.cpu_class == CpuClass::kDedicated
-                                               : guaranteed_cpus(round.pod, container) > 0;
-    grant.cpu_class = dedicated ? CpuClass::kDedicated : CpuClass::kShared;
+    const CpuClass usual =
+        guaranteed_cpus(round.pod, container) > 0 ? CpuClass::kDedicated : CpuClass::kShared;
+    if (class_of(container, treatment, usual) == CpuClass::kDedicated)
+      grant.cpu_class = CpuClass::kDedicated;
     return place_closest(container, treatment, smt_sharing_, round, grant);
   }
 
@@ -207,33 +219,43 @@ class ClosestPolicy : public Policy {
 
 }  // namespace
 
+CpuClass class_of(const ContainerSpec& container, const Treatment& treatment, CpuClass usual) {
+  const CpuClass asked = treatment.cpu_class.value_or(usual);
+  return asked == CpuClass::kDedicated && container.request(kCpuResource).is_zero()
+             ? CpuClass::kShared
+             : asked;
+}
+
 Outcome place_closest(const ContainerSpec& container, const Treatment& treatment, bool smt_sharing,
                       Round& round, Grant& grant) {
   const Machine& machine = round.machine;
   const bool dedicated = grant.cpu_class == CpuClass::kDedicated;
   const auto cpus = static_cast<int>(
       std::min<std::uint64_t>(container.request(kCpuResource).rounded_up(), kMaxId));
-  if (dedicated && cpus == 0)
-    return Refusal(kInvalidRequest, "is dedicated_cores, and asks for no CPU");
+  if (!dedicated && (treatment.align != Align::kNone || treatment.whole_nodes) && cpus > 0)
+    round.notes.push_back(
+        fmt::format("The CPUs of {} are shared, so no alignment applies to them.", container.name));
   const MemoryAmounts memory =
       dedicated ? memory_to_pin(container, treatment, round) : MemoryAmounts();
   std::vector<Ask> asks;
-  if (Outcome refusal =
-          make_asks(machine, container, treatment, dedicated ? cpus : 0, memory, asks))
+  if (Outcome refusal = make_asks(container, treatment, dedicated ? cpus : 0, memory, round, asks))
     return refusal;
   if (asks.empty()) return std::nullopt;
 
   GroupSearch search(std::move(asks), round);
   const Stock stock =
       take_stock(container, memory, treatment.smt_sharing.value_or(smt_sharing), round);
-  if (!search.place(0, stock, 0, grant)) return Refusal(kAffinityError, search.refusal());
+  Mask pod_nodes = 0;
+  for (const Grant& sibling : round.state.grants)
+    pod_nodes |= sibling.pod == round.pod.uid ? machine.nodes_of(sibling.cpus) : 0;
+  if (!search.place(0, stock, pod_nodes, grant)) return Refusal(kAffinityError, search.refusal());
   for (const MemoryBlock& block : grant.memory) round.state.book(machine, block);
   grant.explanation = explain_grant(machine, grant);
   return std::nullopt;
 }
 
 Room closest_room(const Machine& machine, const State& state, int position, bool smt_sharing) {
-  const CpuSet free = (machine.nodes[position].cpus - machine.reserved) - state.held_cpus();
+  const CpuSet free = machine.nodes[position].cpus & state.grantable_cpus(machine);
   Room room{
       {std::string(kCpuResource), FreeCores(machine, free, smt_sharing).threads_on(position)}};
   for (const auto& [type, bytes] : machine.nodes[position].memory)

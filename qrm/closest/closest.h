@@ -12,6 +12,9 @@ PolicyKind closest_policy();
 inline constexpr Option kSmtSharingOption = {"smt_sharing", Option::Type::kBool, "false",
                                              "Let two containers have threads of one core"};
 
+// A container that asks for no CPU cannot be dedicated, whatever its pod is.
+CpuClass class_of(const ContainerSpec& container, const Treatment& treatment, CpuClass usual);
+
 // Gives a container its devices and, if its class is dedicated, CPUs and memory beside them.
 Outcome place_closest(const ContainerSpec& container, const Treatment& treatment, bool smt_sharing,
                       Round& round, Grant& grant);

@@ -7,8 +7,6 @@
 
 namespace berth::qrm {
 
-using Units = std::vector<const Machine::Unit*>;
-
 struct DeviceWant {
   Units candidates;  // In the machine's order, and at least `count`.
   std::size_t count = 0;

@@ -60,8 +60,7 @@ Zone::Zone(const Machine& machine, const Stock& stock, const Ask& ask, std::stri
       ask_(&ask),
       name_(std::move(name)),
       cores_(std::move(cores)),
-      family_{.domain = ask.whole_nodes ? nodes & stock.untouched_nodes : nodes,
-              .required = ask.required},
+      family_{.domain = ask.whole_nodes ? nodes & stock.untouched_nodes : nodes},
       device_shares_(machine.nodes.size()) {
   if (ask.cpus > 0) {
     Need& need = family_.needs.emplace_back(Need{.resource = std::string(kCpuResource),
@@ -163,6 +162,7 @@ void Zone::consider(Mask nodes, Budget& budget, std::optional<Spot>& best) const
     cost.links = choice.link_cost;
     cost.pairing = choice.pairing_cost;
   }
+  cost.away = count(nodes & ~ask_->near);
   if (cost.nodes == 1) cost.l3_groups = cores_->fewest_l3(lowest(nodes), ask_->cpus);
   for (const int node : Bits{nodes}) {
     cost.device_share += device_shares_[node];

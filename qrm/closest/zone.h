@@ -34,7 +34,7 @@ struct Ask {
   Align align = Align::kNone;
   std::uint64_t megabits_per_nic = 0;
   bool whole_nodes = false;
-  Mask required = 0;
+  Mask near = 0;  // Where the rest of its pod is.
 };
 
 // What `closest` minimises, in this order.
@@ -44,6 +44,7 @@ struct Cost {
   std::int64_t distance = 0;
   std::int64_t links = 0;  // These two are DeviceChoice's.
   std::int64_t pairing = 0;
+  int away = 0;       // Its nodes that the rest of its pod is not on.
   int l3_groups = 0;  // Only on one node: across nodes, filling the gaps matters more.
   // Its nodes' shares of each resource's free GPUs or ports, in millionths. Taking little of that
   // leaves devices together, and with CPUs beside them.

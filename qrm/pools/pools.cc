@@ -65,7 +65,7 @@ class PoolsPolicy : public Policy {
 
   Outcome place(const ContainerSpec& container, const Treatment& treatment, Round& round,
                 Grant& grant) const override {
-    grant.cpu_class = treatment.cpu_class.value_or(CpuClass::kShared);
+    grant.cpu_class = class_of(container, treatment, CpuClass::kShared);
     if (grant.cpu_class == CpuClass::kReclaimed) grant.pool = kReclaimedPool;
     if (grant.cpu_class == CpuClass::kSystem) grant.pool = kSystemPool;
     if (grant.cpu_class == CpuClass::kShared) {
@@ -77,7 +77,7 @@ class PoolsPolicy : public Policy {
     if (Outcome refusal = place_closest(container, treatment, smt_sharing_, round, grant))
       return refusal;
     const int left = (free_cpus(round.machine, round.state) - grant.held_cpus()).size();
-    const int promised = promised_cpus(round.state);
+    const int promised = promised_cpus(round.machine, round.state);
     if (grant.cpus.empty() || left >= promised) return std::nullopt;
     return Refusal(
         kAllocationError,
@@ -85,6 +85,8 @@ class PoolsPolicy : public Policy {
                     amount_phrase(round.machine, kCpuResource, grant.held_cpus().size()), left,
                     promised));
   }
+
+  [[nodiscard]] std::string default_pool() const override { return std::string(kDefaultPool); }
 
   [[nodiscard]] Pools pools(const Machine& machine, const State& state) const override {
     const bool reclaiming =
@@ -122,7 +124,7 @@ class PoolsPolicy : public Policy {
 
   [[nodiscard]] Room room(const Machine& machine, const State& state, int position) const override {
     Room room = closest_room(machine, state, position, smt_sharing_);
-    int unpromised = std::max(0, free_cpus(machine, state).size() - promised_cpus(state));
+    int unpromised = std::max(0, free_cpus(machine, state).size() - promised_cpus(machine, state));
     if (!smt_sharing_) unpromised -= unpromised % machine.threads_per_core();
     std::uint64_t& cpus = room[std::string(kCpuResource)];
     cpus = std::min<std::uint64_t>(cpus, unpromised);
@@ -158,9 +160,12 @@ class PoolsPolicy : public Policy {
   }
 
   // What dedicated containers must leave: the pools' requests and minimums, but not their headroom.
-  [[nodiscard]] int promised_cpus(const State& state) const {
-    int cpus = 0;
-    for (const auto& [name, milli] : requests_by_pool(state)) cpus += wanted(name, milli);
+  [[nodiscard]] int promised_cpus(const Machine& machine, const State& state) const {
+    const int core = machine.threads_per_core();
+    int cpus =
+        std::ranges::count(state.grants, CpuClass::kReclaimed, &Grant::cpu_class) > 0 ? core : 0;
+    for (const auto& [name, milli] : requests_by_pool(state))
+      cpus += (wanted(name, milli) + core - 1) / core * core;
     return cpus;
   }
 

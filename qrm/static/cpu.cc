@@ -19,10 +19,6 @@ CpuSet reusable_cpus(const Round& round) {
   return reusable;
 }
 
-CpuSet unheld_cpus(const Machine& machine, const State& state) {
-  return machine.cpus - machine.reserved - state.held_cpus();
-}
-
 Need cpu_need(const Machine& machine, const CpuSet& cpus, std::uint64_t wanted) {
   Need need{.resource = std::string(kCpuResource), .amount = wanted};
   for (const int node : Bits{machine.cpu_nodes})
@@ -32,7 +28,7 @@ Need cpu_need(const Machine& machine, const CpuSet& cpus, std::uint64_t wanted) 
 
 // It counts the free siblings of held CPUs as whole cores.
 std::uint64_t count_physical(const Machine& machine, const State& state) {
-  return (unheld_cpus(machine, state) - machine.topology->whole_cores(machine.reserved)).size();
+  return (state.grantable_cpus(machine) - machine.topology->whole_cores(machine.reserved)).size();
 }
 
 }  // namespace
@@ -44,7 +40,7 @@ Outcome StaticCpu::propose(const Claim& claim, Round& round,
   if (wanted == 0) return std::nullopt;
   const Machine& machine = round.machine;
   const CpuSet reusable = reusable_cpus(round);
-  const Need need = cpu_need(machine, unheld_cpus(machine, round.state) | reusable, wanted);
+  const Need need = cpu_need(machine, round.state.grantable_cpus(machine) | reusable, wanted);
   const Family when_empty{.domain = machine.cpu_nodes,
                           .needs = {cpu_need(machine, machine.cpus, wanted)}};
   Hints hints{
@@ -92,7 +88,7 @@ Outcome StaticCpu::allocate(const ContainerSpec& container, const Affinities& af
   if (wanted == 0) return std::nullopt;
   if (Outcome refusal = check_smt(wanted, round)) return refusal;
   const Machine& machine = round.machine;
-  const CpuSet available = unheld_cpus(machine, round.state) | reusable_cpus(round);
+  const CpuSet available = round.state.grantable_cpus(machine) | reusable_cpus(round);
   if (wanted > static_cast<std::uint64_t>(available.size()))
     return Refusal(
         kAllocationError,
@@ -112,7 +108,7 @@ Outcome StaticCpu::allocate(const ContainerSpec& container, const Affinities& af
 }
 
 std::uint64_t StaticCpu::room(const Machine& machine, const State& state, int position) const {
-  const std::uint64_t free = (unheld_cpus(machine, state) & machine.nodes[position].cpus).size();
+  const std::uint64_t free = (state.grantable_cpus(machine) & machine.nodes[position].cpus).size();
   if (!options_.full_pcpus_only) return free;
   const std::uint64_t most = std::min(free, count_physical(machine, state));
   return most - (most % machine.threads_per_core());

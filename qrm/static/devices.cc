@@ -9,28 +9,6 @@
 namespace berth::qrm {
 namespace {
 
-using Units = std::vector<const Machine::Unit*>;
-
-// What the pod's init containers have had, and no container that stays has taken since.
-Units reusable_units(const Round& round, const std::string& resource) {
-  std::set<std::string_view> ids;
-  for (const Grant& grant : round.state.grants) {
-    if (grant.pod != round.pod.uid) continue;
-    for (const GrantedDevice& device : grant.devices) {
-      if (device.resource != resource) continue;
-      if (grant.role == Role::kInit)
-        ids.insert(device.id);
-      else
-        ids.erase(device.id);
-    }
-  }
-  Units units;
-  for (const Machine::Unit& unit : round.machine.resource(resource).units) {
-    if (ids.contains(unit.offer.id)) units.push_back(&unit);
-  }
-  return units;
-}
-
 // The kubelet's hints count no device that is on no node.
 Need device_need(const std::string& resource, std::uint64_t wanted, const Units& units) {
   Need need{.resource = resource, .amount = wanted};

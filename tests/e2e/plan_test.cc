@@ -126,6 +126,8 @@ TEST_CASE("flags can ask what a kubelet with other settings would do") {
   desk.node = recording("defaults");
   const std::string pod = pod_yaml("p", "cpu: 2, memory: 1Gi");
   CHECK(desk.plan_json(pod)["pods"][0]["containers"][0]["cpus"] == "");
+  CHECK(has(desk.plan(pod, {"--policy=static", "--topology-manager-policy=none"}).err,
+            "is for predicting the kubelet"));
   CHECK(has(desk.plan(pod, {"--cpu-manager-policy", "static"}).err, "give --reserved-cpus"));
   const json container =
       desk.plan_json(pod, {"--cpu-manager-policy=static", "--reserved-cpus=0-1",
@@ -137,6 +139,7 @@ TEST_CASE("flags can ask what a kubelet with other settings would do") {
                                     {"--cpu-manager-policy-options=full-cores=true", "unknown"},
                                     {"--cpu-manager-policy-options=full-pcpus-only", "NAME=VALUE"},
                                     {"--kubelet-version=2", "version"},
+                                    {"--reserved-cpus=900", "has only CPUs 0-7"},
                                     {"--compare", "--config"}}) {
     const Output output = desk.plan(pod, {flag});
     CHECK(output.status == 2);
@@ -202,6 +205,8 @@ TEST_CASE("a malformed manifest gets file, line and cause") {
            {pod_yaml("p", "}\n    limits: {cpu: 2"),
             "pods.yaml:8: limits: a container has its limits and requests under 'resources'"},
            {"kind: Pod\nmetadata: {name: p}\n", "pods.yaml:1: the pod has no containers"},
+           {"kind: Pod\nspec: {initcontainers: []}",
+            "pods.yaml:2: unknown key 'initcontainers'; did you mean 'initContainers'?"},
            {"kind: pod\n", "pods.yaml:1: kind: 'pod' is not spelt"},
            {"metadata: {}\n", "pods.yaml:1: has no kind"},
            {"kind: Pod\nspec: [\n", "pods.yaml:3: not valid YAML"},
@@ -225,7 +230,7 @@ TEST_CASE("compare shows two policies side by side") {
   CHECK(has(output.out,
             "A: kubelet 1.36 (CPU static, memory Static, topology best-effort, scope "
             "container)\nB: closest\n"));
-  CHECK(has(output.out, "default/p  1, memory@0            2, memory@0"));
+  CHECK(has(output.out, "default/p  1, memory@0            4, memory@1"));
   const json plan = desk.plan_json(pod, {"--compare", "--config", "examples/policies/dpdk.yaml",
                                          "--config", "examples/policies/online-and-batch.yaml"});
   CHECK(plan["details"][0]["containers"][0]["pool"] == "");

@@ -18,13 +18,13 @@ admitted_as_planned first "cpu: 1, memory: 128Mi" "cpu: 2, memory: 128Mi"
 admitted_as_planned second "cpu: 3, memory: 128Mi, example.com/gpu: 1"
 
 # Three CPUs are left on paper, but the first pod's init container still has one of them.
-began=$(date '+%F %T')
+since=$(date '+%F %T')
 write_pod third "cpu: 3, memory: 128Mi"
 plan
 planned .explanation
 expect "the plan refuses the third" test "$(planned .admitted)" = false
 pod third "cpu: 3, memory: 128Mi"
-refused() { journalctl -u kubelet --since "$began" -o cat | grep third-labnode | grep -F "$(planned .reason)"; }
+refused() { journalctl -u kubelet --since "$since" -o cat | grep third-labnode | grep -F "$(planned .reason)"; }
 within 60 "so does the kubelet, for the same reason" refused
 delete third
 admitted_as_planned fourth "cpu: $(jq -r '.details[0].largest_fits[0].requests.cpu' /tmp/plan.json), memory: 128Mi"

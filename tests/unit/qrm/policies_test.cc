@@ -135,6 +135,39 @@ TEST_CASE("groups are aligned each by itself, and an earlier one gives way to a 
   CHECK(ids_of(grant) == "0001:12:00.0 0000:13:00.0");
 }
 
+TEST_CASE("groups do not loosen their container's alignment or bandwidth") {
+  Node node(make_topology({}),
+            "policy: closest, rules: [{align: numa, allow: [groups, nic_bandwidth]}]");
+  CHECK_FALSE(node.ask("cpu=12 memory=1Gi", {{"berth.dev/groups", R"([{"cpus": 2}])"}}).admitted);
+  CHECK_FALSE(
+      node.ask("cpu=12 memory=1Gi", {{"berth.dev/groups", R"([{"cpus": 12, "align": "none"}])"}})
+          .admitted);
+  CHECK_FALSE(node.ask("nic=1", {{"berth.dev/groups", R"([{"example.com/nic": 1}])"},
+                                 {"berth.dev/nic-bandwidth", "900G"}})
+                  .admitted);
+  CHECK(
+      has(node.ask("cpu=2 memory=1Gi nic=1", {{"berth.dev/groups", R"([{"example.com/nics": 1}])"}})
+              .explanation,
+          "The groups do not apply to main"));
+}
+
+TEST_CASE("a pod's small containers stay beside it, and take no whole node") {
+  PodSpec pod = make_pod("p", "cpu=2 memory=1Gi gpu=1");
+  pod.containers.push_back(
+      {.name = "log", .limits = make_pod("", "cpu=100m memory=1Gi").containers[0].limits});
+  pod.containers.push_back({.name = "debug"});
+  Topology topology = make_topology({.gpus_per_switch = 2});
+  std::erase_if(topology.devices, [](const Device& device) { return device.nodes.contains(0); });
+  const std::vector<Grant> near =
+      Node(topology, "policy: pools, rules: [{class: dedicated_cores}]").ask(pod).grants;
+  CHECK(near.at(1).cpus.str() == "10");
+  CHECK(near.at(2).pool == "share");
+  CHECK(Node(topology, "policy: pools, rules: [{class: dedicated_cores, whole_nodes: true}]")
+            .ask(pod)
+            .grants.at(1)
+            .cpus.str() == "2");
+}
+
 TEST_CASE("memory is pinned only where its limit is known to fit") {
   Node node(make_topology({}), kClosest);
   const Labels dedicated = {{"berth.dev/class", "dedicated_cores"}};
@@ -150,11 +183,12 @@ TEST_CASE("an init container's CPUs return under closest, and stay under static"
   pod.containers.insert(pod.containers.begin(),
                         {.name = "init",
                          .role = Role::kInit,
-                         .limits = make_pod("", "cpu=6 memory=1Gi").containers[0].limits});
+                         .limits = make_pod("", "cpu=6 memory=1Gi gpu=2").containers[0].limits});
   for (const auto& [policy, held] : {std::pair("closest", 2), {"static", 6}}) {
     Node node(make_topology({}), std::string("policy: ") + policy);
     CHECK(node.ask(pod).grants.at(0).cpus.size() == 6);
     CHECK(node.state.held_cpus().size() == held);
+    CHECK_FALSE(node.ask("gpu=1").admitted);
   }
 }
 
@@ -172,12 +206,12 @@ TEST_CASE("pools grow and shrink with their members, and reclaimed pods get the 
   CHECK(node.pools() == "reclaim=2-7 share=8-9 system=0-1 web=10-15");
   const Labels dedicated = {{katalyst + "qos_level", "dedicated_cores"},
                             {katalyst + "memory_enhancement", R"({"numa_binding": "true"})"}};
-  CHECK(has(node.ask("cpu=8 memory=1Gi", dedicated).explanation,
-            "would leave 6 for shared pools that are promised 8"));
-  CHECK(node.get("cpu=6 memory=1Gi", dedicated).cpus.str() == "2-7");
-  CHECK(node.pools() == "reclaim=8-9 share=10-11 system=0-1 web=12-15");
+  CHECK(has(node.ask("cpu=6 memory=1Gi", dedicated).explanation,
+            "would leave 8 for shared pools that are promised 10"));
+  CHECK(node.get("cpu=4 memory=1Gi", dedicated).cpus.str() == "2-5");
+  CHECK(node.pools() == "reclaim=6-7 share=8-9 system=0-1 web=10-15");
   qrm::Engine::release("p3", node.state);
-  CHECK(node.pools() == "reclaim=8-11 share=12-13 system=0-1 web=14-15");
+  CHECK(node.pools() == "reclaim=6-11 share=12-13 system=0-1 web=14-15");
 }
 
 TEST_CASE("Katalyst's numa_exclusive takes a whole node") {
