@@ -43,6 +43,7 @@ base = declare_dependency(
 )
 json = dependency('nlohmann_json')
 yaml = dependency('yaml-cpp')
+ttrpc = subproject('ttrpc', default_options: ['werror=' + get_option('werror').to_string()])
 
 subdir('model')
 subdir('qrm')

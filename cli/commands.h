@@ -50,6 +50,8 @@ Outcome status(const Arguments& arguments);
 Outcome check(const Arguments& arguments);
 Outcome topology(const Arguments& arguments);
 Outcome plan(const Arguments& arguments);
+Outcome explain(const Arguments& arguments);
+Outcome release(const Arguments& arguments);
 Outcome snapshot(const Arguments& arguments);
 Outcome watch(const Arguments& arguments);
 Outcome whois(const Arguments& arguments);

@@ -11,8 +11,10 @@ Outcome config_check(const Arguments& arguments) {
   // A file that cannot be read at all is neither good nor bad.
   RETURN_IF_ERROR(read_file(arguments.path).status());
   const auto config = ConfigSource{.file = arguments.path}.load();
-  if (!config.ok()) {
-    note(message_of(config.status()));
+  if (const absl::Status status =
+          config.ok() ? with_context(config->check_for_agent(), arguments.path) : config.status();
+      !status.ok()) {
+    note(message_of(status));
     return Answer::kBad;
   }
   const std::vector<qrm::DeadEntry> dead = qrm::find_dead_entries(config->policies);

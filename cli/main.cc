@@ -31,6 +31,13 @@ class CommandLine {
     add_reader(add(app_, "topology", "Show the sockets, NUMA nodes and devices", topology));
     add_plan(add(app_, "plan",
                  "Say whether pods would fit, where, and why not; exit 1 if one is refused", plan));
+    CLI::App& why = add(app_, "explain", "Say why a pod's containers are where they are", explain);
+    why.add_option("NAMESPACE/POD", arguments_.path)->required();
+    add_reader(why);
+    CLI::App& undo =
+        add(app_, "release", "Undo Berth's placements, and stop it from making more", release);
+    undo.add_flag("--all")->description("Of every container")->required();
+    add_client(undo);
     add_whois(add(app_, "whois", "Name the pod behind a process, CPU or device", whois));
     add_client(add(app_, "watch", "Print each change as it happens", watch));
     add_client(add(app_, "history", "List recent assignments and findings", history));

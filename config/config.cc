@@ -74,6 +74,14 @@ Type<std::string> one_of(std::string_view choices) {
           }};
 }
 
+Type<Mode> mode() {
+  static const Type<std::string> names = one_of("observe|dry-run|enforce");
+  return {names.name, [](const std::string& text) -> absl::StatusOr<Mode> {
+            ASSIGN_OR_RETURN(const std::string name, names.parse(text));
+            return static_cast<Mode>(std::ranges::find(kModeNames, name) - kModeNames.begin());
+          }};
+}
+
 Type<std::string> name() {
   return {"name", [](const std::string& text) { return text; }};
 }
@@ -207,6 +215,14 @@ const std::vector<Setting>& all_settings() {
               "The pod labels to show in replies and metrics"),
       declare("export_annotations", &Config::export_annotations, pattern(), "",
               "The pod annotations to show in replies, metrics and snapshots"),
+      declare("mode", &Config::mode, mode(), "observe",
+              "Whether the policies decide, and whether their decisions are made real"),
+      declare("repair", &Config::repair, boolean(), "false",
+              "Give a drifted container back what the kubelet assigned to it"),
+      declare("nri_socket", &Config::nri_socket, socket(), "",
+              "The runtime's NRI socket, or none. By default, the usual one"),
+      declare("update_gpu_containers", &Config::update_gpu_containers, boolean(), "false",
+              "Also update running containers whose GPUs a runtime hook may have injected"),
       declare("kubelet_version", &Config::kubelet_version, version(), "1.36",
               "The kubelet whose decisions a plan predicts"),
       declare("node_name", &Config::node_name, name(), "",
@@ -251,6 +267,16 @@ std::vector<std::string_view> keep_fixed_settings(const Config& running, Config&
     if (wanted != before) keys.push_back(setting.key);
   }
   return keys;
+}
+
+absl::Status Config::check_for_agent() const {
+  if (mode != Mode::kObserve && policies.empty())
+    return absl::InvalidArgumentError(fmt::format(
+        "mode {} needs policies in the config file, such as 'policies: [{{policy: closest}}]'",
+        name_of(mode)));
+  if ((mode != Mode::kObserve || repair) && runtime_socket == "none")
+    return absl::InvalidArgumentError("with runtime_socket none, Berth can only observe");
+  return absl::OkStatus();
 }
 
 std::string Config::socket_path() const {

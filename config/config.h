@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "model/finding.h"
+#include "model/placement.h"
 #include "model/units.h"
 #include "qrm/section.h"
 
@@ -56,6 +57,10 @@ struct Config {
   std::vector<Pattern> export_annotations;
   std::vector<Silence> silence;  // From the file only.
 
+  Mode mode = Mode::kObserve;
+  bool repair = false;
+  std::string nri_socket;
+  bool update_gpu_containers = false;
   std::string kubelet_version;
   std::string node_name;
   std::vector<std::pair<std::string, std::string>> node_labels;
@@ -63,6 +68,8 @@ struct Config {
   Duration plugin_timeout{};
   std::vector<qrm::Section> policies;  // From the file only.
 
+  // Whether an agent can do what the settings ask, together.
+  [[nodiscard]] absl::Status check_for_agent() const;
   [[nodiscard]] std::string socket_path() const;
   [[nodiscard]] ReportSettings report_settings() const;
   // The one of `policies` that this node uses. Null if none fits it.

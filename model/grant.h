@@ -26,6 +26,9 @@ constexpr std::string_view name_of(CpuClass cpu_class) {
   return kCpuClassNames.at(static_cast<std::size_t>(cpu_class));
 }
 
+// The only pool of a policy that has just one is named "".
+inline std::string pool_title(const std::string& pool) { return pool.empty() ? "shared" : pool; }
+
 struct GrantedDevice {
   std::string resource;
   std::string id;

@@ -8,6 +8,7 @@ model_sources = files(
   'id_set.cc',
   'kubelet.cc',
   'pattern.cc',
+  'placement.cc',
   'quantity.cc',
   'text.cc',
   'topology.cc',

@@ -7,6 +7,7 @@
 
 #include "model/kernel.h"
 #include "model/kubelet.h"
+#include "model/placement.h"
 #include "model/runtime.h"
 #include "model/topology.h"
 
@@ -22,10 +23,11 @@ enum class Source : std::uint8_t {
   kKernel,
   kUsage,
   kPci,
+  kPlacement,  // Berth's own decisions.
 };
 
-inline constexpr std::array<std::string_view, 8> kSourceNames = {
-    "hardware", "gpu", "nvml", "kubelet", "runtime", "kernel", "usage", "pci"};
+inline constexpr std::array<std::string_view, 9> kSourceNames = {
+    "hardware", "gpu", "nvml", "kubelet", "runtime", "kernel", "usage", "pci", "placement"};
 
 constexpr std::string_view name_of(Source source) {
   return kSourceNames.at(static_cast<std::size_t>(source));
@@ -41,6 +43,7 @@ struct Readings {
   std::shared_ptr<const KernelReading> kernel;
   std::shared_ptr<const UsageReading> usage;
   std::shared_ptr<const PciReading> pci;
+  std::shared_ptr<const PlacementReading> placement;
 };
 
 // Calls visit(source, pointer to its member of Readings) for each source, in order.
@@ -54,6 +57,7 @@ void for_each_source(const Visit& visit) {
   visit(Source::kKernel, &Readings::kernel);
   visit(Source::kUsage, &Readings::usage);
   visit(Source::kPci, &Readings::pci);
+  visit(Source::kPlacement, &Readings::placement);
 }
 
 inline bool has_reading(const Readings& readings, Source wanted) {

@@ -49,6 +49,7 @@ struct RuntimePod {
 
 struct RuntimeReading {
   std::vector<RuntimePod> pods;  // Sorted by UID. Namesakes are separate pods.
+  std::string socket;            // Empty in a snapshot.
   bool operator==(const RuntimeReading&) const = default;
 };
 

@@ -1,8 +1,8 @@
 protoc = find_program('protoc')
 generated_sources = []
 generated_headers = []
-foreach name : ['berth', 'cri', 'driver_facts', 'health', 'plan', 'pluginregistration',
-                'podresources', 'qrm', 'reflection', 'snapshot']
+foreach name : ['berth', 'cri', 'driver_facts', 'health', 'ledger', 'nri', 'plan',
+                'pluginregistration', 'podresources', 'qrm', 'reflection', 'snapshot']
   generated = custom_target(name + '.pb',
     input: name + '.proto',
     output: [name + '.pb.cc', name + '.pb.h'],

@@ -170,11 +170,13 @@ Grant Engine::fall_back(const PodSpec& pod, const ContainerSpec& container) cons
   return grant;
 }
 
-void Engine::release(const std::string& uid, State& state, Plugins* plugins) {
+void Engine::release(const std::string& uid, State& state, Plugins* plugins,
+                     const std::string& container) {
   std::set<std::string> told;
   state.release([&](const Grant& grant) {
-    if (grant.pod == uid) told.insert(grant.plugins.begin(), grant.plugins.end());
-    return grant.pod == uid;
+    if (grant.pod != uid || (!container.empty() && grant.container != container)) return false;
+    told.insert(grant.plugins.begin(), grant.plugins.end());
+    return true;
   });
   tell_plugins(told, uid, state, plugins);
 }

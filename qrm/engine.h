@@ -37,8 +37,9 @@ class Engine {
   }
   // What a container has on the shared pool, without any policy's say.
   [[nodiscard]] Grant fall_back(const PodSpec& pod, const ContainerSpec& container) const;
-  // Takes back all that the pod holds.
-  static void release(const std::string& uid, State& state, Plugins* plugins = nullptr);
+  // Takes back all that the pod holds, or one container of it.
+  static void release(const std::string& uid, State& state, Plugins* plugins = nullptr,
+                      const std::string& container = "");
 
   [[nodiscard]] Pools pools(const State& state) const { return policy_->pools(machine_, state); }
   // By node id.

@@ -1,5 +1,6 @@
 render_sources = files(
   'events.cc',
+  'explain.cc',
   'findings.cc',
   'json.cc',
   'layout.cc',

@@ -42,7 +42,8 @@ std::string kubelet_lines(const v1::Node& node) {
             policy("topology", kubelet.has_topology_policy(), kubelet.topology_policy(),
                    kubelet.topology_options()),
             kubelet.topology_scope() == "pod" ? "scope pod" : ""}));
-  if (pins_nothing(node))
+  if (pins_nothing(node) &&
+      (node.enforcement().mode() != "enforce" || node.enforcement().policy().empty()))
     out += paragraph(
         indent, "The kubelet pins nothing: any container may use any CPU and any node's memory.");
   if (kubelet.settling())
@@ -59,6 +60,35 @@ std::string kubelet_lines(const v1::Node& node) {
                 join({kubelet.memory_groups().begin(), kubelet.memory_groups().end()}, " and "))},
       "; ");
   return pools.empty() ? out : out + paragraph(indent, pools);
+}
+
+std::string enforcement_lines(const v1::Enforcement& enforcement) {
+  if (enforcement.mode().empty() || enforcement.mode() == "observe") return "";
+  if (enforcement.policy().empty())
+    return paragraph("Berth:   ", "mode " + enforcement.mode() + ", but it is placing nothing");
+  std::string text = (enforcement.mode() == "enforce" ? "enforces policy " : "dry run of policy ") +
+                     enforcement.policy();
+  if (enforcement.channel() == "nri") text += " through NRI";
+  if (enforcement.channel() == "cri") text += " through CRI, after containers start";
+  std::set<std::string> pools;
+  for (const auto& [name, cpus] : enforcement.pools())
+    pools.insert(fmt::format("pool {} {}", name, cpus));
+  if (!enforcement.withheld_cpus().empty()) pools.insert("withheld " + enforcement.withheld_cpus());
+  return paragraph("Berth:   ", text) +
+         (pools.empty() ? ""
+                        : paragraph(std::string(9, ' '), join({pools.begin(), pools.end()}, "; ")));
+}
+
+std::string dry_run_lines(const v1::Node& node) {
+  std::vector<Row> rows = {{"DRY RUN", "WOULD GET"}};
+  for (const v1::Pod& pod : node.pods()) {
+    for (const v1::Container& container : pod.containers()) {
+      if (!container.decision().cpus().empty())
+        rows.push_back({subject(pod.namespace_(), pod.name(), container.name()),
+                        container.decision().explanation()});
+    }
+  }
+  return node.enforcement().mode() == "dry-run" && rows.size() > 1 ? '\n' + table(rows) : "";
 }
 
 std::string source_lines(const v1::Node& node) {
@@ -128,9 +158,11 @@ std::string usage_lines(const v1::Node& node) {
 std::string status(const v1::Node& node, bool colour) {
   std::string out =
       paragraph("Node:    ", join({node.name(), machine_phrase(node.topology())}, ": "));
-  out += kubelet_lines(node) + source_lines(node) + numa_nodes(node);
+  out += kubelet_lines(node) + enforcement_lines(node.enforcement()) + source_lines(node) +
+         numa_nodes(node);
   if (!node.kubelet().known()) return out;
-  return out + '\n' + container_lines(node) + usage_lines(node) + '\n' + findings(node, colour);
+  return out + '\n' + container_lines(node) + dry_run_lines(node) + usage_lines(node) + '\n' +
+         findings(node, colour);
 }
 
 }  // namespace berth::render

@@ -17,6 +17,9 @@ std::string topology(const v1::Topology& topology);
 std::string owners(const v1::LookupResponse& response);
 std::string history(const v1::History& history);
 
+v1::Explanation explain_pod(const v1::Node& node, const v1::Pod& pod);
+std::string explanation(const v1::Explanation& message, bool colour);
+
 // The NUMA nodes, each with its cores by owner, its resources and its devices.
 std::string numa_nodes(const v1::Node& node);
 

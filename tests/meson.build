@@ -3,6 +3,8 @@ unoptimised = ['optimization=0']
 
 support = declare_dependency(
   link_with: static_library('support', 'support/agent.cc', 'support/machines.cc',
+                            'support/scripted_node.cc', 'support/scripted_nri.cc',
+                            
                             dependencies: [demo, qrm], override_options: unoptimised),
   dependencies: [demo, qrm],
 )
@@ -16,11 +18,14 @@ test_sources = files(
   'e2e/admission_test.cc',
   'e2e/command_line_test.cc',
   'e2e/config_test.cc',
+  'e2e/enforce_safety_test.cc',
+  'e2e/enforce_test.cc',
   'e2e/kubelet_faults_test.cc',
   'e2e/node_api_test.cc',
   'e2e/plan_test.cc',
   'e2e/serving_test.cc',
   'project_test.cc',
+  'unit/agent/enforcement_test.cc',
   'unit/agent/kernel_checks_test.cc',
   'unit/agent/placement_checks_test.cc',
   'unit/agent/plugin_test.cc',
@@ -37,7 +42,7 @@ test_sources = files(
   'unit/qrm/optimum_test.cc',
   'unit/qrm/policies_test.cc',
 )
-suites = executable('berth-tests', test_sources,
+suites = executable('berth-tests', test_sources, ttrpc.get_variable('suite'),
   'support/fixtures.cc', 'support/main.cc', 'support/scene.cc',
   cpp_args: '-idirafter' + cuda_headers,
   dependencies: [support, daemon, cpp.find_library('rapidcheck')],
@@ -45,7 +50,7 @@ suites = executable('berth-tests', test_sources,
 )
 test('berth', suites, depends: [berth, example_plugin, nvml_stand_in], workdir: meson.project_source_root(), timeout: 900)
 
-executable('berth-bench', 'bench/bench.cc', 'bench/policies.cc', dependencies: [support, placement],
-           override_options: unoptimised)
+executable('berth-bench', 'bench/bench.cc', 'bench/enforcement.cc', 'bench/policies.cc',
+           dependencies: [support, placement], override_options: unoptimised)
 
 subdir('lab')

@@ -20,7 +20,7 @@ const std::map<std::string, Words> kMayInclude = {
     {"qrm/", {}},
     {"agent/placement/", {"protos/", "providers/", "qrm/", "config/", "agent/reconcile/"}},
     {"examples/", {"protos/", "providers/os/", "providers/rpc/"}},
-    {"providers/", {"protos/"}},
+    {"providers/", {"protos/", "ttrpc/"}},
     {"agent/reconcile/", {}},
     {"config/", {"providers/os/", "providers/yaml/", "qrm/", "agent/reconcile/checks/check.h"}},
     {"render/", {"protos/"}},
@@ -75,8 +75,10 @@ TEST_CASE("the docs have every option of every policy as it is declared") {
   const std::string docs = must(read_file("docs/policies.md"));
   for (const qrm::PolicyKind& kind : qrm::all_policies()) {
     for (const qrm::Option& option : kind.options) {
-      const std::string shown = option.default_value.empty() ? "" : '`' + std::string(option.default_value) + "` ";
-      const std::string row = "| `" + std::string(option.name) + "` | " + shown + "| " + std::string(option.help);
+      const std::string shown =
+          option.default_value.empty() ? "" : '`' + std::string(option.default_value) + "` ";
+      const std::string row =
+          "| `" + std::string(option.name) + "` | " + shown + "| " + std::string(option.help);
       CHECK_MESSAGE(has(docs, row), row);
     }
   }
@@ -90,11 +92,12 @@ TEST_CASE("the docs have a section for every finding") {
 
 TEST_CASE("the configs in the docs are valid") {
   for (const std::string page : {"configuration", "policies", "extending"}) {
-  const std::string docs = must(read_file("docs/" + page + ".md"));
-  const std::size_t begin = docs.find("```yaml\n") + 8;
-  const TemporaryDirectory folder;
-  must(write_file(folder.path() + "/c.yaml", docs.substr(begin, docs.find("```", begin) - begin)));
-  CHECK_MESSAGE(berth({"config", "check", folder.path() + "/c.yaml"}).status == 0, page);
+    const std::string docs = must(read_file("docs/" + page + ".md"));
+    const std::size_t begin = docs.find("```yaml\n") + 8;
+    const TemporaryDirectory folder;
+    must(
+        write_file(folder.path() + "/c.yaml", docs.substr(begin, docs.find("```", begin) - begin)));
+    CHECK_MESSAGE(berth({"config", "check", folder.path() + "/c.yaml"}).status == 0, page);
   }
 }
 

@@ -76,12 +76,9 @@ Daemon::Daemon(ConfigSource source, ConfigWatch watch, Config config)
       reconciler_(reconcile_settings(*config_)) {
   for (Probe& probe : make_probes(*config_)) {
     Reader& reader = readers_[probe.source];
-    reader.thread =
-        std::make_unique<ProbeThread>(std::move(probe), board_, [this](Observation observation) {
-          const std::lock_guard lock(inbox_mutex_);
-          inbox_.push_back(std::move(observation));
-          waiter_.wake();
-        });
+    reader.thread = std::make_unique<ProbeThread>(
+        std::move(probe), board_,
+        [this](Observation observation) { deliver(std::move(observation)); });
   }
   servers_ = std::make_unique<Servers>(
       board_, HostRoot(config_->host_root),
@@ -102,7 +99,9 @@ Planning Daemon::planning() {
                 if (plugins_) calls.emplace(*plugins_, config->plugin_timeout);
                 return make_plan(node, request, *config, calls ? &*calls : nullptr);
               },
-          .rooms = [this](const NodeState& node) { return kubelet_room(node, *shared_config()); }};
+          .rooms = [this](const NodeState& node) { return room_on(node, *shared_config()); },
+          .stats = [this] { return enforcer_->stats(); },
+          .release = [this] { return enforcer_->release_all(); }};
 }
 
 Daemon::~Daemon() {
@@ -112,6 +111,7 @@ Daemon::~Daemon() {
 
 absl::Status Daemon::open() {
   const std::string socket = config_->socket_path();
+  RETURN_IF_ERROR(config_->check_for_agent());
   RETURN_IF_ERROR(keep_off_the_kubelet(*config_));
   // Read here, not on its thread: a wrong path should stop us, and hwloc sets the environment.
   const TimePoint now = Clock::now();
@@ -127,6 +127,12 @@ absl::Status Daemon::open() {
   if (!config_->plugin_dir.empty()) {
     ASSIGN_OR_RETURN(plugins_, PluginHost::start(config_->plugin_dir));
   }
+  enforcer_ = std::make_unique<Enforcer>(
+      HostRoot(config_->host_root),
+      Enforcer::Links{
+          .request_read = [this](Source source) { readers_.at(source).thread->want(Clock::now()); },
+          .deliver = [this](Observation observation) { deliver(std::move(observation)); },
+          .plugins = plugins_.get()});
   RETURN_IF_ERROR(servers_->listen_grpc(socket));
   if (const auto& listen = config_->listen)
     RETURN_IF_ERROR(servers_->listen_http(listen->host, listen->port));
@@ -172,8 +178,17 @@ void Daemon::stop() {
   waiter_.wake();
 }
 
+void Daemon::deliver(Observation observation) {
+  const std::lock_guard lock(inbox_mutex_);
+  inbox_.push_back(std::move(observation));
+  waiter_.wake();
+}
+
 void Daemon::take(const Observation& observation) {
-  if (!readers_.at(observation.source).on) return;  // Switched off while it was being read.
+  // It may have been switched off while it was being read.
+  if (!(observation.source == Source::kPlacement ? enforcer_on_
+                                                 : readers_.at(observation.source).on))
+    return;
   step(observation);
   if (observation.source != Source::kKubelet) return;
   publish();
@@ -193,6 +208,7 @@ void Daemon::publish() {
                                                       .failed_reloads = failed_reloads_})) {
     log_event(event);
   }
+  if (enforcer_) enforcer_->offer(config_, board_.latest()->node);
 }
 
 // Reads a source early when what it is asked about has changed, or a hold needs confirming.
@@ -224,13 +240,17 @@ void Daemon::apply_config() {
     }
     reader.thread->configure(config_);
   }
+  if (const bool on = Enforcer::is_needed(*config_); std::exchange(enforcer_on_, on) != on)
+    step(on ? Event(SwitchedOn{.source = Source::kPlacement, .valid_for = 2min})
+            : Event(SwitchedOff{Source::kPlacement}));
 }
 
 void Daemon::reload() {
   auto config = source_.load();
   std::vector<std::string_view> fixed;
   if (config.ok()) fixed = keep_fixed_settings(*config_, *config);
-  const absl::Status status = config.ok() ? keep_off_the_kubelet(*config) : config.status();
+  absl::Status status = config.ok() ? keep_off_the_kubelet(*config) : config.status();
+  if (status.ok()) status = config->check_for_agent();
   config_ok_ = status.ok();
   if (!status.ok()) {
     ++failed_reloads_;

@@ -8,7 +8,7 @@
 
 #include "agent/daemon/config_watch.h"
 #include "agent/daemon/probe_thread.h"
-#include "agent/placement/plugin_host.h"
+#include "agent/placement/enforcer.h"
 #include "agent/serve/servers.h"
 #include "config/config_source.h"
 #include "providers/os/signals.h"
@@ -41,6 +41,7 @@ class Daemon {
   };
 
   absl::Status open();
+  void deliver(Observation observation);  // From any thread.
   void take(const Observation& observation);
   void step(const Event& event);
   void publish();
@@ -69,6 +70,8 @@ class Daemon {
 
   std::map<Source, Reader> readers_;
   std::unique_ptr<PluginHost> plugins_;  // Null without plugin_dir.
+  std::unique_ptr<Enforcer> enforcer_;
+  bool enforcer_on_ = false;
   std::unique_ptr<Servers> servers_;
 };
 

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "agent/daemon/probe.h"
+#include "providers/ledger/ledger.h"
 
 namespace berth {
 namespace {
@@ -54,6 +55,18 @@ absl::StatusOr<OneShot> read_once(const Config& config, Source last) {
     if (probe.source == Source::kHardware && !observation.status.ok()) return observation.status;
     observation.valid_for = 24h;
     reconciler.step(observation, Clock::now());
+  }
+  // Pins stay when the agent stops.
+  if (auto ledger = last >= Source::kKubelet ? read_ledger(ledger_path(config.state_dir))
+                                             : absl::NotFoundError("");
+      ledger.ok()) {
+    reconciler.step(
+        Observation{
+            .source = Source::kPlacement,
+            .began = Clock::now(),
+            .readings = {.placement = std::make_shared<const PlacementReading>(*std::move(ledger))},
+            .valid_for = 24h},
+        Clock::now());
   }
   return OneShot{.readings = reconciler.readings(), .state = reconciler.state(Clock::now())};
 }

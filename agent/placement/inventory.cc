@@ -116,7 +116,8 @@ qrm::Inventory inventory_of(const NodeView& view, const KubeletSettings& setting
   }
   std::set<std::pair<std::string_view, std::string_view>> seen;
   const auto add = [&](const DeviceView& device, bool healthy) {
-    if (device.claim || !seen.emplace(device.resource, device.id).second) return;
+    if ((device.claim && device.nodes.empty()) || !seen.emplace(device.resource, device.id).second)
+      return;
     inventory.devices.push_back(to_offer(device, topology));
     inventory.devices.back().healthy = healthy;
   };
@@ -171,6 +172,11 @@ qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoint
     // Entries with no owner are those of pods that have gone, unless a pod's UID is unknown.
     if (pod.uid.empty()) unlisted.cpus |= view.kubelet.unlisted_cpus;
     for (const ContainerView& container : pod.containers) {
+      // What Berth has given is not the kubelet's.
+      if (container.placed_by_berth) {
+        unlisted.cpus -= container.cpus;
+        continue;
+      }
       if (!container.holds_anything()) continue;
       Grant& grant = state.grants.emplace_back(
           Grant{.pod = pod.full_name(), .container = container.name, .cpus = container.cpus});

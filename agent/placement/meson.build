@@ -1,9 +1,21 @@
 placement_sources = files(
+  'arrival.cc',
+  'enforcer.cc',
+  'enforcer_nri.cc',
+  'enforcer_round.cc',
+  'gate.cc',
+  'grants.cc',
   'inventory.cc',
   'kubelet_model.cc',
+  'ledger_writer.cc',
+  'placer.cc',
+  'placer_output.cc',
   'plan.cc',
   'plugin_calls.cc',
   'plugin_host.cc',
+  'release.cc',
+  'repairer.cc',
+  'throttle_watch.cc',
 )
 placement_uses = [config, providers, qrm, reconcile]
 placement = declare_dependency(

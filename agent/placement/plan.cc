@@ -95,6 +95,19 @@ v1::PodPlan to_message(const PodSpec& pod, const qrm::Verdict& verdict) {
   return message;
 }
 
+bool is_enforcing(const NodeState& node) {
+  return node.placement && node.placement->mode == Mode::kEnforce &&
+         !node.placement->policy.empty();
+}
+
+qrm::State holdings(const NodeState& node, const qrm::Machine& machine) {
+  qrm::State state = kubelet_holdings(*node.view, node.kubelet->state, machine);
+  if (!is_enforcing(node)) return state;
+  for (const Placement& placed : node.placement->placements) state.adopt(machine, placed.grant);
+  state.withheld = node.placement->withheld;
+  return state;
+}
+
 void add_note(const std::string& note, v1::PlanResponse& response) {
   if (std::ranges::count(response.notes(), note) == 0) response.add_notes(note);
 }
@@ -176,7 +189,11 @@ absl::StatusOr<v1::PlanResponse> make_plan(const NodeState& node, const v1::Plan
   for (const std::string& objection : engine.policy().objections(engine.machine()))
     add_note(objection, response);
 
-  qrm::Planner planner(engine, kubelet_holdings(view, node.kubelet->state, engine.machine()),
+  if (!section && is_enforcing(node))
+    add_note("Berth enforces policy " + node.placement->policy +
+                 " here. To see what it would do, give its file with --config.",
+             response);
+  qrm::Planner planner(engine, holdings(node, engine.machine()),
                        totals_of(view, kubelet.settings, inventory), plugins);
   RETURN_IF_ERROR(admit_all(view, request, planner, response));
   if (section && std::ranges::any_of(planner.state().grants, [](const Grant& grant) {
@@ -187,24 +204,23 @@ absl::StatusOr<v1::PlanResponse> make_plan(const NodeState& node, const v1::Plan
         "them, and CPUs and memory follow.",
         response);
   for (const auto& [name, cpus] : engine.pools(planner.state()))
-    (*response.mutable_pools())[name.empty() ? "shared" : name] = cpus.str();
+    (*response.mutable_pools())[pool_title(name)] = cpus.str();
   return response;
 }
 
-std::map<int, qrm::Room> kubelet_room(const NodeState& node, const Config& config) {
-  std::map<int, qrm::Room> rooms;
-  if (!node.kubelet) return rooms;
+std::map<int, qrm::Room> room_on(const NodeState& node, const Config& config) {
+  if (!node.kubelet) return {};
   const auto kubelet = model_kubelet(node, {}, config.kubelet_version);
-  if (!kubelet.ok() ||
-      (kubelet->settings.cpu_policy != "static" && kubelet->settings.memory_policy != "Static"))
-    return rooms;
+  const qrm::Section* own = is_enforcing(node) ? config.section_for(*node.view->topology) : nullptr;
+  if (!kubelet.ok() || (own == nullptr && kubelet->settings.cpu_policy != "static" &&
+                        kubelet->settings.memory_policy != "Static"))
+    return {};
   qrm::Inventory inventory = inventory_of(*node.view, kubelet->settings);
   inventory.devices.clear();
-  const auto engine =
-      qrm::Engine::make(kubelet->section, node.view->topology, std::move(inventory));
-  return engine.ok()
-             ? engine->rooms(kubelet_holdings(*node.view, node.kubelet->state, engine->machine()))
-             : rooms;
+  const auto engine = qrm::Engine::make(own != nullptr ? *own : kubelet->section,
+                                        node.view->topology, std::move(inventory));
+  if (!engine.ok()) return {};
+  return engine->rooms(holdings(node, engine->machine()));
 }
 
 }  // namespace berth

@@ -15,8 +15,8 @@ namespace berth {
 absl::StatusOr<v1::PlanResponse> make_plan(const NodeState& node, const v1::PlanRequest& request,
                                            const Config& config, qrm::Plugins* plugins);
 
-// By node id, the largest exclusive request that the kubelet would still fit there. Empty if it
-// pins nothing.
-std::map<int, qrm::Room> kubelet_room(const NodeState& node, const Config& config);
+// By node id, the largest exclusive request that would still fit there, under the policy that Berth
+// enforces or else the kubelet's. Empty if nothing is pinned.
+std::map<int, qrm::Room> room_on(const NodeState& node, const Config& config);
 
 }  // namespace berth

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "agent/reconcile/accounting.h"
+#include "agent/reconcile/placement_join.h"
 #include "agent/reconcile/runtime_join.h"
 #include "model/device_index.h"
 
@@ -75,7 +76,7 @@ PodView to_view(const Pod& pod, const Topology& topology, const DeviceIndex& ind
                             .impossible_cpus = listed.holdings.impossible_cpus,
                             .memory = listed.holdings.memory,
                             .devices = resolve(listed.holdings, topology, index)};
-    container.alignment = alignment_of(container, topology);
+
     view.containers.push_back(std::move(container));
   }
   return view;
@@ -140,6 +141,11 @@ NodeView join(const Readings& readings, std::shared_ptr<const Topology> topology
       view.allocatable_devices = resolve(view.allocatable->holdings, *view.topology, index);
     if (readings.runtime) join_runtime(readings, settings, runtime_is_current, view.pods);
     add_kubelet_state(*kubelet, view);
+  }
+  if (readings.placement) join_placements(*readings.placement, view);
+  for (PodView& pod : view.pods) {
+    for (ContainerView& container : pod.containers)
+      container.alignment = alignment_of(container, *view.topology);
   }
   view.resources = count_resources(view);
   return view;

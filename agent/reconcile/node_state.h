@@ -27,6 +27,8 @@ struct NodeState {
   BytesByNode free_memory;
   std::shared_ptr<const UsageReading> usage;
   std::shared_ptr<const KubeletReading> kubelet;  // For its checkpoints.
+  std::shared_ptr<const RuntimeReading> runtime;
+  std::shared_ptr<const PlacementReading> placement;
 };
 
 }  // namespace berth

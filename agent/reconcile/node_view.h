@@ -25,6 +25,17 @@ struct DeviceView {
 // The smallest part of the machine that has a container's CPUs, memory and devices.
 enum class Alignment : std::uint8_t { kNuma, kSocket, kNone };
 
+// What Berth's policy has decided for a container, be it enforced or not.
+struct DecisionView {
+  CpuClass cpu_class = CpuClass::kShared;
+  std::string pool;
+  CpuSet cpus;
+  CpuSet idle;
+  NodeSet mems;
+  std::string explanation;
+  bool operator==(const DecisionView&) const = default;
+};
+
 struct ContainerView {
   std::string name;
   bool listed = true;  // The kubelet's List omits init and ephemeral containers.
@@ -33,6 +44,8 @@ struct ContainerView {
   std::vector<MemoryBlock> memory;
   std::vector<DeviceView> devices;
   std::optional<Alignment> alignment;  // Only if it is pinned.
+  bool placed_by_berth = false;        // Its CPUs are not the kubelet's assignment.
+  std::optional<DecisionView> decision;
 
   // From the runtime and the kernel; empty without them.
   std::string id;
@@ -93,6 +106,15 @@ struct KubeletView {
   bool operator==(const KubeletView&) const = default;
 };
 
+struct EnforcementView {
+  Mode mode = Mode::kObserve;
+  std::string policy;
+  std::string channel;
+  std::map<std::string, CpuSet> pools;
+  CpuSet withheld;
+  bool operator==(const EnforcementView&) const = default;
+};
+
 struct UnknownCheck {
   std::string_view kind;
   Source missing = Source::kKubelet;
@@ -104,6 +126,7 @@ struct NodeView {
   std::uint64_t revision = 0;
   std::shared_ptr<const Topology> topology;  // Never null. With what the GPU drivers add.
   KubeletView kubelet;
+  EnforcementView enforcement;
   std::vector<PodView> pods;  // Sorted by namespace and name, which two may share.
   std::string list_unknown_fields;
   std::optional<Allocatable> allocatable;

@@ -171,15 +171,18 @@ void Reconciler::remember_allocatable(const NodeView& view) {
 }
 
 void Reconciler::judge(NodeView& view, TimePoint since) {
-  const Evidence evidence{.view = view,
-                          .readings = readings_,
-                          .settings = settings_.report,
-                          .once_allocatable = once_allocatable_};
+  Evidence evidence{.view = view,
+                    .readings = readings_,
+                    .settings = settings_.report,
+                    .once_allocatable = once_allocatable_};
   std::map<std::string, Hold> holds;
   for (const Check& check : all_checks()) {
     const auto missing = std::ranges::find_if(check.sources, [&](Source source) {
       return !has_reading(readings_, source) || (source == Source::kRuntime && knows_no_pod(view));
     });
+    // Where nothing is enforced, nothing can go wrong with enforcing.
+    if (missing != check.sources.end() && *missing == Source::kPlacement) continue;
+    evidence.kind = check.kind;
     if (missing != check.sources.end()) {
       const UnknownCheck unknown{.kind = check.kind, .missing = *missing};
       if (std::ranges::count(view.unknown_checks, unknown) == 0)
@@ -225,7 +228,9 @@ NodeState Reconciler::state(TimePoint now) const {
   NodeState state{.view = view_,
                   .free_memory = free_memory_,
                   .usage = readings_.usage,
-                  .kubelet = readings_.kubelet};
+                  .kubelet = readings_.kubelet,
+                  .runtime = readings_.runtime,
+                  .placement = readings_.placement};
   state.sources.reserve(sources_.size());
   for (const auto& [id, source] : sources_) {
     state.sources.push_back(source.state);

@@ -123,6 +123,38 @@ void write_rooms(std::ostream& page, const Rooms& rooms) {
   }
 }
 
+void write_enforcement(std::ostream& page, const EnforcementView& enforcement,
+                       const PlacementStats& stats) {
+  Family(page, "berth_enforcement_info", "The mode, and the policy and channel if they are in use.")
+      .set({{"mode", text(name_of(enforcement.mode))},
+            {"policy", enforcement.policy},
+            {"channel", enforcement.channel}},
+           1);
+  Family pools(page, "berth_pool_cpus", "The number of CPUs in the shared pool.");
+  for (const auto& [name, cpus] : enforcement.pools)
+    pools.set({{"pool", pool_title(name)}}, cpus.size());
+  Family decisions(page, "berth_placement_decisions_total",
+                   "Containers that a policy was asked about.");
+  for (const auto& [outcome, number] : stats.decisions)
+    decisions.set({{"outcome", outcome}}, number);
+  Family updates(page, "berth_container_updates_total",
+                 "Updates of running containers through CRI.");
+  for (const auto& [result, number] : stats.updates) updates.set({{"result", result}}, number);
+  if (stats.stages.empty()) return;
+  prometheus::MetricFamily times{.name = "berth_placement_duration_seconds",
+                                 .help = "Time taken to answer NRI's CreateContainer, by stage.",
+                                 .type = prometheus::MetricType::Histogram};
+  for (const auto& [stage, timing] : stats.stages) {
+    prometheus::ClientMetric& series = times.metric.emplace_back(prometheus::ClientMetric{
+        .label = {{"stage", stage}},
+        .histogram = {.sample_count = timing.count, .sample_sum = timing.seconds}});
+    for (std::size_t i = 0; i < timing.within.size(); ++i)
+      series.histogram.bucket.push_back(
+          {timing.within.at(i), PlacementStats::kBucketSeconds.at(i)});
+  }
+  prometheus::TextSerializer().Serialize(page, {times});
+}
+
 void write_findings(std::ostream& page, const NodeView& view) {
   Family known(page, "berth_check_known", "Whether the check has the sources that it needs.");
   for (const Check& check : all_checks()) {
@@ -255,12 +287,13 @@ void write_pod_text(std::ostream& page, const NodeView& view) {
 
 }  // namespace
 
-std::string render_metrics(const Bulletin& bulletin, const Rooms& rooms, TimePoint now) {
+std::string render_metrics(const Bulletin& bulletin, const Planning& planning, TimePoint now) {
   const NodeView& view = *bulletin.node.view;
   std::ostringstream page;
   write_agent(page, bulletin, now);
   write_nodes(page, bulletin.node);
-  write_rooms(page, rooms);
+  write_rooms(page, planning.rooms(bulletin.node));
+  write_enforcement(page, view.enforcement, planning.stats());
   write_findings(page, view);
   write_containers(page, view);
   write_gpus(page, *view.topology);

@@ -8,6 +8,6 @@
 namespace berth {
 
 // The Prometheus text page. Built from the bulletin alone, so a pod's series end with the pod.
-std::string render_metrics(const Bulletin& bulletin, const Rooms& rooms, TimePoint now);
+std::string render_metrics(const Bulletin& bulletin, const Planning& planning, TimePoint now);
 
 }  // namespace berth

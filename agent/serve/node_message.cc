@@ -82,6 +82,24 @@ void add_kubelet(const KubeletView& kubelet, v1::Kubelet& message) {
   copy_as_text(kubelet.memory_groups, message.mutable_memory_groups());
 }
 
+void add_enforcement(const EnforcementView& enforcement, v1::Enforcement& message) {
+  message.set_mode(std::string(name_of(enforcement.mode)));
+  message.set_policy(enforcement.policy);
+  message.set_channel(enforcement.channel);
+  for (const auto& [name, cpus] : enforcement.pools)
+    (*message.mutable_pools())[pool_title(name)] = cpus.str();
+  message.set_withheld_cpus(enforcement.withheld.str());
+}
+
+void add_decision(const DecisionView& decision, v1::Decision& message) {
+  message.set_class_(std::string(name_of(decision.cpu_class)));
+  message.set_pool(decision.pool);
+  message.set_cpus(decision.cpus.str());
+  message.set_idle_cpus(decision.idle.str());
+  copy_to(decision.mems, message.mutable_memory_nodes());
+  message.set_explanation(printable(decision.explanation));
+}
+
 void add_resource(const NumaResource& row, v1::NumaResource& message) {
   if (row.node) message.set_numa_node(*row.node);
   message.set_resource(row.resource);
@@ -115,7 +133,9 @@ void add_container(const NodeView& view, const ContainerView& container, v1::Con
   if (!container.id.empty()) message.set_id(container.id);
   message.set_state(std::string(name_of(container.state)));
   message.set_listed(container.listed);
-  if (container.holds_anything()) message.set_origin("kubelet");
+  if (container.holds_anything())
+    message.set_origin(container.placed_by_berth ? "berth" : "kubelet");
+  if (container.decision) add_decision(*container.decision, *message.mutable_decision());
   message.set_cpus(container.cpus.str());
   copy_to(view.topology->nodes_of(container.cpus), message.mutable_numa_nodes());
   for (const MemoryBlock& block : container.memory) add_memory(block, *message.add_memory());
@@ -202,6 +222,7 @@ v1::Node to_message(const NodeView& view) {
   node.set_revision(view.revision);
   add_topology(view, *node.mutable_topology());
   add_kubelet(view.kubelet, *node.mutable_kubelet());
+  add_enforcement(view.enforcement, *node.mutable_enforcement());
   for (const NumaResource& row : view.resources) add_resource(row, *node.add_resources());
   for (const PodView& pod : view.pods) *node.add_pods() = to_message(view, pod);
   for (const DeviceView& device : view.allocatable_devices)
@@ -266,6 +287,7 @@ std::optional<v1::Change> change_between(const NodeView& before, const NodeView&
   for (const Finding& finding : findings_without(after.findings, before.findings))
     add_finding(finding, *change.add_raised());
   add_kubelet(after.kubelet, *change.mutable_kubelet());
+  add_enforcement(after.enforcement, *change.mutable_enforcement());
   for (const NumaResource& row : after.resources) add_resource(row, *change.add_resources());
   return change;
 }

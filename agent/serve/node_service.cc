@@ -5,6 +5,18 @@
 #include "providers/rpc/method.h"
 
 namespace berth {
+namespace {
+
+template <typename Message>
+void respond(const absl::StatusOr<Message>& response, rpc::Call& call) {
+  if (response.ok()) {
+    call.reply(rpc::serialise(*response));
+  } else {
+    call.finish(response.status());
+  }
+}
+
+}  // namespace
 
 void NodeService::add(rpc::Methods& methods) {
   methods["/berth.v1.NodeService/GetNode"].handle = [this](const std::string&,
@@ -28,6 +40,11 @@ void NodeService::add(rpc::Methods& methods) {
     if (!plans_.submit([this, bytes, call] { plan(bytes, *call); }))
       call->finish(absl::UnavailableError("too many plans are waiting"));
   };
+  methods["/berth.v1.NodeService/Release"].handle = [this](const std::string&,
+                                                           const rpc::CallPtr& call) {
+    if (!plans_.submit([this, call] { respond(planning_->release(), *call); }))
+      call->finish(absl::UnavailableError("too many plans are waiting"));
+  };
   methods["/berth.v1.NodeService/GetHistory"].handle = [this](const std::string&,
                                                               const rpc::CallPtr& call) {
     std::unique_lock lock(history_mutex_);
@@ -45,11 +62,7 @@ void NodeService::answer(const v1::LookupRequest& request, rpc::Call& call) cons
   const auto response = view.kubelet.known
                             ? look_up(view, root_, request)
                             : absl::UnavailableError(kubelet_trouble(bulletin->node));
-  if (response.ok()) {
-    call.reply(rpc::serialise(*response));
-  } else {
-    call.finish(response.status());
-  }
+  respond(response, call);
 }
 
 void NodeService::plan(const std::string& bytes, rpc::Call& call) const {
@@ -63,11 +76,7 @@ void NodeService::plan(const std::string& bytes, rpc::Call& call) const {
   } else if (request.ParseFromString(bytes)) {
     response = planning_->plan(bulletin->node, request);
   }
-  if (response.ok()) {
-    call.reply(rpc::serialise(*response));
-  } else {
-    call.finish(response.status());
-  }
+  respond(response, call);
 }
 
 std::vector<HistoryEvent> NodeService::publish(const std::shared_ptr<const NodeView>& view,

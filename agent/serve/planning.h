@@ -8,7 +8,7 @@
 #include <string>
 
 #include "agent/reconcile/node_state.h"
-#include "protos/plan.pb.h"
+#include "protos/berth.pb.h"
 
 namespace berth {
 
@@ -20,6 +20,8 @@ struct Planning {
   std::function<absl::StatusOr<v1::PlanResponse>(const NodeState&, const v1::PlanRequest&)>
       plan;  // May block.
   std::function<Rooms(const NodeState&)> rooms;
+  std::function<PlacementStats()> stats;
+  std::function<absl::StatusOr<v1::ReleaseResponse>()> release;  // Blocks.
 };
 
 }  // namespace berth

@@ -61,6 +61,17 @@ std::map<std::string, Amount> amounts_of(const NodeView& view, const ContainerVi
   return amounts;
 }
 
+void add_placement(const ContainerView& container, podresources::ContainerResources& entry) {
+  for (const int cpu : container.cpus) entry.add_cpu_ids(cpu);
+  if (!entry.memory().empty()) return;
+  for (const MemoryBlock& block : container.memory) {
+    podresources::ContainerMemory& memory = *entry.add_memory();
+    memory.set_memory_type(block.type);
+    memory.set_size(block.bytes);
+    for (const int node : block.nodes) memory.mutable_topology()->add_nodes()->set_id(node);
+  }
+}
+
 void fill(const NodeView& view, const PodView& pod, podresources::PodResources& message) {
   message.ParseFromString(pod.wire);
   message.mutable_labels()->insert(pod.labels.begin(), pod.labels.end());
@@ -69,6 +80,7 @@ void fill(const NodeView& view, const PodView& pod, podresources::PodResources& 
   auto container = pod.containers.begin();
   for (podresources::ContainerResources& entry : *message.mutable_containers()) {
     const ContainerView& same = *container++;
+    if (same.placed_by_berth) add_placement(same, entry);
     if (!entry.resources().empty()) continue;  // Katalyst's kubelet sends its own.
     for (const auto& [name, amount] : amounts_of(view, same)) {
       podresources::TopologyAwareResource& resource = *entry.add_resources();

@@ -13,7 +13,7 @@ constexpr std::chrono::seconds kLongestSilence(10);
 
 HttpReply page(std::string_view path, const Bulletin& bulletin, const Planning& planning) {
   if (path == "/metrics") {
-    return {.body = render_metrics(bulletin, planning.rooms(bulletin.node), Clock::now()),
+    return {.body = render_metrics(bulletin, planning, Clock::now()),
             .content_type = "text/plain; version=0.0.4; charset=utf-8"};
   }
   if (path != "/healthz" && path != "/readyz") {

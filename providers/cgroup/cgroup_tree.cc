@@ -21,6 +21,25 @@ std::string CgroupTree::directory(std::string_view controller, std::string_view 
   return fmt::format("{}/{}{}", mount_, controller, path);
 }
 
+std::pair<std::string, std::string> CgroupTree::cpuset_files(std::string_view path) const {
+  std::string folder = directory("cpuset", path);
+  const auto file = [&](const std::string& what) {
+    if (!v1_) return folder + "/cpuset." + what + ".effective";
+    const std::string effective = folder + "/cpuset.effective_" + what;
+    return exists(effective) ? effective : folder + "/cpuset." + what;
+  };
+  const std::size_t length = folder.size();
+  folder += kCrunChild;
+  if (read_attribute(file("cpus")).value_or("").empty()) folder.resize(length);
+  return {file("cpus"), file("mems")};
+}
+
+std::string hugetlb_name(const std::string& resource) {
+  std::string size = resource.substr(resource.find('-') + 1);
+  size.back() = 'B';
+  return "hugetlb." + size;
+}
+
 std::map<std::string, std::string> CgroupTree::search() const {
   std::map<std::string, std::string> found;
   search_below("", 0, found);

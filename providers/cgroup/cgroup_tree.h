@@ -13,6 +13,9 @@ namespace berth {
 // crun may put a container's processes in this child of its cgroup.
 inline constexpr const char* kCrunChild = "/container";
 
+// "hugetlb.2MB" for "hugepages-2Mi".
+std::string hugetlb_name(const std::string& resource);
+
 // The host's cgroup mounts, of either version.
 class CgroupTree {
  public:
@@ -21,6 +24,8 @@ class CgroupTree {
   [[nodiscard]] bool is_v1() const { return v1_; }
   // Where `controller` keeps the files of the cgroup at `path`.
   [[nodiscard]] std::string directory(std::string_view controller, std::string_view path) const;
+  // The files with the CPUs and the memory nodes that are in force.
+  [[nodiscard]] std::pair<std::string, std::string> cpuset_files(std::string_view path) const;
   // The path of every container and sandbox, by id.
   [[nodiscard]] std::map<std::string, std::string> search() const;
 

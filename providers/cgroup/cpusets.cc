@@ -19,17 +19,10 @@ bool refresh(const std::string& file, std::optional<Set>& value) {
 
 CpusetProvider::Place CpusetProvider::locate(const CgroupTree& tree, std::string path) {
   if (path.empty()) return {};
-  std::string directory = tree.directory("cpuset", path);
-  const auto file = [&](const std::string& what) {
-    if (!tree.is_v1()) return directory + "/cpuset." + what + ".effective";
-    const std::string effective = directory + "/cpuset.effective_" + what;
-    return exists(effective) ? effective : directory + "/cpuset." + what;
-  };
-  const std::size_t length = directory.size();
-  directory += kCrunChild;
-  if (read_attribute(file("cpus")).value_or("").empty()) directory.resize(length);
-  return {
-      .cgroup = {.path = std::move(path)}, .cpus_file = file("cpus"), .mems_file = file("mems")};
+  auto [cpus_file, mems_file] = tree.cpuset_files(path);
+  return {.cgroup = {.path = std::move(path)},
+          .cpus_file = std::move(cpus_file),
+          .mems_file = std::move(mems_file)};
 }
 
 absl::StatusOr<std::shared_ptr<const KernelReading>> CpusetProvider::read(

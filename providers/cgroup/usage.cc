@@ -38,21 +38,6 @@ BytesByNode per_node(std::string_view text, const std::string& key, std::uint64_
   return bytes;
 }
 
-std::optional<Throttling> read_throttling(const std::string& directory) {
-  const std::string text = read_attribute(directory + "/cpu.stat").value_or("");
-  const auto number = [&](std::string_view key) {
-    return parse_number<std::uint64_t>(line_of(text, key).value_or(""));
-  };
-  const auto periods = number("nr_periods");
-  const auto throttled = number("nr_throttled");
-  if (!periods || !throttled) return std::nullopt;
-  const std::uint64_t microseconds =
-      number("throttled_usec").value_or(number("throttled_time").value_or(0) / 1000);
-  return Throttling{.periods = *periods,
-                    .throttled_periods = *throttled,
-                    .throttled_seconds = static_cast<double>(microseconds) / 1e6};
-}
-
 // "some avg10=0.00 avg60=1.50 avg300=0.00 total=12345"
 std::optional<Pressure> read_pressure(const std::string& directory) {
   const std::string text = read_attribute(directory + "/cpu.pressure").value_or("");
@@ -69,11 +54,8 @@ std::optional<Pressure> read_pressure(const std::string& directory) {
 void add_details(const CgroupTree& tree, const std::string& cgroup,
                  const std::vector<std::string>& hugepage_resources, Usage& usage) {
   for (const std::string& resource : hugepage_resources) {
-    // hugepages-2Mi is hugetlb.2MB.
-    std::string size = resource.substr(resource.find('-') + 1);
-    size.back() = 'B';
     const auto text = read_attribute(
-        fmt::format("{}/hugetlb.{}.numa_stat", tree.directory("hugetlb", cgroup), size));
+        fmt::format("{}/{}.numa_stat", tree.directory("hugetlb", cgroup), hugetlb_name(resource)));
     if (text) usage.hugepages[resource] = per_node(*text, "total", 1);
   }
   const std::string cpu = tree.directory("cpu", cgroup);
@@ -86,6 +68,21 @@ void add_details(const CgroupTree& tree, const std::string& cgroup,
 }
 
 }  // namespace
+
+std::optional<Throttling> read_throttling(const std::string& directory) {
+  const std::string text = read_attribute(directory + "/cpu.stat").value_or("");
+  const auto number = [&](std::string_view key) {
+    return parse_number<std::uint64_t>(line_of(text, key).value_or(""));
+  };
+  const auto periods = number("nr_periods");
+  const auto throttled = number("nr_throttled");
+  if (!periods || !throttled) return std::nullopt;
+  const std::uint64_t microseconds =
+      number("throttled_usec").value_or(number("throttled_time").value_or(0) / 1000);
+  return Throttling{.periods = *periods,
+                    .throttled_periods = *throttled,
+                    .throttled_seconds = static_cast<double>(microseconds) / 1e6};
+}
 
 absl::StatusOr<UsageReading> read_usage(const HostRoot& root,
                                         const std::vector<UsageTarget>& targets,

@@ -21,4 +21,7 @@ absl::StatusOr<UsageReading> read_usage(const HostRoot& root,
                                         const std::vector<UsageTarget>& targets,
                                         const std::vector<std::string>& hugepage_resources);
 
+// Takes the directory of the cpu controller.
+std::optional<Throttling> read_throttling(const std::string& directory);
+
 }  // namespace berth

@@ -5,8 +5,6 @@
 #include "model/status.h"
 #include "providers/kubelet/checkpoints.h"
 #include "providers/kubelet/replies.h"
-#include "providers/kubelet/settings.h"
-#include "providers/os/log.h"
 
 namespace berth {
 namespace {
@@ -21,22 +19,6 @@ absl::StatusOr<Reply*> parse_sorted(const std::string& bytes, google::protobuf::
   }
   sort_reply(*reply);
   return reply;
-}
-
-// Rereads a checkpoint only when its file has changed, and tells whether it has.
-template <typename Checkpoint, typename Read>
-bool refresh(const std::string& path, std::optional<FileIdentity>& known,
-             std::optional<Checkpoint>& checkpoint, Read read) {
-  const FileIdentity file = identify(path).value_or(FileIdentity());
-  if (known == file) return false;
-  const bool was_unreadable = known && !checkpoint && known != FileIdentity();
-  known = file;
-  const auto result = read(path);
-  checkpoint = result.ok() ? std::optional(*result) : std::nullopt;
-  if (!result.ok() && !absl::IsNotFound(result.status()) && !was_unreadable) {
-    log::warning("a kubelet checkpoint is unknown: " + message_of(result.status()));
-  }
-  return true;
 }
 
 }  // namespace
@@ -78,7 +60,7 @@ KubeletProvider::Result KubeletProvider::poll(const KubeletOptions& options, Tim
   const auto digest = digest_list(replies->list);
   outdated_ = outdated_ || !digest || digest != list_digest_;
   const absl::Status status = take_allocatable(replies->allocatable, now, options.max_staleness);
-  refresh_checkpoints();
+  outdated_ |= files_.refresh_checkpoints();
 
   if (outdated_ || !reading_ || reading_->settling != settling) {
     google::protobuf::Arena arena;
@@ -87,7 +69,7 @@ KubeletProvider::Result KubeletProvider::poll(const KubeletOptions& options, Tim
     if (!list.ok()) return {.status = list.status()};
     KubeletReading reading = to_reading(**list);
     reading.allocatable = allocatable_;
-    reading.state = state_;
+    reading.state = files_.state();
     reading.settling = settling;
     if (settling) carry_over(*reading_, reading);
     reading_ = std::make_shared<const KubeletReading>(std::move(reading));
@@ -127,29 +109,10 @@ absl::Status KubeletProvider::take_allocatable(const absl::StatusOr<std::string>
 
 void KubeletProvider::meet_kubelet(const Endpoint& endpoint) {
   endpoint_ = endpoint;
-  const std::string socket_directory = parent_of(endpoint.path);
-  directory_ = base_name(socket_directory) == "pod-resources" ? parent_of(socket_directory)
-                                                              : root_.resolve("/var/lib/kubelet");
-  // The device plugins' directory stays put when the kubelet's root is moved.
-  plugin_directory_ = directory_ + "/device-plugins";
-  if (!is_directory(plugin_directory_))
-    plugin_directory_ = root_.resolve("/var/lib/kubelet/device-plugins");
-  watch_.watch({socket_directory, directory_, directory_ + "/device-plugins", plugin_directory_});
-  std::vector<std::string> problems;
-  state_.settings = read_kubelet_settings(root_, directory_, problems);
-  for (const std::string& problem : problems) {
-    log::warning("the kubelet's settings are unknown: " + problem);
-  }
+  files_.meet(endpoint.path);
+  watch_.watch({parent_of(endpoint.path), files_.directory(),
+                files_.directory() + "/device-plugins", files_.plugin_directory()});
   outdated_ = true;
-}
-
-void KubeletProvider::refresh_checkpoints() {
-  outdated_ |= refresh(directory_ + '/' + kCpuCheckpointName, cpu_file_, state_.cpu_checkpoint,
-                       read_cpu_checkpoint);
-  outdated_ |= refresh(directory_ + '/' + kMemoryCheckpointName, memory_file_,
-                       state_.memory_checkpoint, read_memory_checkpoint);
-  outdated_ |= refresh(plugin_directory_ + '/' + kDeviceCheckpointName, device_file_,
-                       state_.device_checkpoint, read_device_checkpoint);
 }
 
 KubeletProvider::News KubeletProvider::take_news() const {

@@ -9,6 +9,7 @@
 
 #include "model/kubelet.h"
 #include "providers/kubelet/kubelet_client.h"
+#include "providers/kubelet/kubelet_files.h"
 #include "providers/kubelet/settling.h"
 #include "providers/os/directory_watch.h"
 #include "providers/os/host_root.h"
@@ -34,7 +35,7 @@ class KubeletProvider {
   };
   enum class News : std::uint8_t { kNone, kCheckpoint, kNewSocket };
 
-  explicit KubeletProvider(HostRoot root) : root_(std::move(root)) {}
+  explicit KubeletProvider(HostRoot root) : root_(std::move(root)), files_(root_) {}
 
   Result read(KubeletOptions options);
 
@@ -44,23 +45,18 @@ class KubeletProvider {
 
  private:
   void meet_kubelet(const Endpoint& endpoint);
-  void refresh_checkpoints();
+
   Result poll(const KubeletOptions& options, TimePoint now);
   absl::Status take_allocatable(const absl::StatusOr<std::string>& reply, TimePoint now,
                                 Duration max_staleness);
 
   HostRoot root_;
+  KubeletFiles files_;
   KubeletClient client_;
   DirectoryWatch watch_;
   SettleTimer settle_timer_;
 
   Endpoint endpoint_;
-  std::string directory_;  // The kubelet's root, as we see it.
-  std::string plugin_directory_;
-  KubeletState state_;
-  std::optional<FileIdentity> cpu_file_;
-  std::optional<FileIdentity> memory_file_;
-  std::optional<FileIdentity> device_file_;
 
   std::optional<std::uint64_t> list_digest_;
   std::optional<std::uint64_t> allocatable_digest_;

@@ -88,7 +88,7 @@ std::optional<std::string> read_attribute(const std::string& path) {
   return content.ok() ? std::optional(std::string(trim(*content))) : std::nullopt;
 }
 
-absl::Status write_file(const std::string& path, std::string_view content) {
+absl::Status write_file(const std::string& path, std::string_view content, Durability durability) {
   RETURN_IF_ERROR(make_directories(parent_of(path)));
   const std::string temporary = fmt::format("{}/.{}.new", parent_of(path), base_name(path));
   const Descriptor file(
@@ -99,7 +99,13 @@ absl::Status write_file(const std::string& path, std::string_view content) {
     written = count > 0;
     if (written) content.remove_prefix(static_cast<std::size_t>(count));
   }
-  if (written && ::rename(temporary.c_str(), path.c_str()) == 0) return absl::OkStatus();
+  const bool synced = durability == Durability::kSynced;
+  if (written && (!synced || ::fdatasync(file.get()) == 0) &&
+      ::rename(temporary.c_str(), path.c_str()) == 0) {
+    if (!synced) return absl::OkStatus();
+    const Descriptor directory(::open(parent_of(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    return ::fsync(directory.get()) == 0 ? absl::OkStatus() : errno_status(parent_of(path));
+  }
   const int error = errno;
   ::unlink(temporary.c_str());
   return errno_status(path, error);

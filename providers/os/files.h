@@ -43,8 +43,11 @@ std::optional<Set> read_id_set(const std::string& path) {
   return set.ok() ? std::optional(*std::move(set)) : std::nullopt;
 }
 
+enum class Durability : std::uint8_t { kCached, kSynced };
+
 // Readers see the old content or the new, never a part. Makes the directory if needed.
-absl::Status write_file(const std::string& path, std::string_view content);
+absl::Status write_file(const std::string& path, std::string_view content,
+                        Durability durability = Durability::kCached);
 absl::Status make_directories(const std::string& path);
 void remove_tree(const std::string& path);
 

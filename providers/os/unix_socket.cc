@@ -11,41 +11,52 @@
 
 namespace berth {
 
-absl::Status probe_socket(const std::string& path) {
+absl::StatusOr<Descriptor> connect_socket(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
   if (path.size() >= sizeof address.sun_path) {
     return absl::InvalidArgumentError(fmt::format("{}: a socket's path may have {} bytes at most",
                                                   path, sizeof address.sun_path - 1));
   }
   path.copy(address.sun_path, path.size());
-  const Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  // EAGAIN is a listener whose queue is full.
-  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ||
-      errno == EAGAIN) {
-    return absl::OkStatus();
-  }
+  Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0)
+    return socket;
+  if (errno == EAGAIN) return absl::ResourceExhaustedError(path + ": its listener's queue is full");
   if (errno == ECONNREFUSED) return absl::NotFoundError(path + ": nothing listens there");
   return errno_status(path);
 }
 
+absl::Status probe_socket(const std::string& path) {
+  const absl::Status status = connect_socket(path).status();
+  return absl::IsResourceExhausted(status) ? absl::OkStatus() : status;
+}
+
+namespace {
+
+absl::Status in_use(const std::string& path) {
+  return absl::AlreadyExistsError(path + ": in use by another agent or server that is running");
+}
+
+}  // namespace
+
+absl::StatusOr<Descriptor> lock_beside(const std::string& path) {
+  const std::string lock_path = fmt::format("{}/.{}.lock", parent_of(path), base_name(path));
+  Descriptor lock(::open(lock_path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+  if (!lock.valid()) return errno_status(lock_path);
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
+  return errno == EWOULDBLOCK ? in_use(path) : errno_status(lock_path);
+}
+
 absl::StatusOr<Descriptor> claim_socket_path(const std::string& path) {
   RETURN_IF_ERROR(make_directories(parent_of(path)));
-  const auto in_use = [&] {
-    return absl::AlreadyExistsError(path + ": in use by another agent or server that is running");
-  };
   // Probed first, so that no lock file is left in the directory of, say, the kubelet.
   absl::Status listener = probe_socket(path);
-  if (listener.ok()) return in_use();
+  if (listener.ok()) return in_use(path);
   if (!absl::IsNotFound(listener)) return listener;
   if (const auto file = identify(path); file.ok() && !S_ISSOCK(file->mode)) {
     return absl::AlreadyExistsError(path + ": exists and is not a socket");
   }
-  const std::string lock_path = fmt::format("{}/.{}.lock", parent_of(path), base_name(path));
-  Descriptor lock(::open(lock_path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
-  if (!lock.valid()) return errno_status(lock_path);
-  if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
-    return errno == EWOULDBLOCK ? in_use() : errno_status(lock_path);
-  }
+  ASSIGN_OR_RETURN(Descriptor lock, lock_beside(path));
   if (::unlink(path.c_str()) != 0 && errno != ENOENT) return errno_status(path);
   return lock;
 }

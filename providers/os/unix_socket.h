@@ -10,6 +10,12 @@
 
 namespace berth {
 
+// A socket that does not block. It fails as probe_socket() does.
+absl::StatusOr<Descriptor> connect_socket(const std::string& path);
+
+// Takes a path for as long as the result lives. ALREADY_EXISTS if another process has it.
+absl::StatusOr<Descriptor> lock_beside(const std::string& path);
+
 // Connects and hangs up. NOT_FOUND means that nothing listens there, be the file absent or
 // stale; other failures, such as a denied permission, name their cause.
 absl::Status probe_socket(const std::string& path);

@@ -70,12 +70,14 @@ absl::StatusOr<std::shared_ptr<const RuntimeReading>> RuntimeProvider::read(
   // In both lists, the entries are field 1, and have maps.
   const auto sandboxes_digest = rpc::unordered_digest(sandboxes, {{.field = 1}});
   const auto containers_digest = rpc::unordered_digest(containers, {{.field = 1}});
-  if (reading_ && sandboxes_digest && containers_digest && sandboxes_digest == sandboxes_digest_ &&
-      containers_digest == containers_digest_ && annotations == annotations_) {
+  if (reading_ && reading_->socket == endpoint.path && sandboxes_digest && containers_digest &&
+      sandboxes_digest == sandboxes_digest_ && containers_digest == containers_digest_ &&
+      annotations == annotations_) {
     return reading_;
   }
 
   ASSIGN_OR_RETURN(RuntimeReading parsed, parse_lists(sandboxes, containers, annotations));
+  parsed.socket = endpoint.path;
   if (!parsed.pods.empty()) answered_ = endpoint.path;
   const bool complete = add_cgroups(parsed);
   auto reading = std::make_shared<const RuntimeReading>(std::move(parsed));

@@ -9,6 +9,7 @@
 #include "providers/kubelet/checkpoints.h"
 #include "providers/kubelet/replies.h"
 #include "providers/kubelet/settings.h"
+#include "providers/ledger/ledger.h"
 #include "providers/os/files.h"
 #include "providers/snapshot/formats.h"
 
@@ -37,8 +38,8 @@ absl::Status read_optional(const std::string& path, std::shared_ptr<const Readin
   return absl::OkStatus();
 }
 
-template <typename Message>
-auto parse_facts(const std::string& json) -> absl::StatusOr<decltype(to_reading(Message()))> {
+template <typename Message, typename Reading = decltype(to_reading(Message()))>
+auto parse_facts(const std::string& json) -> absl::StatusOr<Reading> {
   Message message;
   RETURN_IF_ERROR(parse_message(json, message));
   return to_reading(message);
@@ -142,6 +143,8 @@ absl::StatusOr<Readings> read_snapshot(const std::string& directory,
   RETURN_IF_ERROR(read_optional(folder + "pci.json", readings.pci, parse_facts<facts::Pci>));
   RETURN_IF_ERROR(read_optional(folder + "gpus.json", readings.gpu, parse_facts<facts::Gpus>));
   RETURN_IF_ERROR(read_optional(folder + "nvml.json", readings.nvml, parse_facts<facts::Gpus>));
+  RETURN_IF_ERROR(read_optional(folder + "placements.json", readings.placement,
+                                parse_facts<ledger::Ledger, PlacementReading>));
   return readings;
 }
 
@@ -158,6 +161,7 @@ absl::Status write_snapshot(const std::string& directory, const Readings& readin
   if (readings.pci) files["pci.json"] = print_message(to_message(*readings.pci));
   if (readings.gpu) files["gpus.json"] = print_message(to_message(*readings.gpu));
   if (readings.nvml) files["nvml.json"] = print_message(to_message(*readings.nvml));
+  if (readings.placement) files["placements.json"] = print_message(to_message(*readings.placement));
   for (const auto& [name, content] : files) {
     RETURN_IF_ERROR(write_file(fmt::format("{}/{}", directory, name), content));
   }

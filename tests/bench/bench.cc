@@ -17,11 +17,6 @@
 namespace berth::test {
 namespace {
 
-constexpr demo::Machine kFullNode{.sockets = 2,
-                                  .nodes_per_socket = 4,
-                                  .cores_per_node = 16,
-                                  .gpus_per_node = 1,
-                                  .vfs_per_node = 16};
 constexpr int kPods = 250;
 constexpr Duration kScrapeInterval = 15s;
 
@@ -198,10 +193,11 @@ int main(int argc, char** argv) {
   const auto seconds = berth::parse_number<unsigned>(part);
   int status = 0;
   try {
-    if (seconds.value_or(0) == 0 && part != "policies")
-      throw std::runtime_error("usage: ./dev bench [SECONDS|policies]");
+    if (seconds.value_or(0) == 0 && part != "policies" && part != "enforcement")
+      throw std::runtime_error("usage: ./dev bench [SECONDS|policies|enforcement]");
     if (seconds) berth::test::run_bench(std::chrono::seconds(*seconds));
     if (seconds || part == "policies") berth::test::measure_policies();
+    if (seconds || part == "enforcement") berth::test::measure_enforcement();
   } catch (const std::exception& error) {
     fmt::print(stderr, "bench: {}\n", error.what());
     status = 2;

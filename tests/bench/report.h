@@ -6,9 +6,16 @@
 #include <optional>
 #include <vector>
 
+#include "demo/machine.h"
 #include "model/units.h"
 
 namespace berth::test {
+
+inline constexpr demo::Machine kFullNode{.sockets = 2,
+                                         .nodes_per_socket = 4,
+                                         .cores_per_node = 16,
+                                         .gpus_per_node = 1,
+                                         .vfs_per_node = 16};
 
 inline double milliseconds(Duration duration) { return to_seconds(duration) * 1000; }
 
@@ -34,5 +41,7 @@ Duration timed(const Action& action) {
 
 // The policies' speed and quality.
 void measure_policies();
+// How soon a new container is answered for.
+void measure_enforcement();
 
 }  // namespace berth::test

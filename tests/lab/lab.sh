@@ -104,7 +104,8 @@ guest() {
 deploy() {
   rm -rf "$SHARE/berth"
   mkdir -p "$SHARE/berth/lib"
-  cp -r build/berth build/tests/lab/lab-device-plugin tests/lab/{node.sh,kubelet.yaml,scenarios} "$SHARE/berth/"
+  cp -r build/berth build/examples/berth-example-plugin build/tests/lab/lab-device-plugin \
+    tests/lab/{node.sh,kubelet.yaml,scenarios} "$SHARE/berth/"
   ldd build/berth | awk '$3 ~ /^\// && $1 !~ /^lib(c|m|stdc\+\+|gcc_s|udev)\.so/ { print $3 }' |
     xargs -r cp -t "$SHARE/berth/lib"
   guest 'source /lab/berth/node.sh; set_up_node'
@@ -115,7 +116,7 @@ run_scenarios() {
   for name in "$@"; do
     [ -f "tests/lab/scenarios/$name.sh" ] || die "no scenario '$name'; there are: $(all_scenarios | xargs)"
   done
-  build berth lab-device-plugin
+  build berth berth-example-plugin lab-device-plugin
   if ! is_up; then
     trap down EXIT
     boot
@@ -123,7 +124,7 @@ run_scenarios() {
   deploy
   for name in "$@"; do
     echo "== $name"
-    if guest "source /lab/berth/node.sh; begin_scenario; source /lab/berth/scenarios/$name.sh"; then
+    if guest "source /lab/berth/node.sh; begin_scenario $name; source /lab/berth/scenarios/$name.sh"; then
       passed=$((passed + 1))
     else
       echo "FAILED: $name"
@@ -137,7 +138,7 @@ run_scenarios() {
 case "${1:-}" in
   help | -h | --help) usage ;;
   up)
-    build berth lab-device-plugin
+    build berth berth-example-plugin lab-device-plugin
     is_up || boot
     deploy
     ;;

@@ -57,16 +57,22 @@ set_up_node() {
     systemctl start kubelet
   fi
   start_plugins
+  rm -f /etc/berth/config.yaml
   serve berth /opt/berth/berth run
   within 240 "Berth is ready" curl -fsS localhost:9478/readyz
   # The kubelet has no reflection, so it is asked with the descriptors that Berth gives.
   grpcurl -plaintext -protoset-out /tmp/protoset "unix://$BERTH" describe v1.PodResourcesLister >/dev/null
 }
 
+# usage: begin_scenario NAME
 begin_scenario() {
   rm -f "$MANIFESTS"/*
   within 180 "the node is empty, with its four devices" \
     status_is '(.pods | length) == 0 and (.allocatable_devices | length) == 4 and .kubelet.unlisted_cpus == ""'
+  # Those that enforce set the node up themselves.
+  [[ $1 != enforce* ]] || return 0
+  [ ! -e /etc/berth/config.yaml ] || { rm /etc/berth/config.yaml && restart_berth; }
+  kubelet_pins yes
 }
 
 # usage: write_pod NAME LIMITS [INIT_LIMITS [COMMAND]]   Writes /tmp/pod.yaml.
@@ -138,3 +144,54 @@ same_as_kubelet() {
     done
   done
 }
+
+# usage: kubelet_pins yes|no   Switches its CPU and memory policies, on an empty node.
+kubelet_pins() {
+  local drop_in=/etc/kubernetes/kubelet.conf.d/20-unpinned.conf now=yes
+  [ ! -e "$drop_in" ] || now=no
+  [ "$now" != "$1" ] || return 0
+  systemctl stop kubelet
+  rm -f "$drop_in" /var/lib/kubelet/{cpu,memory}_manager_state
+  [ "$1" = yes ] || cat >"$drop_in" <<YAML
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+cpuManagerPolicy: none
+memoryManagerPolicy: None
+YAML
+  systemctl start kubelet
+  within 120 "the kubelet is back" status_is '.kubelet.settling'
+  within 120 "and has settled" status_is '(.kubelet.settling | not) and (.allocatable_devices | length) == 4'
+}
+
+# usage: restart_berth [CONFIG]
+restart_berth() {
+  mkdir -p /etc/berth
+  [ $# -eq 0 ] || echo "$1" >/etc/berth/config.yaml
+  serve berth /opt/berth/berth run
+  within 120 "Berth is ready" curl -fsS localhost:9478/readyz
+}
+
+# usage: enforce CHANNEL SECTION
+enforce() {
+  kubelet_pins no
+  local socket=
+  [ "$1" = nri ] || socket=none
+  restart_berth "{mode: enforce, nri_socket: '$socket', plugin_dir: /var/lib/berth/plugins, policies: [$2]}"
+  within 60 "it enforces through $1" status_is ".enforcement.channel == \"$1\""
+}
+
+# usage: witness NAME LIMITS   A pod that says, from the inside, which CPUs and memory nodes it has.
+witness() {
+  # shellcheck disable=SC2016
+  pod "$1" "$2" "" '/bin/sh, -c, "while :; do while read -r k v; do case $k in Cpus_allowed_list:) c=$v;; Mems_allowed_list:) echo $c $v $BERTH_CPUS;; esac; done </proc/self/status; sleep 2; done"'
+}
+
+# Each line is CPUs, memory nodes, and BERTH_CPUS if it is set.
+testimony() {
+  local folder
+  folder=$(find /var/log/pods -maxdepth 1 -name "lab_$1-labnode_*" -printf '%T@ %p\n' | sort -n | tail -n 1 | cut -d' ' -f2)
+  cat "$folder"/main/*.log | cut -d' ' -f4-
+}
+first_saw() { testimony "$1" | sed -n 1p; }
+sees() { testimony "$1" | tail -n 1 | tee /dev/stderr | grep -qE "^$2( |\$)"; }
+never_moved() { [ "$(testimony "$1" | sort -u | tee /dev/stderr | wc -l)" -eq 1 ]; }

@@ -24,6 +24,14 @@ const std::vector<Check>& all_checks() {
       {"pcie_link_degraded", kWarning, {kKubelet, kPci}, 10s, find_pcie_link_degraded},
       {"irq_on_exclusive_cpu", kInfo, {kKubelet, kPci}, 10s, find_irq_on_exclusive_cpu},
       {"gpu_unassigned_use", kWarning, {kKubelet, kRuntime, kNvml}, 60s, find_gpu_unassigned_use},
+      {"enforcement_refused", kError, {kPlacement}, 0s, find_placement_trouble},
+      {"placement_failed", kWarning, {kPlacement}, 0s, find_placement_trouble},
+      {"placement_incomplete", kWarning, {kPlacement}, 0s, find_placement_trouble},
+      {"placement_blocked", kWarning, {kPlacement}, 0s, find_placement_trouble},
+      {"placement_contested", kWarning, {kPlacement}, 0s, find_placement_trouble},
+      {"placement_outdated", kWarning, {kPlacement}, 0s, find_placement_trouble},
+      {"exclusive_throttled", kWarning, {kPlacement}, 0s, find_placement_trouble},
+      {"ledger_unsaved", kWarning, {kPlacement}, 0s, find_placement_trouble},
   };
   return checks;
 }

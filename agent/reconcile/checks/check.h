@@ -20,6 +20,7 @@ struct Evidence {
   const Readings& readings;
   const ReportSettings& settings;
   const DeviceIds& once_allocatable;
+  std::string_view kind;  // Of the check that is being run.
 };
 
 // What a check sees now. It becomes a finding when it has lasted for the check's hold.
@@ -58,6 +59,7 @@ Suspicions find_irq_on_exclusive_cpu(const Evidence& evidence);
 Suspicions find_mems_drift(const Evidence& evidence);
 Suspicions find_numa_misaligned(const Evidence& evidence);
 Suspicions find_pcie_link_degraded(const Evidence& evidence);
+Suspicions find_placement_trouble(const Evidence& evidence);
 Suspicions find_remote_memory(const Evidence& evidence);
 Suspicions find_resource_lost(const Evidence& evidence);
 Suspicions find_split_core(const Evidence& evidence);

@@ -6,6 +6,16 @@
 #include "agent/reconcile/checks/check.h"
 
 namespace berth {
+namespace {
+
+constexpr const char* kBerthRepairs =
+    "Berth sends it again, unless a placement_blocked or placement_contested finding says why not.";
+
+const char* giver_of(const ContainerView& container) {
+  return container.placed_by_berth ? "Berth" : "The kubelet";
+}
+
+}  // namespace
 
 Suspicions find_cpuset_drift(const Evidence& evidence) {
   Suspicions found;
@@ -22,9 +32,12 @@ Suspicions find_cpuset_drift(const Evidence& evidence) {
         {.pod = &pod,
          .container = &container,
          .cause = container.id,
-         .message = fmt::format("The kubelet gave {} {}, but its cgroup has {}.",
+         .message = fmt::format("{} gave {} {}, but its cgroup has {}.", giver_of(container),
                                 own ? "it" : "its pod", name_cpus(given), name_cpus(*actual)),
-         .remedy = "Find what else writes cpusets here, such as an NRI plugin or a tuning daemon. "
+         .remedy =
+             container.placed_by_berth
+                 ? kBerthRepairs
+                 : "Find what else writes cpusets here, such as an NRI plugin or a tuning daemon. "
                    "Restart the container to pin it again: the kubelet will not notice."});
   });
   return found;
@@ -40,9 +53,12 @@ Suspicions find_mems_drift(const Evidence& evidence) {
         {.pod = &pod,
          .container = &container,
          .cause = container.id,
-         .message = fmt::format("The kubelet gave it memory on {}, but its cgroup has {}.",
-                                name_nodes(expected), name_nodes(*actual)),
-         .remedy = "Find what else writes cpusets here. Restart the container: the kubelet sets "
+         .message = fmt::format("{} gave it memory on {}, but its cgroup has {}.",
+                                giver_of(container), name_nodes(expected), name_nodes(*actual)),
+         .remedy =
+             container.placed_by_berth
+                 ? kBerthRepairs
+                 : "Find what else writes cpusets here. Restart the container: the kubelet sets "
                    "memory nodes only at creation."});
   });
   return found;

@@ -12,7 +12,7 @@ namespace {
 using Amounts = std::map<int, std::uint64_t>;  // By node or socket.
 
 // A container, or a pod with an allocation of its own.
-struct Placement {
+struct Spread {
   CpuSet cpus;
   std::vector<MemoryBlock> memory;
   std::vector<DeviceView> devices;
@@ -56,7 +56,7 @@ class Judge {
   }
 
   // `scope` is what the kubelet sized its choice of nodes for: the same, or the whole pod.
-  std::vector<Fault> faults(const Placement& placement, const Placement& scope) {
+  std::vector<Fault> faults(const Spread& placement, const Spread& scope) {
     std::vector<Fault> found;
     const NodeSet nodes = topology_->nodes_of(placement.cpus);
     if (nodes.empty()) return found;
@@ -67,7 +67,7 @@ class Judge {
   }
 
  private:
-  void judge_devices(const Placement& placement, const NodeSet& nodes,
+  void judge_devices(const Spread& placement, const NodeSet& nodes,
                      std::vector<Fault>& found) const {
     std::vector<std::string> far;
     bool across_sockets = false;
@@ -82,7 +82,7 @@ class Judge {
     if (!far.empty()) found.push_back({name_some(far), across_sockets});
   }
 
-  void judge_memory(const Placement& placement, const Placement& scope, const NodeSet& nodes,
+  void judge_memory(const Spread& placement, const Spread& scope, const NodeSet& nodes,
                     std::vector<Fault>& found) {
     const NodeSet pinned = nodes_of(placement.memory);
     NodeSet remote;
@@ -102,7 +102,7 @@ class Judge {
                      none_near || other_sockets > extra_for_memory(scope, socket_room_, sockets)});
   }
 
-  void judge_span(const Placement& placement, const Placement& scope, const NodeSet& nodes,
+  void judge_span(const Spread& placement, const Spread& scope, const NodeSet& nodes,
                   std::vector<Fault>& found) {
     const KubeletSettings& kubelet = view_->kubelet.settings;
     if (nodes.size() == 1 ||
@@ -130,7 +130,7 @@ class Judge {
   }
 
   // A device that is on several nodes is content with any of them.
-  [[nodiscard]] NodeSet nodes_wanted_by_devices(const Placement& placement,
+  [[nodiscard]] NodeSet nodes_wanted_by_devices(const Spread& placement,
                                                 const NodeSet& nodes) const {
     NodeSet wanted;
     for (const bool has_choice : {false, true}) {
@@ -147,7 +147,7 @@ class Judge {
   using Room = std::map<std::string, Amounts, std::less<>>;  // By resource.
 
   template <typename Set>
-  static int extra_for_memory(const Placement& placement, Room& room, const Set& base) {
+  static int extra_for_memory(const Spread& placement, Room& room, const Set& base) {
     int extra = 0;
     for (const MemoryBlock& block : placement.memory) {
       extra = std::max(extra, extra_groups(block.bytes, room[block.type], base));
@@ -156,7 +156,7 @@ class Judge {
   }
 
   template <typename Set>
-  static int groups_needed(const Placement& placement, Room& room, const Set& base) {
+  static int groups_needed(const Spread& placement, Room& room, const Set& base) {
     const int for_cpus = extra_groups(static_cast<std::uint64_t>(placement.cpus.size()),
                                       room[std::string(kCpuResource)], base);
     return base.size() + std::max(for_cpus, extra_for_memory(placement, room, base));
@@ -168,8 +168,8 @@ class Judge {
   Room socket_room_;
 };
 
-Placement whole_pod(const PodView& pod) {
-  Placement whole{.cpus = pod.exclusive_cpus(), .memory = pod.pod_level.memory};
+Spread whole_pod(const PodView& pod) {
+  Spread whole{.cpus = pod.exclusive_cpus(), .memory = pod.pod_level.memory};
   for (const ContainerView& container : pod.containers) {
     whole.devices.insert(whole.devices.end(), container.devices.begin(), container.devices.end());
     if (!pod.pod_level.memory.empty()) continue;
@@ -200,7 +200,7 @@ Suspicions find_numa_misaligned(const Evidence& evidence) {
   Judge judge(view);
   Suspicions found;
   const auto examine = [&](const PodView& pod, const ContainerView* container,
-                           const Placement& placement, const Placement& scope) {
+                           const Spread& placement, const Spread& scope) {
     std::vector<std::string> reasons;
     bool across_sockets = false;
     for (Fault& fault : judge.faults(placement, scope)) {
@@ -222,13 +222,13 @@ Suspicions find_numa_misaligned(const Evidence& evidence) {
                          view.kubelet.settings.topology_policy != "none";
   for (const PodView& pod : view.pods) {
     if (!pod.counts() || pod.exclusive_cpus().empty()) continue;
-    const Placement whole = whole_pod(pod);
+    const Spread whole = whole_pod(pod);
     const bool pod_level = !pod.pod_level.cpus.empty();
     const std::size_t before = found.size();
     if (pod_level) examine(pod, nullptr, whole, whole);
     if (found.size() > before) continue;
     for (const ContainerView& container : pod.containers) {
-      const Placement own{
+      const Spread own{
           .cpus = container.cpus, .memory = container.memory, .devices = container.devices};
       examine(pod, &container, own, pod_level || pod_scope ? whole : own);
     }

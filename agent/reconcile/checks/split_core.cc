@@ -12,7 +12,9 @@ Suspicions find_split_core(const Evidence& evidence) {
   const std::vector<CpuHolder> holders = cpu_holders(view);
   Suspicions found;
   for (const CpuHolder& holder : holders) {
-    const CpuSet siblings = view.topology->whole_cores(holder.cpus) - holder.cpus;
+    CpuSet siblings = view.topology->whole_cores(holder.cpus) - holder.cpus;
+    if (holder.container != nullptr && holder.container->placed_by_berth)
+      siblings -= holder.container->decision->idle;
     if (siblings.empty()) continue;
     std::vector<std::string> rivals;
     for (const CpuHolder& other : holders) {

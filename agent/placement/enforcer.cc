@@ -1,0 +1,175 @@
+// What the Enforcer's two threads share.
+
+#include "agent/placement/enforcer.h"
+
+#include <algorithm>
+
+#include "agent/placement/inventory.h"
+#include "agent/placement/release.h"
+#include "model/status.h"
+
+namespace berth {
+
+TimePoint Enforcer::Inputs::read_at(Source source) const {
+  const auto found = std::ranges::find(node.sources, source, &SourceState::source);
+  return found == node.sources.end() ? TimePoint() : found->last_good.value_or(TimePoint());
+}
+
+bool Enforcer::Inputs::is_up(Source source) const {
+  const auto found = std::ranges::find(node.sources, source, &SourceState::source);
+  return found != node.sources.end() && found->up;
+}
+
+Enforcer::~Enforcer() {
+  {
+    const std::lock_guard lock(inputs_mutex_);
+    stopping_ = true;
+  }
+  inputs_changed_.notify_all();
+  waiter_.wake();
+  if (rounds_.joinable()) rounds_.join();
+  if (nri_.joinable()) nri_.join();
+}
+
+void Enforcer::offer(std::shared_ptr<const Config> config, const NodeState& node) {
+  const bool needed = is_needed(*config);
+  const bool enforcing = config->mode == Mode::kEnforce;
+  {
+    Inputs next{.config = std::move(config), .node = node};
+    const std::lock_guard lock(inputs_mutex_);
+    const bool news =
+        next.config != inputs_.config || node.view != inputs_.node.view ||
+        next.read_at(Source::kRuntime) != inputs_.read_at(Source::kRuntime) ||
+        (awaits_kubelet_ && next.read_at(Source::kKubelet) != inputs_.read_at(Source::kKubelet));
+    inputs_ = std::move(next);
+    if (news && rounds_.joinable()) waiter_.wake();
+  }
+  inputs_changed_.notify_all();
+  if (needed && !rounds_.joinable()) rounds_ = std::thread([this] { run_rounds(); });
+  if (enforcing && !nri_.joinable()) nri_ = std::thread([this] { run_nri(); });
+}
+
+Enforcer::Inputs Enforcer::inputs() const {
+  const std::lock_guard lock(inputs_mutex_);
+  return inputs_;
+}
+
+PlacementStats Enforcer::stats() const {
+  const std::lock_guard lock(inputs_mutex_);
+  return stats_;
+}
+
+void Enforcer::count_update(const absl::Status& result) {
+  const std::lock_guard lock(inputs_mutex_);
+  ++stats_.updates[result.ok() ? "sent" : "failed"];
+}
+
+std::unique_ptr<PluginCalls> Enforcer::plugin_calls(const Config& config,
+                                                    TimePoint deadline) const {
+  if (links_.plugins == nullptr) return nullptr;
+  return std::make_unique<PluginCalls>(*links_.plugins,
+                                       std::min(config.plugin_timeout, kLongestWait), deadline);
+}
+
+// `admitted` is a time by which the kubelet had admitted its pod.
+std::optional<Arrival> Enforcer::arrive(RuntimeSpec container, const Inputs& in, TimePoint admitted,
+                                        bool manages_memory) {
+  const NodeView& view = *in.node.view;
+  const bool fresh = in.read_at(Source::kKubelet) >= admitted;
+  KubeletGift gift = find_gift(container, view, fresh, std::nullopt);
+  if (!gift.staying || !gift.staying->contains(container.name))
+    gift = find_gift(container, view, fresh, gate_.device_checkpoint());
+  const auto tree = CgroupTree::find(root_);
+  return make_arrival(std::move(container), std::move(gift), *view.topology,
+                      tree.ok() ? &*tree : nullptr, manages_memory);
+}
+
+absl::Status Enforcer::refresh_engine(const Inputs& in, const KubeletGate::Verdict& verdict,
+                                      const std::vector<qrm::Offer>& more) {
+  const NodeView& view = *in.node.view;
+  const auto add_missing = [](const std::vector<qrm::Offer>& offers, std::vector<qrm::Offer>& to) {
+    const std::size_t before = to.size();
+    for (const qrm::Offer& offer : offers) {
+      if (std::ranges::none_of(to, [&](const qrm::Offer& one) {
+            return one.id == offer.id && one.resource == offer.resource;
+          }))
+        to.push_back(offer);
+    }
+    return to.size() > before;
+  };
+  qrm::Inventory inventory = inventory_;
+  const bool outdated = inventory_view_ != in.node.view || inventory_config_ != in.config;
+  if (outdated) {
+    inventory = inventory_of(view, verdict.settings);
+    if (view.allocatable && !view.kubelet.settling) unlisted_offers_.clear();
+    add_missing(unlisted_offers_, inventory.devices);
+  }
+  const bool grown = add_missing(more, inventory.devices);
+  if (grown) add_missing(more, unlisted_offers_);
+  if (!outdated && !grown && settings_.engine && settings_.manages_memory == verdict.manages_memory)
+    return absl::OkStatus();
+
+  const qrm::Section* section = in.config->section_for(*view.topology);
+  if (section == nullptr)
+    return absl::InvalidArgumentError("no section of the config's policies fits this node");
+  Placer::Settings settings{.engine = settings_.engine,
+                            .dry_run = in.config->mode == Mode::kDryRun,
+                            .update_hooked = in.config->update_gpu_containers,
+                            .manages_memory = verdict.manages_memory};
+  if (!settings.engine || inventory != inventory_ ||
+      settings.engine->machine().topology != view.topology ||
+      settings.engine->section() != *section) {
+    ASSIGN_OR_RETURN(qrm::Engine engine, qrm::Engine::make(*section, view.topology, inventory));
+    settings.engine = std::make_shared<const qrm::Engine>(std::move(engine));
+  }
+  inventory_ = std::move(inventory);
+  inventory_view_ = in.node.view;
+  inventory_config_ = in.config;
+  if (placer_ && settings != settings_) placer_->configure(settings);
+  settings_ = std::move(settings);
+  return absl::OkStatus();
+}
+
+// Returns the number to wait for.
+std::uint64_t Enforcer::save() {
+  if (placer_ && writer_ && std::exchange(saved_version_, placer_->version()) != placer_->version())
+    saved_number_ = writer_->submit(placer_->ledger());
+  return saved_number_;
+}
+
+void Enforcer::stand_down() {
+  save();
+  placer_.reset();
+  const std::lock_guard lock(inputs_mutex_);
+  nri_socket_.clear();
+}
+
+absl::StatusOr<v1::ReleaseResponse> Enforcer::release_all() {
+  const std::lock_guard no_round(round_mutex_);
+  const Inputs in = inputs();
+  if (!in.config) return absl::UnavailableError("the agent is still starting");
+  std::optional<std::vector<Placement>> placements;
+  if (in.config->mode == Mode::kEnforce) RETURN_IF_ERROR(mark_released(in.config->state_dir));
+  std::shared_ptr<LedgerWriter> writer;
+  {
+    const Turn turn(*this);
+    if (placer_ && !settings_.dry_run) placements = placer_->ledger().placements;
+    stand_down();
+    writer.swap(writer_);
+  }
+  writer.reset();
+  Descriptor lock = std::exchange(ledger_lock_, {});
+  waiter_.wake();
+  if (!placements) {
+    lock = {};
+    return undo_ledger(in.node, *in.config);
+  }
+  for (const Placement& placed : *placements) {
+    for (const std::string& resource : placed.grant.plugins) {
+      if (links_.plugins != nullptr) links_.plugins->remove_pod(resource, placed.grant.pod);
+    }
+  }
+  return undo_placements(*placements, in.node, *in.config);
+}
+
+}  // namespace berth

@@ -1,0 +1,331 @@
+// The Enforcer's thread that goes round.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "agent/placement/enforcer.h"
+#include "agent/placement/release.h"
+#include "model/status.h"
+#include "providers/cgroup/pins.h"
+#include "providers/hardware/available_memory.h"
+#include "providers/ledger/ledger.h"
+#include "providers/os/log.h"
+
+namespace berth {
+namespace {
+
+using namespace std::chrono_literals;
+
+Trouble refusal(const absl::Status& status, std::string remedy) {
+  return {.kind = "enforcement_refused",
+          .message = "Nothing is placed: " + message_of(status) + '.',
+          .remedy = std::move(remedy)};
+}
+
+WallTime creation_of(const RuntimeContainer& container) {
+  return WallTime(std::chrono::nanoseconds(container.created_ns));
+}
+
+bool awaits_a_start(const NodeView& view) {
+  return std::ranges::any_of(view.pods, [](const PodView& pod) {
+    return pod.counts() && !std::ranges::all_of(pod.containers, &ContainerView::running);
+  });
+}
+
+}  // namespace
+
+void Enforcer::run_rounds() {
+  // Under churn, many events share a round.
+  constexpr Duration kShortestGap = 20ms;
+  while (!stopping_) {
+    const Inputs in = inputs();
+    TimePoint next = Clock::now() + in.config->kernel_interval;
+    try {
+      const std::lock_guard lock(round_mutex_);
+      next = std::min(next, round(in));
+    } catch (const std::exception& error) {
+      log::error(std::string("a round of enforcement failed: ") + error.what());
+    }
+    std::this_thread::sleep_for(kShortestGap);
+    if (!stopping_) waiter_.wait_until(is_needed(*in.config) ? next : TimePoint::max());
+  }
+}
+
+// Returns when the next round is due at the latest.
+TimePoint Enforcer::round(const Inputs& in) {
+  const Config& config = *in.config;
+  const KubeletGate::Verdict verdict = gate_.check(config);
+  std::vector<Trouble> troubles;
+  if (auto trouble = prepare(in, verdict)) troubles.push_back(*std::move(trouble));
+  const bool deciding = troubles.empty() && config.mode != Mode::kObserve;
+  const bool repairing =
+      config.repair && config.mode != Mode::kDryRun && !exists(released_marker(config.state_dir));
+  if (!is_needed(config)) return TimePoint::max();
+
+  const auto tree = CgroupTree::find(root_);
+  absl::Status status = tree.status();
+  status.Update(in.node.runtime && in.is_up(Source::kRuntime)
+                    ? runtime_.open(in.node.runtime->socket)
+                    : absl::UnavailableError("there is no list from the container runtime"));
+  TimePoint next = TimePoint::max();
+  if (status.ok() && deciding) {
+    status = survey(in, verdict, *tree);
+    if (status.ok()) choose_channel(in);
+    publish(in, troubles, status);
+    verify(*tree);
+    std::vector<Placement> placements;
+    {
+      const Turn turn(*this);
+      save();
+      next = placer_->next_retry();
+      if (config.mode == Mode::kEnforce) placements = placer_->ledger().placements;
+    }
+    throttled_ = throttle_watch_.check(placements, *tree, Clock::now());
+  }
+  if (status.ok() && repairing) {
+    for (const absl::Status& result :
+         repairer_.run(in.node, *tree, runtime_, config.update_gpu_containers))
+      count_update(result);
+    next = std::min(next, repairer_.next_retry());
+  }
+  if (repairing)
+    troubles.insert(troubles.end(), repairer_.troubles().begin(), repairer_.troubles().end());
+  publish(in, std::move(troubles), status);
+  // A retry that is overdue is waiting for something else, such as a cgroup that has gone.
+  return awaits_kubelet_ || next < Clock::now() ? Clock::now() + 1s : next;
+}
+
+// Leaves a Placer if, and only if, Berth may decide.
+std::optional<Trouble> Enforcer::prepare(const Inputs& in, const KubeletGate::Verdict& verdict) {
+  const Config& config = *in.config;
+  const bool enforcing = config.mode == Mode::kEnforce;
+  std::optional<Trouble> trouble;
+  if (config.mode != Mode::kObserve && !verdict.manages_cpus()) {
+    trouble = verdict.refusal();
+  } else if (enforcing && exists(released_marker(config.state_dir))) {
+    trouble = refusal(
+        absl::CancelledError("berth release --all has been run"),
+        "Set mode: observe, or remove " + released_marker(config.state_dir) + " to enforce again.");
+  } else if (enforcing && !ledger_lock_.valid()) {
+    auto lock = lock_ledger(config.state_dir);
+    if (lock.ok()) ledger_lock_ = *std::move(lock);
+    // A full or read-only disk must not keep containers from their places.
+    if (absl::IsAlreadyExists(lock.status()))
+      trouble = refusal(lock.status(), "Run one agent on a node.");
+  }
+  const bool deciding = !trouble && config.mode != Mode::kObserve;
+
+  std::shared_ptr<LedgerWriter> retired;
+  {
+    const Turn turn(*this);
+    if (placer_ && (!deciding || settings_.dry_run == enforcing)) stand_down();
+    if (deciding) {
+      // With a Placer, the policy that it has is better than none.
+      const absl::Status status = refresh_engine(in, verdict, {});
+      if (placer_ && !status.ok())
+        engine_trouble_ =
+            refusal(status, "Mend the config's policies. Until then the last good one is used.");
+      if (status.ok()) engine_trouble_.reset();
+      if (placer_) return std::nullopt;
+      if (!status.ok())
+        trouble = refusal(status, "Mend the config's policies; berth plan --config tries them.");
+    }
+    retired.swap(writer_);
+  }
+  retired.reset();
+  throttled_.clear();
+  engine_trouble_.reset();
+  if (trouble || !enforcing) ledger_lock_ = {};
+  if (trouble || !deciding) return trouble;
+
+  const std::vector<Placement> ledger = enforcing ? load_ledger(config) : std::vector<Placement>();
+  const Turn turn(*this);
+  placer_.emplace(settings_, ledger);
+  saved_version_ = saved_number_ = 0;
+  if (enforcing) writer_ = std::make_shared<LedgerWriter>(ledger_path(config.state_dir));
+  return std::nullopt;
+}
+
+std::vector<Placement> Enforcer::load_ledger(const Config& config) {
+  const std::string path = ledger_path(config.state_dir);
+  auto ledger = read_ledger(path);
+  if (ledger.ok()) return std::move(ledger->placements);
+  if (absl::IsNotFound(ledger.status())) return {};
+  const bool kept = std::rename(path.c_str(), (path + ".damaged").c_str()) == 0;
+  log::warning(fmt::format("{}; {}rebuilding it from the runtime and the cgroups",
+                           message_of(ledger.status()),
+                           kept ? "set aside as ledger.damaged, and " : ""));
+  return {};
+}
+
+absl::Status Enforcer::survey(const Inputs& in, const KubeletGate::Verdict& verdict,
+                              const CgroupTree& tree) {
+  const RuntimeReading& listing = *in.node.runtime;
+  const TimePoint began = in.read_at(Source::kRuntime);
+  const auto plugins = plugin_calls(*in.config);
+  std::vector<std::pair<const RuntimePod*, const RuntimeContainer*>> strangers;
+  {
+    const Turn turn(*this);
+    placer_->take_listing(listing, [&](const RuntimePod& pod, const RuntimeContainer& container) {
+      if (!foreign_.contains(container.id)) strangers.emplace_back(&pod, &container);
+    });
+    placer_->release_gone(
+        listing, began, *in.node.view,
+        [&](const std::string& cgroup) {
+          return !cgroup.empty() && is_directory(tree.directory("cpuset", cgroup));
+        },
+        plugins.get());
+  }
+  std::ranges::stable_sort(strangers, {},
+                           [](const auto& stranger) { return stranger.second->created_ns; });
+  std::unique_lock lock(inputs_mutex_);
+  const std::optional<WallTime> nri_since = nri_since_;
+  lock.unlock();
+
+  // All that are pinned already are taken in before any CPU is given out.
+  std::vector<Arrival> unplaced;
+  bool awaiting = false;
+  for (const auto& [pod, container] : strangers) {
+    auto spec = runtime_.describe(*pod, *container);
+    if (absl::IsNotFound(spec.status())) continue;
+    RETURN_IF_ERROR(spec.status());
+    if (spec->cgroup.empty()) spec->cgroup = tree.search()[container->id];
+    const Duration age =
+        std::max<Duration>(std::chrono::system_clock::now() - creation_of(*container), 0s);
+    auto arrival =
+        arrive(*std::move(spec), in, std::min(began, Clock::now() - age), verdict.manages_memory);
+    if (!arrival) {
+      if (container->state == ContainerState::kRunning) foreign_.insert(container->id);
+      continue;
+    }
+    const Turn turn(*this);
+    // The listing is older than the cgroup: one that has ended since must not come back.
+    if (placer_->knows(container->id) ||
+        (!arrival->actual && container->state == ContainerState::kRunning))
+      continue;
+    if (nri_since && creation_of(*container) > *nri_since + 5s) nri_missed_one_ = true;
+    refresh_engine(in, verdict, arrival->gift.devices).IgnoreError();
+    if (placer_->recognise(*arrival, began)) continue;
+    // A kubelet that has just started takes a while to say which devices it has.
+    const bool waits =
+        !arrival->gift.known && Clock::now() - first_round_ < in.config->kubelet_settle_time + 5s;
+    if (waits || (!arrival->gift.known && in.is_up(Source::kKubelet) && age < 2s))
+      awaiting = true;
+    else
+      unplaced.push_back(*std::move(arrival));
+  }
+  awaits_kubelet_ = awaiting;
+  if (awaiting) links_.request_read(Source::kKubelet);
+  if (foreign_.size() > 4096) foreign_.clear();
+
+  Placer::Moment moment{.now = began, .plugins = plugins.get()};
+  if (!unplaced.empty() || has_failures_)
+    moment.available = read_available_memory(root_, *in.node.view->topology);
+  for (const Arrival& arrival : unplaced) {
+    const Turn turn(*this);
+    placer_->adopt(arrival, moment);
+  }
+  for (bool more = has_failures_; more && !stopping_;) {
+    const Turn turn(*this);
+    more = placer_->retry_one(moment);
+  }
+  // Without NRI, only a listing tells that a container has started.
+  if (!nri_since && awaits_a_start(*in.node.view)) links_.request_read(Source::kRuntime);
+  return absl::OkStatus();
+}
+
+void Enforcer::verify(const CgroupTree& tree) {
+  std::vector<Placer::Target> targets;
+  std::shared_ptr<LedgerWriter> writer;
+  std::uint64_t number = 0;
+  {
+    const Turn turn(*this);
+    targets = placer_->targets();
+    number = save();
+    writer = writer_;
+  }
+  for (const Placer::Target& target : targets) {
+    const auto actual = read_pin(tree, target.cgroup);
+    std::optional<Update> update;
+    if (actual && !stopping_) {
+      const Turn turn(*this);
+      update = placer_->verify(target, *actual, Clock::now());
+    }
+    if (!update) continue;
+    if (writer) std::exchange(writer, nullptr)->wait(number, Clock::now() + kLongestWait);
+    const absl::Status result = apply_update(*update, *actual, target.cgroup, tree, runtime_);
+    count_update(result);
+    waiter_.wake();  // The next round sees whether it took.
+    const Turn turn(*this);
+    placer_->sent(target, result);
+    if (absl::IsUnavailable(result) || absl::IsCancelled(result)) return;
+  }
+}
+
+// Only after a survey: until then, a new container could be given what a running one has.
+void Enforcer::choose_channel(const Inputs& in) {
+  const Config& config = *in.config;
+  std::string socket;
+  if (config.mode == Mode::kEnforce && config.nri_socket != "none") {
+    if (const auto file = identify(in.node.runtime->socket);
+        file.ok() && versioned_socket_ != *file) {
+      const auto runtime = runtime_.version();
+      nri_is_safe_ = runtime.ok() && is_safe_to_connect(runtime->name, runtime->version);
+      if (runtime.ok()) versioned_socket_ = *file;
+      if (runtime.ok() && !nri_is_safe_)
+        log::warning(
+            fmt::format("connecting to the NRI of {} {} could deadlock it, so containers are "
+                        "pinned only after they start",
+                        runtime->name, runtime->version));
+    }
+    if (nri_is_safe_) socket = config.nri_socket;
+    if (nri_is_safe_ && socket.empty())
+      socket = root_.resolve(exists(root_.resolve("/var/run/nri")) ? "/var/run/nri" : "/run/nri") +
+               "/nri.sock";
+  }
+  const std::lock_guard lock(inputs_mutex_);
+  nri_socket_ = socket;
+  nri_runtime_ = {in.node.runtime->socket, versioned_socket_.value_or(FileIdentity())};
+  inputs_changed_.notify_all();
+}
+
+void Enforcer::publish(const Inputs& in, std::vector<Trouble> troubles,
+                       const absl::Status& status) {
+  PlacementReading reading{.mode = in.config->mode};
+  std::map<std::string, std::uint64_t> decisions;
+  {
+    const Turn turn(*this);
+    if (placer_) {
+      reading = placer_->reading();
+      decisions = placer_->decisions();
+    }
+    if (const std::string trouble = writer_ ? writer_->trouble() : ""; !trouble.empty()) {
+      troubles.push_back({.kind = "ledger_unsaved",
+                          .message = "The latest placements are not on the disk: " + trouble,
+                          .remedy = "Free or mend the disk of state_dir. Berth keeps trying, and "
+                                    "would rebuild the ledger after a crash."});
+    }
+  }
+  if (engine_trouble_) troubles.push_back(*engine_trouble_);
+  has_failures_ = std::ranges::any_of(
+      reading.placements, [](const Placement& placed) { return !placed.failure.empty(); });
+  for (const auto* more : {&troubles, &throttled_})
+    reading.troubles.insert(reading.troubles.end(), more->begin(), more->end());
+  {
+    const std::lock_guard lock(inputs_mutex_);
+    if (!reading.policy.empty() && reading.mode == Mode::kEnforce)
+      reading.channel = nri_since_ ? "nri" : "cri";
+    stats_.decisions = std::move(decisions);
+    stats_.updates.insert({{"sent", 0}, {"failed", 0}});
+  }
+  links_.deliver(
+      {.source = Source::kPlacement,
+       .began = Clock::now(),
+       .readings = {.placement = std::make_shared<const PlacementReading>(std::move(reading))},
+       .status = status,
+       .valid_for = (2 * in.config->kernel_interval) + 2min});
+}
+
+}  // namespace berth

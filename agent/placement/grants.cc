@@ -1,0 +1,177 @@
+#include "agent/placement/grants.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "model/text.h"
+#include "qrm/phrases.h"
+
+namespace berth {
+namespace {
+
+// What the container would get with the machine to itself. A plugin cannot be asked for that.
+qrm::Decision decide_alone(const qrm::Engine& engine, const PodSpec& pod,
+                           const qrm::Treatment& treatment) {
+  if (treatment.external.empty()) {
+    qrm::State empty;
+    return engine.plan(pod, empty);
+  }
+  Grant grant = engine.fall_back(pod, pod.containers[0]);
+  grant.plugins = treatment.external;
+  grant.cpu_class = CpuClass::kDedicated;
+  grant.pool.clear();
+  const auto cpus =
+      std::min<std::uint64_t>(pod.containers[0].request(kCpuResource).rounded_up(), kMaxId);
+  grant.cpus = CpuSet::range(1, static_cast<int>(cpus));
+  return {.admitted = true, .grants = {std::move(grant)}};
+}
+
+qrm::Treatment treatment_of(const qrm::Engine& engine, const PodSpec& pod) {
+  return qrm::apply_rules(engine.section().rules, pod, pod.containers[0]).treatment;
+}
+
+void book_on(const qrm::Machine& machine, const qrm::State& state, const ContainerSpec& container,
+             Grant& grant) {
+  for (const auto& [type, limit] : container.limits) {
+    std::uint64_t missing = is_memory_resource(type) ? limit.rounded_up() : 0;
+    for (const int node : qrm::Bits{machine.mask_of(grant.mems)}) {
+      const std::uint64_t part = std::min(missing, state.free_memory(machine, node, type));
+      if (part > 0)
+        grant.memory.push_back({.type = type, .bytes = part, .nodes = {machine.nodes[node].id}});
+      missing -= part;
+    }
+  }
+}
+
+std::string variable_part(std::string name) {
+  for (char& c : name)
+    c = c == '-' ? '_' : static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+  return name;
+}
+
+}  // namespace
+
+std::optional<Grant> recover_grant(const qrm::Engine& engine, const qrm::State& state,
+                                   const Arrival& arrival) {
+  const qrm::Machine& machine = engine.machine();
+  const CpuSet free = machine.cpus - machine.reserved - state.held_cpus();
+  // The runtime's own copy still has the pin if another writer has widened the cgroup.
+  const Pin& pin =
+      arrival.actual && (arrival.runtime.stored.cpus.empty() || free.includes(arrival.actual->cpus))
+          ? *arrival.actual
+          : arrival.runtime.stored;
+  if (pin.cpus.empty() || !free.includes(pin.cpus)) return std::nullopt;
+  const qrm::Treatment treatment = treatment_of(engine, arrival.pod);
+  const qrm::Decision alone = decide_alone(engine, arrival.pod, treatment);
+  if (!alone.admitted || alone.grants[0].cpus.empty()) return std::nullopt;
+  Grant grant = alone.grants[0];
+  const std::uint64_t wanted = arrival.container().request(kCpuResource).rounded_up();
+  const auto has = static_cast<std::uint64_t>(pin.cpus.size());
+  if (has != wanted && (has < wanted || !treatment.whole_nodes)) return std::nullopt;
+
+  grant.cpus = pin.cpus;
+  grant.idle =
+      grant.idle.empty() ? CpuSet() : (machine.topology->whole_cores(pin.cpus) - pin.cpus) & free;
+  grant.groups.clear();
+  grant.memory.clear();
+  const bool narrowed = !pin.mems.includes(machine.ids_of(machine.cpu_nodes)) ||
+                        pin.mems == arrival.runtime.stored.mems;
+  grant.mems = narrowed && arrival.container().memory_unknown.empty() ? pin.mems : NodeSet();
+  book_on(machine, state, arrival.container(), grant);
+  grant.explanation =
+      qrm::grant_phrase(machine, grant) + " (it was found there, and not in the ledger)";
+  return grant;
+}
+
+std::string nonconformity(const qrm::Engine& engine, const PodSpec& pod, const Grant& grant) {
+  const qrm::Machine& machine = engine.machine();
+  if (grant.cpus.intersects(machine.reserved))
+    return "It holds " + name_cpus(grant.cpus & machine.reserved) + ", now reserved.";
+  const qrm::Treatment treatment = treatment_of(engine, pod);
+  if (treatment.external != grant.plugins)
+    return "Its rule now names other external policies than those that placed it.";
+  if (!treatment.external.empty()) return "";
+  const qrm::Decision alone = decide_alone(engine, pod, treatment);
+  if (!alone.admitted) return "The policy would now refuse it. " + alone.explanation;
+  const Grant& wanted = alone.grants[0];
+  const auto describe = [](const Grant& one) {
+    if (!one.cpus.empty()) return count_of(one.cpus.size(), "CPU") + " of its own";
+    return one.pool.empty() ? std::string("the shared pool") : "pool " + one.pool;
+  };
+  const bool whole =
+      treatment.whole_nodes && !grant.cpus.empty() &&
+      machine.cpus_of(machine.nodes_of(grant.cpus)) - machine.reserved == grant.held_cpus();
+  if (!whole && describe(wanted) != describe(grant))
+    return fmt::format("It has {}, and would now get {}.", describe(grant), describe(wanted));
+  const qrm::Mask nodes = machine.nodes_of(grant.cpus);
+  const bool too_wide = treatment.align == qrm::Align::kSocket
+                            ? machine.count_sockets(nodes) > 1
+                            : treatment.align != qrm::Align::kNone && qrm::count(nodes) > 1;
+  if (too_wide && treatment.groups.empty())
+    return fmt::format("It spans {}, and its rule now says align: {}.",
+                       name_nodes(machine.ids_of(nodes)), name_of(treatment.align));
+  return "";
+}
+
+CpuSet choose_fixed_cpus(const qrm::Machine& machine, const qrm::State& state, const CpuSet& pool,
+                         const ContainerSpec& container, const Grant& grant) {
+  NodeSet beside;
+  std::uint64_t wanted = std::max<std::uint64_t>(1, container.request(kCpuResource).rounded_up());
+  for (const auto& [resource, ids] : container.given_devices) {
+    const qrm::Machine::Resource& offered = machine.resource(resource);
+    if (offered.kind == DeviceKind::kGpu)
+      wanted = std::max(wanted, machine.cpus.size() * ids.size() / offered.units.size());
+  }
+  if (container.limits.contains(kCpuResource))
+    wanted = std::max<std::uint64_t>(1, container.limits.find(kCpuResource)->second.rounded_up());
+  for (const GrantedDevice& device : grant.devices) beside |= device.nodes;
+  const qrm::Mask near = machine.mask_of(machine.topology->home_nodes(beside));
+
+  const CpuSet unheld = machine.cpus - state.held_cpus();
+  const CpuSet lost_anyway = state.withheld | machine.reserved;
+  std::vector<const qrm::Machine::Core*> cores;
+  for (const qrm::Machine::Core& core : machine.cores) cores.push_back(&core);
+  // One without devices, such as a GPU's exporter, joins others of its kind. A worker gets its own.
+  std::ranges::sort(cores, {}, [&](const qrm::Machine::Core* core) {
+    return std::tuple(near != 0 && !qrm::has(near, core->node), !core->cpus.intersects(pool),
+                      core->cpus.intersects(lost_anyway) != grant.devices.empty(),
+                      -core->cpus.first());
+  });
+  CpuSet cpus;
+  for (const qrm::Machine::Core* core : cores) {
+    const bool allowed = core->cpus.intersects(pool) || !core->cpus.intersects(machine.reserved);
+    if (allowed && static_cast<std::uint64_t>(cpus.size()) < wanted) cpus |= core->cpus & unheld;
+  }
+  return cpus.empty() ? pool : cpus;
+}
+
+Labels environment_of(const qrm::Machine& machine, const Grant& grant) {
+  Labels variables = grant.environment;
+  if (grant.cpus.empty()) return variables;
+  variables["BERTH_CPUS"] = grant.cpus.str();
+  if (!grant.mems.empty()) variables["BERTH_MEMS"] = grant.mems.str();
+  for (const auto& [name, cpus] : grant.groups)
+    variables["BERTH_GROUP_" + variable_part(name) + "_CPUS"] = cpus.str();
+  const auto append = [&](const std::string& name, char separator, const std::string& item) {
+    // The kernel refuses to run a program with a variable of 128 KiB.
+    constexpr std::size_t kLongest = 16384;
+    std::string& value = variables[name];
+    if (value.size() < kLongest)
+      value += (value.empty() ? "" : std::string(1, separator)) + printable(item);
+  };
+  for (const GrantedDevice& device : grant.devices) {
+    const CpuSet own =
+        grant.groups.contains(device.group) ? grant.groups.at(device.group) : grant.cpus;
+    append("BERTH_DEVICE_CPUS", ';',
+           device.id + '=' +
+               (own & machine.cpus_of(machine.mask_of(machine.topology->home_nodes(device.nodes))))
+                   .str());
+    if (!device.group.empty())
+      append("BERTH_GROUP_" + variable_part(device.group) + "_DEVICES", ',', device.id);
+  }
+  return variables;
+}
+
+}  // namespace berth

@@ -1,0 +1,375 @@
+// How containers come and go. What is told to them and about them is in placer_output.cc.
+
+#include "agent/placement/placer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "agent/placement/grants.h"
+#include "model/text.h"
+
+namespace berth {
+namespace {
+
+bool is_live(const RuntimePod& pod, const RuntimeContainer& container) {
+  return container.state == ContainerState::kRunning ||
+         (pod.ready && container.state == ContainerState::kCreated);
+}
+
+// "Container main gets ... . A note." less its start.
+std::string notes_in(const qrm::Decision& decision) {
+  const std::string& text = decision.explanation;
+  const std::size_t end =
+      text.find(decision.grants[0].explanation) + decision.grants[0].explanation.size();
+  return text.size() > end + 1 ? text.substr(end, text.size() - end - 1) : "";
+}
+
+}  // namespace
+
+Placer::Placer(Settings settings, const std::vector<Placement>& ledger)
+    : settings_(std::move(settings)) {
+  const qrm::Machine& machine = settings_.engine->machine();
+  for (const Placement& placed : ledger) {
+    const Key key(placed.grant.pod, placed.grant.container);
+    if (entries_.contains(key) || placed.grant.held_cpus().intersects(state_.held_cpus())) continue;
+    entries_[key] = {.placed = placed, .may_use = placed.fixed_cpus, .may_fit = true};
+    state_.adopt(machine, placed.grant);
+  }
+  configure(settings_);
+}
+
+void Placer::configure(Settings settings) {
+  const qrm::Engine& before = *settings_.engine;
+  const qrm::Engine& engine = *settings.engine;
+  const bool rules_changed = before.section() != engine.section() ||
+                             before.machine().reserved != engine.machine().reserved;
+  settings_ = std::move(settings);
+  const CpuSet& online = engine.machine().topology->online;
+  release(
+      [&](const Entry& entry) {
+        return !entry.placed.grant.cpus.empty() && !entry.placed.grant.cpus.intersects(online);
+      },
+      nullptr);
+  for (auto& [key, entry] : entries_) {
+    entry.may_fit = true;
+    if (rules_changed && entry.pod)
+      entry.nonconformity = nonconformity(engine, *entry.pod, entry.placed.grant);
+  }
+  changed();
+}
+
+Placer::Entry* Placer::find(const std::string& container_id) {
+  const auto found = std::ranges::find_if(entries_, [&](const auto& entry) {
+    return entry.second.placed.container_id == container_id;
+  });
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+Placer::Entry* Placer::find(const Key& key, const std::string& container_id) {
+  const auto found = entries_.find(key);
+  return found != entries_.end() && found->second.placed.container_id == container_id
+             ? &found->second
+             : nullptr;
+}
+
+bool Placer::knows(const std::string& container_id) const {
+  return std::ranges::any_of(entries_, [&](const auto& entry) {
+    return entry.second.pod && entry.second.placed.container_id == container_id;
+  });
+}
+
+void Placer::changed() {
+  ++version_;
+  CpuSet withheld;
+  for (const auto& [key, entry] : entries_) {
+    if (is_frozen(entry))
+      withheld |= (entry.placed.fixed_cpus | (entry.alive() ? entry.may_use : CpuSet())) -
+                  entry.placed.grant.cpus;
+  }
+  state_.withheld = withheld;
+  pools_ = settings_.engine->pools(state_);
+}
+
+void Placer::release(const std::function<bool(const Entry&)>& matches, qrm::Plugins* plugins) {
+  const std::size_t released = std::erase_if(entries_, [&](const auto& item) {
+    if (!matches(item.second)) return false;
+    qrm::Engine::release(item.first.first, state_, settings_.dry_run ? nullptr : plugins,
+                         item.first.second);
+    return true;
+  });
+  if (released == 0) return;
+  for (auto& [key, entry] : entries_) entry.may_fit = true;
+  changed();
+}
+
+qrm::Decision Placer::decide(const PodSpec& pod, const Moment& moment) {
+  const qrm::Engine& engine = *settings_.engine;
+  state_.available = moment.available;
+  qrm::Decision decision = settings_.dry_run ? engine.plan(pod, state_, moment.plugins)
+                                             : engine.admit(pod, state_, moment.plugins);
+  state_.available.clear();
+  if (decision.admitted) {
+    state_.grants.back().explanation = decision.grants[0].explanation += notes_in(decision);
+  } else if (const std::vector<std::string> names = blockers(); !names.empty()) {
+    decision.explanation +=
+        fmt::format(" {} cannot be given out while {} may use them.",
+                    name_cpus(state_.withheld - engine.machine().reserved), name_some(names));
+  }
+  return decision;
+}
+
+// Links the entry to this attempt of its container.
+Placer::Entry& Placer::attach(const Arrival& arrival, TimePoint now) {
+  const RuntimeSpec& runtime = arrival.runtime;
+  Entry& entry = entries_[{runtime.pod_uid, runtime.name}];
+  Placement& placed = entry.placed;
+  if (placed.container_id != runtime.id) entry.retry = {};
+  placed.namespace_name = runtime.namespace_name;
+  placed.pod_name = runtime.pod_name;
+  placed.sandbox_id = runtime.sandbox_id;
+  placed.container_id = runtime.id;
+  placed.cgroup = runtime.cgroup;
+  placed.frozen = arrival.hooked || (placed.frozen && !arrival.gift.known);
+  if (runtime.quota > 0) placed.lifted_quota = runtime.quota;
+  // Lifted by an earlier run whose ledger is lost. A Guaranteed container's limit is its request.
+  if (runtime.quota < 0 && placed.lifted_quota == 0 && arrival.pod.qos() == QosClass::kGuaranteed)
+    placed.lifted_quota =
+        static_cast<std::int64_t>(arrival.container().request(kCpuResource).milli()) *
+        runtime.period / 1000;
+  entry.pod = arrival.pod;
+  entry.state = runtime.state;
+  entry.since = now;
+  entry.may_use = arrival.actual ? arrival.actual->cpus : runtime.stored.cpus;
+  if (entry.may_use.empty()) entry.may_use = settings_.engine->machine().topology->online;
+  refused_.erase({runtime.pod_uid, runtime.name});
+  return entry;
+}
+
+// The decision's grant is in the state already; a refusal's fall-back is added here.
+Placer::Entry& Placer::settle(const Arrival& arrival, const qrm::Decision& decision,
+                              TimePoint now) {
+  const qrm::Engine& engine = *settings_.engine;
+  if (!decision.admitted)
+    state_.adopt(engine.machine(), engine.fall_back(arrival.pod, arrival.container()));
+  ++decisions_[decision.admitted ? "placed" : "fell_back"];
+  Entry& entry = attach(arrival, now);
+  entry.placed.grant = state_.grants.back();
+  entry.placed.failure = decision.admitted ? "" : decision.explanation;
+  if (!arrival.gift.known)
+    entry.placed.caveat =
+        "The kubelet did not say in time which devices it has, so it was placed as if it had none.";
+  return entry;
+}
+
+bool Placer::keeps_place(const Entry& entry, const Arrival& arrival) const {
+  const Grant& grant = entry.placed.grant;
+  const ContainerSpec& container = arrival.container();
+  const auto is_given = [&](const GrantedDevice& device) {
+    return container.given_devices.contains(device.resource) &&
+           container.given_devices.at(device.resource).contains(device.id);
+  };
+  const bool same_devices = grant.devices.size() == arrival.gift.devices.size() &&
+                            std::ranges::all_of(grant.devices, is_given);
+  const auto same_request = [&](std::string_view resource) {
+    return (grant.requests.contains(resource) ? grant.requests.find(resource)->second
+                                              : Quantity()) == container.request(resource);
+  };
+  return !grant.cpus.empty() && settings_.engine->machine().topology->online.includes(grant.cpus) &&
+         same_request(kCpuResource) && same_request(kMemoryResource) &&
+         (same_devices || !arrival.gift.known);
+}
+
+absl::StatusOr<Adjustment> Placer::create(const Arrival& arrival, const Moment& moment) {
+  const Key key(arrival.runtime.pod_uid, arrival.runtime.name);
+  release(
+      [&](const Entry& entry) {
+        const Grant& grant = entry.placed.grant;
+        if (grant.pod != key.first) return false;
+        if (grant.container == key.second) return !keeps_place(entry, arrival);
+        return !entry.alive() && arrival.gift.staying &&
+               !arrival.gift.staying->contains(grant.container);
+      },
+      moment.plugins);
+
+  if (entries_.contains(key)) {
+    attach(arrival, moment.now);
+  } else if (const qrm::Decision decision = decide(arrival.pod, moment);
+             decision.admitted || !decision.must_place) {
+    settle(arrival, decision, moment.now);
+  } else {
+    ++decisions_["refused"];
+    refused_[key] = {.grant = {.pod = key.first, .container = key.second},
+                     .namespace_name = arrival.runtime.namespace_name,
+                     .pod_name = arrival.runtime.pod_name,
+                     .sandbox_id = arrival.runtime.sandbox_id,
+                     .failure = decision.explanation};
+    return absl::ResourceExhaustedError("berth: " + decision.explanation);
+  }
+  Entry& entry = entries_.at(key);
+  const qrm::Machine& machine = settings_.engine->machine();
+  entry.may_use = {};
+  changed();
+  if (is_frozen(entry) && entry.placed.grant.cpus.empty()) {
+    entry.placed.fixed_cpus = choose_fixed_cpus(machine, state_, wanted(entry).cpus,
+                                                arrival.container(), entry.placed.grant);
+    changed();
+  }
+  Adjustment adjustment{.pin = wanted(entry),
+                        .environment = environment_of(machine, entry.placed.grant)};
+  entry.may_use = adjustment.pin.cpus;
+  // Each update delays this container's start, so only those that it needs go with the reply.
+  for (auto& [other_key, other] : entries_) {
+    if (&other == &entry || !other.alive() || !other.pod || is_frozen(other) ||
+        !other.may_use.intersects(entry.placed.grant.held_cpus()))
+      continue;
+    other.may_use = wanted(other).cpus;
+    adjustment.others.push_back(
+        {.container_id = other.placed.container_id, .pin = {.cpus = other.may_use}});
+  }
+  return adjustment;
+}
+
+bool Placer::recognise(const Arrival& arrival, TimePoint now) {
+  const RuntimeSpec& runtime = arrival.runtime;
+  if (knows(runtime.id)) return true;
+  const qrm::Engine& engine = *settings_.engine;
+  const Key key(runtime.pod_uid, runtime.name);
+  if (const auto known = entries_.find(key); known != entries_.end()) {
+    // What NRI has told since this listing began is newer.
+    if (known->second.since > now) return true;
+    if (known->second.placed.container_id == runtime.id || keeps_place(known->second, arrival)) {
+      Entry& entry = attach(arrival, now);
+      entry.nonconformity = nonconformity(engine, arrival.pod, entry.placed.grant);
+      changed();
+      return true;
+    }
+    release([&](const Entry& entry) { return &entry == &known->second; }, nullptr);
+  }
+  if (auto grant = recover_grant(engine, state_, arrival)) {
+    state_.adopt(engine.machine(), *grant);
+    attach(arrival, now).placed.grant = *std::move(grant);
+  } else if (arrival.hooked && !settings_.update_hooked) {
+    state_.adopt(engine.machine(), engine.fall_back(arrival.pod, arrival.container()));
+    Entry& entry = attach(arrival, now);
+    entry.placed.grant = state_.grants.back();
+    entry.placed.grant.explanation = "the CPUs that it started with";
+    // Less than the whole pool: an earlier run has chosen them.
+    if (!entry.may_use.includes(state_.grantable_cpus(engine.machine())))
+      entry.placed.fixed_cpus = entry.may_use;
+  } else {
+    return false;
+  }
+  changed();
+  return true;
+}
+
+void Placer::adopt(const Arrival& arrival, const Moment& moment) {
+  if (recognise(arrival, moment.now)) return;
+  settle(arrival, decide(arrival.pod, moment), moment.now);
+  changed();
+}
+
+bool Placer::retry_one(const Moment& moment) {
+  for (auto& [key, entry] : entries_) {
+    if (entry.placed.failure.empty() || !entry.pod || !entry.alive() || is_frozen(entry) ||
+        !std::exchange(entry.may_fit, false))
+      continue;
+    qrm::Engine::release(key.first, state_, nullptr, key.second);
+    const qrm::Decision decision = decide(*entry.pod, moment);
+    if (decision.admitted) {
+      ++decisions_["placed"];
+      entry.placed.grant = decision.grants[0];
+      entry.placed.failure.clear();
+      entry.nonconformity.clear();
+      changed();
+    } else {
+      state_.adopt(settings_.engine->machine(), entry.placed.grant);
+    }
+    return true;
+  }
+  return false;
+}
+
+// A listing can be older than an event, and a container never goes back.
+void Placer::advance(Entry& entry, ContainerState state) {
+  if (state <= entry.state) return;
+  entry.state = state;
+  if (is_frozen(entry)) changed();
+}
+
+void Placer::set_state(const std::string& container_id, ContainerState state) {
+  if (Entry* entry = find(container_id)) advance(*entry, state);
+}
+
+void Placer::take_listing(
+    const RuntimeReading& listing,
+    const std::function<void(const RuntimePod&, const RuntimeContainer&)>& meet) {
+  for (const RuntimePod& pod : listing.pods) {
+    for (const RuntimeContainer& container : pod.containers) {
+      Entry* entry = find({pod.uid, container.name}, container.id);
+      if (entry != nullptr) advance(*entry, container.state);
+      if ((entry == nullptr || !entry->pod) && is_live(pod, container)) meet(pod, container);
+    }
+  }
+}
+
+void Placer::resize(const RuntimeSpec& container) {
+  Entry* entry = find(container.id);
+  if (entry == nullptr || !entry->pod) return;
+  Placement& placed = entry->placed;
+  if (container.quota > 0 && std::exchange(placed.lifted_quota, container.quota) != container.quota)
+    changed();
+  ContainerSpec& spec = entry->pod->containers[0];
+  const Quantity request = Quantity::from_milli(requested_milli(container, entry->pod->qos()));
+  if (container.shares == 0 || request == spec.request(kCpuResource)) return;
+  spec.requests[std::string(kCpuResource)] = request;
+  // A pool follows its members' requests. CPUs of its own stay as they are until it restarts.
+  if (placed.grant.cpus.empty()) {
+    qrm::Engine::release(placed.grant.pod, state_, nullptr, placed.grant.container);
+    placed.grant.requests[std::string(kCpuResource)] = request;
+    state_.adopt(settings_.engine->machine(), placed.grant);
+  }
+  entry->nonconformity = nonconformity(*settings_.engine, *entry->pod, placed.grant);
+  changed();
+}
+
+void Placer::release_sandbox(const std::string& sandbox_id, qrm::Plugins* plugins) {
+  std::erase_if(refused_, [&](const auto& item) { return item.second.sandbox_id == sandbox_id; });
+  release([&](const Entry& entry) { return entry.placed.sandbox_id == sandbox_id; }, plugins);
+}
+
+void Placer::release_gone(const RuntimeReading& listing, TimePoint began, const NodeView& view,
+                          const std::function<bool(const std::string&)>& has_cgroup,
+                          qrm::Plugins* plugins) {
+  const auto listed = [&](const std::string& uid) {
+    const auto pod = std::ranges::lower_bound(listing.pods, uid, {}, &RuntimePod::uid);
+    return pod != listing.pods.end() && pod->uid == uid ? &*pod : nullptr;
+  };
+  std::erase_if(refused_, [&](const auto& item) {
+    return listed(item.first.first) != nullptr && !listed(item.first.first)->ready;
+  });
+  release(
+      [&](const Entry& entry) {
+        if (entry.since >= began) return false;
+        const Placement& placed = entry.placed;
+        if (const RuntimePod* pod = listed(placed.grant.pod)) {
+          const auto attempt =
+              std::ranges::find(pod->containers, placed.grant.container, &RuntimeContainer::name);
+          if (attempt != pod->containers.end() && is_live(*pod, *attempt)) return false;
+          // One that has exited keeps its place for its next attempt, unless it is an init
+          // container.
+          const auto staying =
+              pod->ready ? staying_containers(view, placed.namespace_name, placed.pod_name)
+                         : std::nullopt;
+          if (pod->ready &&
+              (!staying || staying->contains(placed.grant.container) ||
+               attempt == pod->containers.end() || attempt->id != placed.container_id))
+            return false;
+        }
+        return !has_cgroup(placed.cgroup);
+      },
+      plugins);
+}
+
+}  // namespace berth

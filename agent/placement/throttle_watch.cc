@@ -1,0 +1,50 @@
+#include "agent/placement/throttle_watch.h"
+
+#include "providers/cgroup/usage.h"
+#include "providers/os/files.h"
+
+namespace berth {
+
+std::vector<Trouble> ThrottleWatch::check(const std::vector<Placement>& placements,
+                                          const CgroupTree& tree, TimePoint now) {
+  using namespace std::chrono_literals;
+  std::map<std::string, Sample> samples;
+  const auto is_throttled = [&](const std::string& cgroup) {
+    if (!samples.contains(cgroup)) {
+      Sample& sample = samples[cgroup] = samples_[cgroup];
+      const auto counts =
+          now - sample.taken < 1s ? std::nullopt : read_throttling(tree.directory("cpu", cgroup));
+      constexpr std::uint64_t kFewestPeriods = 50;
+      if (counts && (sample.taken == TimePoint() ||
+                     counts->periods >= sample.counts.periods + kFewestPeriods)) {
+        // In one period of twenty. A pod that uses all its CPUs brushes against its limit less
+        // often.
+        const bool often = 20 * (counts->throttled_periods - sample.counts.throttled_periods) >=
+                           counts->periods - sample.counts.periods;
+        if (often && sample.taken != TimePoint()) sample.report_until = now + 1min;
+        sample.counts = *counts;
+        sample.taken = now;
+      }
+    }
+    return now < samples[cgroup].report_until;
+  };
+  std::vector<Trouble> troubles;
+  for (const Placement& placed : placements) {
+    if (placed.grant.cpus.empty() || placed.cgroup.empty()) continue;
+    const bool own = is_throttled(placed.cgroup);
+    if (!is_throttled(parent_of(placed.cgroup)) && !own) continue;
+    troubles.push_back(
+        {.kind = "exclusive_throttled",
+         .namespace_name = placed.namespace_name,
+         .pod = placed.pod_name,
+         .container = placed.grant.container,
+         .message = own ? "It has CPUs of its own, and is throttled by its CPU limit."
+                        : "It has CPUs of its own, and is throttled by its pod's CPU limit.",
+         .remedy = "Set cpuCFSQuota: false in the kubelet's config, or leave the CPU limit out and "
+                   "make the container dedicated_cores by a rule."});
+  }
+  samples_ = std::move(samples);
+  return troubles;
+}
+
+}  // namespace berth

@@ -1,0 +1,65 @@
+#include "agent/reconcile/placement_join.h"
+
+#include <algorithm>
+
+namespace berth {
+namespace {
+
+// As the kubelet lists them: one block of each type, over all its memory nodes.
+std::vector<MemoryBlock> blocks_of(const Grant& grant) {
+  std::map<std::string, std::uint64_t> totals;
+  for (const MemoryBlock& block : grant.memory) totals[block.type] += block.bytes;
+  std::vector<MemoryBlock> blocks;
+  blocks.reserve(totals.size());
+  for (const auto& [type, bytes] : totals)
+    blocks.push_back({.type = type, .bytes = bytes, .nodes = grant.mems});
+  return blocks;
+}
+
+std::string explanation_of(const Placement& placed) {
+  std::string text = placed.grant.explanation + '.';
+  if (!placed.fixed_cpus.empty())
+    text += " Of that it has " + name_cpus(placed.fixed_cpus) + ", where it can stay.";
+  if (placed.frozen) text += " A runtime hook may have given it a GPU.";
+  for (const std::string* more : {&placed.failure, &placed.caveat})
+    text += more->empty() ? "" : ' ' + *more;
+  return text;
+}
+
+}  // namespace
+
+void join_placements(const PlacementReading& reading, NodeView& view) {
+  view.enforcement = {.mode = reading.mode,
+                      .policy = reading.policy,
+                      .channel = reading.channel,
+                      .pools = reading.pools,
+                      .withheld = reading.withheld};
+  const auto name_of_pod = [](const PodView& pod) {
+    return std::pair<std::string_view, std::string_view>(pod.namespace_name, pod.name);
+  };
+  for (const Placement& placed : reading.placements) {
+    const Grant& grant = placed.grant;
+    const auto namesakes = std::ranges::equal_range(
+        view.pods,
+        std::pair<std::string_view, std::string_view>(placed.namespace_name, placed.pod_name), {},
+        name_of_pod);
+    const auto pod = std::ranges::find_if(
+        namesakes, [&](const PodView& one) { return one.uid.empty() || one.uid == grant.pod; });
+    if (pod == namesakes.end()) continue;
+    const auto container =
+        std::ranges::find(pod->containers, grant.container, &ContainerView::name);
+    if (container == pod->containers.end()) continue;
+    container->decision = {.cpu_class = grant.cpu_class,
+                           .pool = grant.pool,
+                           .cpus = grant.cpus,
+                           .idle = grant.idle,
+                           .mems = grant.mems,
+                           .explanation = explanation_of(placed)};
+    if (reading.mode != Mode::kEnforce || grant.cpus.empty() || !container->cpus.empty()) continue;
+    container->placed_by_berth = true;
+    container->cpus = grant.cpus;
+    if (container->memory.empty()) container->memory = blocks_of(grant);
+  }
+}
+
+}  // namespace berth

@@ -1,0 +1,44 @@
+#include "agent/placement/release.h"
+
+#include <fmt/format.h>
+
+#include "agent/daemon/read_once.h"
+#include "cli/node_access.h"
+#include "cli/terminal.h"
+#include "model/status.h"
+#include "model/text.h"
+#include "render/json.h"
+
+namespace berth::cli {
+namespace {
+
+absl::StatusOr<v1::ReleaseResponse> release_all(const Arguments& arguments) {
+  const auto agent = connect_to_agent(arguments);
+  if (agent.ok())
+    return (*agent)->ask<v1::ReleaseResponse>("/berth.v1.NodeService/Release", v1::ReleaseRequest(),
+                                              std::chrono::minutes(10));
+  if (!absl::IsNotFound(agent.status())) return agent.status();
+  ASSIGN_OR_RETURN(const Config config, arguments.config_source().load());
+  note("no agent at " + config.socket_path() + "; going by the ledger in " + config.state_dir);
+  ASSIGN_OR_RETURN(const OneShot shot, read_once(config, Source::kRuntime));
+  return undo_ledger(shot.state, config);
+}
+
+}  // namespace
+
+Outcome release(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const v1::ReleaseResponse response, release_all(arguments));
+  std::string text = fmt::format(
+      "Released {}. Berth will not pin again until the file 'released' in its state directory is "
+      "removed.\n",
+      count_of(response.released_size(), "container"));
+  for (const std::string& name : response.to_restart())
+    text +=
+        printable(name) + " keeps its CPUs until it restarts: an update could take its GPU away.\n";
+  for (const std::string& failure : response.failed())
+    text += "Failed: " + printable(failure) + '\n';
+  RETURN_IF_ERROR(print(arguments.json() ? render::json_document(response) : text));
+  return response.failed().empty() && response.to_restart().empty() ? Answer::kFine : Answer::kBad;
+}
+
+}  // namespace berth::cli

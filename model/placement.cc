@@ -1,0 +1,36 @@
+#include "model/placement.h"
+
+#include "model/text.h"
+#include "model/units.h"
+
+namespace berth {
+
+void RuntimeSpec::see_variable(std::string_view assignment) {
+  constexpr std::string_view kPrefix = "NVIDIA_VISIBLE_DEVICES=";
+  if (!assignment.starts_with(kPrefix)) return;
+  // With these two, NVIDIA's hook does nothing.
+  const std::string_view value = assignment.substr(kPrefix.size());
+  has_nvidia_variable = !value.empty() && value != "void";
+}
+
+void RuntimeSpec::see_device(std::string_view path) {
+  constexpr std::string_view kPrefix = "/dev/nvidia";
+  if (path.starts_with(kPrefix) && parse_number<unsigned>(path.substr(kPrefix.size())))
+    has_nvidia_node = true;
+}
+
+void RuntimeSpec::see_hugepages(std::string_view page_size, std::uint64_t limit) {
+  if (!page_size.ends_with('B')) return;
+  page_size.remove_suffix(1);
+  const auto page = Quantity::parse(std::string(page_size) + 'i');
+  if (page.ok()) hugepages[hugepage_resource(page->rounded_up())] = limit;
+}
+
+void PlacementStats::Timing::add(double more) {
+  ++count;
+  seconds += more;
+  for (std::size_t i = 0; i < within.size(); ++i)
+    within.at(i) += more <= kBucketSeconds.at(i) ? 1 : 0;
+}
+
+}  // namespace berth

@@ -1,0 +1,129 @@
+#pragma once
+
+// Enforcement: what the runtime says of a container, what Berth decides, and what it tells.
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/grant.h"
+#include "model/topology.h"
+
+namespace berth {
+
+enum class Mode : std::uint8_t { kObserve, kDryRun, kEnforce };
+
+inline constexpr std::array<std::string_view, 3> kModeNames = {"observe", "dry-run", "enforce"};
+
+constexpr std::string_view name_of(Mode mode) {
+  return kModeNames.at(static_cast<std::size_t>(mode));
+}
+
+// To the runtime, what is empty or absent is to stay as it is.
+struct Pin {
+  CpuSet cpus;
+  NodeSet mems;
+  std::optional<std::int64_t> quota;  // Microseconds in each period, or kNoQuota.
+  bool operator==(const Pin&) const = default;
+};
+
+inline constexpr std::int64_t kNoQuota = -1;
+
+struct Update {
+  std::string container_id;
+  Pin pin;
+};
+
+// One container, as NRI or CRI describes it.
+struct RuntimeSpec {
+  std::string id;
+  std::string name;
+  std::string sandbox_id;
+  std::string pod_uid;
+  std::string namespace_name;
+  std::string pod_name;
+  Labels labels;
+  Labels annotations;
+  ContainerState state = ContainerState::kUnknown;
+  std::string cgroup;  // Below the mount.
+
+  std::int64_t shares = 0;  // These four are 0 if it has none.
+  std::int64_t quota = 0;
+  std::int64_t period = 0;
+  std::int64_t memory_limit = 0;
+  MemoryAmounts hugepages;  // Empty if the runtime does not say.
+  Pin stored;               // What the runtime believes it to have.
+
+  std::optional<bool> has_nvidia_variable;  // Nothing if its environment is unknown.
+  bool has_nvidia_node = false;
+
+  void see_variable(std::string_view assignment);
+  void see_device(std::string_view path);
+  // `page_size` is as cgroups write it: "2MB".
+  void see_hugepages(std::string_view page_size, std::uint64_t limit);
+};
+
+// What the ledger keeps of one container.
+struct Placement {
+  Grant grant;
+  std::string namespace_name;
+  std::string pod_name;
+  std::string sandbox_id;
+  std::string container_id;  // Of its latest attempt.
+  std::string cgroup;
+  std::int64_t lifted_quota = 0;
+  // A runtime hook may have given it a GPU, which an update would take away.
+  bool frozen = false;
+  CpuSet fixed_cpus;    // Where it stays, if it is frozen and shared.
+  std::string failure;  // Why it is on the shared pool against its rule.
+  std::string caveat;   // What was unknown when it was placed.
+
+  [[nodiscard]] std::string title() const {
+    return namespace_name + '/' + pod_name + '/' + grant.container;
+  }
+  bool operator==(const Placement&) const = default;
+};
+
+// Becomes a finding of its kind. The names are empty if it is about the node.
+struct Trouble {
+  std::string_view kind;
+  std::string namespace_name;
+  std::string pod;
+  std::string container;
+  std::string message;
+  std::string remedy;
+  bool operator==(const Trouble&) const = default;
+};
+
+struct PlacementReading {
+  Mode mode = Mode::kObserve;
+  std::string policy;   // Empty unless it is deciding.
+  std::string channel;  // nri or cri; empty unless it is enforcing.
+  std::vector<Placement> placements;
+  std::map<std::string, CpuSet> pools;
+  CpuSet withheld;
+  std::vector<Trouble> troubles;
+  bool operator==(const PlacementReading&) const = default;
+};
+
+// Live counts, which raise no revision.
+struct PlacementStats {
+  static constexpr std::array kBucketSeconds = {0.0005, 0.001, 0.0025, 0.005, 0.01,
+                                                0.025,  0.1,   0.25,   1.0};
+  struct Timing {
+    std::array<std::uint64_t, kBucketSeconds.size()> within{};
+    std::uint64_t count = 0;
+    double seconds = 0;
+
+    void add(double more);
+  };
+
+  std::map<std::string, std::uint64_t> decisions;  // By outcome.
+  std::map<std::string, std::uint64_t> updates;    // By result.
+  std::map<std::string, Timing> stages;            // Of answering CreateContainer.
+};
+
+}  // namespace berth

@@ -1,0 +1,70 @@
+#include "providers/cgroup/pins.h"
+
+#include <fmt/format.h>
+#include <numa.h>
+
+#include <memory>
+
+#include "providers/os/files.h"
+
+namespace berth {
+namespace {
+
+std::string innermost(const CgroupTree& tree, std::string_view controller,
+                      const std::string& cgroup) {
+  const std::string directory = tree.directory(controller, cgroup);
+  return is_directory(directory + kCrunChild) ? directory + kCrunChild : directory;
+}
+
+// The lower of the cgroup's and its crun child's.
+std::optional<std::int64_t> read_quota(const CgroupTree& tree, const std::string& cgroup) {
+  std::optional<std::int64_t> quota;
+  for (const char* child : {"", kCrunChild}) {
+    const auto text = read_attribute(tree.directory("cpu", cgroup) + child +
+                                     (tree.is_v1() ? "/cpu.cfs_quota_us" : "/cpu.max"));
+    if (text && quota.value_or(kNoQuota) == kNoQuota)
+      quota = parse_number<std::int64_t>(split(*text, ' ')[0]).value_or(kNoQuota);
+  }
+  return quota;
+}
+
+}  // namespace
+
+std::optional<Pin> read_pin(const CgroupTree& tree, const std::string& cgroup) {
+  if (cgroup.empty()) return std::nullopt;
+  const auto [cpus_file, mems_file] = tree.cpuset_files(cgroup);
+  const auto cpus = read_id_set<CpuSet>(cpus_file);
+  const auto mems = read_id_set<NodeSet>(mems_file);
+  if (!cpus || cpus->empty() || !mems) return std::nullopt;
+  return Pin{.cpus = *cpus, .mems = *mems, .quota = read_quota(tree, cgroup)};
+}
+
+std::optional<std::uint64_t> read_hugepage_limit(const CgroupTree& tree, const std::string& cgroup,
+                                                 const std::string& resource) {
+  const auto limit = read_number<std::uint64_t>(
+      fmt::format("{}/{}.{}", tree.directory("hugetlb", cgroup), hugetlb_name(resource),
+                  tree.is_v1() ? "limit_in_bytes" : "max"));
+  // v1 writes "no limit" as a number near 2^63.
+  return limit < std::uint64_t{1} << 50U ? limit : std::nullopt;
+}
+
+void migrate_pages(const CgroupTree& tree, const std::string& cgroup, const NodeSet& from,
+                   const NodeSet& to) {
+  const auto to_mask = [](const NodeSet& nodes) {
+    std::unique_ptr<bitmask, decltype(&numa_bitmask_free)> mask(numa_allocate_nodemask(),
+                                                                numa_bitmask_free);
+    for (const int node : nodes) numa_bitmask_setbit(mask.get(), node);
+    return mask;
+  };
+  const auto sources = to_mask(from - to);
+  const auto targets = to_mask(to);
+  const std::string pids =
+      read_file(innermost(tree, "cpuset", cgroup) + "/cgroup.procs").value_or("");
+  for (const std::string_view pid : words(pids)) {
+    // It fails for a process that has ended, and pages that stay show as remote_memory.
+    if (const auto number = parse_number<int>(pid); number > 0)
+      numa_migrate_pages(*number, sources.get(), targets.get());
+  }
+}
+
+}  // namespace berth

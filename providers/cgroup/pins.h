@@ -1,0 +1,25 @@
+#pragma once
+
+// What enforcement reads of a cgroup. Nothing here writes one: systemd would undo it.
+
+#include <optional>
+#include <string>
+
+#include "model/kernel.h"
+#include "model/placement.h"
+#include "providers/cgroup/cgroup_tree.h"
+
+namespace berth {
+
+// What is in force. Nothing if the cgroup is not there, or not yet set up.
+std::optional<Pin> read_pin(const CgroupTree& tree, const std::string& cgroup);
+
+// The limit of a pool such as "hugepages-2Mi". Nothing if there is none, or it cannot be read.
+std::optional<std::uint64_t> read_hugepage_limit(const CgroupTree& tree, const std::string& cgroup,
+                                                 const std::string& resource);
+
+// Moves the pages of the cgroup's processes. Only cgroup v1 needs it: v2 does so itself.
+void migrate_pages(const CgroupTree& tree, const std::string& cgroup, const NodeSet& from,
+                   const NodeSet& to);
+
+}  // namespace berth

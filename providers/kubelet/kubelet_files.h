@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/kubelet.h"
+#include "providers/os/files.h"
+#include "providers/os/host_root.h"
+
+namespace berth {
+
+// What the kubelet has on the disk, which is there even while it is down or has just started.
+// Each file is read again only when it has changed.
+class KubeletFiles {
+ public:
+  explicit KubeletFiles(HostRoot root) : root_(std::move(root)) {}
+
+  // Reads the settings of the kubelet that serves, or would serve, on this socket.
+  void meet(const std::string& socket);
+  // Tells whether any has changed.
+  bool refresh_checkpoints();
+
+  [[nodiscard]] const KubeletState& state() const { return state_; }
+  [[nodiscard]] const std::string& directory() const { return directory_; }
+  [[nodiscard]] const std::string& plugin_directory() const { return plugin_directory_; }
+
+ private:
+  HostRoot root_;
+  std::string directory_;  // The kubelet's root, as we see it.
+  std::string plugin_directory_;
+  KubeletState state_;
+  std::optional<FileIdentity> cpu_file_;
+  std::optional<FileIdentity> memory_file_;
+  std::optional<FileIdentity> device_file_;
+};
+
+}  // namespace berth

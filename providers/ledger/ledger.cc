@@ -1,0 +1,147 @@
+#include "providers/ledger/ledger.h"
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "model/status.h"
+#include "providers/os/files.h"
+
+namespace berth {
+namespace {
+
+void fill_entry(const Placement& placement, ledger::Entry& entry) {
+  const Grant& grant = placement.grant;
+  entry.set_pod_uid(grant.pod);
+  entry.set_container(grant.container);
+  entry.set_namespace_(placement.namespace_name);
+  entry.set_pod(placement.pod_name);
+  entry.set_sandbox_id(placement.sandbox_id);
+  entry.set_container_id(placement.container_id);
+  entry.set_cgroup(printable(placement.cgroup));
+  entry.set_class_(std::string(name_of(grant.cpu_class)));
+  entry.set_pool(grant.pool);
+  for (const auto& [resource, amount] : grant.requests)
+    (*entry.mutable_requests())[resource] = amount.str();
+  entry.set_cpus(grant.cpus.str());
+  entry.set_idle_cpus(grant.idle.str());
+  for (const auto& [name, cpus] : grant.groups) (*entry.mutable_groups())[name] = cpus.str();
+  entry.set_mems(grant.mems.str());
+  for (const MemoryBlock& block : grant.memory) {
+    ledger::Memory& memory = *entry.add_memory();
+    memory.set_type(block.type);
+    memory.set_bytes(block.bytes);
+    memory.set_nodes(block.nodes.str());
+  }
+  for (const GrantedDevice& granted : grant.devices) {
+    ledger::Device& device = *entry.add_devices();
+    device.set_resource(granted.resource);
+    device.set_id(granted.id);
+    device.set_nodes(granted.nodes.str());
+    device.set_group(granted.group);
+    device.set_megabits(granted.megabits);
+  }
+  for (const std::string& plugin : grant.plugins) entry.add_plugins(plugin);
+  entry.mutable_environment()->insert(grant.environment.begin(), grant.environment.end());
+  entry.set_explanation(printable(grant.explanation));
+  entry.set_lifted_quota(placement.lifted_quota);
+  entry.set_frozen(placement.frozen);
+  entry.set_fixed_cpus(placement.fixed_cpus.str());
+  entry.set_failure(printable(placement.failure));
+  entry.set_caveat(printable(placement.caveat));
+}
+
+absl::StatusOr<Grant> to_grant(const ledger::Entry& entry) {
+  const auto* cpu_class = std::ranges::find(kCpuClassNames, entry.class_());
+  if (cpu_class == kCpuClassNames.end()) return absl::InvalidArgumentError("an unknown class");
+  Grant grant{.pod = entry.pod_uid(),
+              .container = entry.container(),
+              .cpu_class = static_cast<CpuClass>(cpu_class - kCpuClassNames.begin()),
+              .pool = entry.pool(),
+              .plugins = {entry.plugins().begin(), entry.plugins().end()},
+              .environment = {entry.environment().begin(), entry.environment().end()},
+              .explanation = entry.explanation()};
+  for (const auto& [resource, text] : entry.requests()) {
+    ASSIGN_OR_RETURN(grant.requests[resource], Quantity::parse(text));
+  }
+  for (const auto& [name, text] : entry.groups()) {
+    ASSIGN_OR_RETURN(grant.groups[name], CpuSet::parse(text));
+  }
+  ASSIGN_OR_RETURN(grant.cpus, CpuSet::parse(entry.cpus()));
+  ASSIGN_OR_RETURN(grant.idle, CpuSet::parse(entry.idle_cpus()));
+  ASSIGN_OR_RETURN(grant.mems, NodeSet::parse(entry.mems()));
+  for (const ledger::Memory& memory : entry.memory()) {
+    ASSIGN_OR_RETURN(NodeSet nodes, NodeSet::parse(memory.nodes()));
+    grant.memory.push_back(
+        {.type = memory.type(), .bytes = memory.bytes(), .nodes = std::move(nodes)});
+  }
+  for (const ledger::Device& device : entry.devices()) {
+    ASSIGN_OR_RETURN(NodeSet nodes, NodeSet::parse(device.nodes()));
+    grant.devices.push_back({.resource = device.resource(),
+                             .id = device.id(),
+                             .nodes = std::move(nodes),
+                             .group = device.group(),
+                             .megabits = device.megabits()});
+  }
+  return grant;
+}
+
+std::string header_of(std::string_view body) {
+  return fmt::format("berth-ledger {} {:016x}\n", kLedgerFormat,
+                     XXH3_64bits(body.data(), body.size()));
+}
+
+}  // namespace
+
+ledger::Ledger to_message(const PlacementReading& reading) {
+  ledger::Ledger message;
+  message.set_policy(reading.policy);
+  for (const Placement& placement : reading.placements)
+    fill_entry(placement, *message.add_entries());
+  return message;
+}
+
+absl::StatusOr<PlacementReading> to_reading(const ledger::Ledger& message) {
+  PlacementReading reading{.mode = Mode::kEnforce, .policy = message.policy()};
+  for (const ledger::Entry& entry : message.entries()) {
+    Placement& placement =
+        reading.placements.emplace_back(Placement{.namespace_name = entry.namespace_(),
+                                                  .pod_name = entry.pod(),
+                                                  .sandbox_id = entry.sandbox_id(),
+                                                  .container_id = entry.container_id(),
+                                                  .cgroup = entry.cgroup(),
+                                                  .lifted_quota = entry.lifted_quota(),
+                                                  .frozen = entry.frozen(),
+                                                  .failure = entry.failure(),
+                                                  .caveat = entry.caveat()});
+    ASSIGN_OR_RETURN(placement.grant, to_grant(entry));
+    ASSIGN_OR_RETURN(placement.fixed_cpus, CpuSet::parse(entry.fixed_cpus()));
+  }
+  return reading;
+}
+
+absl::StatusOr<PlacementReading> read_ledger(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string content, read_file(path));
+  const std::string_view header = std::string_view(content).substr(0, content.find('\n') + 1);
+  const std::string_view body = std::string_view(content).substr(header.size());
+  const std::vector<std::string_view> fields = words(header);
+  if (fields.size() == 3 && fields[0] == "berth-ledger" &&
+      parse_number<int>(fields[1]) > kLedgerFormat)
+    return absl::DataLossError(fmt::format("{}: is format {}, and this Berth reads up to {}", path,
+                                           fields[1], kLedgerFormat));
+  ledger::Ledger message;
+  if (header != header_of(body) ||
+      !message.ParseFromArray(body.data(), static_cast<int>(body.size())))
+    return absl::DataLossError(path + ": is damaged: its checksum does not match");
+  auto reading = to_reading(message);
+  RETURN_IF_ERROR(with_context(reading.status(), path));
+  return reading;
+}
+
+absl::Status write_ledger(const std::string& path, const PlacementReading& reading) {
+  const std::string body = to_message(reading).SerializeAsString();
+  return write_file(path, header_of(body) + body, Durability::kSynced);
+}
+
+}  // namespace berth

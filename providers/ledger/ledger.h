@@ -1,0 +1,28 @@
+#pragma once
+
+// The file is one line, "berth-ledger FORMAT CHECKSUM", and then a ledger.Ledger message, of which
+// CHECKSUM is the XXH3 in hexadecimal.
+
+#include <absl/status/statusor.h>
+
+#include <string>
+
+#include "model/placement.h"
+#include "protos/ledger.pb.h"
+
+namespace berth {
+
+inline constexpr int kLedgerFormat = 1;
+
+inline std::string ledger_path(const std::string& state_dir) { return state_dir + "/ledger"; }
+
+// Of a reading, the ledger has the policy's name and the placements.
+ledger::Ledger to_message(const PlacementReading& reading);
+absl::StatusOr<PlacementReading> to_reading(const ledger::Ledger& message);
+
+// NOT_FOUND if there is none.
+absl::StatusOr<PlacementReading> read_ledger(const std::string& path);
+// When it returns, the ledger is on the disk; a crash leaves the old one or the new.
+absl::Status write_ledger(const std::string& path, const PlacementReading& reading);
+
+}  // namespace berth

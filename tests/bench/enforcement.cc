@@ -1,0 +1,51 @@
+#include "tests/bench/report.h"
+#include "tests/support/scripted_node.h"
+
+namespace berth::test {
+
+void measure_enforcement() {
+  ScriptedNode node(kFullNode);
+  for (int i = 0; i < 249; ++i) {
+    PodScript script{.name = fmt::format("pod-{}", i), .milli = i < 48 ? 4000 : 250};
+    if (i < 7) script.gpus = {i};
+    node.run(script);
+  }
+  Agent agent(node.flags());
+  if (!eventually(
+          [&] { return node.nri_connected() && node.get("pod-99").cgroup.cpus.size() == 64; }))
+    throw std::runtime_error("nothing was placed: " + agent.log());
+  const auto spent = [&](const std::string& stage) {
+    return std::chrono::duration_cast<Duration>(
+        1s *
+        agent.metric("berth_placement_duration_seconds_sum{stage=\"" + stage + "\"}").value_or(0));
+  };
+  std::map<std::string, std::vector<Duration>> samples;
+  std::map<std::string, Duration> totals;
+  for (int i = 0; i < 300; ++i) {
+    if (node.run({.name = "new", .milli = 8000, .gpus = {7}}).first.cpus.size() != 8)
+      throw std::runtime_error("a container was not pinned");
+    Duration own = node.last_create;
+    for (const char* stage : {"kubelet", "ledger"}) {
+      const Duration total = spent(stage);
+      own -= samples[stage].emplace_back(total - std::exchange(totals[stage], total));
+    }
+    samples["own"].push_back(own);
+    node.remove("new");
+    if (!eventually([&] { return node.get("pod-99").cgroup.cpus.size() == 64; }))
+      throw std::runtime_error("the CPUs did not return");
+  }
+  fmt::print("CreateContainer on the full node, 300 times, each moving 201 others\n");
+  report("the answer, less the waits: median", milliseconds(percentile(samples["own"], 0.5)), "ms");
+  report("the answer, less the waits: p99", milliseconds(percentile(samples["own"], 0.99)), "ms",
+         5);
+  for (const std::string stage : {"kubelet", "ledger"}) {
+    report("waiting for the " + stage + ": median", milliseconds(percentile(samples[stage], 0.5)),
+           "ms");
+    report("waiting for the " + stage + ": p99", milliseconds(percentile(samples[stage], 0.99)),
+           "ms");
+  }
+  const std::string status = must(read_file(fmt::format("/proc/{}/status", agent.process().pid())));
+  report("peak resident memory", std::stod(status.substr(status.find("VmHWM:") + 6)) / 1024, "MiB");
+}
+
+}  // namespace berth::test

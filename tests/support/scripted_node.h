@@ -1,0 +1,114 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "demo/machine.h"
+#include "demo/simulated_kubelet.h"
+#include "model/placement.h"
+#include "tests/support/scripted_nri.h"
+
+namespace berth::test {
+
+struct PodScript {
+  std::string name;
+  int milli = 0;  // A whole number of CPUs makes it Guaranteed.
+  std::vector<int> gpus;
+  Labels annotations;
+  Words env;
+  bool gpu_nodes = true;  // Else a hook is to bring its GPUs.
+  CpuSet kubelet_cpus;
+  std::int64_t memory = std::int64_t{1} << 30U;
+};
+
+// A node whose kubelet pins nothing, and whose runtime does as it is told, through NRI and CRI.
+// Like containerd, it loses an update to a container that is being started.
+class ScriptedNode {
+ public:
+  struct Container {
+    std::string id;
+    ContainerState state = ContainerState::kCreated;
+    int milli = 0;
+    std::int64_t created_ns = 0;
+    Pin stored;
+    Pin first;  // What its first instruction saw.
+    Pin cgroup;
+    Labels env;
+    int updates = 0;
+  };
+
+  explicit ScriptedNode(const demo::Machine& machine = {.cores_per_node = 8});
+  ScriptedNode(const ScriptedNode&) = delete;
+  ScriptedNode& operator=(const ScriptedNode&) = delete;
+  ~ScriptedNode();
+
+  // Admits the pod, and starts its one container, "main".
+  Container run(const PodScript& script);
+  void admit(const PodScript& script);
+  // Fails as the plugin does.
+  absl::Status create(const std::string& pod, const std::string& name = "main",
+                      std::optional<int> milli = {});
+  void start(const std::string& pod, const std::string& name = "main");
+  void stop(const std::string& pod, const std::string& name = "main");
+  void remove(const std::string& pod);
+  // It vanishes from the lists, and keeps running.
+  void forget(const std::string& pod);
+  // As another writer would.
+  void write_cpus(const std::string& pod, const CpuSet& cpus);
+
+  Container get(const std::string& pod, const std::string& name = "main");
+  [[nodiscard]] bool comes_to(const std::string& pod, const std::string& cpus);
+  // Under the runtime's lock.
+  void with_nri(const std::function<void(ScriptedNri&)>& action);
+  bool nri_connected();
+  void set_cpu_policy(const std::string& policy) const;
+  void set_config(const std::string& text) const {
+    must(write_file(root() + "/config.yaml", text));
+  }
+
+  [[nodiscard]] const std::string& root() const { return root_.path(); }
+  [[nodiscard]] std::string state_dir() const { return root() + "/state"; }
+  [[nodiscard]] std::string cgroup_directory(const std::string& pod);
+  [[nodiscard]] Words flags() const;
+  demo::SimulatedKubelet& kubelet() { return kubelet_; }
+
+  // Set these before an agent starts.
+  std::string version = "1.7.24~ds1";
+  // Called under the lock after each change of a cgroup, with all that run, by pod.
+  std::function<void(const std::map<std::string, const Container*>&)> on_change;
+  Duration last_create{};  // How long the plugin took.
+
+ private:
+  struct Pod {
+    PodScript script;
+    std::string uid;
+
+    std::map<std::string, Container> containers;
+
+    [[nodiscard]] bool guaranteed() const { return script.milli > 0 && script.milli % 1000 == 0; }
+    [[nodiscard]] std::string cgroup() const {
+      return (guaranteed() ? "/kubepods/pod" : "/kubepods/burstable/pod") + uid;
+    }
+  };
+
+  [[nodiscard]] static nri_api::Event event_of(const Pod& pod, const std::string& name = "");
+  [[nodiscard]] static std::string oci_info(const Pod& pod, const Container& container);
+  std::pair<Pod*, std::string> find(const std::string& container_id);
+  void apply(const std::string& container_id, const Pin& pin);
+  void write_cgroup(const Pod& pod, const Container& container);
+  void publish_list();
+  void serve_cri();
+
+  TemporaryDirectory root_;
+  demo::Machine machine_;
+  std::mutex mutex_;
+  std::map<std::string, Pod> pods_;
+  int serial_ = 0;
+  demo::SimulatedKubelet kubelet_;
+  demo::SimulatedServer cri_;
+  std::optional<ScriptedNri> nri_;
+};
+
+}  // namespace berth::test
