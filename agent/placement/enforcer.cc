@@ -54,6 +54,11 @@ Enforcer::Inputs Enforcer::inputs() const {
   return inputs_;
 }
 
+std::optional<WallTime> Enforcer::nri_since() const {
+  const std::lock_guard lock(inputs_mutex_);
+  return nri_since_;
+}
+
 PlacementStats Enforcer::stats() const {
   const std::lock_guard lock(inputs_mutex_);
   return stats_;
@@ -106,28 +111,35 @@ absl::Status Enforcer::refresh_engine(const Inputs& in, const KubeletGate::Verdi
   }
   const bool grown = add_missing(more, inventory.devices);
   if (grown) add_missing(more, unlisted_offers_);
-  if (!outdated && !grown && settings_.engine && settings_.manages_memory == verdict.manages_memory)
-    return absl::OkStatus();
+  if (!outdated && !grown && settings_.manages_memory == verdict.manages_memory)
+    return engine_status_;
 
-  const qrm::Section* section = in.config->section_for(*view.topology);
-  if (section == nullptr)
-    return absl::InvalidArgumentError("no section of the config's policies fits this node");
   Placer::Settings settings{.engine = settings_.engine,
                             .dry_run = in.config->mode == Mode::kDryRun,
                             .update_hooked = in.config->update_gpu_containers,
                             .manages_memory = verdict.manages_memory};
-  if (!settings.engine || inventory != inventory_ ||
-      settings.engine->machine().topology != view.topology ||
-      settings.engine->section() != *section) {
-    ASSIGN_OR_RETURN(qrm::Engine engine, qrm::Engine::make(*section, view.topology, inventory));
+  const auto use = [&](const qrm::Section& section) -> absl::Status {
+    if (settings.engine && inventory == inventory_ &&
+        settings.engine->machine().topology == view.topology &&
+        settings.engine->section() == section)
+      return absl::OkStatus();
+    ASSIGN_OR_RETURN(qrm::Engine engine, qrm::Engine::make(section, view.topology, inventory));
     settings.engine = std::make_shared<const qrm::Engine>(std::move(engine));
-  }
+    return absl::OkStatus();
+  };
+  const qrm::Section* section = in.config->section_for(*view.topology);
+  engine_status_ =
+      section != nullptr
+          ? use(*section)
+          : absl::InvalidArgumentError("no section of the config's policies fits this node");
+  // The policy that it has is better than none.
+  if (!engine_status_.ok() && placer_) use(settings_.engine->section()).IgnoreError();
   inventory_ = std::move(inventory);
   inventory_view_ = in.node.view;
   inventory_config_ = in.config;
   if (placer_ && settings != settings_) placer_->configure(settings);
   settings_ = std::move(settings);
-  return absl::OkStatus();
+  return engine_status_;
 }
 
 // Returns the number to wait for.

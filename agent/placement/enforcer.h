@@ -64,6 +64,12 @@ class Enforcer final : private NriHandler {
     [[nodiscard]] TimePoint read_at(Source source) const;
     [[nodiscard]] bool is_up(Source source) const;
   };
+  // A live container that the Placer does not know.
+  using Stranger = std::pair<const RuntimePod*, const RuntimeContainer*>;
+  struct PassedOver {
+    TimePoint until;
+    std::optional<Trouble> trouble;
+  };
   // A mutex alone lets the thread that has just released it take it again.
   class Turn {
    public:
@@ -77,6 +83,7 @@ class Enforcer final : private NriHandler {
   };
 
   [[nodiscard]] Inputs inputs() const;
+  [[nodiscard]] std::optional<WallTime> nri_since() const;
   [[nodiscard]] std::unique_ptr<PluginCalls> plugin_calls(
       const Config& config, TimePoint deadline = TimePoint::max()) const;
   [[nodiscard]] std::optional<Arrival> arrive(RuntimeSpec container, const Inputs& in,
@@ -94,6 +101,11 @@ class Enforcer final : private NriHandler {
   std::vector<Placement> load_ledger(const Config& config);
   absl::Status survey(const Inputs& in, const KubeletGate::Verdict& verdict,
                       const CgroupTree& tree);
+  absl::StatusOr<std::optional<Arrival>> look_at(const Stranger& stranger, const Inputs& in,
+                                                 bool manages_memory, const CgroupTree& tree);
+  absl::StatusOr<std::vector<Arrival>> meet(std::vector<Stranger> strangers, const Inputs& in,
+                                            const KubeletGate::Verdict& verdict,
+                                            const CgroupTree& tree);
   void verify(const CgroupTree& tree);
   void choose_channel(const Inputs& in);
   void publish(const Inputs& in, std::vector<Trouble> troubles, const absl::Status& status);
@@ -126,6 +138,7 @@ class Enforcer final : private NriHandler {
   std::mutex placer_mutex_;
   std::optional<Placer> placer_;  // Only while Berth may decide.
   Placer::Settings settings_;
+  absl::Status engine_status_;
   qrm::Inventory inventory_;
   std::shared_ptr<const NodeView> inventory_view_;
   std::shared_ptr<const Config> inventory_config_;
@@ -144,7 +157,7 @@ class Enforcer final : private NriHandler {
   std::optional<FileIdentity> versioned_socket_;
   bool nri_is_safe_ = false;
   std::optional<Trouble> engine_trouble_;
-  std::set<std::string> foreign_;  // Containers that are not the kubelet's.
+  std::map<std::string, PassedOver> passed_over_;  // By container id.
   bool has_failures_ = false;
   TimePoint first_round_ = Clock::now();
   std::atomic<bool> awaits_kubelet_ = false;

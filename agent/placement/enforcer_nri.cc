@@ -95,14 +95,15 @@ absl::StatusOr<Adjustment> Enforcer::create(const RuntimeSpec& container) {
   const KubeletGate::Verdict verdict = gate_.check(*in.config);
   const auto arrival = arrive(container, in, admitted, verdict.manages_memory);
   if (!arrival || !verdict.manages_cpus() || in.config->mode != Mode::kEnforce) return Adjustment();
-  Placer::Moment moment{.available = read_available_memory(root_, *in.node.view->topology)};
+  Placer::Moment moment{.available = read_available_memory(root_, *in.node.view->topology),
+                        .usage = in.node.usage};
   absl::StatusOr<Adjustment> adjustment = Adjustment();
   std::shared_ptr<LedgerWriter> writer;
   std::uint64_t number = 0;
   {
     const Turn turn(*this);
-    if (!placer_ || settings_.dry_run || !refresh_engine(in, verdict, arrival->gift.devices).ok())
-      return adjustment;
+    if (!placer_ || settings_.dry_run) return adjustment;
+    refresh_engine(in, verdict, arrival->gift.devices).IgnoreError();  // The rounds report it.
     moment.now = Clock::now();
     const auto plugins = plugin_calls(*in.config, moment.now + kLongestWait);
     moment.plugins = plugins.get();

@@ -9,7 +9,6 @@
 #include "agent/placement/release.h"
 #include "model/status.h"
 #include "providers/cgroup/pins.h"
-#include "providers/hardware/available_memory.h"
 #include "providers/ledger/ledger.h"
 #include "providers/os/log.h"
 
@@ -22,16 +21,6 @@ Trouble refusal(const absl::Status& status, std::string remedy) {
   return {.kind = "enforcement_refused",
           .message = "Nothing is placed: " + message_of(status) + '.',
           .remedy = std::move(remedy)};
-}
-
-WallTime creation_of(const RuntimeContainer& container) {
-  return WallTime(std::chrono::nanoseconds(container.created_ns));
-}
-
-bool awaits_a_start(const NodeView& view) {
-  return std::ranges::any_of(view.pods, [](const PodView& pod) {
-    return pod.counts() && !std::ranges::all_of(pod.containers, &ContainerView::running);
-  });
 }
 
 }  // namespace
@@ -122,11 +111,12 @@ std::optional<Trouble> Enforcer::prepare(const Inputs& in, const KubeletGate::Ve
     const Turn turn(*this);
     if (placer_ && (!deciding || settings_.dry_run == enforcing)) stand_down();
     if (deciding) {
-      // With a Placer, the policy that it has is better than none.
       const absl::Status status = refresh_engine(in, verdict, {});
       if (placer_ && !status.ok())
-        engine_trouble_ =
-            refusal(status, "Mend the config's policies. Until then the last good one is used.");
+        engine_trouble_ = {
+            .kind = "enforcement_refused",
+            .message = "The last good policy is still used: " + message_of(status) + '.',
+            .remedy = "Mend the config's policies."};
       if (status.ok()) engine_trouble_.reset();
       if (placer_) return std::nullopt;
       if (!status.ok())
@@ -136,6 +126,7 @@ std::optional<Trouble> Enforcer::prepare(const Inputs& in, const KubeletGate::Ve
   }
   retired.reset();
   throttled_.clear();
+  passed_over_.clear();
   engine_trouble_.reset();
   if (trouble || !enforcing) ledger_lock_ = {};
   if (trouble || !deciding) return trouble;
@@ -160,82 +151,6 @@ std::vector<Placement> Enforcer::load_ledger(const Config& config) {
   return {};
 }
 
-absl::Status Enforcer::survey(const Inputs& in, const KubeletGate::Verdict& verdict,
-                              const CgroupTree& tree) {
-  const RuntimeReading& listing = *in.node.runtime;
-  const TimePoint began = in.read_at(Source::kRuntime);
-  const auto plugins = plugin_calls(*in.config);
-  std::vector<std::pair<const RuntimePod*, const RuntimeContainer*>> strangers;
-  {
-    const Turn turn(*this);
-    placer_->take_listing(listing, [&](const RuntimePod& pod, const RuntimeContainer& container) {
-      if (!foreign_.contains(container.id)) strangers.emplace_back(&pod, &container);
-    });
-    placer_->release_gone(
-        listing, began, *in.node.view,
-        [&](const std::string& cgroup) {
-          return !cgroup.empty() && is_directory(tree.directory("cpuset", cgroup));
-        },
-        plugins.get());
-  }
-  std::ranges::stable_sort(strangers, {},
-                           [](const auto& stranger) { return stranger.second->created_ns; });
-  std::unique_lock lock(inputs_mutex_);
-  const std::optional<WallTime> nri_since = nri_since_;
-  lock.unlock();
-
-  // All that are pinned already are taken in before any CPU is given out.
-  std::vector<Arrival> unplaced;
-  bool awaiting = false;
-  for (const auto& [pod, container] : strangers) {
-    auto spec = runtime_.describe(*pod, *container);
-    if (absl::IsNotFound(spec.status())) continue;
-    RETURN_IF_ERROR(spec.status());
-    if (spec->cgroup.empty()) spec->cgroup = tree.search()[container->id];
-    const Duration age =
-        std::max<Duration>(std::chrono::system_clock::now() - creation_of(*container), 0s);
-    auto arrival =
-        arrive(*std::move(spec), in, std::min(began, Clock::now() - age), verdict.manages_memory);
-    if (!arrival) {
-      if (container->state == ContainerState::kRunning) foreign_.insert(container->id);
-      continue;
-    }
-    const Turn turn(*this);
-    // The listing is older than the cgroup: one that has ended since must not come back.
-    if (placer_->knows(container->id) ||
-        (!arrival->actual && container->state == ContainerState::kRunning))
-      continue;
-    if (nri_since && creation_of(*container) > *nri_since + 5s) nri_missed_one_ = true;
-    refresh_engine(in, verdict, arrival->gift.devices).IgnoreError();
-    if (placer_->recognise(*arrival, began)) continue;
-    // A kubelet that has just started takes a while to say which devices it has.
-    const bool waits =
-        !arrival->gift.known && Clock::now() - first_round_ < in.config->kubelet_settle_time + 5s;
-    if (waits || (!arrival->gift.known && in.is_up(Source::kKubelet) && age < 2s))
-      awaiting = true;
-    else
-      unplaced.push_back(*std::move(arrival));
-  }
-  awaits_kubelet_ = awaiting;
-  if (awaiting) links_.request_read(Source::kKubelet);
-  if (foreign_.size() > 4096) foreign_.clear();
-
-  Placer::Moment moment{.now = began, .plugins = plugins.get()};
-  if (!unplaced.empty() || has_failures_)
-    moment.available = read_available_memory(root_, *in.node.view->topology);
-  for (const Arrival& arrival : unplaced) {
-    const Turn turn(*this);
-    placer_->adopt(arrival, moment);
-  }
-  for (bool more = has_failures_; more && !stopping_;) {
-    const Turn turn(*this);
-    more = placer_->retry_one(moment);
-  }
-  // Without NRI, only a listing tells that a container has started.
-  if (!nri_since && awaits_a_start(*in.node.view)) links_.request_read(Source::kRuntime);
-  return absl::OkStatus();
-}
-
 void Enforcer::verify(const CgroupTree& tree) {
   std::vector<Placer::Target> targets;
   std::shared_ptr<LedgerWriter> writer;
@@ -250,7 +165,9 @@ void Enforcer::verify(const CgroupTree& tree) {
     const auto actual = read_pin(tree, target.cgroup);
     std::optional<Update> update;
     if (actual && !stopping_) {
+      const auto limit = target.narrowed ? read_memory_limit(tree, target.cgroup) : std::nullopt;
       const Turn turn(*this);
+      if (limit) placer_->take_memory_limit(target, *limit);
       update = placer_->verify(target, *actual, Clock::now());
     }
     if (!update) continue;
@@ -309,6 +226,9 @@ void Enforcer::publish(const Inputs& in, std::vector<Trouble> troubles,
     }
   }
   if (engine_trouble_) troubles.push_back(*engine_trouble_);
+  for (const auto& [id, passed] : passed_over_) {
+    if (passed.trouble) troubles.push_back(*passed.trouble);
+  }
   has_failures_ = std::ranges::any_of(
       reading.placements, [](const Placement& placed) { return !placed.failure.empty(); });
   for (const auto* more : {&troubles, &throttled_})

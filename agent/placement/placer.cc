@@ -1,4 +1,4 @@
-// How containers come and go. What is told to them and about them is in placer_output.cc.
+// How containers get their places.
 
 #include "agent/placement/placer.h"
 
@@ -12,9 +12,14 @@
 namespace berth {
 namespace {
 
-bool is_live(const RuntimePod& pod, const RuntimeContainer& container) {
-  return container.state == ContainerState::kRunning ||
-         (pod.ready && container.state == ContainerState::kCreated);
+// Page cache is not counted: it is part of what the kernel can give.
+std::uint64_t resident_bytes(const UsageReading* usage, const std::string& container_id,
+                             const std::string& type, int node) {
+  if (usage == nullptr || !usage->containers.contains(container_id)) return 0;
+  const Usage& own = usage->containers.at(container_id);
+  if (type != kMemoryResource && !own.hugepages.contains(type)) return 0;
+  const BytesByNode& bytes = type == kMemoryResource ? own.anonymous : own.hugepages.at(type);
+  return bytes.contains(node) ? bytes.at(node) : 0;
 }
 
 // "Container main gets ... . A note." less its start.
@@ -94,6 +99,10 @@ void Placer::changed() {
 void Placer::release(const std::function<bool(const Entry&)>& matches, qrm::Plugins* plugins) {
   const std::size_t released = std::erase_if(entries_, [&](const auto& item) {
     if (!matches(item.second)) return false;
+    constexpr std::size_t kMostRemembered = 256;
+    if (const Grant& grant = item.second.placed.grant; !grant.cpus.empty() && grant.plugins.empty())
+      lately_released_.push_front(grant);
+    if (lately_released_.size() > kMostRemembered) lately_released_.pop_back();
     qrm::Engine::release(item.first.first, state_, settings_.dry_run ? nullptr : plugins,
                          item.first.second);
     return true;
@@ -103,9 +112,27 @@ void Placer::release(const std::function<bool(const Entry&)>& matches, qrm::Plug
   changed();
 }
 
+// What the kernel has free, less what pinned containers may still come to use.
+std::map<int, MemoryAmounts> Placer::unpromised_memory(const Moment& moment) const {
+  std::map<int, MemoryAmounts> available = moment.available;
+  for (const auto& [key, entry] : entries_) {
+    for (const MemoryBlock& block : entry.placed.grant.memory) {
+      const std::uint64_t share = block.bytes / std::max(1, block.nodes.size());
+      for (const int each : block.nodes) {
+        const std::uint64_t untouched =
+            share - std::min(share, resident_bytes(moment.usage.get(), entry.placed.container_id,
+                                                   block.type, each));
+        if (!available.contains(each) || !available[each].contains(block.type)) continue;
+        available[each][block.type] -= std::min(available[each][block.type], untouched);
+      }
+    }
+  }
+  return available;
+}
+
 qrm::Decision Placer::decide(const PodSpec& pod, const Moment& moment) {
   const qrm::Engine& engine = *settings_.engine;
-  state_.available = moment.available;
+  state_.available = unpromised_memory(moment);
   qrm::Decision decision = settings_.dry_run ? engine.plan(pod, state_, moment.plugins)
                                              : engine.admit(pod, state_, moment.plugins);
   state_.available.clear();
@@ -156,14 +183,15 @@ Placer::Entry& Placer::settle(const Arrival& arrival, const qrm::Decision& decis
   Entry& entry = attach(arrival, now);
   entry.placed.grant = state_.grants.back();
   entry.placed.failure = decision.admitted ? "" : decision.explanation;
-  if (!arrival.gift.known)
+  if (!arrival.gift.staying)
+
     entry.placed.caveat =
-        "The kubelet did not say in time which devices it has, so it was placed as if it had none.";
+        "The kubelet did not say in time which devices it has, so it was placed by its checkpoint, "
+        "or as if it had none.";
   return entry;
 }
 
-bool Placer::keeps_place(const Entry& entry, const Arrival& arrival) const {
-  const Grant& grant = entry.placed.grant;
+bool Placer::keeps_place(const Grant& grant, const Arrival& arrival) const {
   const ContainerSpec& container = arrival.container();
   const auto is_given = [&](const GrantedDevice& device) {
     return container.given_devices.contains(device.resource) &&
@@ -177,7 +205,30 @@ bool Placer::keeps_place(const Entry& entry, const Arrival& arrival) const {
   };
   return !grant.cpus.empty() && settings_.engine->machine().topology->online.includes(grant.cpus) &&
          same_request(kCpuResource) && same_request(kMemoryResource) &&
-         (same_devices || !arrival.gift.known);
+         (same_devices || !arrival.gift.staying);
+}
+
+// Gives a container what it had before its sandbox stopped, if nobody has taken that since.
+bool Placer::take_back(const Arrival& arrival, const Moment& moment) {
+  const auto grant = std::ranges::find_if(lately_released_, [&](const Grant& one) {
+    return one.pod == arrival.pod.uid && one.container == arrival.runtime.name;
+  });
+  const qrm::Machine& machine = settings_.engine->machine();
+  if (grant == lately_released_.end() || !keeps_place(*grant, arrival) ||
+      !state_.grantable_cpus(machine).includes(grant->held_cpus()))
+    return false;
+  const auto has_room = [&](const MemoryBlock& block) {
+    const qrm::Mask node = machine.mask_of(block.nodes);
+    return qrm::count(node) == 1 &&
+           state_.free_memory(machine, qrm::lowest(node), block.type) >= block.bytes;
+  };
+  state_.available = unpromised_memory(moment);
+  const bool fits = std::ranges::all_of(grant->memory, has_room);
+  state_.available.clear();
+  if (!fits || !nonconformity(*settings_.engine, arrival.pod, *grant).empty()) return false;
+  state_.adopt(machine, *grant);
+  entries_[{grant->pod, grant->container}].placed.grant = *grant;
+  return true;
 }
 
 absl::StatusOr<Adjustment> Placer::create(const Arrival& arrival, const Moment& moment) {
@@ -186,13 +237,13 @@ absl::StatusOr<Adjustment> Placer::create(const Arrival& arrival, const Moment& 
       [&](const Entry& entry) {
         const Grant& grant = entry.placed.grant;
         if (grant.pod != key.first) return false;
-        if (grant.container == key.second) return !keeps_place(entry, arrival);
+        if (grant.container == key.second) return !keeps_place(grant, arrival);
         return !entry.alive() && arrival.gift.staying &&
                !arrival.gift.staying->contains(grant.container);
       },
       moment.plugins);
 
-  if (entries_.contains(key)) {
+  if (entries_.contains(key) || take_back(arrival, moment)) {
     attach(arrival, moment.now);
   } else if (const qrm::Decision decision = decide(arrival.pod, moment);
              decision.admitted || !decision.must_place) {
@@ -238,7 +289,8 @@ bool Placer::recognise(const Arrival& arrival, TimePoint now) {
   if (const auto known = entries_.find(key); known != entries_.end()) {
     // What NRI has told since this listing began is newer.
     if (known->second.since > now) return true;
-    if (known->second.placed.container_id == runtime.id || keeps_place(known->second, arrival)) {
+    if (known->second.placed.container_id == runtime.id ||
+        keeps_place(known->second.placed.grant, arrival)) {
       Entry& entry = attach(arrival, now);
       entry.nonconformity = nonconformity(engine, arrival.pod, entry.placed.grant);
       changed();
@@ -289,87 +341,6 @@ bool Placer::retry_one(const Moment& moment) {
     return true;
   }
   return false;
-}
-
-// A listing can be older than an event, and a container never goes back.
-void Placer::advance(Entry& entry, ContainerState state) {
-  if (state <= entry.state) return;
-  entry.state = state;
-  if (is_frozen(entry)) changed();
-}
-
-void Placer::set_state(const std::string& container_id, ContainerState state) {
-  if (Entry* entry = find(container_id)) advance(*entry, state);
-}
-
-void Placer::take_listing(
-    const RuntimeReading& listing,
-    const std::function<void(const RuntimePod&, const RuntimeContainer&)>& meet) {
-  for (const RuntimePod& pod : listing.pods) {
-    for (const RuntimeContainer& container : pod.containers) {
-      Entry* entry = find({pod.uid, container.name}, container.id);
-      if (entry != nullptr) advance(*entry, container.state);
-      if ((entry == nullptr || !entry->pod) && is_live(pod, container)) meet(pod, container);
-    }
-  }
-}
-
-void Placer::resize(const RuntimeSpec& container) {
-  Entry* entry = find(container.id);
-  if (entry == nullptr || !entry->pod) return;
-  Placement& placed = entry->placed;
-  if (container.quota > 0 && std::exchange(placed.lifted_quota, container.quota) != container.quota)
-    changed();
-  ContainerSpec& spec = entry->pod->containers[0];
-  const Quantity request = Quantity::from_milli(requested_milli(container, entry->pod->qos()));
-  if (container.shares == 0 || request == spec.request(kCpuResource)) return;
-  spec.requests[std::string(kCpuResource)] = request;
-  // A pool follows its members' requests. CPUs of its own stay as they are until it restarts.
-  if (placed.grant.cpus.empty()) {
-    qrm::Engine::release(placed.grant.pod, state_, nullptr, placed.grant.container);
-    placed.grant.requests[std::string(kCpuResource)] = request;
-    state_.adopt(settings_.engine->machine(), placed.grant);
-  }
-  entry->nonconformity = nonconformity(*settings_.engine, *entry->pod, placed.grant);
-  changed();
-}
-
-void Placer::release_sandbox(const std::string& sandbox_id, qrm::Plugins* plugins) {
-  std::erase_if(refused_, [&](const auto& item) { return item.second.sandbox_id == sandbox_id; });
-  release([&](const Entry& entry) { return entry.placed.sandbox_id == sandbox_id; }, plugins);
-}
-
-void Placer::release_gone(const RuntimeReading& listing, TimePoint began, const NodeView& view,
-                          const std::function<bool(const std::string&)>& has_cgroup,
-                          qrm::Plugins* plugins) {
-  const auto listed = [&](const std::string& uid) {
-    const auto pod = std::ranges::lower_bound(listing.pods, uid, {}, &RuntimePod::uid);
-    return pod != listing.pods.end() && pod->uid == uid ? &*pod : nullptr;
-  };
-  std::erase_if(refused_, [&](const auto& item) {
-    return listed(item.first.first) != nullptr && !listed(item.first.first)->ready;
-  });
-  release(
-      [&](const Entry& entry) {
-        if (entry.since >= began) return false;
-        const Placement& placed = entry.placed;
-        if (const RuntimePod* pod = listed(placed.grant.pod)) {
-          const auto attempt =
-              std::ranges::find(pod->containers, placed.grant.container, &RuntimeContainer::name);
-          if (attempt != pod->containers.end() && is_live(*pod, *attempt)) return false;
-          // One that has exited keeps its place for its next attempt, unless it is an init
-          // container.
-          const auto staying =
-              pod->ready ? staying_containers(view, placed.namespace_name, placed.pod_name)
-                         : std::nullopt;
-          if (pod->ready &&
-              (!staying || staying->contains(placed.grant.container) ||
-               attempt == pod->containers.end() || attempt->id != placed.container_id))
-            return false;
-        }
-        return !has_cgroup(placed.cgroup);
-      },
-      plugins);
 }
 
 }  // namespace berth

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -29,6 +30,7 @@ class Placer {
   struct Moment {
     TimePoint now;
     std::map<int, MemoryAmounts> available;
+    std::shared_ptr<const UsageReading> usage;
     qrm::Plugins* plugins = nullptr;
   };
   using Key = std::pair<std::string, std::string>;  // The pod's UID and the container's name.
@@ -37,6 +39,7 @@ class Placer {
     std::string container_id;
     std::string cgroup;
     bool dedicated = false;
+    bool narrowed = false;  // Its memory is pinned.
   };
 
   // Of entries that overlap, the later is dropped, and placed again when it is met.
@@ -64,8 +67,14 @@ class Placer {
                     const std::function<bool(const std::string&)>& has_cgroup,
                     qrm::Plugins* plugins);
 
+  // Withdraws the doubt about containers whose devices the kubelet, asked at that time, now
+  // confirms.
+  void confirm_devices(const NodeView& view, TimePoint asked);
+
   [[nodiscard]] bool knows(const std::string& container_id) const;
   [[nodiscard]] std::vector<Target> targets() const;
+  // After a resize in place: its memory nodes are widened if they have no room for the new limit.
+  void take_memory_limit(const Target& target, std::uint64_t limit);
   // What to send to a running container whose cgroup has `actual`, if anything.
   std::optional<Update> verify(const Target& target, const Pin& actual, TimePoint now);
   void sent(const Target& target, const absl::Status& status);
@@ -100,19 +109,25 @@ class Placer {
   }
   [[nodiscard]] std::vector<std::string> blockers() const;
   [[nodiscard]] CpuSet blocked_by(const Entry& entry) const;
-  [[nodiscard]] bool keeps_place(const Entry& entry, const Arrival& arrival) const;
+  [[nodiscard]] static bool has_ended(const Entry& entry, const RuntimePod* pod,
+                                      const NodeView& view);
+  [[nodiscard]] bool keeps_place(const Grant& grant, const Arrival& arrival) const;
 
+  [[nodiscard]] std::map<int, MemoryAmounts> unpromised_memory(const Moment& moment) const;
+  bool take_back(const Arrival& arrival, const Moment& moment);
   qrm::Decision decide(const PodSpec& pod, const Moment& moment);
   Entry& settle(const Arrival& arrival, const qrm::Decision& decision, TimePoint now);
   Entry& attach(const Arrival& arrival, TimePoint now);
   void release(const std::function<bool(const Entry&)>& matches, qrm::Plugins* plugins);
+  void rebook(const Entry& entry);
   void changed();
 
   Settings settings_;
   qrm::State state_;
   qrm::Pools pools_;
   std::map<Key, Entry> entries_;
-  std::map<Key, Placement> refused_;  // Containers that were failed, and whose pod is still there.
+  std::map<Key, Placement> refused_;   // Containers that were failed, and whose pod is still there.
+  std::deque<Grant> lately_released_;  // For pods whose sandbox is made anew.
   std::map<std::string, std::uint64_t> decisions_ = {
       {"placed", 0}, {"fell_back", 0}, {"refused", 0}};
   std::uint64_t version_ = 0;

@@ -26,8 +26,8 @@ std::vector<Placer::Target> Placer::targets() const {
   std::vector<Target> running;
   for (const auto& [key, entry] : entries_) {
     if (entry.state == ContainerState::kRunning && entry.pod)
-      running.push_back(
-          {key, entry.placed.container_id, entry.placed.cgroup, !entry.placed.grant.cpus.empty()});
+      running.push_back({key, entry.placed.container_id, entry.placed.cgroup,
+                         !entry.placed.grant.cpus.empty(), !entry.placed.grant.mems.empty()});
   }
   // They go first: the others are many, and should not keep them waiting.
   std::ranges::stable_partition(running, &Target::dedicated);
@@ -42,7 +42,13 @@ std::optional<Update> Placer::verify(const Target& target, const Pin& actual, Ti
     if (moved) changed();
     return std::nullopt;
   }
-  const Pin pin = wanted(*entry);
+  Placement& placed = entry->placed;
+  if (actual.quota > 0 && std::exchange(placed.lifted_quota, *actual.quota) != *actual.quota)
+    changed();
+  Pin pin = wanted(*entry);
+  // It had CPUs of its own once.
+  if (!pin.quota && actual.quota == kNoQuota && placed.lifted_quota > 0)
+    pin.quota = placed.lifted_quota;
   if (settings_.dry_run || !entry->retry.due(pin, actual, now)) return std::nullopt;
   entry->may_use |= pin.cpus;
   return Update{.container_id = target.container_id, .pin = pin};

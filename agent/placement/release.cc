@@ -45,8 +45,10 @@ absl::StatusOr<v1::ReleaseResponse> undo_placements(const std::vector<Placement>
     for (const Placement& placed : placements) {
       Pin pin{.cpus = wide.cpus,
               .mems = placed.grant.mems.empty() || !verdict.manages_memory ? NodeSet() : wide.mems};
-      if (!placed.grant.cpus.empty() && placed.lifted_quota > 0) pin.quota = placed.lifted_quota;
       const auto actual = read_pin(tree, placed.cgroup);
+      if (placed.lifted_quota > 0 &&
+          (actual ? actual->quota == kNoQuota : !placed.grant.cpus.empty()))
+        pin.quota = placed.lifted_quota;
       if (actual && satisfies(*actual, pin)) continue;
       if (placed.frozen && !config.update_gpu_containers) {
         if (actual) response.add_to_restart(placed.title());

@@ -16,6 +16,12 @@ std::string innermost(const CgroupTree& tree, std::string_view controller,
   return is_directory(directory + kCrunChild) ? directory + kCrunChild : directory;
 }
 
+// v1 writes "no limit" as a number near 2^63.
+std::optional<std::uint64_t> read_limit(const std::string& file) {
+  const auto limit = read_number<std::uint64_t>(file);
+  return limit < std::uint64_t{1} << 50U ? limit : std::nullopt;
+}
+
 // The lower of the cgroup's and its crun child's.
 std::optional<std::int64_t> read_quota(const CgroupTree& tree, const std::string& cgroup) {
   std::optional<std::int64_t> quota;
@@ -41,11 +47,13 @@ std::optional<Pin> read_pin(const CgroupTree& tree, const std::string& cgroup) {
 
 std::optional<std::uint64_t> read_hugepage_limit(const CgroupTree& tree, const std::string& cgroup,
                                                  const std::string& resource) {
-  const auto limit = read_number<std::uint64_t>(
-      fmt::format("{}/{}.{}", tree.directory("hugetlb", cgroup), hugetlb_name(resource),
-                  tree.is_v1() ? "limit_in_bytes" : "max"));
-  // v1 writes "no limit" as a number near 2^63.
-  return limit < std::uint64_t{1} << 50U ? limit : std::nullopt;
+  return read_limit(fmt::format("{}/{}.{}", tree.directory("hugetlb", cgroup),
+                                hugetlb_name(resource), tree.is_v1() ? "limit_in_bytes" : "max"));
+}
+
+std::optional<std::uint64_t> read_memory_limit(const CgroupTree& tree, const std::string& cgroup) {
+  return read_limit(innermost(tree, "memory", cgroup) +
+                    (tree.is_v1() ? "/memory.limit_in_bytes" : "/memory.max"));
 }
 
 void migrate_pages(const CgroupTree& tree, const std::string& cgroup, const NodeSet& from,

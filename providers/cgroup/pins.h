@@ -14,7 +14,10 @@ namespace berth {
 // What is in force. Nothing if the cgroup is not there, or not yet set up.
 std::optional<Pin> read_pin(const CgroupTree& tree, const std::string& cgroup);
 
-// The limit of a pool such as "hugepages-2Mi". Nothing if there is none, or it cannot be read.
+// Nothing if there is none, or it cannot be read.
+std::optional<std::uint64_t> read_memory_limit(const CgroupTree& tree, const std::string& cgroup);
+
+// The limit of a pool such as "hugepages-2Mi", likewise.
 std::optional<std::uint64_t> read_hugepage_limit(const CgroupTree& tree, const std::string& cgroup,
                                                  const std::string& resource);
 

@@ -101,6 +101,9 @@ absl::StatusOr<RuntimeSpec> RuntimeControl::describe(const RuntimePod& pod,
       .labels = pod.labels,
       .annotations = {sandbox.status().annotations().begin(), sandbox.status().annotations().end()},
       .state = container.state};
+  // The listing is older.
+  if (status.status().state() == cri::CONTAINER_RUNNING) spec.state = ContainerState::kRunning;
+  if (status.status().state() == cri::CONTAINER_EXITED) spec.state = ContainerState::kExited;
   read_stored(status.status().resources().on_linux(), spec);
   if (status.info().contains("info")) read_oci_spec(status.info().at("info"), spec);
   return spec;

@@ -162,6 +162,40 @@ TEST_CASE_FIXTURE(
   CHECK(node.comes_to("new", "0,3-5,7"));
 }
 
+TEST_CASE_FIXTURE(
+    Enforcing,
+    "neither a policy that does not fit nor a container that cannot be read stops the rest") {
+  node.run({.name = "odd", .milli = 500, .inscrutable = true});
+  launch({"--nri-socket=none"});
+  CHECK(finds("placement_incomplete warning odd"));
+  launch_with_nri();
+  reload("mode: enforce\npolicies: [{policy: closest, nodes: {name: another}}]");
+  CHECK(node.run({.name = "a", .milli = 2000}).first.cpus.size() == 2);
+  CHECK(eventually([&] { return has(summary(agent->node()), "enforcement_refused error"); }));
+}
+
+TEST_CASE_FIXTURE(
+    Enforcing,
+    "what ended or was demoted while Berth was down gives back its CPUs and gets back its quota") {
+  launch_with_nri();
+  node.run({.name = "web", .milli = 500});
+  node.run({.name = "a", .milli = 2000});
+  node.admit({.name = "b", .milli = 2000});
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    must(node.create("b", "init"));
+    node.start("b", "init");
+    kill();
+    node.stop("b", "init");
+  }
+  launch_with_nri();
+  CHECK(node.comes_to("web", "0,2-16,18-31"));
+  kill();
+  std::filesystem::remove(ledger_path(node.state_dir()));
+  node.set_config("mode: enforce\npolicies: [{policy: pools}]");
+  launch_with_nri();
+  CHECK(eventually([&] { return node.get("a").cgroup.quota == 200'000; }));
+}
+
 TEST_CASE_FIXTURE(Enforcing, "nothing is released on the word of a list that may be incomplete") {
   launch({"--nri-socket=none"});
   node.run({.name = "a", .milli = 2000});

@@ -100,6 +100,9 @@ TEST_CASE_FIXTURE(Enforcing,
   CHECK_FALSE(node.run({.name = "other", .milli = 12'000}).first.cpus.intersects(before.cpus));
   must(node.create("app"));
   CHECK(node.get("app").first == before);
+  node.restart_sandbox("app");
+  must(node.create("app"));
+  CHECK(node.get("app").first == before);
 }
 
 TEST_CASE_FIXTURE(Enforcing, "what cannot be placed is shared or failed, as its rule says") {
@@ -130,14 +133,16 @@ TEST_CASE_FIXTURE(Enforcing, "memory nodes are narrowed only where there is know
   CHECK(
       node.run({.name = "fits", .milli = 2000, .gpus = {2}, .memory = 2 * kGiB}).first.mems.str() ==
       "1");
-  const Pin large =
-      node.run({.name = "large", .milli = 2000, .gpus = {3}, .memory = 3 * kGiB}).first;
+  // The kernel has that much free, but the first may yet touch it.
+  const Pin large = node.run({.name = "large", .milli = 2000, .gpus = {3}, .memory = kGiB}).first;
   CHECK(large.cpus.str() == "9,25");
   CHECK(large.mems.str() == "0-1");
   CHECK(node.run({.name = "boundless", .milli = 1500, .memory = 0}).first.mems.str() == "0-1");
   settle();
   CHECK(has(agent->ask({"explain", "-o", "json", "ns/boundless"}).out,
             "is not pinned: it has no memory limit"));
+  must(write_file(node.cgroup_directory("fits") + "/memory.max", std::to_string(300 * kGiB)));
+  CHECK(eventually([&] { return node.get("fits").cgroup.mems.size() == 2; }));
   must(write_file(node.root() + "/var/lib/kubelet/memory_manager_state",
                   R"({"policyName": "Static"})"));
   CHECK_FALSE(node.run({.name = "kubelets", .milli = 2000}).env.contains("BERTH_MEMS"));

@@ -119,6 +119,10 @@ void ScriptedNode::serve_cri() {
                 cri::ContainerStatusResponse response;
                 if (pod != nullptr)
                   (*response.mutable_info())["info"] = oci_info(*pod, pod->containers.at(name));
+                if (pod != nullptr && pod->script.inscrutable) {
+                  call->finish(absl::UnknownError("its shim is wedged"));
+                  return;
+                }
                 call->reply(pod != nullptr ? absl::StatusOr<rpc::Bytes>(rpc::serialise(response))
                                            : absl::NotFoundError("no such container"));
               }).handle);
@@ -307,6 +311,13 @@ void ScriptedNode::remove(const std::string& pod_name) {
   const Pod pod = std::move(pods_.extract(pod_name).mapped());
   publish_list();
   nri_->send("StopPodSandbox", 2, event_of(pod));
+}
+
+void ScriptedNode::restart_sandbox(const std::string& pod_name) {
+  stop(pod_name);
+  const std::lock_guard lock(mutex_);
+  nri_->send("StopPodSandbox", 2, event_of(pods_.at(pod_name)));
+  nri_->send("RunPodSandbox", 1, event_of(pods_.at(pod_name)));
 }
 
 void ScriptedNode::forget(const std::string& pod_name) {

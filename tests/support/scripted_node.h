@@ -18,7 +18,8 @@ struct PodScript {
   std::vector<int> gpus;
   Labels annotations;
   Words env;
-  bool gpu_nodes = true;  // Else a hook is to bring its GPUs.
+  bool gpu_nodes = true;     // Else a hook is to bring its GPUs.
+  bool inscrutable = false;  // Its status cannot be had.
   CpuSet kubelet_cpus;
   std::int64_t memory = std::int64_t{1} << 30U;
 };
@@ -53,6 +54,7 @@ class ScriptedNode {
   void start(const std::string& pod, const std::string& name = "main");
   void stop(const std::string& pod, const std::string& name = "main");
   void remove(const std::string& pod);
+  void restart_sandbox(const std::string& pod);
   // It vanishes from the lists, and keeps running.
   void forget(const std::string& pod);
   // As another writer would.

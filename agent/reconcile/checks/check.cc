@@ -26,7 +26,7 @@ const std::vector<Check>& all_checks() {
       {"gpu_unassigned_use", kWarning, {kKubelet, kRuntime, kNvml}, 60s, find_gpu_unassigned_use},
       {"enforcement_refused", kError, {kPlacement}, 0s, find_placement_trouble},
       {"placement_failed", kWarning, {kPlacement}, 0s, find_placement_trouble},
-      {"placement_incomplete", kWarning, {kPlacement}, 0s, find_placement_trouble},
+      {"placement_incomplete", kWarning, {kPlacement}, 3s, find_placement_trouble},
       {"placement_blocked", kWarning, {kPlacement}, 0s, find_placement_trouble},
       {"placement_contested", kWarning, {kPlacement}, 0s, find_placement_trouble},
       {"placement_outdated", kWarning, {kPlacement}, 0s, find_placement_trouble},
