@@ -41,7 +41,7 @@ tidy() {
       awk '/^ / && $1 !~ /^\/usr\// { print $1 }' | sort -u | xargs sha256sum
   } | sha256sum | cut -d' ' -f1)
   [ ! -e "$PASSED/$key" ] || return 0
-  if ! output=$(clang-tidy-19 --quiet --config-file ../.clang-tidy "$batch" -- -w "${flags[@]}" 2>&1); then
+  if ! output=$(clang-tidy-19 --quiet --config-file ../.clang-tidy "$batch" -- -w -I.. "${flags[@]}" 2>&1); then
     echo "$output"
     return 1
   fi

@@ -53,6 +53,10 @@ TimePoint Enforcer::round(const Inputs& in) {
       config.repair && config.mode != Mode::kDryRun && !exists(released_marker(config.state_dir));
   if (!is_needed(config)) return TimePoint::max();
 
+  // At start-up, the runtime's first answer is on its way.
+  const auto runtime = std::ranges::find(in.node.sources, Source::kRuntime, &SourceState::source);
+  if (runtime == in.node.sources.end() || runtime->reads == 0) return Clock::now() + 1s;
+
   const auto tree = CgroupTree::find(root_);
   absl::Status status = tree.status();
   status.Update(in.node.runtime && in.is_up(Source::kRuntime)
@@ -99,10 +103,11 @@ std::optional<Trouble> Enforcer::prepare(const Inputs& in, const KubeletGate::Ve
         "Set mode: observe, or remove " + released_marker(config.state_dir) + " to enforce again.");
   } else if (enforcing && !ledger_lock_.valid()) {
     auto lock = lock_ledger(config.state_dir);
-    if (lock.ok()) ledger_lock_ = *std::move(lock);
+
     // A full or read-only disk must not keep containers from their places.
     if (absl::IsAlreadyExists(lock.status()))
       trouble = refusal(lock.status(), "Run one agent on a node.");
+    if (lock.ok()) ledger_lock_ = *std::move(lock);
   }
   const bool deciding = !trouble && config.mode != Mode::kObserve;
 

@@ -132,6 +132,7 @@ CpuSet choose_fixed_cpus(const qrm::Machine& machine, const qrm::State& state, c
   const CpuSet unheld = machine.cpus - state.held_cpus();
   const CpuSet lost_anyway = state.withheld | machine.reserved;
   std::vector<const qrm::Machine::Core*> cores;
+  cores.reserve(machine.cores.size());
   for (const qrm::Machine::Core& core : machine.cores) cores.push_back(&core);
   // One without devices, such as a GPU's exporter, joins others of its kind. A worker gets its own.
   std::ranges::sort(cores, {}, [&](const qrm::Machine::Core* core) {

@@ -22,6 +22,11 @@ std::uint64_t resident_bytes(const UsageReading* usage, const std::string& conta
   return bytes.contains(node) ? bytes.at(node) : 0;
 }
 
+// Room comes only with a release or a new policy, but a plugin may come back at any time.
+TimePoint next_try(const qrm::Decision& decision, TimePoint now) {
+  return decision.reason == qrm::kPluginError ? now + std::chrono::seconds(5) : TimePoint::max();
+}
+
 // "Container main gets ... . A note." less its start.
 std::string notes_in(const qrm::Decision& decision) {
   const std::string& text = decision.explanation;
@@ -38,7 +43,7 @@ Placer::Placer(Settings settings, const std::vector<Placement>& ledger)
   for (const Placement& placed : ledger) {
     const Key key(placed.grant.pod, placed.grant.container);
     if (entries_.contains(key) || placed.grant.held_cpus().intersects(state_.held_cpus())) continue;
-    entries_[key] = {.placed = placed, .may_use = placed.fixed_cpus, .may_fit = true};
+    entries_[key] = {.placed = placed, .may_use = placed.fixed_cpus, .ask_again = {}};
     state_.adopt(machine, placed.grant);
   }
   configure(settings_);
@@ -57,7 +62,7 @@ void Placer::configure(Settings settings) {
       },
       nullptr);
   for (auto& [key, entry] : entries_) {
-    entry.may_fit = true;
+    entry.ask_again = {};
     if (rules_changed && entry.pod)
       entry.nonconformity = nonconformity(engine, *entry.pod, entry.placed.grant);
   }
@@ -108,7 +113,7 @@ void Placer::release(const std::function<bool(const Entry&)>& matches, qrm::Plug
     return true;
   });
   if (released == 0) return;
-  for (auto& [key, entry] : entries_) entry.may_fit = true;
+  for (auto& [key, entry] : entries_) entry.ask_again = {};
   changed();
 }
 
@@ -182,6 +187,7 @@ Placer::Entry& Placer::settle(const Arrival& arrival, const qrm::Decision& decis
   ++decisions_[decision.admitted ? "placed" : "fell_back"];
   Entry& entry = attach(arrival, now);
   entry.placed.grant = state_.grants.back();
+  entry.ask_again = next_try(decision, now);
   entry.placed.failure = decision.admitted ? "" : decision.explanation;
   if (!arrival.gift.staying)
 
@@ -325,10 +331,11 @@ void Placer::adopt(const Arrival& arrival, const Moment& moment) {
 bool Placer::retry_one(const Moment& moment) {
   for (auto& [key, entry] : entries_) {
     if (entry.placed.failure.empty() || !entry.pod || !entry.alive() || is_frozen(entry) ||
-        !std::exchange(entry.may_fit, false))
+        moment.now < entry.ask_again)
       continue;
     qrm::Engine::release(key.first, state_, nullptr, key.second);
     const qrm::Decision decision = decide(*entry.pod, moment);
+    entry.ask_again = next_try(decision, moment.now);
     if (decision.admitted) {
       ++decisions_["placed"];
       entry.placed.grant = decision.grants[0];

@@ -94,7 +94,7 @@ class Placer {
     TimePoint since;
     CpuSet may_use;  // What it was last seen or told to have.
     Retry retry;
-    bool may_fit = false;
+    TimePoint ask_again = TimePoint::max();  // If it has fallen back.
     std::string nonconformity;
 
     [[nodiscard]] bool alive() const { return state != ContainerState::kExited; }

@@ -44,27 +44,35 @@ absl::StatusOr<Reply> parse(const absl::StatusOr<std::string>& bytes) {
 
 }  // namespace
 
-absl::StatusOr<std::string> PluginCalls::call(const std::string& socket, const std::string& method,
+absl::StatusOr<std::string> PluginCalls::call(const std::string& resource,
+                                              PluginHost::Plugin plugin, const std::string& method,
                                               const std::string& request) {
-  RETURN_IF_ERROR(hung_[socket]);
+  RETURN_IF_ERROR(hung_[resource]);
   const TimePoint deadline = std::min(Clock::now() + timeout_, deadline_);
-  const auto client = rpc::Client::connect(
-      socket, {.connect_timeout = deadline - Clock::now(), .max_reply_bytes = kMiB});
-  auto reply = client.ok() ? (*client)->call("/resourceplugin.v1alpha1.ResourcePlugin/" + method,
-                                             request, deadline - Clock::now())
-                           : client.status();
-  if (!absl::IsDeadlineExceeded(reply.status())) return reply;
-  return hung_[socket] =
-             absl::DeadlineExceededError(method + " took more than " + format_duration(timeout_));
+  auto reply = [&]() -> absl::StatusOr<std::string> {
+    if (!plugin.client) {
+      ASSIGN_OR_RETURN(
+          plugin.client,
+          rpc::Client::connect(plugin.socket, {.connect_timeout = deadline - Clock::now(),
+                                               .max_reply_bytes = kMiB}));
+    }
+    return plugin.client->call("/resourceplugin.v1alpha1.ResourcePlugin/" + method, request,
+                               deadline - Clock::now());
+  }();
+  if (absl::IsUnavailable(reply.status())) host_->disconnect(resource);
+  if (absl::IsDeadlineExceeded(reply.status()))
+    return hung_[resource] =
+               absl::DeadlineExceededError(method + " took more than " + format_duration(timeout_));
+  return reply;
 }
 
 absl::StatusOr<std::vector<qrm::PluginHint>> PluginCalls::hints(const qrm::PluginRequest& request) {
   ASSIGN_OR_RETURN(const PluginHost::Plugin plugin, host_->find(request.resource));
   std::vector<qrm::PluginHint> hints;
   if (!plugin.gives_hints) return hints;
-  ASSIGN_OR_RETURN(
-      auto reply, parse<api::ResourceHintsResponse>(call(plugin.socket, "GetTopologyHints",
-                                                         to_message(request).SerializeAsString())));
+  ASSIGN_OR_RETURN(auto reply, parse<api::ResourceHintsResponse>(
+                                   call(request.resource, plugin, "GetTopologyHints",
+                                        to_message(request).SerializeAsString())));
   for (const api::TopologyHint& hint : (*reply.mutable_resource_hints())[request.resource].hints())
     hints.push_back(
         {.nodes = {hint.nodes().begin(), hint.nodes().end()}, .preferred = hint.preferred()});
@@ -78,8 +86,9 @@ absl::StatusOr<qrm::PluginAllocation> PluginCalls::allocate(const qrm::PluginReq
   api::ResourceRequest message = to_message(request);
   message.mutable_hint()->mutable_nodes()->Add(hint.nodes.begin(), hint.nodes.end());
   message.mutable_hint()->set_preferred(hint.preferred);
-  ASSIGN_OR_RETURN(const auto reply, parse<api::ResourceAllocationResponse>(call(
-                                         plugin.socket, "Allocate", message.SerializeAsString())));
+  ASSIGN_OR_RETURN(const auto reply,
+                   parse<api::ResourceAllocationResponse>(
+                       call(request.resource, plugin, "Allocate", message.SerializeAsString())));
   qrm::PluginAllocation allocation;
   for (const auto& [resource, info] : reply.allocation_result().resource_allocation()) {
     if (info.oci_property_name() == "CpusetCpus") allocation.cpus = info.allocation_result();

@@ -23,13 +23,13 @@ class PluginCalls : public qrm::Plugins {
   }
 
  private:
-  absl::StatusOr<std::string> call(const std::string& socket, const std::string& method,
-                                   const std::string& request);
+  absl::StatusOr<std::string> call(const std::string& resource, PluginHost::Plugin plugin,
+                                   const std::string& method, const std::string& request);
 
   PluginHost* host_;
   Duration timeout_;
   TimePoint deadline_;
-  std::map<std::string, absl::Status> hung_;  // By socket. They are not waited for twice.
+  std::map<std::string, absl::Status> hung_;  // By resource. They are not waited for twice.
 };
 
 }  // namespace berth

@@ -87,6 +87,24 @@ absl::StatusOr<PluginHost::Plugin> PluginHost::find(const std::string& resource)
   return found->second;
 }
 
+void PluginHost::disconnect(const std::string& resource) {
+  const std::lock_guard lock(mutex_);
+  if (plugins_.contains(resource)) plugins_.at(resource).client.reset();
+}
+
+void PluginHost::connect_all() {
+  std::unique_lock lock(mutex_);
+  const std::map<std::string, Plugin> plugins = plugins_;
+  lock.unlock();
+  for (const auto& [resource, plugin] : plugins) {
+    if (plugin.client) continue;
+    auto client = connect(plugin.socket, stopping_);
+    const std::lock_guard held(mutex_);
+    if (client.ok() && plugins_.at(resource).socket == plugin.socket)
+      plugins_.at(resource).client = *std::move(client);
+  }
+}
+
 void PluginHost::remove_pod(const std::string& resource, const std::string& uid) {
   constexpr std::size_t kMostWaiting = 10'000;
   const std::lock_guard lock(mutex_);
@@ -106,7 +124,9 @@ void PluginHost::run() {
     // A socket appears a moment before anything listens on it.
     pause = watch.changed_names().empty() ? std::min<Duration>(pause * 2, 2s) : 50ms;
     scan();
+    connect_all();
     send_removals();
+
     waiter_.wait_until(Clock::now() + pause, {watch.descriptor()});
   }
 }
@@ -165,19 +185,19 @@ void PluginHost::send_removals() {
   lock.unlock();
   for (const auto& [resource, uids] : removals) {
     const auto plugin = find(resource);
-    if (uids.empty() || !plugin.ok()) continue;
-    const auto client = connect(plugin->socket, stopping_);
-    for (auto uid = uids.begin(); client.ok() && uid != uids.end(); ++uid) {
+    if (!plugin.ok() || !plugin->client) continue;
+    for (const std::string& uid : uids) {
       api::RemovePodRequest request;
-      request.set_pod_uid(*uid);
-      const absl::Status status = (*client)
+      request.set_pod_uid(uid);
+      const absl::Status status = plugin->client
                                       ->call("/resourceplugin.v1alpha1.ResourcePlugin/RemovePod",
                                              request.SerializeAsString(), kPatience)
                                       .status();
+      if (absl::IsUnavailable(status)) disconnect(resource);
       if (absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status) ||
           absl::IsCancelled(status))
         break;
-      cancel_removal(resource, *uid);
+      cancel_removal(resource, uid);
     }
   }
 }

@@ -12,6 +12,7 @@
 
 #include "providers/os/files.h"
 #include "providers/os/waiter.h"
+#include "providers/rpc/client.h"
 #include "providers/rpc/server.h"
 
 namespace berth {
@@ -23,6 +24,8 @@ class PluginHost {
   struct Plugin {
     std::string socket;
     bool gives_hints = false;
+    // Made ahead of need, as connecting can take a good part of a call's deadline. May be null.
+    std::shared_ptr<rpc::Client> client;
   };
 
   static absl::StatusOr<std::unique_ptr<PluginHost>> start(const std::string& directory);
@@ -31,8 +34,10 @@ class PluginHost {
   PluginHost& operator=(const PluginHost&) = delete;
   ~PluginHost();
 
-  // All three are for any thread, and never block.
+  // These are for any thread, and never block.
   [[nodiscard]] absl::StatusOr<Plugin> find(const std::string& resource) const;
+  // For when its connection has failed.
+  void disconnect(const std::string& resource);
   // Tells the plugin soon, and again until it has heard.
   void remove_pod(const std::string& resource, const std::string& uid);
   void cancel_removal(const std::string& resource, const std::string& uid);
@@ -42,6 +47,7 @@ class PluginHost {
   void run();
   void scan();
   absl::Status greet(const std::string& socket);
+  void connect_all();
   void send_removals();
 
   std::string directory_;

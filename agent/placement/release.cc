@@ -13,6 +13,31 @@
 #include "providers/runtime/runtime_control.h"
 
 namespace berth {
+namespace {
+
+Pin unpinned(const Placement& placed, const std::optional<Pin>& actual, const Topology& topology,
+             bool manages_memory) {
+  Pin pin{.cpus = topology.online};
+  for (const NumaNode& node : topology.nodes) {
+    // The kernel refuses a cpuset that names a node without memory.
+    const bool has_memory = node.memory.contains("memory") && node.memory.at("memory") > 0;
+    if (has_memory && manages_memory && !placed.grant.mems.empty()) pin.mems.insert(node.id);
+  }
+  if (placed.lifted_quota > 0 && (actual ? actual->quota == kNoQuota : !placed.grant.cpus.empty()))
+    pin.quota = placed.lifted_quota;
+  return pin;
+}
+
+absl::Status send(const Placement& placed, const Pin& pin, const std::string& socket,
+                  const CgroupTree& tree, RuntimeControl& runtime) {
+  const auto before = read_pin(tree, placed.cgroup);
+  RETURN_IF_ERROR(runtime.open(socket));
+  RETURN_IF_ERROR(runtime.update({placed.container_id, pin}));
+  return read_pin(tree, placed.cgroup) == before ? absl::InternalError("its cgroup did not change")
+                                                 : absl::OkStatus();
+}
+
+}  // namespace
 
 absl::StatusOr<Descriptor> lock_ledger(const std::string& state_dir) {
   RETURN_IF_ERROR(make_directories(state_dir));
@@ -37,31 +62,17 @@ absl::StatusOr<v1::ReleaseResponse> undo_placements(const std::vector<Placement>
     if (!node.runtime) return absl::UnavailableError("the container runtime does not answer");
     ASSIGN_OR_RETURN(const CgroupTree tree, CgroupTree::find(root));
     RuntimeControl runtime(nullptr);
-    // The kernel has no cpuset for a node without memory, and refuses one that names it.
-    Pin wide{.cpus = node.view->topology->online};
-    for (const NumaNode& one : node.view->topology->nodes) {
-      if (one.memory.contains("memory") && one.memory.at("memory") > 0) wide.mems.insert(one.id);
-    }
     for (const Placement& placed : placements) {
-      Pin pin{.cpus = wide.cpus,
-              .mems = placed.grant.mems.empty() || !verdict.manages_memory ? NodeSet() : wide.mems};
       const auto actual = read_pin(tree, placed.cgroup);
-      if (placed.lifted_quota > 0 &&
-          (actual ? actual->quota == kNoQuota : !placed.grant.cpus.empty()))
-        pin.quota = placed.lifted_quota;
+      const Pin pin = unpinned(placed, actual, *node.view->topology, verdict.manages_memory);
       if (actual && satisfies(*actual, pin)) continue;
-      if (placed.frozen && !config.update_gpu_containers) {
-        if (actual) response.add_to_restart(placed.title());
-        continue;
-      }
+      const bool frozen = placed.frozen && !config.update_gpu_containers;
       // One that has no cgroup yet may be about to start, with its pin.
-      absl::Status status = runtime.open(node.runtime->socket);
-      if (status.ok()) status = runtime.update({placed.container_id, pin});
+      const absl::Status status =
+          frozen ? absl::OkStatus() : send(placed, pin, node.runtime->socket, tree, runtime);
       if (!actual) continue;
-      if (const auto after = read_pin(tree, placed.cgroup); status.ok() && after == actual)
-        status = absl::InternalError("its cgroup did not change");
       if (status.ok()) {
-        response.add_released(placed.title());
+        *(frozen ? response.add_to_restart() : response.add_released()) = placed.title();
       } else {
         response.add_failed(placed.title() + ": " + printable(message_of(status)));
         left.placements.push_back(placed);

@@ -49,7 +49,8 @@ Outcome carve(const Machine& machine, const Group& group, const Ask& whole, Ask&
   for (const auto& [resource, number] : group.devices) {
     if (number > rest.devices[resource])
       return too_much(resource, whole.devices.contains(resource) ? whole.devices.at(resource) : 0);
-    if ((rest.devices[resource] -= number) == 0) rest.devices.erase(resource);
+    rest.devices[resource] -= number;
+    if (rest.devices[resource] == 0) rest.devices.erase(resource);
   }
   for (const auto& [type, bytes] : whole.memory)
     rest.memory[type] -= part.memory[type] = bytes / std::max(1, whole.cpus) * part.cpus;

@@ -55,7 +55,7 @@ class Packer {
   // The outer level by itself, or the inner one within each group of the outer.
   [[nodiscard]] std::vector<int> order(bool of_nodes) const {
     const Level& outer = nodes_first_ ? nodes_ : sockets_;
-    const std::vector<int> groups = fullest_first(outer, available_);
+    std::vector<int> groups = fullest_first(outer, available_);
     if (of_nodes == nodes_first_) return groups;
     return within_each(groups, outer, of_nodes ? nodes_ : sockets_);
   }

@@ -119,7 +119,7 @@ CpuSet spread_cpus(const Machine& machine, const CpuSet& available, int wanted,
       divide_up(divide_up(machine.cpus.size(), step), count(machine.cpu_nodes));
   Spreader spreader(free, wanted, step, budget);
   for (int nodes = divide_up(wanted / step, steps_per_node);
-       nodes <= std::min<int>(wanted / step, std::ssize(order)); ++nodes) {
+       nodes <= std::min(wanted / step, static_cast<int>(order.size())); ++nodes) {
     const std::optional<Amounts> left = spreader.over(nodes);
     if (!left) continue;
     const int share = wanted / nodes / step * step;

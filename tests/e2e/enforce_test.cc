@@ -193,6 +193,8 @@ TEST_CASE_FIXTURE(Enforcing,
     return has(summary(agent->node()),
                "placement_failed warning x2; placement_incomplete warning blind");
   }));
+  plugin->signal(SIGCONT);
+  CHECK(eventually([&] { return node.get("x2").cgroup.cpus.size() == 2; }));
 }
 
 TEST_CASE_FIXTURE(Enforcing, "drift is repaired, and a writer that keeps at it is reported") {

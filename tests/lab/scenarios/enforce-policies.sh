@@ -5,8 +5,12 @@ serve example-plugin /opt/berth/berth-example-plugin register /var/lib/berth/plu
 # usage: try CHANNEL NAME SECTION LIMITS SEES SHARED_SEES
 try() {
   enforce "$1" "$3"
+  # Emulated code is slow the first time that it runs, and a plugin has 250 ms.
+  write_pod "$2-$1" "$4"
+  for _ in 1 2; do berth plan --config /etc/berth/config.yaml /tmp/pod.yaml >/dev/null || true; done
   witness "$2-$1" "$4"
   within 180 "$2 through $1" sees "$2-$1" "$5"
+  berth explain "lab/$2-$1-labnode" | sed -n 4p
   [ "$1" = cri ] || expect "from its first command" never_moved "$2-$1"
   within 30 "the shared pod makes way" sees "shared-$1" "$6"
   delete "$2-$1"
