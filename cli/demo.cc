@@ -48,7 +48,9 @@ Pods come and go on this simulated node until you press Ctrl-C. In another termi
   export BERTH_SOCKET={0} PATH={1}:$PATH
   berth status
   berth check
+  berth explain ml/trainer
   berth watch
+
   berth whois --pid {2}
   curl http://{3}/metrics
   grpcurl -plaintext unix://$BERTH_SOCKET v1.PodResourcesLister/List

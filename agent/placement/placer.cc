@@ -281,6 +281,7 @@ absl::StatusOr<Adjustment> Placer::create(const Arrival& arrival, const Moment& 
         !other.may_use.intersects(entry.placed.grant.held_cpus()))
       continue;
     other.may_use = wanted(other).cpus;
+    other.retry.superseded();
     adjustment.others.push_back(
         {.container_id = other.placed.container_id, .pin = {.cpus = other.may_use}});
   }

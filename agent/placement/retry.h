@@ -41,6 +41,8 @@ class Retry {
     return true;
   }
 
+  // Another pin has gone out by another way, so a cgroup that differs now has not drifted.
+  void superseded() { wanted_ = {}; }
   void sent(std::string error) { error_ = std::move(error); }
   // When due() should be asked again, if the pin is not in force.
   [[nodiscard]] TimePoint deadline() const {

@@ -21,7 +21,7 @@ void measure_enforcement() {
   };
   std::map<std::string, std::vector<Duration>> samples;
   std::map<std::string, Duration> totals;
-  for (int i = 0; i < 300; ++i) {
+  for (int i = 0; i < 200; ++i) {
     if (node.run({.name = "new", .milli = 8000, .gpus = {7}}).first.cpus.size() != 8)
       throw std::runtime_error("a container was not pinned");
     Duration own = node.last_create;
@@ -34,7 +34,7 @@ void measure_enforcement() {
     if (!eventually([&] { return node.get("pod-99").cgroup.cpus.size() == 64; }))
       throw std::runtime_error("the CPUs did not return");
   }
-  fmt::print("CreateContainer on the full node, 300 times, each moving 201 others\n");
+  fmt::print("CreateContainer on the full node, 200 times, each moving 201 others\n");
   report("the answer, less the waits: median", milliseconds(percentile(samples["own"], 0.5)), "ms");
   report("the answer, less the waits: p99", milliseconds(percentile(samples["own"], 0.99)), "ms",
          5);

@@ -38,6 +38,15 @@ TEST_CASE_FIXTURE(Enforcing,
   CHECK(agent->metric(R"(berth_numa_largest_exclusive_request{numa_node="1",resource="cpu"})") ==
         12);
   CHECK(finds(""));
+  REQUIRE(connect(agent->socket())
+              ->stream("/berth.v1.NodeService/Watch", "",
+                       [](const std::string& bytes) {
+                         v1::WatchResponse first;
+                         first.ParseFromString(bytes);
+                         CHECK(has(first.DebugString(), R"(origin: "berth")"));
+                         return false;
+                       })
+              .ok());
 
   node.remove("trainer");
   CHECK(node.comes_to("web", "0-31"));
@@ -208,6 +217,20 @@ TEST_CASE_FIXTURE(Enforcing, "drift is repaired, and a writer that keeps at it i
   settle();
   node.write_cpus("a", CpuSet::range(0, 31));
   CHECK(eventually([&] { return has(summary(agent->node()), "placement_contested warning a"); }));
+}
+
+TEST_CASE_FIXTURE(Enforcing,
+                  "pods that come and go between two rounds are not taken for another writer") {
+  node.run({.name = "web", .milli = 500});
+  launch_with_nri();
+  for (int i = 0; i < 8; ++i) {
+    agent->wait_for_read("placement");
+    node.run({.name = "brief", .milli = 2000});
+    node.remove("brief");
+    REQUIRE(node.comes_to("web", "0-31"));
+  }
+  settle();
+  CHECK(summary(agent->node()) == "");
 }
 
 TEST_CASE_FIXTURE(Enforcing, "throttling by the pod's limit is reported") {
