@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# Puts the outside programs that the tests run on PATH. Sourced after common.sh.
+
+KUBERNETES=1.34.3
+
+# Installing the package would start a Prometheus server on the developer's machine, so only its
+# programs are taken from it.
+use_prometheus() {
+  local folder=$CACHE/tools/prometheus package
+  if [ ! -d "$folder" ] && command -v apt-get >/dev/null; then
+    apt-cache show prometheus >/dev/null 2>&1 || as_root apt-get update -qq >&2 || true
+    rm -rf "$folder.new"
+    mkdir -p "$folder.new"
+    for package in $(apt-cache search --names-only '^(prometheus|promtool)$' | cut -d' ' -f1); do
+      (cd "$folder.new" && apt-get download -qq "$package" &&
+        dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x --strip-components 3 ./usr/bin && rm ./*.deb) >&2
+    done
+    mv "$folder.new" "$folder"
+  fi
+  PATH=$PATH:$folder
+}
+
+# A control plane, kubectl and Helm, from conda-forge. Fails without micromamba.
+use_kubernetes() {
+  local folder=$CACHE/tools/kubernetes-$KUBERNETES
+  if [ ! -x "$folder/bin/kube-apiserver" ]; then
+    command -v micromamba >/dev/null || return
+    micromamba create -q -y -p "$folder" -c conda-forge "kubernetes-server=$KUBERNETES" \
+      "kubernetes-client=$KUBERNETES" kubernetes-helm etcd >&2 || return
+  fi
+  PATH=$folder/bin:$PATH
+}
