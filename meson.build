@@ -58,7 +58,7 @@ subdir('agent/daemon')
 subdir('demo')
 subdir('cli')
 
-berth = executable('berth', 'cli/main.cc', dependencies: cli, install: true)
+berth = executable('berth', 'cli/main.cc', commit, dependencies: cli, install: true)
 
 subdir('examples')
 subdir('tests')

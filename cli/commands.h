@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/reference.h"
 #include "config/config_source.h"
 
 namespace berth::cli {
@@ -23,6 +24,8 @@ struct Arguments {
   std::string output = "table";
   std::string path;  // The one positional argument.
   bool once = false;
+  bool full = false;
+  Commands commands;
 
   std::optional<int> pid;
   std::optional<int> cpu;
@@ -58,6 +61,7 @@ Outcome whois(const Arguments& arguments);
 Outcome history(const Arguments& arguments);
 Outcome demo(const Arguments& arguments);
 Outcome config_check(const Arguments& arguments);
+Outcome generate(const Arguments& arguments);
 Outcome nvml_query(const Arguments& arguments);
 
 }  // namespace berth::cli

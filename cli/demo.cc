@@ -17,13 +17,24 @@ namespace {
 using namespace std::chrono_literals;
 
 absl::StatusOr<std::unique_ptr<Daemon>> start_agent(const demo::SimulatedNode& node,
-                                                    const std::string& socket, bool once) {
-  ConfigSource source{.flags = {{"host_root", {node.root()}},
+                                                    const std::string& socket,
+                                                    const Arguments& arguments) {
+  // Whatever a config says, the agent sees only the simulated node.
+  ConfigSource source{.file = arguments.config_file,
+                      .flags = {{"host_root", {node.root()}},
                                 {"topology", {node.topology_file()}},
                                 {"socket", {socket}},
-                                {"log_level", {"error"}}}};
-  if (!once) {
-    if (auto daemon = Daemon::start(source); daemon.ok()) return daemon;
+                                {"state_dir", {node.root() + "/var/lib/berth"}},
+                                {"kubelet_socket", {}},
+                                {"runtime_socket", {""}},
+                                {"nri_socket", {""}},
+                                {"plugin_dir", {""}},
+                                {"feature_file", {""}}}};
+  source.flags.insert(arguments.flags.begin(), arguments.flags.end());
+  source.flags.try_emplace("log_level", std::vector<std::string>{"error"});
+  if (!arguments.once || source.flags.contains("listen")) {
+    auto daemon = Daemon::start(source);
+    if (daemon.ok() || source.flags.contains("listen")) return daemon;
   }
   source.flags["listen"] = {"127.0.0.1:0"};  // The usual port may be taken.
   return Daemon::start(source);
@@ -41,21 +52,24 @@ absl::StatusOr<v1::Node> wait_for_whole_view(const std::string& socket) {
   return absl::DeadlineExceededError("the agent did not become ready");
 }
 
-std::string next_steps(const std::string& socket, const std::string& address, int pid) {
+std::string next_steps(const std::string& socket, const std::string& address, const v1::Pod& pod,
+                       int pid) {
   return fmt::format(R"(
 Pods come and go on this simulated node until you press Ctrl-C. In another terminal, try:
 
   export BERTH_SOCKET={0} PATH={1}:$PATH
   berth status
   berth check
-  berth explain ml/trainer
+  berth explain {4}/{5}
   berth watch
-
   berth whois --pid {2}
   curl http://{3}/metrics
   grpcurl -plaintext unix://$BERTH_SOCKET v1.PodResourcesLister/List
+
+The node map is at http://{3}/
 )",
-                     socket, parent_of(read_link("/proc/self/exe")), pid, address);
+                     socket, parent_of(read_link("/proc/self/exe")), pid, address, pod.namespace_(),
+                     pod.name());
 }
 
 }  // namespace
@@ -65,10 +79,14 @@ Outcome demo(const Arguments& arguments) {
   const TemporaryDirectory folder;
   const std::string socket = folder.path() + "/berth.sock";
   prepare_hwloc("");  // The simulated servers start threads.
-  demo::SimulatedNode node(folder.path(), demo::Machine());
-  demo::add_opening_pods(node);
+  demo::SimulatedNode node(folder.path(), arguments.full ? demo::kFullNode : demo::Machine());
+  if (arguments.full) {
+    demo::fill(node, demo::kFullPods);
+  } else {
+    demo::add_opening_pods(node);
+  }
   RETURN_IF_ERROR(node.start());
-  ASSIGN_OR_RETURN(const auto daemon, start_agent(node, socket, arguments.once));
+  ASSIGN_OR_RETURN(const auto daemon, start_agent(node, socket, arguments));
   const std::future<void> running = std::async(std::launch::async, [&] { daemon->run(signals); });
 
   const auto show = [&]() -> absl::Status {
@@ -77,7 +95,10 @@ Outcome demo(const Arguments& arguments) {
     if (arguments.once)
       return print(
           "\nRun this without --once to keep the node up and try the other commands on it.\n");
-    RETURN_IF_ERROR(print(next_steps(socket, daemon->http_address(), node.pid_of("trainer"))));
+    const v1::Pod& example = *std::ranges::find_if(
+        view.pods(), [](const v1::Pod& pod) { return !pod.containers(0).cpus().empty(); });
+    RETURN_IF_ERROR(
+        print(next_steps(socket, daemon->http_address(), example, node.pid_of(example.name()))));
     for (int turn = 0; running.wait_for(3s) == std::future_status::timeout; ++turn) {
       demo::play_turn(node, turn);
       RETURN_IF_ERROR(node.publish());

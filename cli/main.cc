@@ -7,8 +7,10 @@
 
 #include "agent/placement/kubelet_model.h"
 #include "cli/commands.h"
+#include "cli/commit.h"
 #include "cli/terminal.h"
 #include "model/status.h"
+#include "model/text.h"
 #include "model/version.h"
 
 namespace berth::cli {
@@ -18,15 +20,54 @@ constexpr int kCouldNotAnswer = 2;
 
 using Keys = std::vector<std::string_view>;
 
+using Forms = std::vector<std::string>;
+
+void describe_options(const CLI::App& command, std::vector<OptionHelp>& options) {
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->get_group().empty() || option == command.get_help_ptr()) continue;
+    OptionHelp& help = options.emplace_back(
+        OptionHelp{.name = option->get_name(), .help = option->get_description()});
+    if (!option->get_snames().empty()) help.short_name = '-' + option->get_snames().front();
+    if (option->get_items_expected_min() == 0) continue;
+    // Choices are written "TEXT:{a,b}" by CLI11, and "a|b" by a setting.
+    help.value = option->get_type_name();
+    if (const std::size_t brace = help.value.find('{'); brace != std::string::npos) {
+      help.value = help.value.substr(brace + 1, help.value.size() - brace - 2);
+      std::ranges::replace(help.value, ',', '|');
+    }
+    if (help.value.find('|') == std::string::npos) continue;
+    for (const std::string_view choice : split(help.value, '|')) help.choices.emplace_back(choice);
+  }
+}
+
+Commands describe_commands(const CLI::App& program) {
+  Commands commands;
+  for (const CLI::App* command : program.get_subcommands({})) {
+    if (command->get_group().empty()) continue;
+    CommandHelp& help = commands.emplace_back(
+        CommandHelp{.name = command->get_name(), .help = command->get_description()});
+    // Those without a name are groups of options.
+    for (const CLI::App* inner : command->get_subcommands({})) {
+      describe_options(*inner, help.options);
+      if (inner->get_name().empty()) continue;
+      help.subcommand = inner->get_name();
+      help.help = inner->get_description();
+    }
+    describe_options(*command, help.options);
+  }
+  return commands;
+}
+
 class CommandLine {
  public:
   CommandLine() {
-    app_.set_version_flag("--version", std::string("berth ") + kVersion);
+    app_.set_version_flag("--version", std::string("berth ") + kVersion + " (" + kCommit + ')');
     app_.require_subcommand(0, 1);
     app_.footer("Exit status: 0 fine; 1 the answer is bad; 2 could not answer.");
 
     add_settings(add(app_, "run", "Run the agent", run), {});
-    add_reader(add(app_, "status", "Show who holds which CPUs, memory and devices", status));
+    add_reader(add(app_, "status", "Show who holds which CPUs, memory and devices", status),
+               {"table", "json", "html"});
     add_reader(add(app_, "check", "List what is misplaced; exit 1 on a warning or error", check));
     add_reader(add(app_, "topology", "Show the sockets, NUMA nodes and devices", topology));
     add_plan(add(app_, "plan",
@@ -47,14 +88,22 @@ class CommandLine {
     capture.add_option("DIR", arguments_.path, "A new or empty folder")->required();
     add_settings(capture, {"kubelet_socket", "runtime_socket", "topology", "host_root"});
 
-    add(app_, "demo", "Run the agent on a simulated GPU node", demo)
-        .add_flag("--once", arguments_.once, "Print the status and exit");
+    CLI::App& show = add(app_, "demo", "Run the agent on a simulated GPU node", demo);
+    show.add_flag("--once", arguments_.once, "Print the status and exit");
+    show.add_flag("--full", arguments_.full, "Simulate 256 threads and 250 pods");
+    add_settings(show, {"listen"});
 
     CLI::App& config =
         *app_.add_subcommand("config", "Work with config files")->require_subcommand(1);
     add(config, "check", "Check a config file; exit 1 if it has mistakes", config_check)
         .add_option("FILE", arguments_.path)
         ->required();
+
+    add(app_, "generate", "Print the man page, a shell's completion, or a commented config",
+        generate)
+        .add_option("WHAT", arguments_.path, "What to print")
+        ->required()
+        ->check(CLI::IsMember({"man", "bash", "zsh", "fish", "config"}));
 
     CLI::App& child = *add(app_, "nvml-query", "The agent's own helper", nvml_query).group("");
     child.add_option("--library", arguments_.libraries);
@@ -71,6 +120,7 @@ class CommandLine {
       std::cerr << app_.help();
       return kCouldNotAnswer;
     }
+    if (command_ == generate) arguments_.commands = describe_commands(app_);
     const Outcome outcome = command_(arguments_);
     if (outcome.ok()) return static_cast<int>(*outcome);
     note(message_of(outcome.status()));
@@ -110,9 +160,9 @@ class CommandLine {
     }
   }
 
-  void add_output(CLI::App& command) {
+  void add_output(CLI::App& command, const Forms& forms = {"table", "json"}) {
     command.add_option("-o,--output", arguments_.output, "The form of the output [table]")
-        ->check(CLI::IsMember({"table", "json"}));
+        ->check(CLI::IsMember(forms));
   }
 
   void add_client(CLI::App& command) {
@@ -120,9 +170,9 @@ class CommandLine {
     add_output(command);
   }
 
-  void add_reader(CLI::App& command) {
+  void add_reader(CLI::App& command, const Forms& forms = {"table", "json"}) {
     add_settings(command, {"socket", "kubelet_socket", "runtime_socket", "topology", "host_root"});
-    add_output(command);
+    add_output(command, forms);
     command.add_option("--from", arguments_.from, "Read a snapshot, not the node")
         ->type_name("DIR")
         ->check([](const std::string& path) { return path.empty() ? "needs a folder" : ""; })

@@ -3,10 +3,12 @@ cli_sources = files(
   'config_check.cc',
   'demo.cc',
   'explain.cc',
+  'generate.cc',
   'history.cc',
   'node_access.cc',
   'nvml_query.cc',
   'plan.cc',
+  'reference.cc',
   'release.cc',
   'run.cc',
   'snapshot.cc',
@@ -21,3 +23,6 @@ cli = declare_dependency(
   link_with: static_library('cli', cli_sources, dependencies: cli_uses),
   dependencies: cli_uses,
 )
+commit = vcs_tag(input: 'commit.cc.in', output: 'commit.cc', fallback: 'unknown commit',
+                 command: ['git', '--git-dir=' + meson.project_source_root() / '.git',
+                           'rev-parse', '--short=12', 'HEAD'])

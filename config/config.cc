@@ -8,6 +8,7 @@
 
 #include "model/status.h"
 #include "model/text.h"
+#include "model/url.h"
 
 namespace berth {
 namespace {
@@ -98,6 +99,13 @@ Type<std::pair<std::string, std::string>> pair() {
 Type<std::string> version() {
   return {"version", [](const std::string& text) -> absl::StatusOr<std::string> {
             RETURN_IF_ERROR(qrm::Option{.type = qrm::Option::Type::kVersion}.check(text));
+            return text;
+          }};
+}
+
+Type<std::string> url() {
+  return {"URL", [](const std::string& text) -> absl::StatusOr<std::string> {
+            if (!text.empty()) RETURN_IF_ERROR(parse_https_url(text).status());
             return text;
           }};
 }
@@ -226,13 +234,35 @@ const std::vector<Setting>& all_settings() {
       declare("kubelet_version", &Config::kubelet_version, version(), "1.36",
               "The kubelet whose decisions a plan predicts"),
       declare("node_name", &Config::node_name, name(), "",
-              "The name that the sections of policies match. By default, the host's"),
+              "The Node's name, for publishing and for the sections of policies. By default, the "
+              "host's"),
       declare("node_labels", &Config::node_labels, pair(), "",
-              "The labels that the sections of policies match"),
+              "Labels that the sections of policies match, over the Node's own"),
       fixed(declare("plugin_dir", &Config::plugin_dir, path(), "",
                     "Where external policies register. Without it there are none")),
       declare("plugin_timeout", &Config::plugin_timeout, duration(1ms), "250ms",
               "Deadline of each call to an external policy"),
+      declare("publish_topology", &Config::publish_topology, boolean(), "false",
+              "Keep a NodeResourceTopology object for the scheduler"),
+      declare("fingerprint_method", &Config::fingerprint_method,
+              one_of("all|with-exclusive-resources"), "all",
+              "Which pods that object's fingerprint covers"),
+      declare("published_topology_policy", &Config::published_topology_policy,
+              one_of("auto|none|best-effort|restricted|single-numa-node"), "auto",
+              "The policy that it names. By default, the one in force"),
+      declare("publish_labels", &Config::publish_labels, boolean(), "false",
+              "Label the Node with its GPUs and NUMA layout"),
+      declare("feature_file", &Config::feature_file, path(), "",
+              "A file in which to keep the same labels, for Node Feature Discovery"),
+      declare("publish_events", &Config::publish_events, boolean(), "false",
+              "Put an Event on the pod for each new warning and error"),
+      declare("read_node_labels", &Config::read_node_labels, boolean(), "false",
+              "Match the sections of policies to the Node's labels. Publishing topology or labels "
+              "implies it"),
+      declare("kubeconfig", &Config::kubeconfig, path(), "",
+              "How to reach the API server. By default, as the pod's service account"),
+      declare("api_server", &Config::api_server, url(), "",
+              "The API server's URL, in place of the kubeconfig's or the cluster's own"),
   };
   return settings;
 }
@@ -283,9 +313,16 @@ std::string Config::socket_path() const {
   return socket.empty() ? state_dir + "/pod-resources/kubelet.sock" : socket;
 }
 
+// The kubelet lowers the host's name too.
+std::string Config::name_of_node(const Topology& machine) const {
+  return node_name.empty() ? lower_case(machine.host_name) : node_name;
+}
+
 const qrm::Section* Config::section_for(const Topology& machine) const {
-  return qrm::section_for(policies, node_name.empty() ? machine.host_name : node_name,
-                          {node_labels.begin(), node_labels.end()}, machine);
+  Labels labels(node_labels.begin(), node_labels.end());
+  if (real_node_labels) labels.insert(real_node_labels->begin(), real_node_labels->end());
+  return qrm::section_for(policies, node_name.empty() ? machine.host_name : node_name, labels,
+                          real_node_labels || !watches_node(), machine);
 }
 
 ReportSettings Config::report_settings() const {

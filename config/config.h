@@ -68,11 +68,29 @@ struct Config {
   Duration plugin_timeout{};
   std::vector<qrm::Section> policies;  // From the file only.
 
+  bool publish_topology = false;
+  std::string fingerprint_method;
+  std::string published_topology_policy;
+  bool publish_labels = false;
+  std::string feature_file;
+  bool publish_events = false;
+  bool read_node_labels = false;
+  std::string kubeconfig;
+  std::string api_server;
+  // No setting: what the API server last said. Absent until it has.
+  std::optional<Labels> real_node_labels;
+
   // Whether an agent can do what the settings ask, together.
   [[nodiscard]] absl::Status check_for_agent() const;
   [[nodiscard]] std::string socket_path() const;
+  [[nodiscard]] bool watches_node() const {
+    return read_node_labels || publish_topology || publish_labels;
+  }
+  // As Kubernetes knows it.
+  [[nodiscard]] std::string name_of_node(const Topology& machine) const;
   [[nodiscard]] ReportSettings report_settings() const;
-  // The one of `policies` that this node uses. Null if none fits it.
+  // The one of `policies` that this node uses. Null if none fits it, or that depends on labels that
+  // are yet to be read.
   [[nodiscard]] const qrm::Section* section_for(const Topology& machine) const;
   bool operator==(const Config&) const = default;
 };

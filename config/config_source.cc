@@ -1,28 +1,18 @@
 #include "config/config_source.h"
 
-#include <cstdlib>
-
 #include "config/config_file.h"
 #include "model/status.h"
 #include "model/text.h"
+#include "providers/os/environment.h"
 
 namespace berth {
-namespace {
-
-std::string variable(const std::string& name) {
-  const char* value = std::getenv(name.c_str());  // NOLINT(concurrency-mt-unsafe): read at start.
-  return value != nullptr ? value : "";
-}
-
-}  // namespace
-
 ConfigSource ConfigSource::from_process(const std::string& file, SettingValues flags) {
-  ConfigSource source{.file = file.empty() ? variable("BERTH_CONFIG") : file,
+  ConfigSource source{.file = file.empty() ? environment_variable("BERTH_CONFIG") : file,
                       .flags = std::move(flags)};
   source.file_required = !source.file.empty();
   if (!source.file_required) source.file = kDefaultConfigFile;
   for (const Setting& setting : all_settings()) {
-    const std::string text = variable(setting.variable());
+    const std::string text = environment_variable(setting.variable());
     if (text.empty()) continue;
     std::vector<std::string>& values = source.environment[std::string(setting.key)];
     for (const std::string_view item :

@@ -1,5 +1,7 @@
 #include "demo/story.h"
 
+#include <fmt/format.h>
+
 namespace berth::demo {
 
 void add_opening_pods(SimulatedNode& node) {
@@ -23,6 +25,30 @@ void add_opening_pods(SimulatedNode& node) {
   node.add({.namespace_name = "kube-system", .name = "coredns"});
 }
 
+void fill(SimulatedNode& node, int pods) {
+  const Machine& machine = node.machine();
+  int added = 0;
+  const auto add = [&](PodPlan plan) {
+    plan.namespace_name = fmt::format("team-{}", added % 10);
+    plan.name = fmt::format("workload-{:03}-5d8f7c9b6d-x7k2p", added++);
+    node.add(plan);
+  };
+  for (int numa = 0; numa < machine.nodes(); ++numa) {
+    const int vf = numa * machine.vfs_per_node;
+    add({.cpus = machine.cores(numa, 1, 4),
+         .node = numa,
+         .gpus = {numa * machine.gpus_per_node},
+         .vfs = {vf}});
+    for (int i = 0; i < 5; ++i) {
+      const int first = vf + 1 + (3 * i);
+      add({.cpus = machine.cores(numa, 5 + (2 * i), 2),
+           .node = numa,
+           .vfs = {first, first + 1, first + 2}});
+    }
+  }
+  while (added < pods) add({.node = added % machine.nodes()});
+}
+
 void play_turn(SimulatedNode& node, int turn) {
   const Machine& machine = node.machine();
   // Two jobs overlap: each starts, and ends two turns later.
@@ -30,6 +56,9 @@ void play_turn(SimulatedNode& node, int turn) {
   const std::string name = "job-" + std::to_string((turn / 4 * 2) + job);
   if (turn % 4 >= 2) {
     node.remove(name);
+  } else if (machine.nodes() == kFullNode.nodes()) {
+    node.add(
+        {.namespace_name = "batch", .name = name, .cpus = machine.cores(job, 15, 1), .node = job});
   } else {
     node.add({.namespace_name = "batch",
               .name = name,

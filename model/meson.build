@@ -13,6 +13,7 @@ model_sources = files(
   'text.cc',
   'topology.cc',
   'units.cc',
+  'url.cc',
   'workload.cc',
 )
 model_uses = [base]

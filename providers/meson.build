@@ -29,6 +29,7 @@ providers_sources = files(
   'os/host_root.cc',
   'os/log.cc',
   'os/process.cc',
+  'os/service_manager.cc',
   'os/signals.cc',
   'os/unix_socket.cc',
   'os/waiter.cc',

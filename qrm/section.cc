@@ -115,15 +115,20 @@ absl::StatusOr<std::unique_ptr<Policy>> Section::make_policy() const {
 }
 
 const Section* section_for(const std::vector<Section>& sections, const std::string& node_name,
-                           const Labels& node_labels, const Topology& topology) {
-  const auto found = std::ranges::find_if(sections, [&](const Section& section) {
+                           const Labels& node_labels, bool labels_complete,
+                           const Topology& topology) {
+  for (const Section& section : sections) {
     const auto is_that_gpu = [&](const Device& device) {
       return device.kind == DeviceKind::kGpu && section.gpu_product->matches(device.product);
     };
-    return section.node_name.matches(node_name) && matches(section.node_labels, node_labels) &&
-           (!section.gpu_product || std::ranges::any_of(topology.devices, is_that_gpu));
-  });
-  return found == sections.end() ? nullptr : &*found;
+    if (!section.node_name.matches(node_name) ||
+        (section.gpu_product && std::ranges::none_of(topology.devices, is_that_gpu)))
+      continue;
+    if (matches(section.node_labels, node_labels)) return &section;
+    const auto is_missing = [&](const auto& label) { return !node_labels.contains(label.first); };
+    if (!labels_complete && std::ranges::any_of(section.node_labels, is_missing)) break;
+  }
+  return nullptr;
 }
 
 std::vector<DeadEntry> find_dead_entries(const std::vector<Section>& sections) {

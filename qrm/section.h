@@ -33,9 +33,10 @@ struct Section {
   bool operator==(const Section&) const = default;
 };
 
-// Null if none fits.
+// Null if none fits, or if a label that is not in an incomplete set could change the answer.
 const Section* section_for(const std::vector<Section>& sections, const std::string& node_name,
-                           const Labels& node_labels, const Topology& topology);
+                           const Labels& node_labels, bool labels_complete,
+                           const Topology& topology);
 
 struct DeadEntry {
   int line = 0;

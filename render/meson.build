@@ -2,6 +2,7 @@ render_sources = files(
   'events.cc',
   'explain.cc',
   'findings.cc',
+  'html.cc',
   'json.cc',
   'layout.cc',
   'numa_nodes.cc',
@@ -11,7 +12,9 @@ render_sources = files(
   'status.cc',
   'topology.cc',
 )
-render_uses = [model, protos, json]
+render_sources += configure_file(input: 'node_map_template.cc.in', output: 'node_map_template.cc',
+                                 configuration: {'PAGE': import('fs').read('node_map.html')})
+render_uses =  [model, protos, json]
 render = declare_dependency(
   link_with: static_library('render', render_sources, dependencies: render_uses),
   dependencies: render_uses,

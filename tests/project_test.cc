@@ -24,7 +24,7 @@ const std::map<std::string, Words> kMayInclude = {
     {"agent/reconcile/", {}},
     {"config/", {"providers/os/", "providers/yaml/", "qrm/", "agent/reconcile/checks/check.h"}},
     {"render/", {"protos/"}},
-    {"agent/serve/", {"protos/", "providers/os/", "providers/rpc/", "agent/reconcile/"}},
+    {"agent/serve/", {"protos/", "providers/os/", "providers/rpc/", "agent/reconcile/", "render/"}},
     {"demo/", {"protos/", "providers/"}},
     {"agent/daemon/", {"providers/", "config/", "agent/"}},
     {"cli/", {"protos/", "providers/", "config/", "agent/", "render/", "demo/"}},

@@ -10,6 +10,7 @@
 #include "model/version.h"
 #include "providers/kubelet/kubelet_provider.h"
 #include "providers/os/log.h"
+#include "providers/os/service_manager.h"
 #include "providers/os/unix_socket.h"
 
 namespace berth {
@@ -143,6 +144,8 @@ absl::Status Daemon::open() {
 }
 
 void Daemon::run(const Signals& signals) {
+  ServiceManager systemd;
+  systemd.ready();
   while (!stopping_) {
     std::vector<Observation> observations;
     {
@@ -154,6 +157,7 @@ void Daemon::run(const Signals& signals) {
     while (const auto signal = signals.next()) {
       if (*signal != SIGHUP) {
         log::info("stopping");
+        systemd.stopping();
         return;
       }
       config_watch_.mark_loaded();
@@ -165,6 +169,7 @@ void Daemon::run(const Signals& signals) {
     step(Tick());
     publish();
     ask_sources();
+    systemd.alive(now);
     servers_->pod_resources().give_up_before(now - 3s - 2 * config_->kubelet_timeout);
     // A little over the default poll, so that the polls do the waking.
     waiter_.wait_until(

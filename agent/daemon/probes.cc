@@ -8,6 +8,7 @@
 #include "providers/gpu/nvml_provider.h"
 #include "providers/hardware/hardware.h"
 #include "providers/kubelet/kubelet_provider.h"
+#include "providers/os/environment.h"
 #include "providers/pci/pci.h"
 #include "providers/runtime/runtime_provider.h"
 
@@ -91,6 +92,13 @@ Probe gpu_probe(const HostRoot& root) {
                          Observation& out) { take(read_gpu_drivers(root), &Readings::gpu, out); }};
 }
 
+// This very binary, even if an upgrade has replaced its file; unless a launcher has started us
+// through the loader, and says how to do so again.
+std::string own_program() {
+  const std::string launcher = environment_variable("BERTH_SELF");
+  return launcher.empty() ? "/proc/self/exe" : launcher;
+}
+
 Probe nvml_probe(const HostRoot& root) {
   return {.source = Source::kNvml,
           .enabled = [](const Config& config) { return config.nvml; },
@@ -107,8 +115,7 @@ Probe nvml_probe(const HostRoot& root) {
                   if (device.kind == DeviceKind::kGpu && device.vendor_id == kVendorNvidia)
                     expected.push_back(device.pci_address);
                 }
-                // This very binary, even if an upgrade has replaced its file.
-                const NvmlOptions options{.program = "/proc/self/exe",
+                const NvmlOptions options{.program = own_program(),
                                           .library = in.config.nvml_library,
                                           .timeout = in.config.nvml_timeout,
                                           .interrupted = in.interrupted};

@@ -72,6 +72,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void write(HttpReply reply, bool keep_alive, bool head) {
     response_.result(reply.status);
     response_.set(http::field::content_type, reply.content_type);
+    response_.set(http::field::cache_control, "no-store");
+    response_.set("X-Content-Type-Options", "nosniff");
     response_.keep_alive(keep_alive);
     response_.content_length(reply.body.size());
     if (!head) response_.body() = std::move(reply.body);

@@ -1,33 +1,11 @@
 #include "agent/serve/servers.h"
 
-#include "agent/serve/metrics.h"
+#include "agent/serve/pages.h"
 #include "model/status.h"
 #include "providers/os/files.h"
 #include "providers/rpc/reflection.h"
 
 namespace berth {
-namespace {
-
-// The loop publishes at least once a second.
-constexpr std::chrono::seconds kLongestSilence(10);
-
-HttpReply page(std::string_view path, const Bulletin& bulletin, const Planning& planning) {
-  if (path == "/metrics") {
-    return {.body = render_metrics(bulletin, planning, Clock::now()),
-            .content_type = "text/plain; version=0.0.4; charset=utf-8"};
-  }
-  if (path != "/healthz" && path != "/readyz") {
-    return {.status = 404, .body = "not found; there are /metrics, /healthz and /readyz\n"};
-  }
-  if (Clock::now() - bulletin.published > kLongestSilence)
-    return {.status = 503, .body = "the agent's loop is stuck\n"};
-  if (path == "/readyz" && !bulletin.node.ready)
-    return {.status = 503, .body = kubelet_trouble(bulletin.node) + '\n'};
-  return {.body = "ok\n"};
-}
-
-}  // namespace
-
 std::string fresh_socket_beside(const std::string& socket) {
   return parent_of(socket) + "/fresh/kubelet.sock";
 }

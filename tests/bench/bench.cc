@@ -17,29 +17,7 @@
 namespace berth::test {
 namespace {
 
-constexpr int kPods = 250;
 constexpr Duration kScrapeInterval = 15s;
-
-// On each node a GPU pod of four cores and five network pods of two; the rest are shared.
-void fill(demo::SimulatedNode& node) {
-  int pods = 0;
-  const auto add = [&](demo::PodPlan plan) {
-    plan.namespace_name = fmt::format("team-{}", pods % 10);
-    plan.name = fmt::format("workload-{:03}-5d8f7c9b6d-x7k2p", pods++);
-    node.add(plan);
-  };
-  for (int numa = 0; numa < kFullNode.nodes(); ++numa) {
-    const int vf = numa * kFullNode.vfs_per_node;
-    add({.cpus = kFullNode.cores(numa, 1, 4), .node = numa, .gpus = {numa}, .vfs = {vf}});
-    for (int i = 0; i < 5; ++i) {
-      const int first = vf + 1 + (3 * i);
-      add({.cpus = kFullNode.cores(numa, 5 + (2 * i), 2),
-           .node = numa,
-           .vfs = {first, first + 1, first + 2}});
-    }
-  }
-  while (pods < kPods) add({.node = pods % kFullNode.nodes()});
-}
 
 // With the children that it has waited for, which is where NVML runs.
 Duration cpu_time(int pid) {
@@ -90,7 +68,7 @@ void measure_steady_state(const Words& flags, Duration length, double mib_target
   const auto down = std::ranges::find(node.sources(), false, &v1::Source::up);
   if (down != node.sources().end())
     throw std::runtime_error(down->name() + " is down: " + down->error());
-  if (node.pods_size() != kPods || !node.findings().empty())
+  if (node.pods_size() != demo::kFullPods || !node.findings().empty())
     throw std::runtime_error("the view is not of the full, healthy node");
   report("peak resident memory", status_field(pid, "VmHWM:") / 1024, "MiB", mib_target);
   report("threads", status_field(pid, "Threads:"), "");
@@ -167,7 +145,7 @@ void measure_recovery(demo::SimulatedNode& node, const Words& flags) {
 void run_bench(Duration length) {
   const TemporaryDirectory root;
   demo::SimulatedNode node(root.path(), kFullNode);
-  fill(node);
+  demo::fill(node, demo::kFullPods);
   must(node.start());
   const Words flags = {"--host-root", root.path(), "--topology", node.topology_file()};
   const Words everything =
@@ -175,8 +153,8 @@ void run_bench(Duration length) {
   fmt::print(
       "{} threads, {} NUMA nodes, {} pods, {} GPUs, {} VFs; default intervals; a scrape and a List "
       "every {}; {} each\n",
-      kFullNode.all_cpus().size(), kFullNode.nodes(), kPods, kFullNode.gpus(), kFullNode.vfs(),
-      format_duration(kScrapeInterval), format_duration(length));
+      kFullNode.all_cpus().size(), kFullNode.nodes(), demo::kFullPods, kFullNode.gpus(),
+      kFullNode.vfs(), format_duration(kScrapeInterval), format_duration(length));
   fmt::print("Without the runtime\n");
   measure_steady_state(flags + Words{"--runtime-socket=none"}, length, 20, 3);
   fmt::print("All sources on\n");

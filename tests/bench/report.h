@@ -6,16 +6,12 @@
 #include <optional>
 #include <vector>
 
-#include "demo/machine.h"
+#include "demo/story.h"
 #include "model/units.h"
 
 namespace berth::test {
 
-inline constexpr demo::Machine kFullNode{.sockets = 2,
-                                         .nodes_per_socket = 4,
-                                         .cores_per_node = 16,
-                                         .gpus_per_node = 1,
-                                         .vfs_per_node = 16};
+using demo::kFullNode;
 
 inline double milliseconds(Duration duration) { return to_seconds(duration) * 1000; }
 

@@ -1,0 +1,52 @@
+#include "agent/serve/pages.h"
+
+#include <fmt/format.h>
+
+#include "agent/serve/metrics.h"
+#include "agent/serve/node_message.h"
+#include "render/html.h"
+#include "render/json.h"
+
+namespace berth {
+namespace {
+
+// The loop publishes at least once a second.
+constexpr std::chrono::seconds kLongestSilence(10);
+
+HttpReply probe(const Bulletin& bulletin, bool needs_kubelet) {
+  if (Clock::now() - bulletin.published > kLongestSilence)
+    return {.status = 503, .body = "the agent's loop is stuck\n"};
+  if (needs_kubelet && !bulletin.node.ready)
+    return {.status = 503, .body = kubelet_trouble(bulletin.node) + '\n'};
+  return {.body = "ok\n"};
+}
+
+// The node map asks for this often, and for the node only when it differs.
+std::string version_of(const NodeState& state) {
+  static const auto run = Clock::now().time_since_epoch().count();  // Revisions start again.
+  std::string version = fmt::format("{:x}-{}-{:d}", run, state.view->revision, state.ready);
+  for (const SourceState& source : state.sources) version += source.up ? '1' : '0';
+  return version + '\n';
+}
+
+}  // namespace
+
+HttpReply page(std::string_view path, const Bulletin& bulletin, const Planning& planning) {
+  if (path == "/metrics") {
+    return {.body = render_metrics(bulletin, planning, Clock::now()),
+            .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+  }
+  if (path == "/healthz" || path == "/readyz") return probe(bulletin, path == "/readyz");
+  if (path == "/") {
+    return {.body = render::node_map(to_message(bulletin.node, Clock::now())),
+            .content_type = "text/html; charset=utf-8"};
+  }
+  if (path == "/node.json") {
+    return {.body = render::json_line(to_message(bulletin.node, Clock::now())),
+            .content_type = "application/json"};
+  }
+  if (path == "/version") return {.body = version_of(bulletin.node)};
+  return {.status = 404, .body = "not found; there are /, /metrics, /healthz and /readyz\n"};
+}
+
+}  // namespace berth

@@ -1,0 +1,16 @@
+#include "render/html.h"
+
+#include "render/json.h"
+
+namespace berth::render {
+
+std::string node_map(const v1::Node& node) {
+  constexpr std::string_view kPlace = "@NODE@";
+  const std::size_t place = kNodeMapTemplate.find(kPlace);
+  std::string page(kNodeMapTemplate.substr(0, place));
+  // With no '<' in it, a pod's text cannot end the script element.
+  for (const char c : json_line(node)) page += c == '<' ? "\\u003c" : std::string_view(&c, 1);
+  return page.append(kNodeMapTemplate.substr(place + kPlace.size()));
+}
+
+}  // namespace berth::render
