@@ -1,0 +1,164 @@
+{{/* Short enough for the hook's suffix to fit in a label value. */}}
+{{- define "berth.name" -}}
+{{- ternary .Release.Name (printf "%s-berth" .Release.Name) (contains "berth" .Release.Name) | trunc 53 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "berth.selector" -}}
+app.kubernetes.io/name: berth
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "berth.labels" -}}
+{{ include "berth.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{- define "berth.image" -}}
+{{- $image := .Values.image -}}
+{{- if $image.digest -}}
+image: {{ printf "%s@%s" $image.repository $image.digest | quote }}
+{{- else -}}
+image: {{ printf "%s:%s" $image.repository ($image.tag | default .Chart.AppVersion) | quote }}
+{{- end }}
+imagePullPolicy: {{ $image.pullPolicy }}
+{{- end }}
+
+{{/* What the agent's pods and the hook's have in common. */}}
+{{- define "berth.pod" -}}
+{{- /* A Service's variables could be taken for BERTH_* settings. */ -}}
+enableServiceLinks: false
+{{- if .Values.hostNetwork }}
+hostNetwork: true
+{{- end }}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- with .Values.priorityClassName }}
+priorityClassName: {{ quote . }}
+{{- end }}
+{{- with .Values.nodeSelector }}
+nodeSelector: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with .Values.affinity }}
+affinity: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* What the chosen features need, as YAML. `leaves` names what would outlast the pods. */}}
+{{- define "berth.needs" -}}
+{{- $v := .Values -}}
+{{- $decides := ne $v.mode "observe" -}}
+{{- $node := or $v.readNodeLabels $v.publish.topology $v.publish.labels -}}
+{{- $api := or $node $v.publish.events -}}
+runtime: {{ or $v.runtime.enabled $decides $v.repair false }}
+nri: {{ and (eq $v.mode "enforce") (not (empty $v.nri.enabled)) }}
+kubeletFiles: {{ or $v.kubelet.files $decides $v.publish.topology false }}
+processes: {{ or $v.hostProcesses $v.nvml.enabled false }}
+node: {{ or $node false }}
+api: {{ or $api false }}
+account: {{ and (or $api false) (empty $v.api.kubeconfigSecret) }}
+leaves:
+  {{- if eq $v.mode "enforce" }}
+  - pins
+  {{- end }}
+  {{- if or $decides $v.repair }}
+  - state
+  {{- end }}
+  {{- range list "topology" "labels" "events" "featureFile" }}
+  {{- if get $v.publish . }}
+  - {{ . }}
+  {{- end }}
+  {{- end }}
+  {{- if $v.devices }}
+  - devices
+  {{- end }}
+{{- end }}
+
+{{/*
+The settings that go with a mount or a permission, or need a restart, as YAML. They are in the pod's
+environment and not in the file, so that no pod reloads into a feature that it is not equipped for.
+*/}}
+{{- define "berth.podSettings" -}}
+{{- $v := .Values -}}
+{{- $needs := include "berth.needs" . | fromYaml -}}
+host_root: /host
+listen: "[$(POD_IP)]:{{ int $v.port }}"
+kubelet_socket: /host{{ $v.kubelet.root }}/pod-resources/kubelet.sock
+kubelet_max_reply: {{ int $v.kubelet.maxReplyMiB }}Mi
+runtime_socket: {{ ternary (print "/host" $v.runtime.socket) "none" $needs.runtime }}
+nri_socket: {{ ternary (print "/host" $v.nri.socket) "none" $needs.nri }}
+mode: {{ $v.mode }}
+repair: {{ $v.repair }}
+nvml: {{ $v.nvml.enabled }}
+read_node_labels: {{ $v.readNodeLabels }}
+publish_topology: {{ $v.publish.topology }}
+publish_labels: {{ $v.publish.labels }}
+publish_events: {{ $v.publish.events }}
+plugin_dir: {{ get ($v.config | default dict) "plugin_dir" | quote }}
+{{- if $v.publish.featureFile }}
+feature_file: /host{{ $v.publish.featureDir }}/berth
+{{- end }}
+{{- if $needs.api }}
+api_server: {{ quote $v.api.server }}
+{{- if $v.api.kubeconfigSecret }}
+kubeconfig: /etc/berth-api/kubeconfig
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/*
+The host's folders that are mounted under /host, as YAML, by path. Each is read-only unless it says
+`write`, must exist unless it says `create`, and says `follow` if mounts come and go below it.
+*/}}
+{{- define "berth.hostDirs" -}}
+{{- $v := .Values -}}
+{{- $needs := include "berth.needs" . | fromYaml -}}
+{{- /* The cgroups are a mount of their own, which a read-only /sys alone leaves writable. */ -}}
+{{- $dirs := dict "/sys" dict "/sys/fs/cgroup" dict -}}
+{{- range ternary (list "/proc") (list "/proc/irq" "/proc/driver") $needs.processes -}}
+  {{- $_ := set $dirs . dict -}}
+{{- end -}}
+{{- if $needs.kubeletFiles -}}
+  {{- range $v.kubelet.configDirs -}}
+    {{- $_ := set $dirs . dict -}}
+  {{- end -}}
+  {{- $_ := set $dirs $v.kubelet.root (dict "follow" true) -}}
+  {{- /* The device checkpoint stays put when the root is moved. */ -}}
+  {{- if ne $v.kubelet.root "/var/lib/kubelet" -}}
+    {{- $_ := set $dirs "/var/lib/kubelet/device-plugins" dict -}}
+  {{- end -}}
+{{- else -}}
+  {{- $_ := set $dirs (print $v.kubelet.root "/pod-resources") dict -}}
+{{- end -}}
+{{- if $needs.nri -}}
+  {{- /* It is absent while the runtime has NRI off, and Berth can do without. */ -}}
+  {{- $_ := set $dirs (dir $v.nri.socket) (dict "create" true) -}}
+{{- end -}}
+{{- if $needs.runtime -}}
+  {{- $_ := set $dirs (dir $v.runtime.socket) (dict "follow" true) -}}
+{{- end -}}
+{{- if $v.nvml.enabled -}}
+  {{- $_ := set $dirs $v.nvml.hostDir (dict "follow" true "create" true) -}}
+{{- end -}}
+{{- if $v.devices -}}
+  {{- $_ := set $dirs "/var/lib/kubelet/device-plugins" (dict "write" true) -}}
+{{- end -}}
+{{- if $v.publish.featureFile -}}
+  {{- $_ := set $dirs $v.publish.featureDir (dict "write" true "create" true) -}}
+{{- end -}}
+{{- toYaml $dirs -}}
+{{- end }}
+
+{{/* The hash keeps apart paths that end alike. */}}
+{{- define "berth.volumeName" -}}
+{{ regexReplaceAll "[^a-z0-9]+" (base . | lower) "-" | trunc 40 | trimAll "-" | default "host" }}-{{ sha256sum . | trunc 6 }}
+{{- end }}
+
+{{/* Parsing takes about eight times a reply's size, and the runtime's may have 80 MiB. */}}
+{{- define "berth.memoryLimit" -}}
+{{- $needs := include "berth.needs" . | fromYaml -}}
+{{ max .Values.kubelet.maxReplyMiB (ternary 80 0 $needs.runtime) | mul 8 | add 64 }}Mi
+{{- end }}

@@ -1,0 +1,47 @@
+{{- $needs := include "berth.needs" . | fromYaml }}
+{{- $name := include "berth.name" . }}
+{{- if $needs.account -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "berth.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{- include "berth.labels" . | nindent 4 }}
+rules:
+  {{- if $needs.node }}
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, watch{{ if .Values.publish.labels }}, patch{{ end }}]
+  {{- end }}
+  {{- if .Values.publish.topology }}
+  - apiGroups: [topology.node.k8s.io]
+    resources: [noderesourcetopologies]
+    verbs: [get, watch, create, update, delete]
+  {{- end }}
+  {{- if .Values.publish.events }}
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  {{- if not $needs.runtime }}
+  # An event needs its pod's UID, which otherwise comes from the runtime.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+  {{- end }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels: {{- include "berth.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}
+{{- end }}

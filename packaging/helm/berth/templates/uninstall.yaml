@@ -1,0 +1,85 @@
+{{- define "berth.hookMetadata" -}}
+name: {{ include "berth.name" .root }}-uninstall
+namespace: {{ quote .root.Release.Namespace }}
+labels: {{- include "berth.labels" .root | nindent 2 }}
+annotations:
+  helm.sh/hook: pre-delete
+  helm.sh/hook-weight: {{ quote .weight }}
+  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- end }}
+
+{{- if (include "berth.needs" . | fromYaml).leaves }}
+{{- $name := include "berth.name" . }}
+{{- $tolerations := .Values.uninstall.tolerations | default list }}
+{{- range .Values.tolerations }}
+  {{- if .key }}
+    {{- $tolerations = append $tolerations . }}
+  {{- end }}
+{{- end -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "berth.hookMetadata" (dict "root" . "weight" 0) | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "berth.hookMetadata" (dict "root" . "weight" 0) | nindent 2 }}
+rules:
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [{{ $name }}]
+    verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "berth.hookMetadata" (dict "root" . "weight" 1) | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-uninstall}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}-uninstall, namespace: {{ quote .Release.Namespace }}}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {{- include "berth.hookMetadata" (dict "root" . "weight" 2) | nindent 2 }}
+spec:
+  backoffLimit: 0
+  # One that cannot be scheduled must not start long after Helm has given up.
+  activeDeadlineSeconds: 480
+  # One that failed stays for its log.
+  ttlSecondsAfterFinished: 3600
+  template:
+    metadata:
+      {{- /* Another name, or the DaemonSet would adopt the pod. */}}
+      labels: {{- merge (dict "app.kubernetes.io/name" "berth-uninstall") (include "berth.selector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      {{- include "berth.pod" . | nindent 6 }}
+      {{- with $tolerations }}
+      tolerations: {{- uniq . | toYaml | nindent 8 }}
+      {{- end }}
+      serviceAccountName: {{ $name }}-uninstall
+      restartPolicy: Never
+      containers:
+        - name: uninstall
+          {{- include "berth.image" . | nindent 10 }}
+          args:
+            - uninstall
+            - --daemon-set
+            - {{ .Release.Namespace }}/{{ $name }}
+            {{- with .Values.api.server }}
+            - --api-server
+            - {{ quote . }}
+            {{- end }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+            limits: {memory: 128Mi}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65534
+            runAsGroup: 65534
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+{{- end }}

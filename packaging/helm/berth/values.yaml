@@ -1,0 +1,107 @@
+# docs/kubernetes.md lists the mounts, privileges and permissions that each feature brings.
+
+image:
+  repository: berth
+  tag: "" # By default, the chart's appVersion.
+  digest: "" # sha256:..., in place of the tag.
+  pullPolicy: IfNotPresent
+  pullSecrets: [] # Names of Secrets.
+
+# observe, dry-run or enforce. The last two need policies.
+mode: observe
+# Give a drifted container back what the kubelet assigned to it.
+repair: false
+
+# These four are the config file, which reloads without a restart.
+policies: []
+devices: []
+profiles: []
+config: {} # Any other setting, by its key: {log_format: json}
+
+kubelet:
+  root: /var/lib/kubelet
+  # Mount the whole root, for its checkpoints and config.yaml, and not only pod-resources. It makes
+  # plans exact, and is implied by dry-run, enforce and publish.topology.
+  files: false
+  # Folders of the root that are then covered up. Each must exist: add pki where it does.
+  hide: [pods, plugins]
+  # Other folders with its config or drop-ins, such as /etc/kubernetes/kubelet.conf.d.
+  configDirs: []
+  # The largest reply taken from it. The memory limit follows.
+  maxReplyMiB: 64
+
+# Access to either of these two sockets is equivalent to root on the node.
+runtime:
+  # For the checks of cgroups and usage. Implied by dry-run, enforce and repair.
+  enabled: false
+  socket: /run/containerd/containerd.sock
+nri:
+  # Used only to enforce.
+  enabled: true
+  socket: /var/run/nri/nri.sock
+
+publish:
+  topology: false
+  labels: false
+  events: false
+  # The labels as a file in featureDir, for Node Feature Discovery.
+  featureFile: false
+  featureDir: /etc/kubernetes/node-feature-discovery/features.d
+# Match the policies' sections against the Node's labels. Implied by publish.topology and labels.
+readNodeLabels: false
+
+api:
+  # An https URL, in place of the in-cluster address.
+  server: ""
+  # A Secret whose key `kubeconfig` is used in place of the chart's account.
+  kubeconfigSecret: ""
+  # Confine the account to its own node, where the cluster has ValidatingAdmissionPolicy.
+  admissionPolicy: true
+
+# Mount the host's /proc, for the kubelet's command line and `berth whois --pid`.
+hostProcesses: false
+# On cgroup v1, let pages follow when a running container's memory nodes change.
+migratePages: false
+nvml:
+  # Makes the container privileged.
+  enabled: false
+  # The host's folder above the driver's library: /run/nvidia with the GPU operator.
+  hostDir: /usr
+
+# The host's folder for the sockets and the ledger.
+stateDir: /var/lib/berth
+port: 9478
+hostNetwork: false
+# Of host folders that have other pods' mounts below them. None is for hosts without shared mounts.
+mountPropagation: HostToContainer
+seLinuxOptions: {}
+
+resources:
+  requests:
+    cpu: 10m # In millicores and below 1000m, so that Berth is never given CPUs of its own.
+    memory: 32Mi
+  # Unless set here, the memory limit is what the largest permitted reply needs.
+  limits: {}
+
+nodeSelector:
+  kubernetes.io/os: linux
+affinity: {}
+tolerations:
+  - operator: Exists
+priorityClassName: system-node-critical
+maxUnavailable: 10%
+podLabels: {}
+podAnnotations: {}
+
+podMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+uninstall:
+  # For the Job that cleans up, besides those above that name a key. Tolerating everything could
+  # put it on a node that is down.
+  tolerations:
+    - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+    - {key: nvidia.com/gpu, operator: Exists}
+    - {key: amd.com/gpu, operator: Exists}
