@@ -25,6 +25,8 @@ struct Arguments {
   std::string path;  // The one positional argument.
   bool once = false;
   bool full = false;
+  bool stay = false;
+  std::string daemon_set;
   Commands commands;
 
   std::optional<int> pid;
@@ -53,6 +55,8 @@ Outcome status(const Arguments& arguments);
 Outcome check(const Arguments& arguments);
 Outcome topology(const Arguments& arguments);
 Outcome plan(const Arguments& arguments);
+Outcome profiles(const Arguments& arguments);
+Outcome uninstall(const Arguments& arguments);
 Outcome explain(const Arguments& arguments);
 Outcome release(const Arguments& arguments);
 Outcome snapshot(const Arguments& arguments);

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <filesystem>
 #include <future>
 
 #include "agent/daemon/daemon.h"
@@ -8,6 +9,7 @@
 #include "demo/story.h"
 #include "model/status.h"
 #include "providers/hardware/hardware.h"
+#include "providers/os/environment.h"
 #include "providers/os/temporary_directory.h"
 #include "render/text.h"
 
@@ -68,8 +70,8 @@ Pods come and go on this simulated node until you press Ctrl-C. In another termi
 
 The node map is at http://{3}/
 )",
-                     socket, parent_of(read_link("/proc/self/exe")), pid, address, pod.namespace_(),
-                     pod.name());
+                     socket, std::filesystem::canonical(own_program()).parent_path().string(), pid,
+                     address, pod.namespace_(), pod.name());
 }
 
 }  // namespace

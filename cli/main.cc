@@ -72,6 +72,12 @@ class CommandLine {
     add_reader(add(app_, "topology", "Show the sockets, NUMA nodes and devices", topology));
     add_plan(add(app_, "plan",
                  "Say whether pods would fit, where, and why not; exit 1 if one is refused", plan));
+    CLI::App& models =
+        add(app_, "profiles",
+            "Say which model profiles the node can run; exit 1 if none can run now", profiles);
+    models.add_option("FILE", arguments_.path,
+                      "A list of profiles, or a NIM model manifest. By default, the config's");
+    add_reader(models);
     CLI::App& why = add(app_, "explain", "Say why a pod's containers are where they are", explain);
     why.add_option("NAMESPACE/POD", arguments_.path)->required();
     add_reader(why);
@@ -79,6 +85,9 @@ class CommandLine {
         add(app_, "release", "Undo Berth's placements, and stop it from making more", release);
     undo.add_flag("--all")->description("Of every container")->required();
     add_client(undo);
+    add_uninstall(add(app_, "uninstall",
+                      "Undo all that a stopped agent has done to the node and the cluster",
+                      uninstall));
     add_whois(add(app_, "whois", "Name the pod behind a process, CPU or device", whois));
     add_client(add(app_, "watch", "Print each change as it happens", watch));
     add_client(add(app_, "history", "List recent assignments and findings", history));
@@ -211,6 +220,16 @@ class CommandLine {
     add_reader(command);
     for (const char* flag : {"--kubelet-version", "--node-name", "--node-labels"})
       command.get_option(flag)->group("Options");
+  }
+
+  void add_uninstall(CLI::App& command) {
+    command
+        .add_option("--daemon-set", arguments_.daemon_set,
+                    "Have every pod of this DaemonSet do so, and wait for them")
+        ->type_name("NAMESPACE/NAME");
+    command.add_flag("--stay", arguments_.stay, "Keep trying, and then stay and answer /readyz")
+        ->excludes("--daemon-set");
+    add_settings(command, {"state_dir", "kubeconfig"});
   }
 
   void add_whois(CLI::App& command) {

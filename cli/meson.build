@@ -8,6 +8,7 @@ cli_sources = files(
   'node_access.cc',
   'nvml_query.cc',
   'plan.cc',
+  'profiles.cc',
   'reference.cc',
   'release.cc',
   'run.cc',
@@ -15,6 +16,7 @@ cli_sources = files(
   'status.cc',
   'terminal.cc',
   'topology.cc',
+  'uninstall.cc',
   'watch.cc',
   'whois.cc',
 )

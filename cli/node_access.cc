@@ -2,6 +2,7 @@
 
 #include "agent/daemon/read_once.h"
 #include "agent/placement/plan.h"
+#include "agent/placement/profiles.h"
 #include "agent/reconcile/reconciler.h"
 #include "agent/serve/board.h"
 #include "agent/serve/lookup.h"
@@ -97,6 +98,15 @@ absl::StatusOr<v1::PlanResponse> NodeAccess::plan(const v1::PlanRequest& request
   }
   if (!state_.view->kubelet.known) return absl::UnavailableError(kubelet_trouble(state_));
   return make_plan(state_, request, config_, nullptr);
+}
+
+absl::StatusOr<v1::ProfilesResponse> NodeAccess::check_profiles(
+    const v1::ProfilesRequest& request) const {
+  if (agent_)
+    return agent_->ask<v1::ProfilesResponse>("/berth.v1.NodeService/CheckProfiles", request,
+                                             3 * kAgentTimeout);
+  if (!state_.view->kubelet.known) return absl::UnavailableError(kubelet_trouble(state_));
+  return berth::check_profiles(state_, request, config_);
 }
 
 absl::Status require_pods(const v1::Node& node) {

@@ -25,6 +25,9 @@ class NodeAccess {
 
   [[nodiscard]] absl::StatusOr<v1::PlanResponse> plan(const v1::PlanRequest& request) const;
 
+  [[nodiscard]] absl::StatusOr<v1::ProfilesResponse> check_profiles(
+      const v1::ProfilesRequest& request) const;
+
  private:
   std::unique_ptr<rpc::Client> agent_;
   NodeState state_;  // If there is no agent.

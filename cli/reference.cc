@@ -199,6 +199,14 @@ std::string commented_config() {
 ## What decides where containers go, in the modes dry-run and enforce:
 #policies:
 #  - policy: closest
+
+## The resources to offer as a device plugin, where no other plugin offers the same GPUs:
+#devices:
+#  - {name: example.com/gpu, vendor: nvidia}
+
+## Model profiles to report on, as metrics and labels:
+#profiles:
+#  - {name: llama-70b, product: H100|H200, count: 4, link: nvlink}
 )";
 }
 

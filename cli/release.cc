@@ -8,6 +8,7 @@
 #include "model/status.h"
 #include "model/text.h"
 #include "render/json.h"
+#include "render/text.h"
 
 namespace berth::cli {
 namespace {
@@ -28,16 +29,12 @@ absl::StatusOr<v1::ReleaseResponse> release_all(const Arguments& arguments) {
 
 Outcome release(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const v1::ReleaseResponse response, release_all(arguments));
-  std::string text = fmt::format(
+  const std::string text = fmt::format(
       "Released {}. Berth will not pin again until the file 'released' in its state directory is "
       "removed.\n",
       count_of(response.released_size(), "container"));
-  for (const std::string& name : response.to_restart())
-    text +=
-        printable(name) + " keeps its CPUs until it restarts: an update could take its GPU away.\n";
-  for (const std::string& failure : response.failed())
-    text += "Failed: " + printable(failure) + '\n';
-  RETURN_IF_ERROR(print(arguments.json() ? render::json_document(response) : text));
+  RETURN_IF_ERROR(print(arguments.json() ? render::json_document(response)
+                                         : text + render::unreleased(response)));
   return response.failed().empty() && response.to_restart().empty() ? Answer::kFine : Answer::kBad;
 }
 

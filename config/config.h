@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "model/finding.h"
+#include "model/gpu_requests.h"
 #include "model/placement.h"
 #include "model/units.h"
 #include "qrm/section.h"
@@ -77,6 +78,8 @@ struct Config {
   bool read_node_labels = false;
   std::string kubeconfig;
   std::string api_server;
+  std::vector<DeviceResource> devices;  // These two are from the file only.
+  std::vector<Profile> profiles;
   // No setting: what the API server last said. Absent until it has.
   std::optional<Labels> real_node_labels;
 

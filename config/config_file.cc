@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "agent/reconcile/checks/check.h"
+#include "config/gpu_file.h"
 #include "config/policy_file.h"
 #include "model/status.h"
 #include "providers/os/files.h"
@@ -56,7 +57,7 @@ Silence read_silence(YamlFile& file, const Entry& item) {
 absl::Status read_config_text(const std::string& name, const std::string& text, Config& config) {
   Names keys;
   for (const Setting& setting : all_settings()) keys.push_back(setting.key);
-  keys.insert(keys.end(), {"silence", "policies"});
+  keys.insert(keys.end(), {"silence", "policies", "devices", "profiles"});
   YamlFile file(name);
   bool seen = false;
   file.for_each_document(text, [&](const Entry& document) {
@@ -68,6 +69,10 @@ absl::Status read_config_text(const std::string& name, const std::string& text, 
             entry, [&](const Entry& item) { config.silence.push_back(read_silence(file, item)); });
       } else if (entry.key == "policies") {
         config.policies = read_sections(file, entry);
+      } else if (entry.key == "devices") {
+        config.devices = read_device_resources(file, entry);
+      } else if (entry.key == "profiles") {
+        config.profiles = read_labelled_profiles(file, entry);
       } else {
         read_setting(file, entry, config);
       }

@@ -2,7 +2,9 @@ config_sources = files(
   'config.cc',
   'config_file.cc',
   'config_source.cc',
+  'device_resources.cc',
   'policy_file.cc',
+  'profile_file.cc',
 )
 config_uses = [model, providers, qrm, reconcile]
 config = declare_dependency(

@@ -84,9 +84,18 @@ struct GpuProcess {
   bool operator==(const GpuProcess&) const = default;
 };
 
+// A device that a container could be given: a GPU, or any other DRM card.
+struct Card {
+  Device device;
+  std::string driver;
+  std::vector<std::string> paths;  // Its nodes under /dev. NVIDIA's toolkit knows NVIDIA's own.
+  bool operator==(const Card&) const = default;
+};
+
 struct GpuReading {
   std::vector<Device> gpus;  // Only what this source knows of each.
   std::vector<GpuProcess> processes;
+  std::vector<Card> cards;  // Not in a snapshot.
   bool operator==(const GpuReading&) const = default;
 };
 

@@ -5,6 +5,7 @@ model_sources = files(
   'cgroup_path.cc',
   'device.cc',
   'device_index.cc',
+  'gpu_requests.cc',
   'id_set.cc',
   'kubelet.cc',
   'pattern.cc',

@@ -23,15 +23,22 @@ enum class Source : std::uint8_t {
   kKernel,
   kUsage,
   kPci,
-  kPlacement,  // Berth's own decisions.
+  kPlacement,     // Berth's own decisions.
+  kDevicePlugin,  // And its own offers.
 };
 
-inline constexpr std::array<std::string_view, 9> kSourceNames = {
-    "hardware", "gpu", "nvml", "kubelet", "runtime", "kernel", "usage", "pci", "placement"};
+inline constexpr std::array<std::string_view, 10> kSourceNames = {
+    "hardware", "gpu",   "nvml", "kubelet",   "runtime",
+    "kernel",   "usage", "pci",  "placement", "device_plugin"};
 
 constexpr std::string_view name_of(Source source) {
   return kSourceNames.at(static_cast<std::size_t>(source));
 }
+
+struct DevicePluginReading {
+  std::vector<std::string> refusals;  // Why devices that the config selects are not offered.
+  bool operator==(const DevicePluginReading&) const = default;
+};
 
 // The latest word of each source, from a live node or a snapshot. Null is unknown, not empty.
 struct Readings {
@@ -44,6 +51,7 @@ struct Readings {
   std::shared_ptr<const UsageReading> usage;
   std::shared_ptr<const PciReading> pci;
   std::shared_ptr<const PlacementReading> placement;
+  std::shared_ptr<const DevicePluginReading> device_plugin;
 };
 
 // Calls visit(source, pointer to its member of Readings) for each source, in order.
@@ -58,6 +66,7 @@ void for_each_source(const Visit& visit) {
   visit(Source::kUsage, &Readings::usage);
   visit(Source::kPci, &Readings::pci);
   visit(Source::kPlacement, &Readings::placement);
+  visit(Source::kDevicePlugin, &Readings::device_plugin);
 }
 
 inline bool has_reading(const Readings& readings, Source wanted) {

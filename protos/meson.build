@@ -1,8 +1,8 @@
 protoc = find_program('protoc')
 generated_sources = []
 generated_headers = []
-foreach name : ['berth', 'cri', 'driver_facts', 'health', 'ledger', 'nri', 'plan',
-                'pluginregistration', 'podresources', 'qrm', 'reflection', 'snapshot']
+foreach name : ['berth', 'cri', 'deviceplugin', 'driver_facts', 'health', 'ledger', 'nri', 'plan',
+                'pluginregistration', 'podresources', 'profiles', 'qrm', 'reflection', 'snapshot']
   generated = custom_target(name + '.pb',
     input: name + '.proto',
     output: [name + '.pb.cc', name + '.pb.h'],
@@ -15,8 +15,8 @@ endforeach
 protos = declare_dependency(
   # One generated file includes another by its bare name.
   include_directories: include_directories('.'),
-  link_with: static_library('protos', 'gpu_details.cc', 'pod_request.cc', generated_sources,
-                            generated_headers, dependencies: model),
+  link_with: static_library('protos', 'gpu_details.cc', 'pod_request.cc', 'profile_messages.cc',
+                            generated_sources, generated_headers, dependencies: model),
   sources: generated_headers,
   dependencies: model,
 )

@@ -19,6 +19,9 @@ providers_sources = files(
   'kubelet/replies.cc',
   'kubelet/settings.cc',
   'kubelet/settling.cc',
+  'kubernetes/access.cc',
+  'kubernetes/api_client.cc',
+  'kubernetes/tls.cc',
   'ledger/ledger.cc',
   'manifest/manifest.cc',
   'nri/messages.cc',
@@ -48,7 +51,10 @@ providers_sources = files(
   'yaml/yaml_file.cc',
 )
 providers_uses = [model, protos, json, yaml, dependency('hwloc'), dependency('numa'),
-  dependency('spdlog'), dependency('dl'), dependency('libxxhash'), ttrpc.get_variable('ttrpc_dep')]
+  dependency('spdlog'), dependency('dl'), dependency('libxxhash'), dependency('boost'),
+  # Only its headers: the library is loaded when it is first needed.
+  dependency('openssl', version: '>=3').partial_dependency(compile_args: true),
+  ttrpc.get_variable('ttrpc_dep')]
 providers = declare_dependency(
   link_with: static_library('providers', providers_sources, dependencies: providers_uses),
   dependencies: providers_uses,

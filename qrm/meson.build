@@ -19,6 +19,8 @@ qrm_sources = files(
   'planner.cc',
   'policy.cc',
   'pools/pools.cc',
+  'preference.cc',
+  'profiles.cc',
   'rules.cc',
   'section.cc',
   'state.cc',

@@ -6,6 +6,7 @@ render_sources = files(
   'json.cc',
   'layout.cc',
   'numa_nodes.cc',
+  'outcomes.cc',
   'owners.cc',
   'phrases.cc',
   'plan.cc',

@@ -16,6 +16,9 @@ std::string findings(const v1::Node& node, bool colour);
 std::string topology(const v1::Topology& topology);
 std::string owners(const v1::LookupResponse& response);
 std::string history(const v1::History& history);
+std::string profiles(const v1::ProfilesResponse& response);
+// The containers that a release could not free.
+std::string unreleased(const v1::ReleaseResponse& response);
 
 v1::Explanation explain_pod(const v1::Node& node, const v1::Pod& pod);
 std::string explanation(const v1::Explanation& message, bool colour);

@@ -7,7 +7,7 @@ source scripts/common.sh
 need clang-format-19 clang-tidy-19 shellcheck jq git
 project_files() { git ls-files --cached --others --exclude-standard "$@" | xargs -r ls -d 2>/dev/null || true; }
 mapfile -t sources < <(project_files '*.cc' '*.h')
-mapfile -t scripts < <(project_files '*.sh' dev .ci/run tests/lab/guest/usr/local/sbin)
+mapfile -t scripts < <(project_files '*.sh' dev .ci/run 'packaging/debian/p*[tm]' tests/lab/guest/usr/local/sbin)
 [ "${#sources[@]}" -gt 0 ] || die "lint finds its files through git, and needs a checkout"
 
 [ "${1:-}" != --fix ] || clang-format-19 -i "${sources[@]}"

@@ -4,7 +4,6 @@ unoptimised = ['optimization=0']
 support = declare_dependency(
   link_with: static_library('support', 'support/agent.cc', 'support/machines.cc',
                             'support/scripted_node.cc', 'support/scripted_nri.cc',
-                            
                             dependencies: [demo, qrm], override_options: unoptimised),
   dependencies: [demo, qrm],
 )
@@ -16,19 +15,25 @@ nvml_stand_in = shared_module('nvml-stand-in', 'support/nvml_stand_in.cc',
 cuda_headers = '/usr/local/cuda/include'
 test_sources = files(
   'e2e/admission_test.cc',
+  'e2e/api_faults_test.cc',
   'e2e/command_line_test.cc',
   'e2e/config_test.cc',
+  'e2e/device_plugin_test.cc',
   'e2e/enforce_safety_test.cc',
   'e2e/enforce_test.cc',
+  'e2e/fleet_test.cc',
   'e2e/kubelet_faults_test.cc',
   'e2e/node_api_test.cc',
   'e2e/plan_test.cc',
+  'e2e/profiles_test.cc',
+  'e2e/publish_test.cc',
   'e2e/serving_test.cc',
   'project_test.cc',
   'unit/agent/enforcement_test.cc',
   'unit/agent/kernel_checks_test.cc',
   'unit/agent/placement_checks_test.cc',
   'unit/agent/plugin_test.cc',
+  'unit/agent/publish_test.cc',
   'unit/agent/reconciler_test.cc',
   'unit/agent/schedule_test.cc',
   'unit/agent/watchers_test.cc',
@@ -41,11 +46,12 @@ test_sources = files(
   'unit/qrm/merge_test.cc',
   'unit/qrm/optimum_test.cc',
   'unit/qrm/policies_test.cc',
+  'unit/qrm/preference_test.cc',
 )
 suites = executable('berth-tests', test_sources, ttrpc.get_variable('suite'),
-  'support/fixtures.cc', 'support/main.cc', 'support/scene.cc',
+  'support/cluster.cc', 'support/fixtures.cc', 'support/main.cc', 'support/scene.cc',
   cpp_args: '-idirafter' + cuda_headers,
-  dependencies: [support, daemon, cpp.find_library('rapidcheck')],
+  dependencies: [support, daemon, cpp.find_library('rapidcheck'), dependency('openssl')],
   override_options: unoptimised,
 )
 test('berth', suites, depends: [berth, example_plugin, nvml_stand_in], workdir: meson.project_source_root(), timeout: 900)

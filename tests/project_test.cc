@@ -19,6 +19,9 @@ const std::map<std::string, Words> kMayInclude = {
     {"protos/", {}},
     {"qrm/", {}},
     {"agent/placement/", {"protos/", "providers/", "qrm/", "config/", "agent/reconcile/"}},
+    {"agent/deviceplugin/",
+     {"protos/", "providers/", "qrm/", "config/", "agent/reconcile/", "agent/placement/"}},
+    {"agent/publish/", {"providers/", "config/", "agent/reconcile/", "agent/placement/"}},
     {"examples/", {"protos/", "providers/os/", "providers/rpc/"}},
     {"providers/", {"protos/", "ttrpc/"}},
     {"agent/reconcile/", {}},
@@ -26,7 +29,7 @@ const std::map<std::string, Words> kMayInclude = {
     {"render/", {"protos/"}},
     {"agent/serve/", {"protos/", "providers/os/", "providers/rpc/", "agent/reconcile/", "render/"}},
     {"demo/", {"protos/", "providers/"}},
-    {"agent/daemon/", {"providers/", "config/", "agent/"}},
+    {"agent/daemon/", {"protos/", "providers/", "config/", "agent/"}},
     {"cli/", {"protos/", "providers/", "config/", "agent/", "render/", "demo/"}},
 };
 

@@ -4,8 +4,10 @@
 
 #include <csignal>
 
+#include "agent/placement/in_force.h"
 #include "agent/placement/plan.h"
 #include "agent/placement/plugin_calls.h"
+#include "agent/placement/profiles.h"
 #include "model/status.h"
 #include "model/version.h"
 #include "providers/kubelet/kubelet_provider.h"
@@ -27,8 +29,7 @@ absl::Status keep_off_the_kubelet(const Config& config) {
   const std::string ours = config.socket_path();
   std::vector<std::string> theirs = usual_kubelet_sockets(HostRoot(config.host_root));
   theirs.insert(theirs.end(), config.kubelet_socket.begin(), config.kubelet_socket.end());
-  theirs.push_back(HostRoot(config.host_root).resolve("/var/lib/kubelet/device-plugins") +
-                   "/kubelet.sock");
+  theirs.push_back(HostRoot(config.host_root).resolve(kDevicePluginDirectory) + "/kubelet.sock");
   for (const std::string& path : theirs) {
     if (same_place(path, ours) || same_place(path, fresh_socket_beside(ours)) ||
         (!config.plugin_dir.empty() && same_place(path, config.plugin_dir + "/kubelet.sock"))) {
@@ -100,8 +101,13 @@ Planning Daemon::planning() {
                 if (plugins_) calls.emplace(*plugins_, config->plugin_timeout);
                 return make_plan(node, request, *config, calls ? &*calls : nullptr);
               },
+          .profiles =
+              [this](const NodeState& node, const v1::ProfilesRequest& request) {
+                return check_profiles(node, request, *shared_config());
+              },
           .rooms = [this](const NodeState& node) { return room_on(node, *shared_config()); },
           .stats = [this] { return enforcer_->stats(); },
+          .published = [this] { return publisher_->stats(); },
           .release = [this] { return enforcer_->release_all(); }};
 }
 
@@ -122,7 +128,7 @@ absl::Status Daemon::open() {
           .observe({.config = *config_, .view = *reconciler_.state(now).view}, now);
   RETURN_IF_ERROR(hardware.status);
   step(hardware);
-  readers_.at(Source::kHardware).on = true;
+  on_.insert(Source::kHardware);
   publish();
 
   if (!config_->plugin_dir.empty()) {
@@ -134,6 +140,10 @@ absl::Status Daemon::open() {
           .request_read = [this](Source source) { readers_.at(source).thread->want(Clock::now()); },
           .deliver = [this](Observation observation) { deliver(std::move(observation)); },
           .plugins = plugins_.get()});
+  device_plugin_ = std::make_unique<DevicePlugin>(
+      HostRoot(config_->host_root),
+      [this](Observation observation) { deliver(std::move(observation)); });
+  publisher_ = publish::Publisher::make(config_->state_dir, [this] { waiter_.wake(); });
   RETURN_IF_ERROR(servers_->listen_grpc(socket));
   if (const auto& listen = config_->listen)
     RETURN_IF_ERROR(servers_->listen_http(listen->host, listen->port));
@@ -152,6 +162,7 @@ void Daemon::run(const Signals& signals) {
       const std::lock_guard lock(inbox_mutex_);
       observations.swap(inbox_);
     }
+    follow_node_labels();
     for (const Observation& observation : observations) take(observation);
 
     while (const auto signal = signals.next()) {
@@ -191,9 +202,7 @@ void Daemon::deliver(Observation observation) {
 
 void Daemon::take(const Observation& observation) {
   // It may have been switched off while it was being read.
-  if (!(observation.source == Source::kPlacement ? enforcer_on_
-                                                 : readers_.at(observation.source).on))
-    return;
+  if (!on_.contains(observation.source)) return;
   step(observation);
   if (observation.source != Source::kKubelet) return;
   publish();
@@ -213,7 +222,11 @@ void Daemon::publish() {
                                                       .failed_reloads = failed_reloads_})) {
     log_event(event);
   }
-  if (enforcer_) enforcer_->offer(config_, board_.latest()->node);
+  if (!enforcer_) return;
+  const auto bulletin = board_.latest();
+  enforcer_->offer(config_, bulletin->node);
+  device_plugin_->offer(config_, bulletin->node, now);
+  publisher_->offer(config_, bulletin->node);
 }
 
 // Reads a source early when what it is asked about has changed, or a hold needs confirming.
@@ -221,7 +234,7 @@ void Daemon::ask_sources() {
   const auto view = board_.latest()->node.view;
   const bool changed = std::exchange(asked_revision_, view->revision) != view->revision;
   for (auto& [source, reader] : readers_) {
-    if (!reader.on) continue;
+    if (!on_.contains(source)) continue;
     if (const auto due = reconciler_.confirmation_due(source)) reader.thread->want(*due);
     if (!changed) continue;
     const std::size_t question = std::hash<std::string>()(reader.thread->probe().question(*view));
@@ -238,16 +251,30 @@ void Daemon::apply_config() {
   step(reconcile_settings(*config_));
   for (auto& [source, reader] : readers_) {
     const Probe& probe = reader.thread->probe();
-    const bool on = probe.enabled(*config_);
-    if (std::exchange(reader.on, on) != on) {
-      step(on ? Event(SwitchedOn{.source = source, .valid_for = probe.pace(*config_).patience})
-              : Event(SwitchedOff{source}));
-    }
+    switch_source(source, probe.enabled(*config_), probe.pace(*config_).patience);
     reader.thread->configure(config_);
   }
-  if (const bool on = Enforcer::is_needed(*config_); std::exchange(enforcer_on_, on) != on)
-    step(on ? Event(SwitchedOn{.source = Source::kPlacement, .valid_for = 2min})
-            : Event(SwitchedOff{Source::kPlacement}));
+  switch_source(Source::kPlacement, Enforcer::is_needed(*config_), 2min);
+  switch_source(Source::kDevicePlugin, !config_->devices.empty(), 2min);
+}
+
+void Daemon::switch_source(Source source, bool on, Duration valid_for) {
+  if (on && on_.insert(source).second) step(SwitchedOn{.source = source, .valid_for = valid_for});
+  if (!on && on_.erase(source) > 0) step(SwitchedOff{source});
+}
+
+std::optional<Labels> Daemon::node_labels_for(const Config& config) const {
+  return config.watches_node() ? publisher_->node_labels() : std::nullopt;
+}
+
+void Daemon::follow_node_labels() {
+  if (node_labels_for(*config_) != config_->real_node_labels) set_config(*config_);
+}
+
+void Daemon::set_config(Config config) {
+  config.real_node_labels = node_labels_for(config);
+  const std::lock_guard lock(config_mutex_);
+  config_ = std::make_shared<const Config>(std::move(config));
 }
 
 void Daemon::reload() {
@@ -256,6 +283,8 @@ void Daemon::reload() {
   if (config.ok()) fixed = keep_fixed_settings(*config_, *config);
   absl::Status status = config.ok() ? keep_off_the_kubelet(*config) : config.status();
   if (status.ok()) status = config->check_for_agent();
+  if (status.ok())
+    status = device_plugin_->check_reload(*config, board_.latest()->node, Clock::now());
   config_ok_ = status.ok();
   if (!status.ok()) {
     ++failed_reloads_;
@@ -266,10 +295,7 @@ void Daemon::reload() {
   }
   for (const std::string_view key : fixed)
     log::warning(fmt::format("{} has changed, which takes a restart", key));
-  {
-    const std::lock_guard lock(config_mutex_);
-    config_ = std::make_shared<const Config>(*std::move(config));
-  }
+  set_config(*std::move(config));
   apply_config();
   log::info("config reloaded");
 }

@@ -4,11 +4,14 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "agent/daemon/config_watch.h"
 #include "agent/daemon/probe_thread.h"
+#include "agent/deviceplugin/device_plugin.h"
 #include "agent/placement/enforcer.h"
+#include "agent/publish/publisher.h"
 #include "agent/serve/servers.h"
 #include "config/config_source.h"
 #include "providers/os/signals.h"
@@ -36,7 +39,6 @@ class Daemon {
  private:
   struct Reader {
     std::unique_ptr<ProbeThread> thread;
-    bool on = false;
     std::size_t question = std::hash<std::string>()("");  // A hash of the last one.
   };
 
@@ -46,8 +48,12 @@ class Daemon {
   void step(const Event& event);
   void publish();
   void ask_sources();
+  void switch_source(Source source, bool on, Duration valid_for);
+  void set_config(Config config);
   void apply_config();
   void reload();
+  [[nodiscard]] std::optional<Labels> node_labels_for(const Config& config) const;
+  void follow_node_labels();
   // For the servers' threads.
   [[nodiscard]] std::shared_ptr<const Config> shared_config() const;
   [[nodiscard]] Planning planning();
@@ -68,10 +74,12 @@ class Daemon {
   std::mutex inbox_mutex_;
   std::vector<Observation> inbox_;
 
+  std::set<Source> on_;
   std::map<Source, Reader> readers_;
   std::unique_ptr<PluginHost> plugins_;  // Null without plugin_dir.
   std::unique_ptr<Enforcer> enforcer_;
-  bool enforcer_on_ = false;
+  std::unique_ptr<DevicePlugin> device_plugin_;
+  std::unique_ptr<publish::Publisher> publisher_;
   std::unique_ptr<Servers> servers_;
 };
 

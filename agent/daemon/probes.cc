@@ -92,13 +92,6 @@ Probe gpu_probe(const HostRoot& root) {
                          Observation& out) { take(read_gpu_drivers(root), &Readings::gpu, out); }};
 }
 
-// This very binary, even if an upgrade has replaced its file; unless a launcher has started us
-// through the loader, and says how to do so again.
-std::string own_program() {
-  const std::string launcher = environment_variable("BERTH_SELF");
-  return launcher.empty() ? "/proc/self/exe" : launcher;
-}
-
 Probe nvml_probe(const HostRoot& root) {
   return {.source = Source::kNvml,
           .enabled = [](const Config& config) { return config.nvml; },

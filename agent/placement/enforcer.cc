@@ -131,7 +131,10 @@ absl::Status Enforcer::refresh_engine(const Inputs& in, const KubeletGate::Verdi
   engine_status_ =
       section != nullptr
           ? use(*section)
-          : absl::InvalidArgumentError("no section of the config's policies fits this node");
+          : absl::InvalidArgumentError(
+                in.config->watches_node() && !in.config->real_node_labels
+                    ? "the policies depend on the Node's labels, which are yet to be read"
+                    : "no section of the config's policies fits this node");
   // The policy that it has is better than none.
   if (!engine_status_.ok() && placer_) use(settings_.engine->section()).IgnoreError();
   inventory_ = std::move(inventory);

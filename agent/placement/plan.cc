@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agent/placement/in_force.h"
 #include "agent/placement/inventory.h"
 #include "agent/placement/kubelet_model.h"
 #include "config/config_file.h"
@@ -31,8 +32,10 @@ absl::StatusOr<qrm::Section> section_of_file(const NodeView& view, const v1::Pla
   config.policies.clear();
   RETURN_IF_ERROR(read_config_text("policy_file", request.policy_file(), config));
   if (!request.node_name().empty()) config.node_name = request.node_name();
-  if (!request.node_labels().empty())
+  if (!request.node_labels().empty()) {
     config.node_labels = {request.node_labels().begin(), request.node_labels().end()};
+    config.real_node_labels = Labels();
+  }
   if (const qrm::Section* section = config.section_for(*view.topology)) return *section;
   return absl::InvalidArgumentError(
       fmt::format("no section of the policy file fits node '{}'; see --node-name and --node-labels",
@@ -93,19 +96,6 @@ v1::PodPlan to_message(const PodSpec& pod, const qrm::Verdict& verdict) {
       (*entry.mutable_requests())[resource] = amount.str();
   }
   return message;
-}
-
-bool is_enforcing(const NodeState& node) {
-  return node.placement && node.placement->mode == Mode::kEnforce &&
-         !node.placement->policy.empty();
-}
-
-qrm::State holdings(const NodeState& node, const qrm::Machine& machine) {
-  qrm::State state = kubelet_holdings(*node.view, node.kubelet->state, machine);
-  if (!is_enforcing(node)) return state;
-  for (const Placement& placed : node.placement->placements) state.adopt(machine, placed.grant);
-  state.withheld = node.placement->withheld;
-  return state;
 }
 
 void add_note(const std::string& note, v1::PlanResponse& response) {
@@ -206,21 +196,6 @@ absl::StatusOr<v1::PlanResponse> make_plan(const NodeState& node, const v1::Plan
   for (const auto& [name, cpus] : engine.pools(planner.state()))
     (*response.mutable_pools())[pool_title(name)] = cpus.str();
   return response;
-}
-
-std::map<int, qrm::Room> room_on(const NodeState& node, const Config& config) {
-  if (!node.kubelet) return {};
-  const auto kubelet = model_kubelet(node, {}, config.kubelet_version);
-  const qrm::Section* own = is_enforcing(node) ? config.section_for(*node.view->topology) : nullptr;
-  if (!kubelet.ok() || (own == nullptr && kubelet->settings.cpu_policy != "static" &&
-                        kubelet->settings.memory_policy != "Static"))
-    return {};
-  qrm::Inventory inventory = inventory_of(*node.view, kubelet->settings);
-  inventory.devices.clear();
-  const auto engine = qrm::Engine::make(own != nullptr ? *own : kubelet->section,
-                                        node.view->topology, std::move(inventory));
-  if (!engine.ok()) return {};
-  return engine->rooms(holdings(node, engine->machine()));
 }
 
 }  // namespace berth

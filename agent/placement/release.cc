@@ -1,7 +1,5 @@
 #include "agent/placement/release.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "agent/placement/gate.h"
@@ -80,9 +78,7 @@ absl::StatusOr<v1::ReleaseResponse> undo_placements(const std::vector<Placement>
     }
   }
   const std::string path = ledger_path(config.state_dir);
-  if (!left.placements.empty()) RETURN_IF_ERROR(write_ledger(path, left));
-  if (left.placements.empty() && ::unlink(path.c_str()) != 0 && errno != ENOENT)
-    return errno_status(path);
+  RETURN_IF_ERROR(left.placements.empty() ? remove_file(path) : write_ledger(path, left));
   return response;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,6 +31,28 @@ struct NodeState {
   std::shared_ptr<const KubeletReading> kubelet;  // For its checkpoints.
   std::shared_ptr<const RuntimeReading> runtime;
   std::shared_ptr<const PlacementReading> placement;
+  std::shared_ptr<const GpuReading> gpu;
+  std::shared_ptr<const GpuReading> nvml;
+
+  // Whether the source is off, or has been read at least once, well or not.
+  [[nodiscard]] bool has_tried(Source source) const {
+    const auto found = std::ranges::find(sources, source, &SourceState::source);
+    return found == sources.end() || found->reads > 0;
+  }
+  // Whether who holds what is fresh and complete enough to tell the cluster.
+  [[nodiscard]] bool is_settled() const {
+    const bool places = std::ranges::count(sources, Source::kPlacement, &SourceState::source) > 0;
+    return ready && !view->kubelet.settling && has_tried(Source::kRuntime) &&
+           (!places || placement);
+  }
 };
+
+struct PublishState {
+  bool up = true;
+  std::uint64_t writes = 0;
+};
+
+// By what is published, for those that are switched on.
+using PublishStats = std::map<std::string_view, PublishState>;
 
 }  // namespace berth

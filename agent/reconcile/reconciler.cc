@@ -180,8 +180,8 @@ void Reconciler::judge(NodeView& view, TimePoint since) {
     const auto missing = std::ranges::find_if(check.sources, [&](Source source) {
       return !has_reading(readings_, source) || (source == Source::kRuntime && knows_no_pod(view));
     });
-    // Where nothing is enforced, nothing can go wrong with enforcing.
-    if (missing != check.sources.end() && *missing == Source::kPlacement) continue;
+    // Where nothing is enforced or offered, nothing can go wrong with that.
+    if (missing != check.sources.end() && *missing >= Source::kPlacement) continue;
     evidence.kind = check.kind;
     if (missing != check.sources.end()) {
       const UnknownCheck unknown{.kind = check.kind, .missing = *missing};
@@ -230,7 +230,9 @@ NodeState Reconciler::state(TimePoint now) const {
                   .usage = readings_.usage,
                   .kubelet = readings_.kubelet,
                   .runtime = readings_.runtime,
-                  .placement = readings_.placement};
+                  .placement = readings_.placement,
+                  .gpu = readings_.gpu,
+                  .nvml = readings_.nvml};
   state.sources.reserve(sources_.size());
   for (const auto& [id, source] : sources_) {
     state.sources.push_back(source.state);

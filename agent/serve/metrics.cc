@@ -155,6 +155,23 @@ void write_enforcement(std::ostream& page, const EnforcementView& enforcement,
   prometheus::TextSerializer().Serialize(page, {times});
 }
 
+void write_publishing(std::ostream& page, const PublishStats& stats) {
+  Family writes(page, "berth_publish_writes_total",
+                "Writes to the API server, or of the feature file.");
+  Family up(page, "berth_publish_up", "Whether the last attempt to publish or watch it worked.");
+  for (const auto& [what, state] : stats) {
+    up.set({{"what", text(what)}}, state.up);
+    writes.set({{"what", text(what)}}, state.writes);
+  }
+}
+
+void write_profiles(std::ostream& page, const v1::ProfilesResponse& response) {
+  Family verdicts(page, "berth_profile_info",
+                  "Whether the node can run the profile: now, when_empty, never or unknown.");
+  for (const v1::ProfileVerdict& profile : response.profiles())
+    verdicts.set({{"profile", profile.name()}, {"verdict", profile.verdict()}}, 1);
+}
+
 void write_findings(std::ostream& page, const NodeView& view) {
   Family known(page, "berth_check_known", "Whether the check has the sources that it needs.");
   for (const Check& check : all_checks()) {
@@ -294,6 +311,8 @@ std::string render_metrics(const Bulletin& bulletin, const Planning& planning, T
   write_nodes(page, bulletin.node);
   write_rooms(page, planning.rooms(bulletin.node));
   write_enforcement(page, view.enforcement, planning.stats());
+  write_publishing(page, planning.published());
+  write_profiles(page, planning.profiles(bulletin.node, {}).value_or(v1::ProfilesResponse()));
   write_findings(page, view);
   write_containers(page, view);
   write_gpus(page, *view.topology);

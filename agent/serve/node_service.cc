@@ -18,6 +18,24 @@ void respond(const absl::StatusOr<Message>& response, rpc::Call& call) {
 
 }  // namespace
 
+template <typename Request, typename Response>
+rpc::Method NodeService::searching(
+    const std::function<absl::StatusOr<Response>(const NodeState&, const Request&)>& search) {
+  const rpc::Method method =
+      rpc::method<Request>([this, &search](const Request& request, const rpc::CallPtr& call) {
+        if (call->closed()) return;
+        const auto bulletin = board_->latest();
+        respond(bulletin->node.view->kubelet.known
+                    ? search(bulletin->node, request)
+                    : absl::UnavailableError(kubelet_trouble(bulletin->node)),
+                *call);
+      });
+  return {.handle = [this, method](const std::string& bytes, const rpc::CallPtr& call) {
+    if (!plans_.submit([method, bytes, call] { method.handle(bytes, call); }))
+      call->finish(absl::UnavailableError("too many plans are waiting"));
+  }};
+}
+
 void NodeService::add(rpc::Methods& methods) {
   methods["/berth.v1.NodeService/GetNode"].handle = [this](const std::string&,
                                                            const rpc::CallPtr& call) {
@@ -35,11 +53,8 @@ void NodeService::add(rpc::Methods& methods) {
           call->finish(absl::UnavailableError("too many lookups are waiting"));
         }
       });
-  methods["/berth.v1.NodeService/Plan"].handle = [this](const std::string& bytes,
-                                                        const rpc::CallPtr& call) {
-    if (!plans_.submit([this, bytes, call] { plan(bytes, *call); }))
-      call->finish(absl::UnavailableError("too many plans are waiting"));
-  };
+  methods["/berth.v1.NodeService/Plan"] = searching(planning_->plan);
+  methods["/berth.v1.NodeService/CheckProfiles"] = searching(planning_->profiles);
   methods["/berth.v1.NodeService/Release"].handle = [this](const std::string&,
                                                            const rpc::CallPtr& call) {
     if (!plans_.submit([this, call] { respond(planning_->release(), *call); }))
@@ -62,20 +77,6 @@ void NodeService::answer(const v1::LookupRequest& request, rpc::Call& call) cons
   const auto response = view.kubelet.known
                             ? look_up(view, root_, request)
                             : absl::UnavailableError(kubelet_trouble(bulletin->node));
-  respond(response, call);
-}
-
-void NodeService::plan(const std::string& bytes, rpc::Call& call) const {
-  if (call.closed()) return;
-  const auto bulletin = board_->latest();
-  v1::PlanRequest request;
-  absl::StatusOr<v1::PlanResponse> response =
-      absl::InvalidArgumentError("the request is malformed");
-  if (!bulletin->node.view->kubelet.known) {
-    response = absl::UnavailableError(kubelet_trouble(bulletin->node));
-  } else if (request.ParseFromString(bytes)) {
-    response = planning_->plan(bulletin->node, request);
-  }
   respond(response, call);
 }
 

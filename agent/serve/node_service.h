@@ -26,7 +26,10 @@ class NodeService {
 
  private:
   void answer(const v1::LookupRequest& request, rpc::Call& call) const;
-  void plan(const std::string& bytes, rpc::Call& call) const;
+  // A method that searches, so that it has to wait its turn off the server's thread.
+  template <typename Request, typename Response>
+  rpc::Method searching(
+      const std::function<absl::StatusOr<Response>(const NodeState&, const Request&)>& search);
 
   const Board* board_;
   HostRoot root_;

@@ -15,12 +15,15 @@ namespace berth {
 // The largest exclusive request that fits, by node id and resource.
 using Rooms = std::map<int, std::map<std::string, std::uint64_t>>;
 
-// What the servers ask of the policies, from any thread.
+// What the servers ask of the rest of the agent, from any thread.
 struct Planning {
   std::function<absl::StatusOr<v1::PlanResponse>(const NodeState&, const v1::PlanRequest&)>
       plan;  // May block.
+  std::function<absl::StatusOr<v1::ProfilesResponse>(const NodeState&, const v1::ProfilesRequest&)>
+      profiles;
   std::function<Rooms(const NodeState&)> rooms;
   std::function<PlacementStats()> stats;
+  std::function<PublishStats()> published;
   std::function<absl::StatusOr<v1::ReleaseResponse>()> release;  // Blocks.
 };
 

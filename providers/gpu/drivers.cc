@@ -60,7 +60,20 @@ void read_intel(const std::string& card, Device& gpu) {
   }
 }
 
-void read_drm_cards(const HostRoot& root, std::map<std::string, Device>& gpus) {
+std::vector<std::string> nodes_of_card(const HostRoot& root, const std::string& name,
+                                       const Card& card) {
+  std::vector<std::string> paths = {"/dev/dri/" + name};
+  for (const std::string& sibling :
+       list_directory(root.path("/sys/class/drm/" + name + "/device/drm"))) {
+    if (sibling.starts_with("renderD")) paths.push_back("/dev/dri/" + sibling);
+  }
+  if (card.device.vendor_id == kVendorAmd &&
+      (exists(root.path("/sys/class/kfd/kfd")) || exists(root.path("/dev/kfd"))))
+    paths.emplace_back("/dev/kfd");
+  return paths;
+}
+
+void read_drm_cards(const HostRoot& root, std::map<std::string, Card>& cards) {
   const std::string drm = root.path("/sys/class/drm/");
   for (const std::string& name : list_directory(drm)) {
     // Not connectors, such as card0-HDMI-A-1.
@@ -72,26 +85,28 @@ void read_drm_cards(const HostRoot& root, std::map<std::string, Device>& gpus) {
           field(read_attribute(directory + "/uevent").value_or(""), "PCI_SLOT_NAME="));
     }
     if (!address) continue;
-    Device gpu = read_pci_function(*address, directory);
+    Card& card = cards[*address] = {.device = read_pci_function(*address, directory),
+                                    .driver = base_name(read_link(directory + "/driver"))};
+    card.paths = nodes_of_card(root, name, card);
+    Device& gpu = card.device;
     const int pci_class = read_number<int>(directory + "/class", 16).value_or(0x030000) / 0x100;
-    if (classify_device(pci_class, gpu.vendor_id, gpu.product_id, false) != DeviceKind::kGpu)
-      continue;
+    gpu.kind = classify_device(pci_class, gpu.vendor_id, gpu.product_id, false);
     gpu.names = {name};
     if (gpu.vendor_id == kVendorAmd) read_amd(directory, gpu);
     if (gpu.vendor_id == kVendorIntel) read_intel(drm + name, gpu);
-    gpus[*address] = std::move(gpu);
   }
 }
 
-void read_nvidia(const HostRoot& root, std::map<std::string, Device>& gpus) {
+void read_nvidia(const HostRoot& root, std::map<std::string, Card>& cards) {
   const std::string folder = root.path("/proc/driver/nvidia/gpus/");
   for (const std::string& name : list_directory(folder)) {
     const auto address = normalise_pci_address(name);
     if (!address) continue;
-    Device& gpu =
-        gpus.try_emplace(*address,
-                         read_pci_function(*address, root.path("/sys/bus/pci/devices/" + *address)))
-            .first->second;
+    Card& card = cards[*address];
+    if (card.paths.empty())
+      card.device = read_pci_function(*address, root.path("/sys/bus/pci/devices/" + *address));
+    card.driver = "nvidia";
+    Device& gpu = card.device;
     gpu.vendor_id = kVendorNvidia;
     const std::string text = read_attribute(folder + name + "/information").value_or("");
     // Until a GPU is first opened, the driver may write "Unknown" and question marks.
@@ -114,11 +129,14 @@ absl::StatusOr<GpuReading> read_gpu_drivers(const HostRoot& root) {
   if (!is_directory(root.path("/sys")) && !is_directory(root.path("/proc"))) {
     return absl::NotFoundError(root.path("/") + ": has neither sys nor proc");
   }
-  std::map<std::string, Device> gpus;
-  read_drm_cards(root, gpus);
-  read_nvidia(root, gpus);
+  std::map<std::string, Card> cards;
+  read_drm_cards(root, cards);
+  read_nvidia(root, cards);
   GpuReading reading;
-  for (auto& [address, gpu] : gpus) reading.gpus.push_back(std::move(gpu));
+  for (auto& [address, card] : cards) {
+    if (card.device.kind == DeviceKind::kGpu) reading.gpus.push_back(card.device);
+    reading.cards.push_back(std::move(card));
+  }
   return reading;
 }
 

@@ -88,12 +88,13 @@ std::optional<std::string> read_attribute(const std::string& path) {
   return content.ok() ? std::optional(std::string(trim(*content))) : std::nullopt;
 }
 
-absl::Status write_file(const std::string& path, std::string_view content, Durability durability) {
+absl::Status write_file(const std::string& path, std::string_view content, Durability durability,
+                        Readers readers) {
   RETURN_IF_ERROR(make_directories(parent_of(path)));
   const std::string temporary = fmt::format("{}/.{}.new", parent_of(path), base_name(path));
   const Descriptor file(
       ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644));
-  bool written = file.valid();
+  bool written = file.valid() && (readers == Readers::kByUmask || ::fchmod(file.get(), 0644) == 0);
   while (written && !content.empty()) {
     const ssize_t count = ::write(file.get(), content.data(), content.size());
     written = count > 0;
@@ -109,6 +110,10 @@ absl::Status write_file(const std::string& path, std::string_view content, Durab
   const int error = errno;
   ::unlink(temporary.c_str());
   return errno_status(path, error);
+}
+
+absl::Status remove_file(const std::string& path) {
+  return ::unlink(path.c_str()) == 0 || errno == ENOENT ? absl::OkStatus() : errno_status(path);
 }
 
 absl::Status make_directories(const std::string& path) {

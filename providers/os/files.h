@@ -44,10 +44,14 @@ std::optional<Set> read_id_set(const std::string& path) {
 }
 
 enum class Durability : std::uint8_t { kCached, kSynced };
+enum class Readers : std::uint8_t { kByUmask, kAnyone };
 
 // Readers see the old content or the new, never a part. Makes the directory if needed.
 absl::Status write_file(const std::string& path, std::string_view content,
-                        Durability durability = Durability::kCached);
+                        Durability durability = Durability::kCached,
+                        Readers readers = Readers::kByUmask);
+// A file that is not there is no failure.
+absl::Status remove_file(const std::string& path);
 absl::Status make_directories(const std::string& path);
 void remove_tree(const std::string& path);
 

@@ -39,8 +39,12 @@ absl::Status in_use(const std::string& path) {
 
 }  // namespace
 
+std::string lock_path_of(const std::string& path) {
+  return fmt::format("{}/.{}.lock", parent_of(path), base_name(path));
+}
+
 absl::StatusOr<Descriptor> lock_beside(const std::string& path) {
-  const std::string lock_path = fmt::format("{}/.{}.lock", parent_of(path), base_name(path));
+  const std::string lock_path = lock_path_of(path);
   Descriptor lock(::open(lock_path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
   if (!lock.valid()) return errno_status(lock_path);
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
@@ -57,8 +61,14 @@ absl::StatusOr<Descriptor> claim_socket_path(const std::string& path) {
     return absl::AlreadyExistsError(path + ": exists and is not a socket");
   }
   ASSIGN_OR_RETURN(Descriptor lock, lock_beside(path));
-  if (::unlink(path.c_str()) != 0 && errno != ENOENT) return errno_status(path);
+  RETURN_IF_ERROR(remove_file(path));
   return lock;
+}
+
+absl::Status remove_stale_socket(const std::string& path) {
+  if (!exists(path) && !exists(lock_path_of(path))) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Descriptor claim, claim_socket_path(path));
+  return remove_file(lock_path_of(path));
 }
 
 bool same_place(const std::string& a, const std::string& b) {

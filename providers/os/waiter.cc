@@ -11,6 +11,11 @@ Waiter::Waiter() : event_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
 
 void Waiter::wake() const { ::eventfd_write(event_.get(), 1); }
 
+bool Waiter::is_woken() const {
+  pollfd event{.fd = event_.get(), .events = POLLIN, .revents = 0};
+  return ::poll(&event, 1, 0) > 0;
+}
+
 void Waiter::wait_until(TimePoint deadline, std::initializer_list<int> descriptors) const {
   std::vector<pollfd> watched = {{.fd = event_.get(), .events = POLLIN, .revents = 0}};
   for (const int fd : descriptors) watched.push_back({.fd = fd, .events = POLLIN, .revents = 0});

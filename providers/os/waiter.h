@@ -19,6 +19,10 @@ class Waiter {
   // May return early. Negative descriptors are ignored.
   void wait_until(TimePoint deadline, std::initializer_list<int> descriptors = {}) const;
 
+  // For a thread that waits in a poll of its own: readable from a wake-up to the next wait.
+  [[nodiscard]] int descriptor() const { return event_.get(); }
+  [[nodiscard]] bool is_woken() const;
+
  private:
   Descriptor event_;
 };

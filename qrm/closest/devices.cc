@@ -116,7 +116,12 @@ class LeaderSearch {
       std::partial_sum(sums.begin(), sums.end(), sums.begin());
     }
     budget_->spend(std::ssize(units_) * std::ssize(units_) / 4);
-    descend(0, 0, 0, std::vector<std::int64_t>(units_.size()));
+    std::vector<std::int64_t> added(units_.size());
+    for (std::size_t i = 0; i < units_.size(); ++i) {
+      for (const Machine::Unit* other : wants_->front().beside)
+        added[i] += link_cost(*machine_, *units_[i], *other);
+    }
+    descend(0, 0, 0, added);
     return best_;
   }
 
@@ -156,6 +161,9 @@ class LeaderSearch {
   void consider(std::int64_t cost, std::int64_t loneliness) {
     if (found_ && cost > best_.link_cost) return;
     DeviceChoice choice{.units = chosen_, .link_cost = cost};
+    if (const auto& drawbacks = wants_->front().drawbacks; !drawbacks.empty()) {
+      for (const Machine::Unit* unit : chosen_) choice.pairing_cost += drawbacks.at(unit);
+    }
     const Tally leaders = tally(chosen_);
     for (auto want = wants_->begin() + 1; want != wants_->end(); ++want) {
       choice.pairing_cost += Follower(*machine_, leaders, *want).add_to(choice.units);

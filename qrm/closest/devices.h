@@ -10,6 +10,10 @@ namespace berth::qrm {
 struct DeviceWant {
   Units candidates;  // In the machine's order, and at least `count`.
   std::size_t count = 0;
+  // Only the first want's count: the units that its links are also measured to, and what is added
+  // to the pairing cost for taking a candidate. Of one site's, the best candidates must come first.
+  Units beside;
+  std::map<const Machine::Unit*, std::int64_t> drawbacks;
 };
 
 struct DeviceChoice {

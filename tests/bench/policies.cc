@@ -4,6 +4,7 @@
 #include "providers/hardware/hardware.h"
 #include "providers/manifest/manifest.h"
 #include "providers/snapshot/snapshot.h"
+#include "qrm/preference.h"
 #include "tests/bench/report.h"
 #include "tests/support/admission_cases.h"
 #include "tests/support/machines.h"
@@ -34,6 +35,25 @@ void time_cases() {
     }
     report(one.at("id").get<std::string>(), milliseconds(percentile(samples, 0.5)), "ms", 1);
   }
+}
+
+void time_preference() {
+  const auto topology = std::make_shared<const Topology>(
+      must(load_topology({.xml_file = kSharedMachines + "dgx2h-16xv100.xml"})));
+  const qrm::Inventory inventory = whole_inventory(*topology);
+  std::vector<Duration> samples(1000);
+  for (Duration& sample : samples) {
+    sample = timed([&] {
+      const qrm::Machine machine = must(qrm::Machine::make(topology, inventory));
+      qrm::DeviceRequest request{.count = 8};
+      for (const auto& unit : machine.resource(kGpu).units) request.available.push_back(&unit);
+      if (qrm::prefer_devices(machine, {}, request, Preference::kClosest).size() != 8)
+        throw std::runtime_error("too few GPUs were preferred");
+    });
+  }
+  fmt::print("The device plugin's choice, with the machine built anew\n");
+  report("8 of a DGX-2's 16 GPUs: median", milliseconds(percentile(samples, 0.5)), "ms");
+  report("8 of a DGX-2's 16 GPUs: p99", milliseconds(percentile(samples, 0.99)), "ms", 1);
 }
 
 struct Arrival {
@@ -171,6 +191,7 @@ void measure_policies() {
     return;
   }
   time_cases();
+  time_preference();
   compare_quality();
 }
 

@@ -6,10 +6,10 @@
 #include <thread>
 
 #include "model/status.h"
+#include "protos/deviceplugin.pb.h"
 #include "providers/os/files.h"
 #include "providers/rpc/client.h"
 #include "providers/rpc/method.h"
-#include "tests/lab/deviceplugin.pb.h"
 
 namespace berth {
 namespace {

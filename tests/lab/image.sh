@@ -12,7 +12,7 @@ root=$work/root
 
 # Debian 13, because Debian 12's containerd predates NRI.
 packages=systemd,systemd-sysv,udev,dbus,kmod,containerd,runc,iproute2,iptables,linux-image-amd64
-packages+=,procps,numactl,login,jq,curl,prometheus,promtool
+packages+=,procps,numactl,login,jq,curl,prometheus,promtool,libhwloc15
 mmdebstrap --variant=minbase --include="$packages" trixie "$root"
 
 cp -r "$here/guest/." "$root/"

@@ -3,8 +3,9 @@
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source scripts/common.sh
+# shellcheck source=scripts/tools.sh
+source scripts/tools.sh
 
-KUBERNETES=1.34.3
 LAB=$CACHE/lab
 RUN=$LAB/run
 SHARE=$RUN/share
@@ -21,7 +22,7 @@ scenarios: $(all_scenarios | xargs)
 TEXT
 }
 
-all_scenarios() { basename -s .sh tests/lab/scenarios/*.sh; }
+all_scenarios() { basename -s .sh tests/lab/{scenarios,cluster}/*.sh; }
 
 # Prints the folder of the cached image, building it if its inputs have changed.
 image() {
@@ -43,7 +44,7 @@ image() {
 is_up() { [ -f "$RUN/pid" ] && grep -qsF "$RUN/pid" "/proc/$(cat "$RUN/pid")/cmdline"; }
 
 boot() {
-  need mmdebstrap debian-archive-keyring qemu-system-x86 e2fsprogs busybox-static jq
+  need mmdebstrap debian-archive-keyring qemu-system-x86 e2fsprogs busybox-static jq socat
   mkdir -p "$LAB"
   local folder node nodes=()
   folder=$(image)
@@ -60,6 +61,10 @@ boot() {
       -device "e1000e,bus=nic$node,romfile="
     )
   done
+  # The guest's one way out leads to a control plane on the host's loopback.
+  # shellcheck disable=SC2016
+  printf '#!/bin/sh\nexec socat - "TCP:127.0.0.1:$(cat "%s/cluster/port")" 2>/dev/null\n' "$RUN" >"$RUN/to-api"
+  chmod +x "$RUN/to-api"
   echo "lab: booting" >&2
   qemu-system-x86_64 -machine q35 -accel tcg,thread=multi -cpu Nehalem -m 6G \
     -smp 8,sockets=2,cores=2,threads=2 "${nodes[@]}" -numa dist,src=0,dst=1,val=21 \
@@ -70,7 +75,9 @@ boot() {
     -fsdev "local,id=share,path=$SHARE,security_model=none" \
     -device virtio-9p-pci,fsdev=share,mount_tag=lab,bus=pcie.0 \
     -chardev "socket,id=console,path=$RUN/console,server=on,wait=off,logfile=$RUN/console.log" \
-    -serial chardev:console -nic none -vga none -display none -daemonize -pidfile "$RUN/pid" \
+    -netdev "user,id=api,restrict=on,ipv6=off,guestfwd=tcp:10.0.2.100:6443-cmd:$RUN/to-api" \
+    -device virtio-net-pci,netdev=api,bus=pcie.0,romfile= \
+    -serial chardev:console -vga none -display none -daemonize -pidfile "$RUN/pid" \
     2>"$RUN/qemu.log" || die "QEMU did not start: $(cat "$RUN/qemu.log")"
   wait_for "$SHARE/booted" 600
 }
@@ -102,19 +109,49 @@ guest() {
 
 # The guest is a newer Debian, so the programs bring every library but the C and C++ runtimes.
 deploy() {
-  rm -rf "$SHARE/berth"
+  rm -rf "$SHARE/berth" "$SHARE/dist"
   mkdir -p "$SHARE/berth/lib"
   cp -r build/berth build/examples/berth-example-plugin build/tests/lab/lab-device-plugin \
-    tests/lab/{node.sh,kubelet.yaml,scenarios} "$SHARE/berth/"
+    tests/lab/{node.sh,verbs.sh,kubelet.yaml,scenarios} "$SHARE/berth/"
   ldd build/berth | awk '$3 ~ /^\// && $1 !~ /^lib(c|m|stdc\+\+|gcc_s|udev)\.so/ { print $3 }' |
     xargs -r cp -t "$SHARE/berth/lib"
-  guest 'source /lab/berth/node.sh; set_up_node'
+  on_node set_up_node
+}
+
+on_node() { guest "source /lab/berth/node.sh; $1"; }
+
+# A scenario of tests/lab/cluster runs on the host, with the node joined to a control plane.
+in_cluster() (
+  local plane=tests/fleet/control_plane.sh
+  use_kubernetes || die "this scenario gets its control plane from conda-forge: install micromamba"
+  # shellcheck source=tests/lab/verbs.sh
+  source tests/lab/verbs.sh
+  export KUBECONFIG=$RUN/cluster/admin.kubeconfig LAST_OUTPUT=$RUN/last
+  trap '[ $? -eq 0 ] || kubectl describe pods -A | tail -n 60; "$plane" down "$RUN/cluster"; on_node leave_cluster' EXIT
+  "$plane" up "$RUN/cluster" --controllers
+  kubectl apply -f tests/fleet/topology_crd.yaml
+  cp "$RUN/cluster/kubelet.kubeconfig" "$SHARE/"
+  on_node "begin_scenario $1; join_cluster"
+  within 180 "the node joins" kubectl get node labnode
+  # shellcheck source=/dev/null
+  source "tests/lab/cluster/$1.sh"
+)
+
+run_scenario() {
+  if [[ $1 == @(systemd|helm) ]] && [ ! -d "$SHARE/dist" ]; then
+    BERTH=build/berth COMPRESSION=1 scripts/package.sh "$SHARE/dist" >/dev/null
+  fi
+  if [ -f "tests/lab/cluster/$1.sh" ]; then
+    in_cluster "$1"
+  else
+    on_node "begin_scenario $1; source /lab/berth/scenarios/$1.sh"
+  fi
 }
 
 run_scenarios() {
   local name passed=0 failed=0
   for name in "$@"; do
-    [ -f "tests/lab/scenarios/$name.sh" ] || die "no scenario '$name'; there are: $(all_scenarios | xargs)"
+    all_scenarios | grep -qxF "$name" || die "no scenario '$name'; there are: $(all_scenarios | xargs)"
   done
   build berth berth-example-plugin lab-device-plugin
   if ! is_up; then
@@ -124,7 +161,9 @@ run_scenarios() {
   deploy
   for name in "$@"; do
     echo "== $name"
-    if guest "source /lab/berth/node.sh; begin_scenario $name; source /lab/berth/scenarios/$name.sh"; then
+    # Not in a condition, where a failing command would no longer end the scenario.
+    run_scenario "$name" &
+    if wait $!; then
       passed=$((passed + 1))
     else
       echo "FAILED: $name"

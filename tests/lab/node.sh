@@ -1,31 +1,14 @@
 # shellcheck shell=bash
 # The guest's side of the lab: sets the node up, and gives the scenarios their verbs.
 set -euo pipefail
+# shellcheck source=tests/lab/verbs.sh
+source /lab/berth/verbs.sh
 
 KUBELET=/var/lib/kubelet/pod-resources/kubelet.sock
 BERTH=/var/lib/berth/pod-resources/kubelet.sock
 FRESH=/var/lib/berth/pod-resources/fresh/kubelet.sock
 MANIFESTS=/etc/kubernetes/manifests
 export KUBELET BERTH FRESH
-
-fail() {
-  echo "FAIL: $*"
-  exit 1
-}
-
-# usage: within SECONDS WHAT COMMAND...   Waits for the command to succeed.
-within() {
-  local limit=$1 what=$2 began=$SECONDS
-  shift 2
-  until "$@" >/tmp/last 2>&1; do
-    [ $((SECONDS - began)) -lt "$limit" ] || fail "not within $limit s: $what"$'\n'"$(tail -n 40 /tmp/last)"
-    sleep 1
-  done
-  echo "ok: $what ($((SECONDS - began)) s)"
-}
-
-expect() { within 0 "$@"; }
-not() { ! "$@"; }
 
 # Starts a program as a unit, in place of an earlier one.
 serve() {
@@ -70,7 +53,7 @@ begin_scenario() {
   within 180 "the node is empty, with its four devices" \
     status_is '(.pods | length) == 0 and (.allocatable_devices | length) == 4 and .kubelet.unlisted_cpus == ""'
   # Those that enforce set the node up themselves.
-  [[ $1 != enforce* ]] || return 0
+  [[ $1 != @(enforce*|systemd|device-plugin) ]] || return 0
   [ ! -e /etc/berth/config.yaml ] || { rm /etc/berth/config.yaml && restart_berth; }
   kubelet_pins yes
 }
@@ -195,3 +178,27 @@ testimony() {
 first_saw() { testimony "$1" | sed -n 1p; }
 sees() { testimony "$1" | tail -n 1 | tee /dev/stderr | grep -qE "^$2( |\$)"; }
 never_moved() { [ "$(testimony "$1" | sort -u | tee /dev/stderr | wc -l)" -eq 1 ]; }
+
+# The kubelet joins the control plane that the host runs, and leaves the lab's own agent behind.
+join_cluster() {
+  local link
+  link=$(basename /sys/bus/virtio/drivers/virtio_net/virtio*/net/*)
+  ip address replace 10.0.2.15/24 dev "$link"
+  ip link set "$link" up
+  ctr -n k8s.io images import /lab/dist/berth-*.oci.tar
+  systemctl stop berth
+  rm -rf /var/lib/berth /etc/berth
+  mkdir -p /run/systemd/system/kubelet.service.d
+  printf '[Service]\nExecStart=\n%s --kubeconfig /lab/kubelet.kubeconfig --node-ip 10.0.2.15\n' \
+    "$(grep ^ExecStart /etc/systemd/system/kubelet.service)" >/run/systemd/system/kubelet.service.d/cluster.conf
+  systemctl daemon-reload
+  systemctl restart kubelet
+}
+
+leave_cluster() {
+  rm -rf /run/systemd/system/kubelet.service.d
+  systemctl daemon-reload
+  systemctl restart kubelet
+  within 240 "no pod of Berth's runs" not pgrep -f -- --config=/etc/berth/config.yaml
+  restart_berth
+}

@@ -31,12 +31,12 @@ bool eventually(const std::function<bool()>& condition, Duration limit) {
   return true;
 }
 
-Output run(const Words& command, const Words& environment) {
+Output run(const Words& command, const Words& environment, Duration limit) {
   const TemporaryDirectory folder;
   const std::string errors = folder.path() + "/stderr";
   const auto child =
       must(Child::start(command, {.environment = environment, .error_file = errors}));
-  const TimePoint deadline = Clock::now() + 60s;
+  const TimePoint deadline = Clock::now() + limit;
   must(child->read_output(deadline));
   return {.status = child->wait(deadline).value_or(-1),
           .out = child->output(),

@@ -55,7 +55,7 @@ struct Output {
   std::string err;
 };
 
-Output run(const Words& command, const Words& environment = {});
+Output run(const Words& command, const Words& environment = {}, Duration limit = 2min);
 inline Output berth(const Words& arguments, const Words& environment = {}) {
   return run(Words{built("berth")} + arguments, environment);
 }

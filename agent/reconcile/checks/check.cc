@@ -32,6 +32,7 @@ const std::vector<Check>& all_checks() {
       {"placement_outdated", kWarning, {kPlacement}, 0s, find_placement_trouble},
       {"exclusive_throttled", kWarning, {kPlacement}, 0s, find_placement_trouble},
       {"ledger_unsaved", kWarning, {kPlacement}, 0s, find_placement_trouble},
+      {"device_offer_refused", kWarning, {kDevicePlugin}, 0s, find_device_offer_refused},
   };
   return checks;
 }

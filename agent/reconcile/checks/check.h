@@ -53,6 +53,7 @@ Suspicions find_cpuset_drift(const Evidence& evidence);
 Suspicions find_device_lost(const Evidence& evidence);
 Suspicions find_device_numa_mismatch(const Evidence& evidence);
 Suspicions find_device_numa_unknown(const Evidence& evidence);
+Suspicions find_device_offer_refused(const Evidence& evidence);
 Suspicions find_gpu_nic_distant(const Evidence& evidence);
 Suspicions find_gpu_unassigned_use(const Evidence& evidence);
 Suspicions find_irq_on_exclusive_cpu(const Evidence& evidence);

@@ -2,7 +2,7 @@
 # The live topology: devices on their nodes, free memory, a CPU that goes offline, an interrupt.
 berth topology
 expect "each node has a GPU and a NIC" status_is \
-  '[.topology.devices[] | [.kind, .numa_nodes[0]]] == [["gpu", 0], ["nic", 0], ["gpu", 1], ["nic", 1]]'
+  '[.topology.devices[] | select(.numa_nodes != []) | [.kind, .numa_nodes[0]]] == [["gpu", 0], ["nic", 0], ["gpu", 1], ["nic", 1]]'
 expect "libnuma gives free memory" status_is '[.free_memory[] | select(.bytes > 0)] | length == 2'
 
 trap 'echo 1 >/sys/devices/system/cpu/cpu7/online' EXIT

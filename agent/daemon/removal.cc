@@ -1,0 +1,70 @@
+#include "agent/daemon/removal.h"
+
+#include <unistd.h>
+
+#include "agent/daemon/read_once.h"
+#include "agent/deviceplugin/device_plugin.h"
+#include "agent/placement/release.h"
+#include "agent/publish/kept_labels.h"
+#include "agent/publish/publisher.h"
+#include "agent/serve/servers.h"
+#include "model/status.h"
+#include "providers/ledger/ledger.h"
+#include "providers/os/unix_socket.h"
+
+namespace berth {
+namespace {
+
+// By name, since state_dir may be a folder that holds other things too.
+absl::Status remove_own_files(const Config& config) {
+  const std::string socket = config.socket_path();
+  std::vector<std::string> sockets = device_plugin_sockets(HostRoot(config.host_root));
+  sockets.insert(sockets.end(), {fresh_socket_beside(socket), socket});
+  if (!config.plugin_dir.empty()) sockets.push_back(config.plugin_dir + "/kubelet.sock");
+  absl::Status status;
+  for (const std::string& path : sockets) status.Update(remove_stale_socket(path));
+
+  const std::string ledger = ledger_path(config.state_dir);
+  status.Update(remove_file(publish::kept_labels_path(config.state_dir)));
+  // A ledger that is still there has pins that are yet to be undone.
+  if (!exists(ledger)) {
+    for (const std::string& path :
+         {ledger + ".damaged", lock_path_of(ledger), released_marker(config.state_dir)})
+      status.Update(remove_file(path));
+  }
+  // These go only if they are empty, and no mount point.
+  for (const std::string& folder :
+       {parent_of(fresh_socket_beside(socket)), config.state_dir + "/pod-resources",
+        config.plugin_dir, config.state_dir})
+    ::rmdir(folder.c_str());
+  return status;
+}
+
+}  // namespace
+
+absl::StatusOr<Removal> remove_from_node(const Config& config) {
+  const absl::Status agent = probe_socket(config.socket_path());
+  if (agent.ok())
+    return absl::FailedPreconditionError(
+        "an agent is running at " + config.socket_path() +
+        "; stop it first, as with 'systemctl disable --now berth'");
+  if (!absl::IsNotFound(agent)) return agent;
+  const bool has_pins = exists(ledger_path(config.state_dir));
+  ASSIGN_OR_RETURN(const OneShot shot,
+                   read_once(config, has_pins ? Source::kRuntime : Source::kHardware));
+
+  Removal removal;
+  const auto note = [&](const absl::Status& status) {
+    if (!status.ok()) removal.failures.push_back(message_of(status));
+  };
+  if (has_pins) {
+    const auto undone = undo_ledger(shot.state, config);
+    note(undone.status());
+    removal.containers = undone.value_or(v1::ReleaseResponse());
+  }
+  note(publish::withdraw_all(config, shot.state));
+  note(remove_own_files(config));
+  return removal;
+}
+
+}  // namespace berth

@@ -1,0 +1,43 @@
+#include "agent/placement/in_force.h"
+
+#include "agent/placement/inventory.h"
+#include "model/status.h"
+
+namespace berth {
+
+bool is_enforcing(const NodeState& node) {
+  return node.placement && node.placement->mode == Mode::kEnforce &&
+         !node.placement->policy.empty();
+}
+
+qrm::State holdings(const NodeState& node, const qrm::Machine& machine) {
+  if (!node.kubelet) return {};
+  qrm::State state = kubelet_holdings(*node.view, node.kubelet->state, machine);
+  if (!is_enforcing(node)) return state;
+  for (const Placement& placed : node.placement->placements) state.adopt(machine, placed.grant);
+  state.withheld = node.placement->withheld;
+  return state;
+}
+
+absl::StatusOr<PolicyInForce> policy_in_force(const NodeState& node, const Config& config) {
+  if (!node.kubelet) return absl::UnavailableError("the kubelet's pods are unknown");
+  ASSIGN_OR_RETURN(const KubeletModel kubelet, model_kubelet(node, {}, config.kubelet_version));
+  const qrm::Section* own = is_enforcing(node) ? config.section_for(*node.view->topology) : nullptr;
+  return PolicyInForce{.section = own != nullptr ? *own : kubelet.section,
+                       .is_berths = own != nullptr,
+                       .kubelet = kubelet.settings,
+                       .inventory = inventory_of(*node.view, kubelet.settings)};
+}
+
+std::map<int, qrm::Room> room_on(const NodeState& node, const Config& config) {
+  auto policy = policy_in_force(node, config);
+  if (!policy.ok() || (!policy->is_berths && policy->kubelet.cpu_policy != "static" &&
+                       policy->kubelet.memory_policy != "Static"))
+    return {};
+  policy->inventory.devices.clear();
+  const auto engine = qrm::Engine::make(policy->section, node.view->topology, policy->inventory);
+  if (!engine.ok()) return {};
+  return engine->rooms(holdings(node, engine->machine()));
+}
+
+}  // namespace berth

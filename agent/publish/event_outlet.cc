@@ -1,0 +1,125 @@
+// Puts an Event on the pod for each new warning and error.
+
+#include <absl/time/time.h>
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include "agent/publish/event_queue.h"
+#include "agent/publish/outlet.h"
+#include "model/status.h"
+#include "model/text.h"
+#include "providers/os/log.h"
+
+namespace berth::publish {
+namespace {
+
+// "CpusetDrift", as Kubernetes writes its reasons.
+std::string reason_for(std::string_view kind) {
+  std::string reason;
+  for (const std::string_view word : split(kind, '_')) {
+    reason += static_cast<char>(std::toupper(word.front()));
+    reason += word.substr(1);
+  }
+  return reason;
+}
+
+// A restarted agent arrives at the same name, so the API server refuses the repeat.
+std::string name_for(const EventQueue::Entry& entry, const std::string& uid) {
+  std::string name = entry.pod->name.substr(0, 200);
+  while (name.ends_with('.') || name.ends_with('-')) name.pop_back();
+  const std::string key = fmt::format("{}/{}/{}/{}", uid, entry.finding->container,
+                                      entry.finding->kind, name_of(entry.finding->severity));
+  return fmt::format("{}.{:016x}", name, XXH3_64bits(key.data(), key.size()));
+}
+
+Json event_for(const EventQueue::Entry& entry, const std::string& uid, const std::string& node) {
+  constexpr std::size_t kLongestMessage = 1024;
+  const Finding& finding = *entry.finding;
+  const std::string time =
+      absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromChrono(std::chrono::system_clock::now()),
+                       absl::UTCTimeZone());
+  const std::string message =
+      (finding.container.empty() ? "" : "Container " + finding.container + ": ") + finding.message +
+      ' ' + finding.remedy;
+  return {{"apiVersion", "v1"},
+          {"kind", "Event"},
+          {"metadata", {{"name", name_for(entry, uid)}}},
+          {"involvedObject",
+           {{"apiVersion", "v1"},
+            {"kind", "Pod"},
+            {"namespace", finding.namespace_name},
+            {"name", finding.pod},
+            {"uid", uid}}},
+          {"type", "Warning"},
+          {"reason", reason_for(finding.kind)},
+          {"message", printable(message.substr(0, kLongestMessage))},
+          {"source", {{"component", "berth"}, {"host", node}}},
+          {"reportingComponent", "berth"},
+          {"reportingInstance", node},
+          {"firstTimestamp", time},
+          {"lastTimestamp", time},
+          {"count", 1}};
+}
+
+// kubectl describe finds events by UID: for a static pod, by the one that its mirror names.
+absl::StatusOr<std::string> uid_of(const PodView& pod, ApiClient& api) {
+  if (!pod.uid.empty()) return pod.uid;
+  ASSIGN_OR_RETURN(const Json object, api.get({.group_version = "v1",
+                                               .resource = "pods",
+                                               .namespace_name = pod.namespace_name,
+                                               .name = pod.name,
+                                               .metadata_only = true}));
+  const std::string mirrored =
+      text_at(object, "/metadata/annotations/kubernetes.io~1config.mirror");
+  return mirrored.empty() ? text_at(object, "/metadata/uid") : mirrored;
+}
+
+class EventOutlet final : public Outlet {
+ public:
+  absl::StatusOr<Progress> step(const Inputs& in, ApiClient& api, TimePoint now) override {
+    if (!in.node.is_settled()) return Progress();
+    const auto entry = queue_.next(*in.node.view, now);
+    if (!entry) return Progress();
+    if (now < queue_.allowed_from()) return Progress{.next = queue_.allowed_from()};
+    // The runtime is about to tell a new pod's UID.
+    if (entry->pod->uid.empty() && in.node.runtime) {
+      if (std::exchange(awaited_, entry->key) != entry->key)
+        patience_ = now + std::chrono::seconds(10);
+      if (now < patience_) return Progress{.next = patience_};
+    }
+    const absl::Status status = send(*entry, in, api);
+    // What will never be taken must not hold up the rest.
+    const bool hopeless =
+        absl::IsNotFound(status) || absl::IsInvalidArgument(status) || absl::IsAborted(status);
+    if (!status.ok() && !hopeless) return status;
+    if (hopeless) log::debug(fmt::format("no Event for {}: {}", entry->key, message_of(status)));
+    queue_.told(*entry, now);
+    return Progress{.next = now, .wrote = status.ok()};
+  }
+
+  // They expire by themselves.
+  absl::Status withdraw(const Inputs& /*in*/, ApiClient& /*api*/) override {
+    return absl::OkStatus();
+  }
+
+ private:
+  static absl::Status send(const EventQueue::Entry& entry, const Inputs& in, ApiClient& api) {
+    ASSIGN_OR_RETURN(const std::string uid, uid_of(*entry.pod, api));
+    return api
+        .create({.group_version = "v1",
+                 .resource = "events",
+                 .namespace_name = entry.pod->namespace_name},
+                event_for(entry, uid, in.node_name()))
+        .status();
+  }
+
+  EventQueue queue_;
+  std::string awaited_;
+  TimePoint patience_;
+};
+
+}  // namespace
+
+std::unique_ptr<Outlet> make_event_outlet() { return std::make_unique<EventOutlet>(); }
+
+}  // namespace berth::publish

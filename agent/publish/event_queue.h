@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "agent/reconcile/node_view.h"
+#include "model/units.h"
+
+namespace berth::publish {
+
+// Decides which finding becomes an Event, and when. No I/O or clock.
+class EventQueue {
+ public:
+  static constexpr int kBurst = 10;
+  static constexpr Duration kSpacing = std::chrono::seconds(30);
+  // How long the API server keeps an Event by default.
+  static constexpr Duration kMemory = std::chrono::hours(1);
+
+  struct Entry {
+    const Finding* finding = nullptr;
+    const PodView* pod = nullptr;
+    std::string key;  // The same whenever this container has this kind of trouble.
+  };
+
+  // The worst open finding about a pod that has not been told.
+  std::optional<Entry> next(const NodeView& view, TimePoint now);
+  [[nodiscard]] TimePoint allowed_from() const { return paid_until_ - (kBurst - 1) * kSpacing; }
+  void told(const Entry& entry, TimePoint now);
+
+ private:
+  std::map<std::string, TimePoint> told_;
+  TimePoint paid_until_;
+};
+
+}  // namespace berth::publish

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+
+#include "agent/reconcile/node_state.h"
+#include "config/config.h"
+
+namespace berth::publish {
+
+// What is true of the node, as valid labels. Nothing while that is not known.
+std::optional<Labels> labels_for(const NodeState& node, const Config& config);
+
+// Whether Berth could have set it. Other labels under berth.dev/ are the admin's.
+bool is_our_label(std::string_view key);
+
+// "GH100 [H100 SXM5]" gives "GH100-H100-SXM5".
+std::string as_label_value(std::string_view text);
+
+}  // namespace berth::publish

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "agent/reconcile/node_state.h"
+#include "config/config.h"
+#include "providers/kubernetes/api_client.h"
+
+namespace berth::publish {
+
+using kubernetes::ApiClient;
+using kubernetes::Json;
+using kubernetes::Target;
+using kubernetes::text_at;
+
+// What a watch last saw: JSON's null if the object is absent. No pointer until it has looked.
+using Sighting = std::shared_ptr<const Json>;
+
+struct Inputs {
+  std::shared_ptr<const Config> config;
+  NodeState node;
+  Sighting node_object;
+  Sighting topology_object;
+
+  [[nodiscard]] std::string node_name() const { return config->name_of_node(*node.view->topology); }
+};
+
+struct Progress {
+  TimePoint next = TimePoint::max();  // When to step again, if no input changes.
+  bool wrote = false;
+};
+
+// One thing that is kept up to date outside the agent. It may block.
+class Outlet {
+ public:
+  virtual ~Outlet() = default;
+
+  // Makes at most one write. After a failure, the next step waits for a back-off.
+  virtual absl::StatusOr<Progress> step(const Inputs& in, ApiClient& api, TimePoint now) = 0;
+  // Takes back what any earlier agent has published.
+  virtual absl::Status withdraw(const Inputs& in, ApiClient& api) = 0;
+};
+
+struct OutletKind {
+  std::string_view name;
+  bool (*enabled)(const Config&) = nullptr;
+  std::unique_ptr<Outlet> (*make)() = nullptr;
+};
+
+const std::vector<OutletKind>& all_outlets();
+
+std::unique_ptr<Outlet> make_event_outlet();
+std::unique_ptr<Outlet> make_feature_file_outlet();
+std::unique_ptr<Outlet> make_label_outlet();
+std::unique_ptr<Outlet> make_topology_outlet();
+
+inline Target node_target(const Inputs& in) {
+  return {
+      .group_version = "v1", .resource = "nodes", .name = in.node_name(), .metadata_only = true};
+}
+
+inline Target topology_target(const Inputs& in) {
+  return {.group_version = "topology.node.k8s.io/v1alpha2",
+          .resource = "noderesourcetopologies",
+          .name = in.node_name()};
+}
+
+Labels labels_of(const Json& object);
+
+}  // namespace berth::publish

@@ -1,0 +1,43 @@
+#pragma once
+
+// When to write again. No clock.
+
+#include <algorithm>
+
+#include "model/units.h"
+
+namespace berth::publish {
+
+// After the `failures`th failure in a row: 1-2 s, doubling to 1-2 minutes. `jitter` is from 0 to 1,
+// so that a fleet that failed together does not return together.
+inline Duration backoff(int failures, Duration retry_after, double jitter) {
+  using namespace std::chrono_literals;
+  const Duration doubled = std::min<Duration>(1s * (1 << std::clamp(failures - 1, 0, 6)), 60s);
+  return std::chrono::duration_cast<Duration>(std::max(doubled, retry_after) * (1 + jitter));
+}
+
+// Spaces one object's writes: news a second apart, and what only undoes another writer's work ever
+// more slowly, so that two writers cannot wear out the API server.
+class WritePace {
+ public:
+  [[nodiscard]] TimePoint next(bool is_repeat) const {
+    using namespace std::chrono_literals;
+    constexpr int kPromptRepeats = 3;
+    return last_ + 1s * (is_repeat ? 1 << std::clamp(repeats_ - kPromptRepeats, 0, 8) : 1);
+  }
+
+  void wrote(bool is_repeat, TimePoint now) {
+    if (now - last_repeat_ > std::chrono::minutes(10)) repeats_ = 0;
+    last_ = now;
+    if (!is_repeat) return;
+    last_repeat_ = now;
+    ++repeats_;
+  }
+
+ private:
+  TimePoint last_;
+  TimePoint last_repeat_;
+  int repeats_ = 0;
+};
+
+}  // namespace berth::publish

@@ -1,0 +1,295 @@
+#include "agent/publish/publisher.h"
+
+#include <fmt/format.h>
+
+#include <condition_variable>
+#include <list>
+#include <mutex>
+#include <random>
+#include <thread>
+
+#include "agent/publish/kept_labels.h"
+#include "agent/publish/outlet.h"
+#include "agent/publish/pacing.h"
+#include "model/status.h"
+#include "providers/os/log.h"
+#include "providers/os/waiter.h"
+
+namespace berth::publish {
+namespace {
+
+using namespace std::chrono_literals;
+
+double random_share() {
+  std::random_device source;
+  return std::uniform_real_distribution<double>()(source);
+}
+
+kubernetes::AccessSettings access_of(const Config& config) {
+  return {.kubeconfig = config.kubeconfig, .api_server = config.api_server};
+}
+
+// What the API server sends may have any shape, and reading it as another throws.
+template <typename Work>
+auto guarded(const Work& work) -> decltype(work()) {
+  try {
+    return work();
+  } catch (const std::exception& error) {
+    return absl::DataLossError(
+        fmt::format("the API server's reply makes no sense: {}", error.what()));
+  }
+}
+
+class Watch final : public Outlet {
+ public:
+  Watch(Target (*target)(const Inputs&), std::function<void(Json)> seen)
+      : target_(target), seen_(std::move(seen)) {}
+
+  absl::StatusOr<Progress> step(const Inputs& in, ApiClient& api, TimePoint now) override {
+    const auto length = std::chrono::duration_cast<Duration>(30min * (1 + random_share()));
+    const absl::Status status = api.watch(target_(in), length, seen_);
+    // Proxies cut long watches short. That is no failure unless it happens at once.
+    if (Clock::now() - now > 20s && !absl::IsDeadlineExceeded(status))
+      return Progress{.next = Clock::now() + backoff(1, api.retry_after(), random_share())};
+    return status.ok() ? absl::UnavailableError("the API server ends the watch at once") : status;
+  }
+
+  absl::Status withdraw(const Inputs& /*in*/, ApiClient& /*api*/) override {
+    return absl::OkStatus();
+  }
+
+ private:
+  Target (*target_)(const Inputs&);
+  std::function<void(Json)> seen_;
+};
+
+class ThreadedPublisher final : public Publisher {
+ public:
+  ThreadedPublisher(std::string state_dir, std::function<void()> labels_changed)
+      : state_dir_(std::move(state_dir)),
+        labels_changed_(std::move(labels_changed)),
+        node_labels_(read_kept_labels(state_dir_)) {
+    add_watch(
+        "node", [](const Config& config) { return config.watches_node(); }, node_target,
+        &Inputs::node_object);
+    add_watch(
+        "topology", [](const Config& config) { return config.publish_topology; }, topology_target,
+        &Inputs::topology_object);
+    for (const OutletKind& kind : all_outlets()) {
+      Job& job = jobs_.emplace_back();
+      job.name = kind.name;
+      job.enabled = kind.enabled;
+      job.make = kind.make;
+    }
+  }
+  ThreadedPublisher(const ThreadedPublisher&) = delete;
+  ThreadedPublisher& operator=(const ThreadedPublisher&) = delete;
+
+  ~ThreadedPublisher() override {
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+      for (const Job& job : jobs_) job.cancel.wake();
+    }
+    changed_.notify_all();
+    for (Job& job : jobs_) {
+      if (job.thread.joinable()) job.thread.join();
+    }
+  }
+
+  void offer(std::shared_ptr<const Config> config, const NodeState& node) override {
+    const std::lock_guard lock(mutex_);
+    // The live values are left out: nothing that is published depends on them.
+    const auto facts =
+        std::tuple(node.is_settled(), node.has_tried(Source::kGpu), node.has_tried(Source::kNvml));
+    if (config == inputs_.config && node.view == inputs_.node.view &&
+        node.placement == inputs_.node.placement && facts == facts_)
+      return;
+    facts_ = facts;
+    const std::string destination =
+        fmt::format("{}\n{}\n{}", config->kubeconfig, config->api_server,
+                    config->name_of_node(*node.view->topology));
+    inputs_.config = std::move(config);
+    inputs_.node = node;
+    for (Job& job : jobs_) {
+      std::string wanted = job.enabled(*inputs_.config) ? destination : "";
+      if (job.name == "feature_file") wanted = inputs_.config->feature_file;
+      if (std::exchange(job.destination, wanted) == wanted) continue;
+      job.cancel.wake();
+      if (job.sighting != nullptr) inputs_.*job.sighting = nullptr;
+      if (!job.thread.joinable()) job.thread = std::thread([this, &job] { run(job); });
+    }
+    ++version_;
+    changed_.notify_all();
+  }
+
+  [[nodiscard]] std::optional<Labels> node_labels() const override {
+    const std::lock_guard lock(mutex_);
+    return node_labels_;
+  }
+
+  [[nodiscard]] PublishStats stats() const override {
+    const std::lock_guard lock(mutex_);
+    PublishStats stats;
+    for (const Job& job : jobs_) {
+      if (job.destination.empty()) continue;
+      PublishState& state = stats[job.name];
+      state.up = state.up && job.status.ok();
+      state.writes += job.writes;
+    }
+    return stats;
+  }
+
+ private:
+  struct Job {
+    std::string_view name;
+    bool (*enabled)(const Config&) = nullptr;
+    std::function<std::unique_ptr<Outlet>()> make;
+    Sighting Inputs::* sighting = nullptr;  // Of a watch.
+    std::string destination;  // Empty while it is off. When it changes, the job starts afresh.
+    absl::Status status;
+    std::uint64_t writes = 0;
+    Waiter cancel;
+    std::thread thread;
+  };
+
+  void add_watch(std::string_view name, bool (*enabled)(const Config&),
+                 Target (*target)(const Inputs&), Sighting Inputs::* sighting) {
+    Job& job = jobs_.emplace_back();
+    job.name = name;
+    job.enabled = enabled;
+    job.sighting = sighting;
+    job.make = [this, &job, target] {
+      return std::make_unique<Watch>(target,
+                                     [this, &job](Json object) { see(job, std::move(object)); });
+    };
+  }
+
+  void see(Job& job, Json object) {
+    const bool is_node = job.sighting == &Inputs::node_object;
+    const bool absent = object.is_null();
+    const Labels labels = labels_of(object);
+    std::unique_lock lock(mutex_);
+    if (job.cancel.is_woken()) return;  // It is of the old destination.
+    inputs_.*job.sighting = std::make_shared<const Json>(std::move(object));
+    ++version_;
+    changed_.notify_all();
+    report(job, is_node && absent
+                    ? absl::NotFoundError(fmt::format("there is no Node named '{}'; set node_name",
+                                                      inputs_.node_name()))
+                    : absl::OkStatus());
+    if (!is_node || absent || std::exchange(node_labels_, labels) == labels) return;
+    lock.unlock();
+    labels_changed_();
+    if (const absl::Status kept = keep_labels(state_dir_, labels); !kept.ok())
+      log::warning(message_of(kept));
+  }
+
+  static void report(Job& job, const absl::Status& status) {
+    if (absl::IsCancelled(status)) return;
+    const std::string what =
+        fmt::format("{} {}", job.sighting != nullptr ? "watching the" : "publishing", job.name);
+    if (status.code() != job.status.code()) {
+      if (status.ok())
+        log::info(what + " works again");
+      else
+        log::warning(fmt::format("{} fails: {}", what, message_of(status)));
+    }
+    job.status = status;
+  }
+
+  void run(Job& job) {
+    ::pthread_setname_np(::pthread_self(), "berth-publish");
+    std::unique_lock lock(mutex_);
+    while (!stopping_) {
+      changed_.wait(lock, [&] { return stopping_ || !job.destination.empty(); });
+      if (!stopping_) keep_up(job, lock);
+    }
+  }
+
+  // Until the job's destination changes. The lock is released for all that may block.
+  void keep_up(Job& job, std::unique_lock<std::mutex>& lock) {
+    job.cancel.wait_until({});
+    job.status = absl::OkStatus();
+    const auto is_over = [&] { return job.cancel.is_woken(); };
+    const std::unique_ptr<Outlet> outlet = job.make();
+    ApiClient api(job.cancel.descriptor());
+    api.configure(access_of(*inputs_.config));
+    const std::shared_ptr<const Config> first_config = inputs_.config;
+    for (int failures = 0; !is_over();) {
+      const std::uint64_t version = version_;
+      const auto progress =
+          unlocked(lock, [&](const Inputs& in) { return outlet->step(in, api, Clock::now()); });
+      failures = progress.ok() ? 0 : failures + 1;
+      if (job.sighting == nullptr || !progress.ok()) report(job, progress.status());
+      job.writes += progress.ok() && progress->wrote ? 1 : 0;
+      // Another exporter's object costs no request, and we take over as soon as it goes.
+      const bool heeds_news =
+          job.sighting == nullptr && (progress.ok() || absl::IsAlreadyExists(progress.status()));
+      const TimePoint now = Clock::now();
+      const TimePoint next = progress.ok()
+                                 ? std::min(progress->next, now + 1h)
+                                 : now + backoff(failures, api.retry_after(), random_share());
+      changed_.wait_until(lock, next,
+                          [&] { return is_over() || (heeds_news && version_ != version); });
+    }
+    // Reached by another way, it is most likely the same cluster.
+    const bool only_access_changed = !job.destination.empty() &&
+                                     first_config->node_name == inputs_.config->node_name &&
+                                     first_config->feature_file == inputs_.config->feature_file;
+    if (stopping_ || only_access_changed) return;
+
+    job.cancel.wait_until({});
+    const absl::Status withdrawn = unlocked(lock, [&](Inputs in) {
+      in.config = first_config;
+      return outlet->withdraw(in, api);
+    });
+    if (!withdrawn.ok())
+      log::warning(
+          fmt::format("what was published as {} is left: {}", job.name, message_of(withdrawn)));
+  }
+
+  template <typename Work>
+  std::invoke_result_t<Work, Inputs> unlocked(std::unique_lock<std::mutex>& lock,
+                                              const Work& work) {
+    const Inputs in = inputs_;
+    lock.unlock();
+    auto result = guarded([&] { return work(in); });
+    lock.lock();
+    return result;
+  }
+
+  std::string state_dir_;
+  std::function<void()> labels_changed_;
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  Inputs inputs_;
+  std::tuple<bool, bool, bool> facts_;
+  std::uint64_t version_ = 0;
+  std::optional<Labels> node_labels_;
+  bool stopping_ = false;
+  std::list<Job> jobs_;
+};
+
+}  // namespace
+
+std::unique_ptr<Publisher> Publisher::make(std::string state_dir,
+                                           std::function<void()> labels_changed) {
+  return std::make_unique<ThreadedPublisher>(std::move(state_dir), std::move(labels_changed));
+}
+
+absl::Status withdraw_all(const Config& config, const NodeState& node) {
+  const Inputs in{.config = std::make_shared<const Config>(config), .node = node};
+  ApiClient api;
+  api.configure(access_of(config));
+  std::vector<std::string> failures;
+  for (const OutletKind& kind : all_outlets()) {
+    if (!kind.enabled(config)) continue;
+    const absl::Status status = guarded([&] { return kind.make()->withdraw(in, api); });
+    if (!status.ok()) failures.push_back(fmt::format("{}: {}", kind.name, message_of(status)));
+  }
+  return failures.empty() ? absl::OkStatus()
+                          : absl::UnavailableError(fmt::format("{}", fmt::join(failures, "\n")));
+}
+
+}  // namespace berth::publish

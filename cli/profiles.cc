@@ -1,0 +1,32 @@
+#include <algorithm>
+
+#include "cli/node_access.h"
+#include "cli/terminal.h"
+#include "config/gpu_file.h"
+#include "model/status.h"
+#include "protos/profile_messages.h"
+#include "providers/os/files.h"
+#include "render/json.h"
+#include "render/text.h"
+
+namespace berth::cli {
+
+Outcome profiles(const Arguments& arguments) {
+  v1::ProfilesRequest request;
+  if (!arguments.path.empty()) {
+    const bool piped = arguments.path == "-";
+    ASSIGN_OR_RETURN(const std::string text, read_text_stream(piped ? "" : arguments.path));
+    ASSIGN_OR_RETURN(const auto listed,
+                     read_profile_file(piped ? "standard input" : arguments.path, text));
+    for (const Profile& profile : listed) *request.add_profiles() = to_message(profile);
+  }
+  ASSIGN_OR_RETURN(const NodeAccess access, NodeAccess::open(arguments, Source::kRuntime));
+  ASSIGN_OR_RETURN(const v1::ProfilesResponse response, access.check_profiles(request));
+  RETURN_IF_ERROR(
+      print(arguments.json() ? render::json_document(response) : render::profiles(response)));
+  return std::ranges::count(response.profiles(), "now", &v1::ProfileVerdict::verdict) > 0
+             ? Answer::kFine
+             : Answer::kBad;
+}
+
+}  // namespace berth::cli

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+
+#include "model/url.h"
+
+namespace berth::kubernetes {
+
+// The settings that say how to reach the API server.
+struct AccessSettings {
+  std::string kubeconfig;  // Empty for the pod's service account.
+  std::string api_server;  // Overrides the address that either gives.
+};
+
+// Certificates and keys are PEM text.
+struct TlsIdentity {
+  std::string server_name;
+  std::string authority;  // Empty for the host's own trust store.
+  std::string certificate;
+  std::string key;
+  bool operator==(const TlsIdentity&) const = default;
+};
+
+struct Access {
+  HttpsUrl server;
+  TlsIdentity tls;
+  std::string token;
+};
+
+// Reads the files anew, since tokens and certificates rotate.
+absl::StatusOr<Access> read_access(const AccessSettings& settings);
+
+}  // namespace berth::kubernetes

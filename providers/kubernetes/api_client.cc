@@ -1,0 +1,240 @@
+#include "providers/kubernetes/api_client.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+// Boost 1.74 needs <utility> first.
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+
+#include "model/status.h"
+#include "model/text.h"
+#include "model/version.h"
+
+namespace berth::kubernetes {
+namespace {
+
+using namespace std::chrono_literals;
+namespace http = boost::beast::http;
+using Reply = http::response<http::string_body>;
+
+constexpr Duration kRequestTime = 10s;
+// The server sends a watch a bookmark about once a minute.
+constexpr Duration kLongestQuiet = 5min;
+constexpr std::size_t kMostReplyBytes = 4 * kMiB;  // etcd takes objects of 1.5 MiB.
+
+std::string collection_path(const Target& target) {
+  const bool core = target.group_version.find('/') == std::string::npos;
+  return fmt::format(
+      "/{}/{}{}/{}", core ? "api" : "apis", target.group_version,
+      target.namespace_name.empty() ? "" : "/namespaces/" + percent_encode(target.namespace_name),
+      target.resource);
+}
+
+// "nodes", "daemonsets.apps".
+std::string resource_name(const Target& target) {
+  const std::size_t slash = target.group_version.find('/');
+  return slash == std::string::npos ? target.resource
+                                    : target.resource + '.' + target.group_version.substr(0, slash);
+}
+
+std::string name_suffix(const Target& target) { return '/' + percent_encode(target.name); }
+
+std::string serialised(const Json& object) {
+  return object.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+// Copying and comparing recurse, so depth is bounded. Discarded if it is not JSON.
+Json parse_object(std::string_view text) {
+  constexpr int kDeepest = 64;
+  return Json::parse(
+      text,
+      [](int depth, Json::parse_event_t event, const Json& value) {
+        return depth < kDeepest && (event != Json::parse_event_t::key || value != "managedFields");
+      },
+      false);
+}
+
+absl::StatusOr<Reply> read_reply(TlsConnection& connection, TimePoint deadline,
+                                 const std::function<absl::Status(std::string&)>& consume) {
+  http::response_parser<http::string_body> parser;
+  parser.eager(true);
+  parser.header_limit(64 * kKiB);
+  parser.body_limit(consume ? 64 * kMiB : kMostReplyBytes);
+  std::string input;
+  while (!parser.is_done()) {
+    const std::size_t before = input.size();
+    RETURN_IF_ERROR(connection.read(input, deadline));
+    boost::system::error_code error;
+    if (input.size() == before) {
+      if (parser.is_header_done()) parser.put_eof(error);
+      if (!parser.is_done()) return absl::UnavailableError("it hung up");
+    }
+    while (!input.empty() && !error && !parser.is_done())
+      input.erase(0, parser.put(boost::asio::buffer(input), error));
+    if (error == http::error::body_limit ||
+        input.size() + parser.get().body().size() > kMostReplyBytes)
+      return absl::ResourceExhaustedError("its reply is larger than " +
+                                          format_bytes(kMostReplyBytes));
+    if (error && error != http::error::need_more)
+      return absl::DataLossError("its reply is not HTTP: " + error.message());
+    if (consume && parser.is_header_done() && parser.get().result() == http::status::ok) {
+      RETURN_IF_ERROR(consume(parser.get().body()));
+      deadline = Clock::now() + kLongestQuiet;
+    }
+  }
+  return parser.release();
+}
+
+absl::Status refusal(const Reply& reply, std::string_view verb, const Target& target) {
+  const Json status = parse_object(reply.body());
+  constexpr std::size_t kLongestMessage = 400;
+  const std::string said =
+      printable(trim((status.is_object() ? text_at(status, "/message") : reply.body())
+                         .substr(0, kLongestMessage)));
+  switch (reply.result_int()) {
+    case 401: return absl::UnauthenticatedError("the API server does not accept our credentials");
+    case 403:
+      // Admission says 403 too, as in a namespace that is being deleted.
+      if (text_at(status, "/details/causes/0/reason") == "NamespaceTerminating")
+        return absl::InvalidArgumentError(said);
+      return absl::PermissionDeniedError(
+          fmt::format("missing permission to {} {}: {}", verb, resource_name(target), said));
+    case 404:
+      // Only a resource that the server has can name an object that it lacks.
+      if (!text_at(status, "/details/name").empty()) return absl::NotFoundError(said);
+      return absl::UnimplementedError(
+          fmt::format("the API server has no {} in {}; is its CRD installed?",
+                      resource_name(target), target.group_version));
+    case 409: return absl::AbortedError(said);
+    case 400:
+    case 422: return absl::InvalidArgumentError(said);
+    case 429: return absl::ResourceExhaustedError("the API server is throttling us");
+    default:
+      return absl::UnavailableError(
+          fmt::format("the API server answers {}: {}", reply.result_int(), said));
+  }
+}
+
+}  // namespace
+
+std::string text_at(const Json& object, const std::string& pointer) {
+  const Json::json_pointer place(pointer);
+  return object.contains(place) && object[place].is_string() ? object[place].get<std::string>()
+                                                             : "";
+}
+
+absl::Status ApiClient::connect(const Access& access, TimePoint deadline) {
+  std::pair peer(access.server, access.tls);
+  // Firewalls forget idle connections without a word.
+  if (connection_ && peer == connected_to_ && Clock::now() - last_used_ < 60s &&
+      connection_->is_quiet())
+    return absl::OkStatus();
+  connection_.reset();
+  ASSIGN_OR_RETURN(connection_, TlsConnection::open(access.server, access.tls, cancel_, deadline));
+  connected_to_ = std::move(peer);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Json> ApiClient::call(const Target& target, const Request& request) {
+  retry_after_ = {};
+  const auto access = read_access(settings_);
+  // A missing file must not pass for a missing object.
+  if (!access.ok()) return absl::FailedPreconditionError(message_of(access.status()));
+  const std::string text = fmt::format(
+      "{} {}{}{} HTTP/1.1\r\nHost: {}\r\nUser-Agent: berth/{}\r\nAccept: {}application/json\r\n{}"
+      "Content-Type: {}\r\nContent-Length: {}\r\n\r\n{}",
+      request.method, access->server.path, collection_path(target), request.suffix,
+      access->server.authority(), kVersion,
+      target.metadata_only ? "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1," : "",
+      access->token.empty() ? "" : "Authorization: Bearer " + access->token + "\r\n",
+      request.content_type, request.body.size(), request.body);
+
+  const TimePoint deadline = Clock::now() + kRequestTime;
+  absl::Status status = connect(*access, deadline);
+  if (status.ok()) status = connection_->write(text, deadline);
+  const auto reply = status.ok() ? read_reply(*connection_, deadline, request.consume) : status;
+  last_used_ = Clock::now();
+  if (!reply.ok() || !reply->keep_alive()) connection_.reset();
+  if (!reply.ok()) return with_context(reply.status(), "API server " + access->server.authority());
+
+  const auto header = (*reply)[http::field::retry_after];
+  const auto seconds = parse_number<unsigned>({header.data(), header.size()});
+  retry_after_ = std::min<Duration>(std::chrono::seconds(seconds.value_or(0)), 1h);
+  if (reply->result_int() / 100 != 2) return refusal(*reply, request.verb, target);
+  if (request.consume) return Json();
+  Json object = parse_object(reply->body());
+  if (!object.is_object())
+    return absl::DataLossError("the API server's reply is not a JSON object");
+  return object;
+}
+
+absl::StatusOr<Json> ApiClient::get(const Target& target) {
+  return call(target, {.verb = "get", .method = "GET", .suffix = name_suffix(target)});
+}
+
+absl::StatusOr<Json> ApiClient::create(const Target& target, const Json& object) {
+  return call(target, {.verb = "create", .method = "POST", .body = serialised(object)});
+}
+
+absl::StatusOr<Json> ApiClient::update(const Target& target, const Json& object) {
+  return call(target, {.verb = "update",
+                       .method = "PUT",
+                       .suffix = name_suffix(target),
+                       .body = serialised(object)});
+}
+
+absl::StatusOr<Json> ApiClient::patch(const Target& target, const Json& changes) {
+  return call(target, {.verb = "patch",
+                       .method = "PATCH",
+                       .suffix = name_suffix(target),
+                       .content_type = changes.is_array() ? "application/json-patch+json"
+                                                          : "application/merge-patch+json",
+                       .body = serialised(changes)});
+}
+
+absl::Status ApiClient::remove(const Target& target, const std::string& uid) {
+  return call(target, {.verb = "delete",
+                       .method = "DELETE",
+                       .suffix = name_suffix(target),
+                       .body = serialised({{"preconditions", {{"uid", uid}}}})})
+      .status();
+}
+
+absl::Status ApiClient::watch(const Target& target, Duration length,
+                              const std::function<void(Json)>& seen) {
+  bool begun = false;
+  const auto consume = [&](std::string& body) -> absl::Status {
+    // A watch starts with the object if there is one, and else with silence. Asked once the watch
+    // has begun, a get tells the two apart and misses nothing.
+    if (!std::exchange(begun, true)) {
+      ApiClient other(cancel_);
+      other.configure(settings_);
+      absl::Status found = other.get(target).status();
+      retry_after_ = other.retry_after();
+      if (!found.ok() && !absl::IsNotFound(found)) return found;
+      if (!found.ok()) seen(nullptr);
+    }
+    for (std::size_t end = 0; (end = body.find('\n')) != std::string::npos;
+         body.erase(0, end + 1)) {
+      Json event = parse_object(std::string_view(body).substr(0, end));
+      const std::string type = text_at(event, "/type");
+      if (type == "BOOKMARK") continue;
+      if (type == "ERROR" || type.empty() || !event["object"].is_object())
+        return absl::UnavailableError("the watch broke: " +
+                                      excerpt(text_at(event, "/object/message")));
+      seen(type == "DELETED" ? Json() : std::move(event["object"]));
+    }
+    return absl::OkStatus();
+  };
+  return call(target,
+              {.verb = "watch",
+               .method = "GET",
+               .suffix = fmt::format(
+                   "?watch=true&allowWatchBookmarks=true&timeoutSeconds={:.0f}&fieldSelector={}",
+                   to_seconds(length), percent_encode("metadata.name=" + target.name)),
+               .consume = consume})
+      .status();
+}
+
+}  // namespace berth::kubernetes

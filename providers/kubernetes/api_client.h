@@ -1,0 +1,74 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+#include <nlohmann/json.hpp>
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "providers/kubernetes/tls.h"
+
+namespace berth::kubernetes {
+
+using Json = nlohmann::json;
+
+// One object, or the collection that it is to be created in.
+struct Target {
+  std::string group_version;  // "v1", "apps/v1".
+  std::string resource;       // "nodes".
+  std::string namespace_name;
+  std::string name;
+  bool metadata_only = false;
+};
+
+// A blocking client for one thread. Failures are NOT_FOUND, ABORTED (a conflict),
+// INVALID_ARGUMENT (the object is refused), or name what an admin has to mend.
+class ApiClient {
+ public:
+  // Each wait ends once `cancel` is readable.
+  explicit ApiClient(int cancel = -1) : cancel_(cancel) {}
+
+  void configure(AccessSettings settings) { settings_ = std::move(settings); }
+
+  absl::StatusOr<Json> get(const Target& target);
+  absl::StatusOr<Json> create(const Target& target, const Json& object);
+  absl::StatusOr<Json> update(const Target& target, const Json& object);
+  // An array is a JSON patch, and an object a merge patch.
+  absl::StatusOr<Json> patch(const Target& target, const Json& changes);
+  // Only if it is still the object with this UID.
+  absl::Status remove(const Target& target, const std::string& uid);
+
+  // Calls `seen` with the object as it is, and again on each change; with null while there is none.
+  // Returns OK when the server ends the watch in the ordinary way.
+  absl::Status watch(const Target& target, Duration length, const std::function<void(Json)>& seen);
+
+  // What the last reply's Retry-After asked for.
+  [[nodiscard]] Duration retry_after() const { return retry_after_; }
+
+ private:
+  struct Request {
+    std::string_view verb;  // As RBAC has it.
+    std::string_view method;
+    std::string suffix;  // After the collection's path.
+    std::string_view content_type = "application/json";
+    std::string body;
+    // For a watch: takes what it can of the body so far, first when that is empty.
+    std::function<absl::Status(std::string& body)> consume;
+  };
+
+  absl::StatusOr<Json> call(const Target& target, const Request& request);
+  absl::Status connect(const Access& access, TimePoint deadline);
+
+  int cancel_;
+  AccessSettings settings_;
+  std::unique_ptr<TlsConnection> connection_;
+  std::pair<HttpsUrl, TlsIdentity> connected_to_;
+  TimePoint last_used_;
+  Duration retry_after_{};
+};
+
+// The text at a JSON pointer; empty if there is none.
+std::string text_at(const Json& object, const std::string& pointer);
+
+}  // namespace berth::kubernetes

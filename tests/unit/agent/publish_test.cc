@@ -1,0 +1,94 @@
+#include <doctest/doctest.h>
+#include <re2/re2.h>
+
+#include "agent/publish/event_queue.h"
+#include "agent/publish/node_labels.h"
+#include "agent/publish/pacing.h"
+#include "agent/publish/topology_content.h"
+#include "tests/support/machines.h"
+#include "tests/support/scene.h"
+
+namespace berth::test {
+namespace {
+
+TEST_CASE("the pod fingerprint is the scheduler's, in any order") {
+  std::vector<PodView> pods(5);
+  std::vector<const PodView*> listed;
+  for (const auto& [space, name] :
+       {std::pair("ns1", "n1"), {"ns1", "n2"}, {"ns2", "n1"}, {"ns3", "n1"}, {"ns3", "n2"}}) {
+    PodView& pod = pods[listed.size()];
+    pod.namespace_name = space;
+    pod.name = name;
+    listed.push_back(&pod);
+  }
+  do {
+    REQUIRE(publish::pod_fingerprint(listed) == "pfp0v001b92008c14168b3a6");
+  } while (std::ranges::next_permutation(listed).found);
+}
+
+TEST_CASE("any text becomes a valid label value") {
+  CHECK(publish::as_label_value("GH100 [H100 SXM5]") == "GH100-H100-SXM5");
+  const RE2 valid(R"(|[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?)");
+  constexpr std::string_view kLetters = "aZ9 ._-/[\xc3\xa9\n";
+  Dice dice(1);
+  for (int round = 0; round < 2000; ++round) {
+    std::string text;
+    for (int left = dice.roll(0, 200); left > 0; --left)
+      text += kLetters[dice.roll(0, kLetters.size() - 1)];
+    REQUIRE_MESSAGE(RE2::FullMatch(publish::as_label_value(text), valid), text);
+  }
+}
+
+TEST_CASE("back-off doubles to a minute or two, and never undercuts Retry-After") {
+  CHECK(publish::backoff(1, {}, 0) == 1s);
+  CHECK(publish::backoff(3, {}, 0.5) == 6s);
+  CHECK(publish::backoff(1000, {}, 1) == 120s);
+  CHECK(publish::backoff(1, 300s, 0) == 300s);
+}
+
+TEST_CASE("a fight over one object slows down, and news does not") {
+  publish::WritePace pace;
+  TimePoint now = TimePoint() + 1h;
+  int writes = 0;
+  for (const TimePoint end = now + 1h; now < end; now = pace.next(true), ++writes)
+    pace.wrote(true, now);
+  CHECK(writes < 30);
+  pace.wrote(true, now);
+  CHECK(pace.next(false) == now + 1s);
+}
+
+TEST_CASE("events come in one burst, then slowly, and once for each trouble") {
+  NodeView view;
+  for (int i = 0; i < 30; ++i) {
+    const std::string name = "p" + std::to_string(i);
+    PodView& pod = view.pods.emplace_back();
+    pod.namespace_name = "ns";
+    pod.name = name;
+    pod.listed = true;
+    Finding& finding = view.findings.emplace_back();
+    finding.kind = "cpuset_drift";
+    finding.severity = i < 25 ? Severity::kError : Severity::kInfo;
+    finding.namespace_name = "ns";
+    finding.pod = name;
+  }
+  publish::EventQueue queue;
+  const TimePoint start = TimePoint() + 10h;
+  const auto told_by = [&](Duration time) {
+    int told = 0;
+    for (; queue.allowed_from() <= start + time; ++told) {
+      const auto entry = queue.next(view, start + time);
+      if (!entry) break;
+      queue.told(*entry, start + time);
+    }
+    return told;
+  };
+  CHECK(told_by(0s) == 10);
+  CHECK(told_by(29s) == 0);
+  CHECK(told_by(60s) == 2);
+  CHECK(told_by(20min) == 10);
+  CHECK(told_by(40min) == 3);
+  CHECK(told_by(5h) == 0);
+}
+
+}  // namespace
+}  // namespace berth::test
