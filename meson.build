@@ -2,7 +2,7 @@ project('berth', 'cpp',
   version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>=1.0',
-  default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=2', 'debug=false', 'b_pie=true'],
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=s', 'debug=false', 'b_pie=true'],
 )
 
 cpp = meson.get_compiler('cpp')
@@ -11,11 +11,15 @@ add_project_arguments(
   # Designated initialisers leave out the members that keep their defaults.
   '-Wno-missing-field-initializers',
   # g++ 12 misreads the moves in Abseil's InlinedVector.
-  '-Wno-maybe-uninitialized',
+  cpp.get_id() == 'gcc' ? '-Wno-maybe-uninitialized' : [],
   '-ffunction-sections', '-fdata-sections', '-fstack-protector-strong', '-D_GLIBCXX_ASSERTIONS',
   language: 'cpp',
 )
 add_project_link_arguments('-Wl,--gc-sections', '-Wl,-z,relro,-z,now', language: 'cpp')
+add_project_link_arguments(cpp.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'),
+                           language: 'cpp')
+# Code is most of the agent's memory, so it is compiled for size, but for the layers that search.
+for_speed = get_option('optimization') == 's' ? ['optimization=2'] : []
 
 # Linked statically and pruned, gRPC and its kin take 7 MiB less of each node's memory. Their
 # pkg-config files name the shared libraries, so the archives are looked up by name.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <variant>
 
 #include "agent/placement/kubelet_model.h"
 #include "cli/commands.h"
@@ -57,6 +58,13 @@ Commands describe_commands(const CLI::App& program) {
   }
   return commands;
 }
+
+using Command = Outcome (*)(const Arguments&);
+
+struct Invocation {
+  Command command = nullptr;
+  Arguments arguments;
+};
 
 class CommandLine {
  public:
@@ -119,7 +127,8 @@ class CommandLine {
     child.add_option("--expect", arguments_.expected_gpus);
   }
 
-  int execute(int argc, char** argv) {
+  // A command to run, or else the status to exit with.
+  std::variant<Invocation, int> parse(int argc, char** argv) {
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
@@ -130,15 +139,10 @@ class CommandLine {
       return kCouldNotAnswer;
     }
     if (command_ == generate) arguments_.commands = describe_commands(app_);
-    const Outcome outcome = command_(arguments_);
-    if (outcome.ok()) return static_cast<int>(*outcome);
-    note(message_of(outcome.status()));
-    return kCouldNotAnswer;
+    return Invocation{command_, arguments_};
   }
 
  private:
-  using Command = Outcome (*)(const Arguments&);
-
   CLI::App& add(CLI::App& parent, const std::string& name, const std::string& help,
                 Command command) {
     return *parent.add_subcommand(name, help)->callback([this, command] { command_ = command; });
@@ -250,13 +254,24 @@ class CommandLine {
   Command command_ = nullptr;
 };
 
+int execute(int argc, char** argv) {
+  // The parser takes a megabyte, which the agent should not keep.
+  const auto parsed = CommandLine().parse(argc, argv);
+  if (const int* status = std::get_if<int>(&parsed)) return *status;
+  const auto& [command, arguments] = std::get<Invocation>(parsed);
+  const Outcome outcome = command(arguments);
+  if (outcome.ok()) return static_cast<int>(*outcome);
+  note(message_of(outcome.status()));
+  return kCouldNotAnswer;
+}
+
 }  // namespace
 }  // namespace berth::cli
 
 int main(int argc, char** argv) {
   int status = berth::cli::kCouldNotAnswer;
   try {
-    status = berth::cli::CommandLine().execute(argc, argv);
+    status = berth::cli::execute(argc, argv);
   } catch (const std::exception& error) {
     berth::cli::note(error.what());
   }

@@ -9,6 +9,7 @@
 #include "agent/serve/node_message.h"
 #include "cli/terminal.h"
 #include "model/status.h"
+#include "providers/rpc/server.h"
 #include "providers/snapshot/snapshot.h"
 
 namespace berth::cli {
@@ -89,6 +90,10 @@ absl::StatusOr<v1::LookupResponse> NodeAccess::look_up(const v1::LookupRequest& 
 
 absl::StatusOr<v1::PlanResponse> NodeAccess::plan(const v1::PlanRequest& request) const {
   if (agent_) {
+    if (request.ByteSizeLong() > rpc::kMostRequestBytes)
+      return absl::InvalidArgumentError("the pods take more than the agent's limit of " +
+                                        format_bytes(rpc::kMostRequestBytes) +
+                                        "; plan fewer at once, or on a snapshot");
     auto response =
         agent_->ask<v1::PlanResponse>("/berth.v1.NodeService/Plan", request, 3 * kAgentTimeout);
     if (absl::IsUnimplemented(response.status()))

@@ -2,7 +2,7 @@
 
 #include "cli/node_access.h"
 #include "cli/terminal.h"
-#include "config/gpu_file.h"
+#include "config/profile_file.h"
 #include "model/status.h"
 #include "protos/profile_messages.h"
 #include "providers/os/files.h"
@@ -24,9 +24,12 @@ Outcome profiles(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const v1::ProfilesResponse response, access.check_profiles(request));
   RETURN_IF_ERROR(
       print(arguments.json() ? render::json_document(response) : render::profiles(response)));
-  return std::ranges::count(response.profiles(), "now", &v1::ProfileVerdict::verdict) > 0
-             ? Answer::kFine
-             : Answer::kBad;
+  const auto number = [&](const char* verdict) {
+    return std::ranges::count(response.profiles(), verdict, &v1::ProfileVerdict::verdict);
+  };
+  if (number("unknown") == response.profiles_size())
+    return absl::UnavailableError("no profile could be judged");
+  return number("now") > 0 ? Answer::kFine : Answer::kBad;
 }
 
 }  // namespace berth::cli

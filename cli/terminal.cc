@@ -1,10 +1,10 @@
 #include "cli/terminal.h"
 
 #include <cstdio>
-#include <cstdlib>
 
 #include "model/text.h"
 #include "providers/os/descriptor.h"
+#include "providers/os/environment.h"
 
 namespace berth::cli {
 
@@ -20,11 +20,8 @@ void note(std::string_view text) {
 }
 
 bool wants_colour() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets it.
-    return std::string_view(value != nullptr ? value : "");
-  };
-  return ::isatty(STDOUT_FILENO) == 1 && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+  return ::isatty(STDOUT_FILENO) == 1 && environment_variable("NO_COLOR").empty() &&
+         environment_variable("TERM") != "dumb";
 }
 
 }  // namespace berth::cli

@@ -3,6 +3,7 @@
 
 #include "agent/daemon/removal.h"
 #include "agent/publish/fleet_removal.h"
+#include "agent/publish/pacing.h"
 #include "agent/serve/http_server.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
@@ -40,13 +41,16 @@ Outcome remove_and_stay(const Config& config, const Signals& signals) {
     };
     ASSIGN_OR_RETURN(probes, HttpServer::start(config.listen->host, config.listen->port, answer));
   }
+  int tries = 0;
   for (const Waiter waiter; signals.next().value_or(SIGHUP) == SIGHUP;) {
     if (!done) {
       const auto removal = remove_from_node(config);
       if (!removal.ok()) note(message_of(removal.status()));
       done = removal.ok() && !report(*removal).value_or(true);
     }
-    waiter.wait_until(Clock::now() + (done ? 1h : 5s), {signals.descriptor()});
+    waiter.wait_until(
+        Clock::now() + (done ? 1h : publish::backoff(++tries, 5s, publish::random_share())),
+        {signals.descriptor()});
   }
   return done ? Answer::kFine : Answer::kBad;
 }

@@ -321,7 +321,7 @@ std::string Config::name_of_node(const Topology& machine) const {
 const qrm::Section* Config::section_for(const Topology& machine) const {
   Labels labels(node_labels.begin(), node_labels.end());
   if (real_node_labels) labels.insert(real_node_labels->begin(), real_node_labels->end());
-  return qrm::section_for(policies, node_name.empty() ? machine.host_name : node_name, labels,
+  return qrm::section_for(policies, name_of_node(machine), labels,
                           real_node_labels || !watches_node(), machine);
 }
 

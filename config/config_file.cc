@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "agent/reconcile/checks/check.h"
-#include "config/gpu_file.h"
+#include "config/device_resources.h"
 #include "config/policy_file.h"
+#include "config/profile_file.h"
 #include "model/status.h"
 #include "providers/os/files.h"
 #include "providers/yaml/yaml_file.h"
@@ -40,7 +41,7 @@ Silence read_silence(YamlFile& file, const Entry& item) {
   bool has_kind = false;
   file.for_each_key(item, {"kind", "namespace", "pod"}, [&](const Entry& entry) {
     if (entry.key != "kind") {
-      (entry.key == "pod" ? silence.pod : silence.namespace_name) = read_pattern(file, entry);
+      (entry.key == "pod" ? silence.pod : silence.namespace_name) = file.pattern(entry);
       return;
     }
     has_kind = true;

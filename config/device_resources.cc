@@ -1,7 +1,7 @@
+#include "config/device_resources.h"
+
 #include <re2/re2.h>
 
-#include "config/gpu_file.h"
-#include "config/policy_file.h"
 #include "config/typed_values.h"
 
 namespace berth {
@@ -33,7 +33,7 @@ DeviceResource read_resource(YamlFile& file, const YamlFile::Entry& item) {
     named = named || entry.key == "name";
     if (entry.key == "name") read_value(file, entry, resource.name, parse_resource_name);
     if (entry.key == "vendor") read_value(file, entry, resource.vendor, parse_vendor);
-    if (entry.key == "product") resource.product = read_pattern(file, entry);
+    if (entry.key == "product") resource.product = file.pattern(entry);
     if (entry.key == "pci_id") read_pci_ids(file, entry, resource.pci_ids);
     if (entry.key == "driver") resource.driver = file.scalar(entry).value_or("");
     if (entry.key == "shares") read_count(file, entry, 1, kMostShares, resource.shares);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "config/typed_values.h"
 #include "model/text.h"
 #include "qrm/pools/pools.h"
 
@@ -56,15 +57,15 @@ class SectionReader {
 
   qrm::LabelPatterns read_labels(const Entry& entry) {
     qrm::LabelPatterns labels;
-    file_->for_each_key(
-        entry, {}, [&](const Entry& label) { labels[label.key] = read_pattern(*file_, label); });
+    file_->for_each_key(entry, {},
+                        [&](const Entry& label) { labels[label.key] = file_->pattern(label); });
     return labels;
   }
 
   void read_nodes(const Entry& nodes) {
     file_->for_each_key(nodes, {"name", "gpu_product", "labels"}, [&](const Entry& entry) {
-      if (entry.key == "name") section_.node_name = read_pattern(*file_, entry);
-      if (entry.key == "gpu_product") section_.gpu_product = read_pattern(*file_, entry);
+      if (entry.key == "name") section_.node_name = file_->pattern(entry);
+      if (entry.key == "gpu_product") section_.gpu_product = file_->pattern(entry);
       if (entry.key == "labels") section_.node_labels = read_labels(entry);
     });
   }
@@ -88,15 +89,12 @@ class SectionReader {
       file_->complain(pool, pool.key + ": only shared pools have limits");
     qrm::PoolLimits& limits = section_.pools[pool.key];
     file_->for_each_key(pool, {"min_cpus", "max_cpus"}, [&](const Entry& entry) {
-      const std::string text = file_->scalar(entry).value_or("1");
-      const auto cpus = parse_number<std::uint16_t>(text);
-      if (!cpus)
-        file_->complain(entry,
-                        fmt::format("{}: '{}' is not a whole number", entry.key, excerpt(text)));
-      else if (entry.key == "min_cpus")
-        limits.min_cpus = *cpus;
+      int cpus = 1;
+      read_count(*file_, entry, 0, kMaxId, cpus);
+      if (entry.key == "min_cpus")
+        limits.min_cpus = cpus;
       else
-        limits.max_cpus = *cpus;
+        limits.max_cpus = cpus;
     });
     if (limits.max_cpus && *limits.max_cpus < std::max(1, limits.min_cpus))
       file_->complain(pool, pool.key + ": max_cpus is below min_cpus, or 0");
@@ -149,12 +147,10 @@ class SectionReader {
   void read_match(const Entry& match, qrm::Rule& rule) {
     file_->for_each_key(match, {"namespace", "pod", "container", "labels", "qos"},
                         [&](const Entry& entry) {
-                          if (entry.key == "namespace")
-                            rule.namespace_name = read_pattern(*file_, entry);
-                          if (entry.key == "pod") rule.pod = read_pattern(*file_, entry);
-                          if (entry.key == "container")
-                            rule.container = read_pattern(*file_, entry);
-                          if (entry.key == "qos") rule.qos = read_pattern(*file_, entry);
+                          if (entry.key == "namespace") rule.namespace_name = file_->pattern(entry);
+                          if (entry.key == "pod") rule.pod = file_->pattern(entry);
+                          if (entry.key == "container") rule.container = file_->pattern(entry);
+                          if (entry.key == "qos") rule.qos = file_->pattern(entry);
                           if (entry.key == "labels") rule.labels = read_labels(entry);
                         });
   }
@@ -163,7 +159,7 @@ class SectionReader {
   void read_allow(const Entry& allow, qrm::Rule& rule) {
     if (allow.value.IsMap()) {
       file_->for_each_key(allow, qrm::askable_keys(), [&](const Entry& entry) {
-        if (heeds(entry, entry.key)) rule.allow[entry.key] = read_pattern(*file_, entry);
+        if (heeds(entry, entry.key)) rule.allow[entry.key] = file_->pattern(entry);
       });
       return;
     }
@@ -228,14 +224,6 @@ std::vector<qrm::Section> read_sections(YamlFile& file, const Entry& list) {
   file.for_each_item(
       list, [&](const Entry& item) { sections.push_back(SectionReader(file).read(item)); });
   return sections;
-}
-
-Pattern read_pattern(YamlFile& file, const Entry& entry) {
-  const std::vector<std::string> options = file.scalars(entry);
-  if (options.empty() && !entry.value.IsMap())
-    file.complain(entry, excerpt(entry.key) + ": expected an RE2 expression, or a list of them");
-  const auto pattern = Pattern::compile(fmt::format("{}", fmt::join(options, "|")));
-  return file.check(entry, pattern.status()) ? *pattern : Pattern();
 }
 
 }  // namespace berth

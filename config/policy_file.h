@@ -10,7 +10,4 @@ namespace berth {
 // The config's `policies`.
 std::vector<qrm::Section> read_sections(YamlFile& file, const YamlFile::Entry& list);
 
-// An RE2 expression, or a list of them of which any may match.
-Pattern read_pattern(YamlFile& file, const YamlFile::Entry& entry);
-
 }  // namespace berth

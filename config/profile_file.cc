@@ -1,6 +1,7 @@
+#include "config/profile_file.h"
+
 #include <re2/re2.h>
 
-#include "config/gpu_file.h"
 #include "config/typed_values.h"
 #include "model/status.h"
 #include "model/units.h"
@@ -11,6 +12,8 @@ namespace {
 using Item = YamlFile::Entry;
 
 absl::StatusOr<std::string> parse_product(const std::string& text) {
+  if (text.empty())
+    return absl::InvalidArgumentError("expected an RE2 expression, or a list of them");
   RETURN_IF_ERROR(word_pattern(text).status());
   return text;
 }
@@ -48,10 +51,36 @@ Profile read_profile(YamlFile& file, const Item& item) {
   return profile;
 }
 
-// H100_NVL is a product that has the word H100, and later the word NVL.
-std::string expression_of_gpu_tag(std::string tag) {
-  RE2::GlobalReplace(&tag, "[^A-Za-z0-9]+", " ");
-  return fmt::format("{}", fmt::join(words(tag), "[^a-z0-9](?:.*[^a-z0-9])?"));
+// "H100_NVL" is a product that has the word H100, and later NVL. The later words come in any order,
+// and "RTX4090" may be two. "L4, L40" is either.
+std::string expression_of_gpu_tag(const std::string& tag) {
+  constexpr std::size_t kMostShuffled = 4;
+  constexpr std::size_t kLongest = 256;
+  const std::string lower = lower_case(tag.substr(0, kLongest));
+  std::vector<std::string> options;
+  for (const std::string_view model : split(lower, ',')) {
+    std::string text(model);
+    RE2::GlobalReplace(&text, "[^a-z0-9]+", " ");
+    RE2::GlobalReplace(&text, "([a-z]{3})([0-9])", R"(\1[-_\\s]?\2)");
+    std::vector<std::string_view> parts = words(text);
+    if (parts.empty() || parts[0] == "generic") continue;
+    const bool shuffled = parts.size() <= kMostShuffled;
+    if (shuffled) std::sort(parts.begin() + 1, parts.end());
+    do {
+      options.push_back(fmt::format("{}", fmt::join(parts, "[^a-z0-9](?:.*[^a-z0-9])?")));
+    } while (shuffled && std::next_permutation(parts.begin() + 1, parts.end()));
+  }
+  return fmt::format("{}", fmt::join(options, "|"));
+}
+
+// "2330:10de", "2335:10de, 233b:10de" or "20B2".
+absl::Status take_device_ids(const std::string& text, Profile& profile) {
+  for (const std::string_view part : split(text, ',')) {
+    const bool bare = part.find(':') == std::string_view::npos;
+    ASSIGN_OR_RETURN(const PciId id, PciId::parse((bare ? "10de:" : "") + std::string(part)));
+    profile.pci_ids.push_back(id);
+  }
+  return absl::OkStatus();
 }
 
 // Manifests tell an A10 from an A100 by a look-ahead, which RE2 lacks: "^NVIDIA-A10(?!0).*".
@@ -72,12 +101,16 @@ absl::Status take_product_regex(const std::string& text, Profile& profile) {
 Profile read_nim_profile(YamlFile& file, const Item& item, const std::string& id) {
   Profile profile{.name = id, .vendor = kVendorNvidia};
   std::map<std::string, std::string> tags;
-  std::map<std::string, int> degrees = {{"tp", 1}, {"pp", 1}, {"number_of_gpus", 1}};
+  std::map<std::string, int> degrees = {{"tp", 1}, {"pp", 1}, {"number_of_gpus", 1}, {"n_gpus", 1}};
   const auto read_tag = [&](const Item& tag) {
     tags[tag.key] = tag.value.Scalar();
     if (tags[tag.key].empty()) return;
     if (degrees.contains(tag.key)) read_count(file, tag, 0, Profile::kMostGpus, degrees[tag.key]);
-    if (tag.key == "gpu_device") read_pci_ids(file, tag, profile.pci_ids);
+    if (tag.key == "gpu_device" || tag.key == "device_id")
+      file.check(tag, take_device_ids(tags[tag.key], profile));
+    if (tag.key == "min_vram_per_device_gb")
+      read_value(file, tag, profile.memory_bytes,
+                 [](const std::string& text) { return parse_bytes(text + 'G'); });
     if (tag.key == "product_name_regex")
       file.check(tag, take_product_regex(tags[tag.key], profile));
   };
@@ -86,11 +119,13 @@ Profile read_nim_profile(YamlFile& file, const Item& item, const std::string& id
     if (entry.key == "tags") file.for_each_key(entry, {}, read_tag);
   });
   if (profile.name.empty()) file.complain(item, "a NIM profile needs an id");
-  if (const std::string gpu = expression_of_gpu_tag(tags["gpu"]); !gpu.empty())
+  // The id is exact, and the name is not: "A100" is also the card with half the memory.
+  if (const std::string gpu = expression_of_gpu_tag(tags["gpu"]);
+      !gpu.empty() && profile.pci_ids.empty())
     profile.product += profile.product.empty() ? gpu : '|' + gpu;
-  profile.count =
-      std::clamp(std::max(degrees["tp"] * std::max(degrees["pp"], 1), degrees["number_of_gpus"]), 1,
-                 Profile::kMostGpus);
+  profile.count = std::clamp(std::max({degrees["tp"] * std::max(degrees["pp"], 1),
+                                       degrees["number_of_gpus"], degrees["n_gpus"]}),
+                             1, Profile::kMostGpus);
   std::vector<std::string> parts;
   for (const std::string key :
        {"llm_engine", "backend", "gpu", "precision", "tp", "pp", "profile"}) {
@@ -155,7 +190,7 @@ absl::StatusOr<std::vector<Profile>> read_profile_file(const std::string& name,
                                                        const std::string& text) {
   YamlFile file(name);
   ProfileList found(file, kMostProfiles);
-  file.for_each_document(text, [&](const Item& document) {
+  const auto read_document = [&](const Item& document) {
     if (!document.value.IsMap()) {
       found.add_all(document);
     } else if (has_key(document.value, "name") && !has_key(document.value, "profiles")) {
@@ -169,7 +204,8 @@ absl::StatusOr<std::vector<Profile>> read_profile_file(const std::string& name,
           found.add(entry, entry.key);
       });
     }
-  });
+  };
+  file.for_each_document(text, read_document, kMostValuesInCommand);
   RETURN_IF_ERROR(file.result());
   if (found.profiles().empty())
     return absl::InvalidArgumentError(

@@ -135,4 +135,24 @@ std::string Machine::hwloc_xml() const {
          object("Machine", placed(0, all_cpus(), all_nodes) + allowed, children) + "</topology>\n";
 }
 
+std::map<std::string, std::string> Machine::driver_files() const {
+  std::map<std::string, std::string> files;
+  for (int gpu = 0; gpu < gpus(); ++gpu) {
+    const std::string address = gpu_address(gpu);
+    files["/proc/driver/nvidia/gpus/" + address + "/information"] = fmt::format(
+        "Model: \t\t Simulated GPU\nGPU UUID: \t {}\nDevice Minor: \t {}\n", gpu_uuid(gpu), gpu);
+    for (const std::string& file : {address + "/current_link_width", address + "/max_link_width",
+                                    gpu_port(gpu) + "/max_link_width"}) {
+      files["/sys/bus/pci/devices/" + file] = "16\n";
+    }
+  }
+  // Four interrupts for each virtual function, all on the reserved CPU.
+  for (int irq = 0; irq < 4 * vfs(); ++irq) {
+    files[fmt::format("/sys/bus/pci/devices/{}/msi_irqs/{}", vf_address(irq / 4), 100 + irq)] =
+        "msix\n";
+    files[fmt::format("/proc/irq/{}/effective_affinity_list", 100 + irq)] = "0\n";
+  }
+  return files;
+}
+
 }  // namespace berth::demo

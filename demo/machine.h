@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,8 @@ struct Machine {
   [[nodiscard]] std::string vf_address(int vf) const;
 
   [[nodiscard]] std::string hwloc_xml() const;
+  // What /sys and /proc have about its devices, by path.
+  [[nodiscard]] std::map<std::string, std::string> driver_files() const;
 };
 
 }  // namespace berth::demo

@@ -131,22 +131,7 @@ absl::Status SimulatedNode::write_machine() const {
        "cpuManagerPolicy: static\nmemoryManagerPolicy: Static\ntopologyManagerPolicy: "
        "best-effort\n"},
   };
-  for (int gpu = 0; gpu < machine_.gpus(); ++gpu) {
-    const std::string address = machine_.gpu_address(gpu);
-    files["/proc/driver/nvidia/gpus/" + address + "/information"] =
-        fmt::format("Model: \t\t Simulated GPU\nGPU UUID: \t {}\nDevice Minor: \t {}\n",
-                    Machine::gpu_uuid(gpu), gpu);
-    for (const std::string& file : {address + "/current_link_width", address + "/max_link_width",
-                                    machine_.gpu_port(gpu) + "/max_link_width"}) {
-      files["/sys/bus/pci/devices/" + file] = "16\n";
-    }
-  }
-  // Four interrupts for each virtual function, all on the reserved CPU.
-  for (int irq = 0; irq < 4 * machine_.vfs(); ++irq) {
-    files[fmt::format("/sys/bus/pci/devices/{}/msi_irqs/{}", machine_.vf_address(irq / 4),
-                      100 + irq)] = "msix\n";
-    files[fmt::format("/proc/irq/{}/effective_affinity_list", 100 + irq)] = "0\n";
-  }
+  files.merge(machine_.driver_files());
   return write_all(root_, files);
 }
 

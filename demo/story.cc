@@ -34,16 +34,20 @@ void fill(SimulatedNode& node, int pods) {
     node.add(plan);
   };
   for (int numa = 0; numa < machine.nodes(); ++numa) {
-    const int vf = numa * machine.vfs_per_node;
-    add({.cpus = machine.cores(numa, 1, 4),
-         .node = numa,
-         .gpus = {numa * machine.gpus_per_node},
-         .vfs = {vf}});
-    for (int i = 0; i < 5; ++i) {
-      const int first = vf + 1 + (3 * i);
-      add({.cpus = machine.cores(numa, 5 + (2 * i), 2),
+    // A machine with several GPUs on a node has as many more pods with devices, and no more cores.
+    for (int slot = 0; slot < machine.gpus_per_node; ++slot) {
+      const auto cores = [&](int first, int count) {
+        return slot == 0 ? machine.cores(numa, first, count) : CpuSet();
+      };
+      const int vf = (numa * machine.vfs_per_node) + (16 * slot);
+      add({.cpus = cores(1, 4),
            .node = numa,
-           .vfs = {first, first + 1, first + 2}});
+           .gpus = {(numa * machine.gpus_per_node) + slot},
+           .vfs = {vf}});
+      for (int i = 0; i < 5; ++i) {
+        const int first = vf + 1 + (3 * i);
+        add({.cpus = cores(5 + (2 * i), 2), .node = numa, .vfs = {first, first + 1, first + 2}});
+      }
     }
   }
   while (added < pods) add({.node = added % machine.nodes()});

@@ -19,6 +19,6 @@ model_sources = files(
 )
 model_uses = [base]
 model = declare_dependency(
-  link_with: static_library('model', model_sources, dependencies: model_uses),
+  link_with: static_library('model', model_sources, dependencies: model_uses, override_options: for_speed),
   dependencies: model_uses,
 )

@@ -6,17 +6,29 @@
 #include <algorithm>
 
 #include "model/text.h"
+#include "model/units.h"
 
 namespace berth {
 
 absl::StatusOr<Pattern> Pattern::compile(const std::string& expression) {
   Pattern pattern;
-  pattern.compiled_ = std::make_shared<const RE2>(expression, RE2::Quiet);
+  RE2::Options options(RE2::Quiet);
+  // This also bounds the cache that matching fills.
+  options.set_max_mem(static_cast<std::int64_t>((256 * kKiB) + (64 * expression.size())));
+  pattern.compiled_ = std::make_shared<const RE2>(expression, options);
   if (!pattern.compiled_->ok()) {
     return absl::InvalidArgumentError(fmt::format("'{}' is not an RE2 expression: {}",
                                                   excerpt(expression), pattern.compiled_->error()));
   }
+  if (pattern.compiled_->ProgramSize() > kMostRepeated + (4 * std::ssize(expression)))
+    return absl::InvalidArgumentError(
+        fmt::format("'{}' repeats too much; use * or +", excerpt(expression)));
   return pattern;
+}
+
+int Pattern::size() const {
+  constexpr int kOverhead = 64;
+  return compiled_ ? kOverhead + compiled_->ProgramSize() : 0;
 }
 
 bool Pattern::matches(std::string_view text) const {

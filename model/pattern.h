@@ -16,11 +16,16 @@ namespace berth {
 // An RE2 expression that must match the whole text. A default one matches everything.
 class Pattern {
  public:
+  // What repeats may add to the instructions of an expression: ".{1,253}" takes about 2,500.
+  static constexpr int kMostRepeated = 4000;
+
   static absl::StatusOr<Pattern> compile(const std::string& expression);
 
   [[nodiscard]] bool matches(std::string_view text) const;
   // ".*" for a default one.
   [[nodiscard]] std::string expression() const;
+  // In instructions of about 16 bytes.
+  [[nodiscard]] int size() const;
   bool operator==(const Pattern& other) const;
 
  private:

@@ -2,6 +2,7 @@
 
 #include "model/text.h"
 #include "model/units.h"
+#include "model/workload.h"
 
 namespace berth {
 
@@ -31,6 +32,24 @@ void PlacementStats::Timing::add(double more) {
   seconds += more;
   for (std::size_t i = 0; i < within.size(); ++i)
     within.at(i) += more <= kBucketSeconds.at(i) ? 1 : 0;
+}
+
+Labels bounded_annotations(const Labels& all) {
+  constexpr std::size_t kPerEntry = 96;
+  std::size_t left = 32 * kKiB;
+  Labels kept;
+  for (const bool for_policies : {true, false}) {
+    for (const auto& [key, value] : all) {
+      const std::size_t size = kPerEntry + key.size() + value.size();
+      // One of kubectl's holds the whole manifest.
+      if (is_policy_annotation(key) != for_policies || size > left ||
+          key.starts_with("kubectl.kubernetes.io/"))
+        continue;
+      left -= size;
+      kept.emplace(key, value);
+    }
+  }
+  return kept;
 }
 
 }  // namespace berth

@@ -126,4 +126,8 @@ struct PlacementStats {
   std::map<std::string, Timing> stages;            // Of answering CreateContainer.
 };
 
+// What is kept of a pod's annotations, for each of its containers' lives: those that policies read,
+// and then the others while they fit in 32 KiB.
+Labels bounded_annotations(const Labels& all);
+
 }  // namespace berth

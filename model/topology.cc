@@ -1,6 +1,7 @@
 #include "model/topology.h"
 
 #include <algorithm>
+#include <set>
 
 namespace berth {
 namespace {
@@ -105,6 +106,16 @@ std::string describe_pcie_path(const Device& from, const Device& to) {
   }
   for (std::size_t i = shared; i < to.pcie_path.size(); ++i) path += " > " + to.pcie_path[i];
   return path + " > " + to.pci_address;
+}
+
+std::vector<std::string> Topology::hugepage_pools() const {
+  std::set<std::string> pools;
+  for (const NumaNode& node : nodes) {
+    for (const auto& [resource, bytes] : node.memory) {
+      if (resource != kMemoryResource && bytes > 0) pools.insert(resource);
+    }
+  }
+  return {pools.begin(), pools.end()};
 }
 
 }  // namespace berth

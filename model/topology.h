@@ -62,6 +62,8 @@ struct Topology {
   [[nodiscard]] const Device* find_device(std::string_view pci_address) const;
 
   [[nodiscard]] NodeSet node_ids() const;
+  // The resource names of the hugepage sizes that have pages, sorted.
+  [[nodiscard]] std::vector<std::string> hugepage_pools() const;
   [[nodiscard]] NodeSet nodes_of(const CpuSet& cpus) const;
   // The same nodes, with each CPU-less one replaced by those whose CPUs it is attached to.
   [[nodiscard]] NodeSet home_nodes(const NodeSet& ids) const;

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "model/text.h"
 #include "model/topology.h"
 
 namespace berth {
@@ -64,6 +65,12 @@ bool is_device_resource(std::string_view resource) {
   return resource.find('/') != std::string_view::npos &&
          resource.find("kubernetes.io/") == std::string_view::npos &&
          !resource.starts_with("resource.katalyst.kubewharf.io/");
+}
+
+bool is_gpu_resource(std::string_view name) {
+  const std::string lower = lower_case(name);
+  return lower.ends_with("/gpu") || lower.ends_with("/gpu.shared") ||
+         lower.starts_with("nvidia.com/mig-");
 }
 
 }  // namespace berth

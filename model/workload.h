@@ -84,4 +84,7 @@ std::uint64_t peak_of(const PodSpec& pod, const Amount& amount) {
   return peak;
 }
 
+// By its name alone, for ids that name no hardware that we know.
+bool is_gpu_resource(std::string_view name);
+
 }  // namespace berth

@@ -11,6 +11,9 @@ namespace {
 using Texts = google::protobuf::Map<std::string, std::string>;
 
 absl::StatusOr<Resources> to_resources(const Texts& texts) {
+  constexpr std::size_t kMostResources = 64;
+  if (texts.size() > kMostResources)
+    return absl::InvalidArgumentError("a container names more than 64 resources");
   Resources resources;
   for (const auto& [name, text] : texts) {
     const auto amount = Quantity::parse(text);

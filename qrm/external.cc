@@ -42,15 +42,11 @@ absl::Status take_mems(const std::string& list, const ContainerSpec& container, 
   }
   for (const auto& [type, limit] : container.limits) {
     if (!is_memory_resource(type)) continue;
-    std::uint64_t missing = limit.rounded_up();
-    for (const int node : Bits{machine.mask_of(mems)}) {
-      const std::uint64_t part = std::min(missing, round.state.free_memory(machine, node, type));
-      if (part > 0)
-        round.state.book(machine,
-                         grant.memory.emplace_back(MemoryBlock{
-                             .type = type, .bytes = part, .nodes = {machine.nodes[node].id}}));
-      missing -= part;
-    }
+    std::vector<MemoryBlock> blocks;
+    const std::uint64_t missing =
+        round.state.find_memory(machine, mems, type, limit.rounded_up(), blocks);
+    for (const MemoryBlock& block : blocks)
+      round.state.book(machine, grant.memory.emplace_back(block));
     if (missing > 0)
       return absl::InvalidArgumentError(
           fmt::format("it gave {}, without room for {}", name_nodes(mems),

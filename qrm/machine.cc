@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "model/text.h"
+#include "model/workload.h"
 
 namespace berth::qrm {
 namespace {
@@ -92,9 +93,7 @@ PcieDistance distance_between(const Machine::Unit& a, const Machine::Unit& b,
 
 DeviceKind kind_of(const Machine::Unit& unit) {
   if (unit.hardware != nullptr) return unit.hardware->kind;
-  const std::string name = lower_case(unit.offer.resource);
-  return name.ends_with("/gpu") || name.starts_with("nvidia.com/mig-") ? DeviceKind::kGpu
-                                                                       : DeviceKind::kOther;
+  return is_gpu_resource(unit.offer.resource) ? DeviceKind::kGpu : DeviceKind::kOther;
 }
 
 void add_devices(const Inventory& inventory, Machine& machine) {

@@ -5,6 +5,7 @@ qrm_sources = files(
   'closest/devices.cc',
   'closest/take.cc',
   'closest/zone.cc',
+  'dead_entries.cc',
   'engine.cc',
   'external.cc',
   'hints/explain_mismatch.cc',
@@ -34,6 +35,6 @@ qrm_sources = files(
 )
 qrm_uses = [model, json]
 qrm = declare_dependency(
-  link_with: static_library('qrm', qrm_sources, dependencies: qrm_uses),
+  link_with: static_library('qrm', qrm_sources, dependencies: qrm_uses, override_options: for_speed),
   dependencies: qrm_uses,
 )

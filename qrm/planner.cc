@@ -12,6 +12,7 @@ namespace berth::qrm {
 namespace {
 
 constexpr int kMostHardTrials = 20;
+constexpr std::size_t kMostContainersTried = 20'000;
 
 std::set<std::string> resources_of(const PodSpec& pod) {
   std::set<std::string> names;
@@ -77,6 +78,7 @@ Verdict Planner::admit(const PodSpec& pod) {
   if (decision.admitted || decision.reason == kInvalidRequest || decision.reason == kPluginError)
     return verdict;
   hard_trials_ = 0;
+  containers_tried_ = 0;
   verdict.largest_fits = largest_fits(pod, decision.refused_container);
   decision.explanation += fits_phrase(engine_->machine(), pod, verdict.largest_fits);
   return verdict;
@@ -119,7 +121,8 @@ Outcome Planner::check_totals(const PodSpec& pod) const {
 }
 
 bool Planner::fits(PodSpec pod, const Fit& fit) {
-  if (hard_trials_ >= kMostHardTrials) return false;
+  containers_tried_ += pod.containers.size();
+  if (hard_trials_ >= kMostHardTrials || containers_tried_ > kMostContainersTried) return false;
   pod.known_qos = pod.qos();
   for (ContainerSpec& container : pod.containers) {
     if (!fit.container.empty() && fit.container != container.name) continue;

@@ -38,7 +38,9 @@ class Planner {
   State state_;
   Resources totals_;
   Plugins* plugins_;
-  int hard_trials_ = 0;  // Those for the pod in hand that hit the work limit.
+  // For the pod in hand: the trials that hit the work limit, and the containers of all trials.
+  int hard_trials_ = 0;
+  std::size_t containers_tried_ = 0;
 };
 
 }  // namespace berth::qrm

@@ -4,6 +4,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "model/status.h"
 #include "model/text.h"
@@ -37,13 +38,21 @@ bool has_product(const Pattern& pattern, std::string product) {
   return pattern.matches(product);
 }
 
-// The driver's word, or else the "80GB" of its name.
-std::optional<std::uint64_t> memory_of(const Device& gpu) {
+struct MemoryBounds {
+  std::uint64_t least = 0;
+  std::uint64_t most = std::numeric_limits<std::uint64_t>::max();
+};
+
+// The driver's word, or else the "80GB" of its name, which is in powers of ten or of two. The name
+// of a Grace module tells the CPU's memory.
+MemoryBounds memory_of(const Device& gpu) {
   static const RE2 size(R"((?i)\b(\d{1,4}) ?GB\b)");
+  static const RE2 grace(R"(\bG[HB][2-9]00\b)");
+  if (const auto bytes = gpu.gpu.memory_bytes) return {.least = *bytes, .most = *bytes};
   std::uint64_t gigabytes = 0;
-  if (gpu.gpu.memory_bytes || !RE2::PartialMatch(gpu.product, size, &gigabytes))
-    return gpu.gpu.memory_bytes;
-  return gigabytes * 1'000'000'000;
+  if (RE2::PartialMatch(gpu.product, grace) || !RE2::PartialMatch(gpu.product, size, &gigabytes))
+    return {};
+  return {.least = gigabytes * 1'000'000'000, .most = gigabytes * kGiB};
 }
 
 // One look at the node. A hopeful one takes what is unknown to be as the profile needs it.
@@ -97,8 +106,9 @@ class Trial {
   }
 
   bool is_large_enough(const Device& gpu) {
-    const auto bytes = memory_of(gpu);
-    if (bytes || profile_->memory_bytes == 0) return bytes.value_or(0) >= profile_->memory_bytes;
+    const auto [least, most] = memory_of(gpu);
+    if (profile_->memory_bytes <= least) return true;
+    if (profile_->memory_bytes > most) return false;
     return hope("The GPUs' memory is unknown; for NVIDIA's, switch nvml on.");
   }
 
@@ -133,10 +143,10 @@ class Trial {
       reason_ = fmt::format("{}, and the node has {}.", need, census(models));
     } else if (large.size() < wanted()) {
       const Machine::Unit* smallest = std::ranges::min(
-          models, {}, [](const Machine::Unit* unit) { return memory_of(*unit->hardware); });
+          models, {}, [](const Machine::Unit* unit) { return memory_of(*unit->hardware).most; });
       reason_ = fmt::format("{} with {} of memory, and the {} has {}.", need,
                             format_bytes(profile_->memory_bytes), product_of(*smallest->hardware),
-                            format_bytes(memory_of(*smallest->hardware).value_or(0)));
+                            format_bytes(memory_of(*smallest->hardware).most));
     } else {
       reason_ = fmt::format("{} of one model and resource, and of the {}, {}.", need, census(large),
                             obstacles.empty() ? "too few are alike" : name_some(obstacles));

@@ -21,6 +21,18 @@ std::uint64_t State::free_memory(const Machine& machine, int position,
   return free;
 }
 
+std::uint64_t State::find_memory(const Machine& machine, const NodeSet& nodes,
+                                 const std::string& type, std::uint64_t bytes,
+                                 std::vector<MemoryBlock>& blocks) const {
+  for (const int node : Bits{machine.mask_of(nodes)}) {
+    const std::uint64_t part = std::min(bytes, free_memory(machine, node, type));
+    if (part > 0)
+      blocks.push_back({.type = type, .bytes = part, .nodes = {machine.nodes[node].id}});
+    bytes -= part;
+  }
+  return bytes;
+}
+
 Units State::free_units(const Machine& machine, std::string_view resource) const {
   std::vector<std::string_view> held;
   for (const Grant& grant : grants) {

@@ -29,6 +29,10 @@ struct State {
   }
   [[nodiscard]] std::uint64_t free_memory(const Machine& machine, int position,
                                           const std::string& type) const;
+  // Adds blocks of free memory to `blocks`, from the nodes in id order, and returns what is
+  // missing.
+  std::uint64_t find_memory(const Machine& machine, const NodeSet& nodes, const std::string& type,
+                            std::uint64_t bytes, std::vector<MemoryBlock>& blocks) const;
   // The healthy units of a resource that nobody holds, in the machine's order.
   [[nodiscard]] Units free_units(const Machine& machine, std::string_view resource) const;
 

@@ -8,6 +8,8 @@
 namespace berth::render {
 namespace {
 
+constexpr std::size_t kWidth = 100;
+
 constexpr std::size_t kGap = 2;
 
 bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80; }
@@ -26,8 +28,7 @@ std::vector<std::size_t> column_widths(const std::vector<Row>& rows, std::size_t
   return widths;
 }
 
-}  // namespace
-
+// Breaks at spaces and commas where it can.
 std::vector<std::string> wrap(std::string_view text, std::size_t width) {
   const std::string clean = printable(text);
   std::string_view rest = clean;
@@ -44,6 +45,8 @@ std::vector<std::string> wrap(std::string_view text, std::size_t width) {
   lines.emplace_back(rest);
   return lines;
 }
+
+}  // namespace
 
 std::string paragraph(std::string_view label, std::string_view text) {
   std::string out;

@@ -8,11 +8,6 @@
 
 namespace berth::render {
 
-inline constexpr std::size_t kWidth = 100;
-
-// Breaks at spaces and commas where it can.
-std::vector<std::string> wrap(std::string_view text, std::size_t width);
-
 // `text` after `label`, with further lines indented to match.
 std::string paragraph(std::string_view label, std::string_view text);
 

@@ -5,6 +5,7 @@
 #include "model/text.h"
 #include "model/topology.h"
 #include "model/units.h"
+#include "model/workload.h"
 #include "render/layout.h"
 #include "render/phrases.h"
 #include "render/text.h"
@@ -110,8 +111,7 @@ class Drawing {
           (limit == 0 && row.assigned() == 0)) {
         continue;
       }
-      const bool bytes =
-          row.resource() == kMemoryResource || row.resource().starts_with("hugepages-");
+      const bool bytes = is_memory_resource(row.resource());
       const auto amount = [&](bool known, std::uint64_t value) -> std::string {
         if (!known) return "?";
         return bytes ? format_bytes(value) : std::to_string(value);

@@ -50,13 +50,30 @@ need() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# Builds the named Meson targets. Warnings are errors in CI only, so that a newer compiler
-# cannot stop a user's build.
-build() {
+# usage: build_in FOLDER SETUP_OPTIONS TARGET...
+# Warnings are errors in CI only, so that a newer compiler cannot stop a user's build.
+build_in() {
+  local options
+  read -ra options <<<"$2"
   need "${BUILD_PACKAGES[@]}"
   export CCACHE_DIR=$CACHE/ccache CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
-  if [ ! -f build/build.ninja ]; then
-    meson setup build "-Dwerror=$([ -n "${CI:-}" ] && echo true || echo false)" >&2
+  if [ ! -f "$1/build.ninja" ]; then
+    meson setup "$1" "-Dwerror=$([ -n "${CI:-}" ] && echo true || echo false)" "${options[@]}" >&2
   fi
-  meson compile -C build -j "$(nproc)" "$@" >&2
+  meson compile -C "$1" -j "$(nproc)" "${@:3}" >&2
+}
+
+build() { build_in build "" "$@"; }
+
+# usage: build_sanitized address|thread TARGET...   Into build/address or build/thread.
+# The first also has UBSan, and libFuzzer's counters, so that one build serves the tests and fuzzing.
+build_sanitized() {
+  local sanitizers=$1 flags="-g1 -fno-sanitize-recover=all"
+  if [ "$1" = address ]; then
+    sanitizers+=,undefined
+    flags+=" -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp"
+  fi
+  need clang-19 libclang-rt-19-dev llvm-19
+  CXX="ccache clang++-19" CXXFLAGS=$flags \
+    build_in "build/$1" "-Db_sanitize=$sanitizers -Db_lundef=false -Doptimization=0" "${@:2}"
 }

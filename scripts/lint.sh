@@ -15,7 +15,7 @@ clang-format-19 --dry-run --Werror "${sources[@]}"
 shellcheck --external-sources "${scripts[@]}"
 
 # The build generates headers, and records which headers each file includes.
-build berth berth-example-plugin berth-tests berth-bench nvml-stand-in lab-device-plugin
+build
 export PASSED=$CACHE/tidy
 mkdir -p "$PASSED"
 TOOLS=$({

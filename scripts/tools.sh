@@ -20,13 +20,14 @@ use_prometheus() {
   PATH=$PATH:$folder
 }
 
-# A control plane, kubectl and Helm, from conda-forge. Fails without micromamba.
+# A control plane, kubectl, Helm and grpcurl, from conda-forge. Fails without micromamba.
 use_kubernetes() {
   local folder=$CACHE/tools/kubernetes-$KUBERNETES
-  if [ ! -x "$folder/bin/kube-apiserver" ]; then
+  if [ ! -x "$folder/bin/kube-apiserver" ] || [ ! -x "$folder/bin/grpcurl" ]; then
     command -v micromamba >/dev/null || return
+    rm -rf "$folder"
     micromamba create -q -y -p "$folder" -c conda-forge "kubernetes-server=$KUBERNETES" \
-      "kubernetes-client=$KUBERNETES" kubernetes-helm etcd >&2 || return
+      "kubernetes-client=$KUBERNETES" kubernetes-helm etcd grpcurl >&2 || return
   fi
   PATH=$folder/bin:$PATH
 }

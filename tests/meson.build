@@ -1,19 +1,27 @@
 # Tests are not optimised: they compile in half the time, and spend their own on waiting.
 unoptimised = ['optimization=0']
 
+test_flags = get_option('b_sanitize') == 'none' ? [] : ['-DBERTH_SANITIZED']
+
 support = declare_dependency(
-  link_with: static_library('support', 'support/agent.cc', 'support/machines.cc',
-                            'support/scripted_node.cc', 'support/scripted_nri.cc',
-                            dependencies: [demo, qrm], override_options: unoptimised),
+  link_with: static_library('support', 'support/agent.cc', 'support/cluster.cc', 'support/machines.cc',
+                            'support/process_stats.cc', 'support/scripted_node.cc', 'support/scripted_nri.cc',
+                            dependencies: [demo, qrm], cpp_args: test_flags, override_options: unoptimised),
   dependencies: [demo, qrm],
+  compile_args: test_flags,
 )
+simulation = static_library('simulation', 'simulation/invariants.cc', 'simulation/simulation.cc',
+                            'simulation/sources.cc', 'simulation/world.cc',
+                            dependencies: [support, daemon], override_options: unoptimised)
 
 nvml_stand_in = shared_module('nvml-stand-in', 'support/nvml_stand_in.cc',
                               include_directories: '..', override_options: unoptimised)
+many_cpus = shared_module('many-cpus', 'support/many_cpus.cc', dependencies: dependency('dl'))
 
 # Where the CUDA toolkit puts nvml.h.
 cuda_headers = '/usr/local/cuda/include'
 test_sources = files(
+  'docs_test.cc',
   'e2e/admission_test.cc',
   'e2e/api_faults_test.cc',
   'e2e/command_line_test.cc',
@@ -23,12 +31,14 @@ test_sources = files(
   'e2e/enforce_test.cc',
   'e2e/fleet_test.cc',
   'e2e/kubelet_faults_test.cc',
+  'e2e/limits_test.cc',
   'e2e/node_api_test.cc',
   'e2e/plan_test.cc',
   'e2e/profiles_test.cc',
   'e2e/publish_test.cc',
   'e2e/serving_test.cc',
   'project_test.cc',
+  'simulation/simulation_test.cc',
   'unit/agent/enforcement_test.cc',
   'unit/agent/kernel_checks_test.cc',
   'unit/agent/placement_checks_test.cc',
@@ -49,14 +59,27 @@ test_sources = files(
   'unit/qrm/preference_test.cc',
 )
 suites = executable('berth-tests', test_sources, ttrpc.get_variable('suite'),
-  'support/cluster.cc', 'support/fixtures.cc', 'support/main.cc', 'support/scene.cc',
+  'support/fixtures.cc', 'support/main.cc', 'support/scene.cc',
+  link_with: simulation,
   cpp_args: '-idirafter' + cuda_headers,
   dependencies: [support, daemon, cpp.find_library('rapidcheck'), dependency('openssl')],
   override_options: unoptimised,
 )
-test('berth', suites, depends: [berth, example_plugin, nvml_stand_in], workdir: meson.project_source_root(), timeout: 900)
+test('berth', suites, depends: [berth, example_plugin, nvml_stand_in, many_cpus],
+     workdir: meson.project_source_root(), timeout: 900)
 
-executable('berth-bench', 'bench/bench.cc', 'bench/enforcement.cc', 'bench/policies.cc',
-           dependencies: [support, placement], override_options: unoptimised)
+executable('berth-bench', 'bench/enforcement.cc', 'bench/main.cc', 'bench/policies.cc', 'bench/reactions.cc',
+           'bench/scaling.cc', 'bench/serving.cc', 'bench/soak.cc', 'bench/steady.cc',
+           link_with: simulation, dependencies: [support, daemon], override_options: unoptimised)
+executable('berth-baseline', 'bench/baseline.cc', dependencies: protos)
+
+fuzz_targets = static_library('fuzz-targets', 'fuzz/targets.cc', dependencies: [support, placement],
+                              override_options: unoptimised)
+if cpp.get_id() == 'clang' and get_option('b_sanitize').startswith('address')
+  executable('berth-fuzz', link_whole: fuzz_targets, link_args: '-fsanitize=fuzzer',
+             dependencies: [support, placement])
+  executable('ttrpc-fuzz', ttrpc.get_variable('fuzz_target'), link_args: '-fsanitize=fuzzer',
+             dependencies: providers)
+endif
 
 subdir('lab')

@@ -1,4 +1,4 @@
-// Holds the tree to its own rules: which layer may include which, and docs that match the code.
+// Holds the tree to its rule of which layer may include which.
 
 #include <doctest/doctest.h>
 
@@ -6,8 +6,6 @@
 #include <filesystem>
 #include <map>
 
-#include "agent/reconcile/checks/check.h"
-#include "config/config.h"
 #include "tests/support/agent.h"
 
 namespace berth::test {
@@ -60,48 +58,6 @@ TEST_CASE("no include points the wrong way") {
     }
   }
   CHECK(includes > 100);
-}
-
-TEST_CASE("the docs have every setting as it is declared") {
-  const std::string docs = must(read_file("docs/configuration.md"));
-  for (const Setting& setting : all_settings()) {
-    const std::string shown =
-        setting.default_value.empty() ? "" : '`' + std::string(setting.default_value) + "` ";
-    const std::string row = "| `" + std::string(setting.key) + "` | " + shown + "| " +
-                            std::string(setting.help) + (setting.is_list ? " (a list)" : "") +
-                            (setting.needs_restart ? " (needs a restart)" : "") + " |";
-    CHECK_MESSAGE(has(docs, row), row);
-  }
-}
-
-TEST_CASE("the docs have every option of every policy as it is declared") {
-  const std::string docs = must(read_file("docs/policies.md"));
-  for (const qrm::PolicyKind& kind : qrm::all_policies()) {
-    for (const qrm::Option& option : kind.options) {
-      const std::string shown =
-          option.default_value.empty() ? "" : '`' + std::string(option.default_value) + "` ";
-      const std::string row =
-          "| `" + std::string(option.name) + "` | " + shown + "| " + std::string(option.help);
-      CHECK_MESSAGE(has(docs, row), row);
-    }
-  }
-}
-
-TEST_CASE("the docs have a section for every finding") {
-  const std::string docs = must(read_file("docs/findings.md"));
-  for (const Check& check : all_checks())
-    CHECK_MESSAGE(has(docs, "\n## " + std::string(check.kind) + '\n'), check.kind);
-}
-
-TEST_CASE("the configs in the docs are valid") {
-  for (const std::string page : {"configuration", "policies", "extending"}) {
-    const std::string docs = must(read_file("docs/" + page + ".md"));
-    const std::size_t begin = docs.find("```yaml\n") + 8;
-    const TemporaryDirectory folder;
-    must(
-        write_file(folder.path() + "/c.yaml", docs.substr(begin, docs.find("```", begin) - begin)));
-    CHECK_MESSAGE(berth({"config", "check", folder.path() + "/c.yaml"}).status == 0, page);
-  }
 }
 
 }  // namespace

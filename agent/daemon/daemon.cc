@@ -32,11 +32,23 @@ absl::Status keep_off_the_kubelet(const Config& config) {
   theirs.push_back(HostRoot(config.host_root).resolve(kDevicePluginDirectory) + "/kubelet.sock");
   for (const std::string& path : theirs) {
     if (same_place(path, ours) || same_place(path, fresh_socket_beside(ours)) ||
-        (!config.plugin_dir.empty() && same_place(path, config.plugin_dir + "/kubelet.sock"))) {
+        (!config.plugin_dir.empty() && same_place(path, plugin_host_socket(config.plugin_dir)))) {
       return absl::InvalidArgumentError(path + ": is the kubelet's socket; give Berth another");
     }
   }
   return absl::OkStatus();
+}
+
+// With the siblings that a policy keeps idle.
+CpuSet quiet_cpus(const NodeView& view) {
+  CpuSet cpus = view.kubelet.unlisted_cpus;
+  for (const PodView& pod : view.pods) {
+    if (pod.counts()) cpus |= pod.exclusive_cpus();
+  }
+  for_each_container(view, [&](const PodView&, const ContainerView& container) {
+    if (container.placed_by_berth) cpus |= container.decision->idle;
+  });
+  return cpus;
 }
 
 void log_source(const SourceState& source) {
@@ -85,7 +97,7 @@ Daemon::Daemon(ConfigSource source, ConfigWatch watch, Config config)
   servers_ = std::make_unique<Servers>(
       board_, HostRoot(config_->host_root),
       [kubelet = readers_.at(Source::kKubelet).thread.get()] { kubelet->want(Clock::now()); },
-      planning());
+      links());
 }
 
 std::shared_ptr<const Config> Daemon::shared_config() const {
@@ -93,17 +105,22 @@ std::shared_ptr<const Config> Daemon::shared_config() const {
   return config_;
 }
 
-Planning Daemon::planning() {
+AgentLinks Daemon::links() {
   return {.plan =
               [this](const NodeState& node, const v1::PlanRequest& request) {
                 const auto config = shared_config();
                 std::optional<PluginCalls> calls;
-                if (plugins_) calls.emplace(*plugins_, config->plugin_timeout);
+                if (plugins_)
+                  calls.emplace(*plugins_, config->plugin_timeout, Clock::now() + kLongestPlan);
                 return make_plan(node, request, *config, calls ? &*calls : nullptr);
               },
           .profiles =
               [this](const NodeState& node, const v1::ProfilesRequest& request) {
                 return check_profiles(node, request, *shared_config());
+              },
+          .standing_profiles =
+              [this, verdicts = StandingVerdicts()](const NodeState& node) mutable {
+                return verdicts.on(node, shared_config());
               },
           .rooms = [this](const NodeState& node) { return room_on(node, *shared_config()); },
           .stats = [this] { return enforcer_->stats(); },
@@ -179,7 +196,7 @@ void Daemon::run(const Signals& signals) {
 
     step(Tick());
     publish();
-    ask_sources();
+    follow_view();
     systemd.alive(now);
     servers_->pod_resources().give_up_before(now - 3s - 2 * config_->kubelet_timeout);
     // A little over the default poll, so that the polls do the waking.
@@ -229,19 +246,26 @@ void Daemon::publish() {
   publisher_->offer(config_, bulletin->node);
 }
 
-// Reads a source early when what it is asked about has changed, or a hold needs confirming.
-void Daemon::ask_sources() {
+void Daemon::follow_view() {
   const auto view = board_.latest()->node.view;
-  const bool changed = std::exchange(asked_revision_, view->revision) != view->revision;
+  const bool changed = std::exchange(followed_revision_, view->revision) != view->revision;
+  ask_sources(*view, changed);
+  if (changed && view->kubelet.known)
+    affinity_.keep_off(quiet_cpus(*view),
+                       view->topology->online - view->topology->isolated.value_or(CpuSet()));
+}
+
+// Reads a source early when what it is asked about has changed, or a hold needs confirming.
+void Daemon::ask_sources(const NodeView& view, bool changed) {
   for (auto& [source, reader] : readers_) {
     if (!on_.contains(source)) continue;
     if (const auto due = reconciler_.confirmation_due(source)) reader.thread->want(*due);
     if (!changed) continue;
-    const std::size_t question = std::hash<std::string>()(reader.thread->probe().question(*view));
+    const std::size_t question = std::hash<std::string>()(reader.thread->probe().question(view));
     if (std::exchange(reader.question, question) != question) reader.thread->want(Clock::now());
   }
   // So that the end of settling is seen in time, however long the poll interval.
-  if (view->kubelet.settling) readers_.at(Source::kKubelet).thread->want(Clock::now() + 1s);
+  if (view.kubelet.settling) readers_.at(Source::kKubelet).thread->want(Clock::now() + 1s);
 }
 
 void Daemon::apply_config() {

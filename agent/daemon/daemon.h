@@ -14,11 +14,13 @@
 #include "agent/publish/publisher.h"
 #include "agent/serve/servers.h"
 #include "config/config_source.h"
+#include "providers/os/affinity.h"
 #include "providers/os/signals.h"
 
 namespace berth {
 
-// The agent: it wires the sources to the Reconciler, and the Reconciler to the servers.
+// The agent: it wires the sources to the Reconciler, and its view to the servers, the Enforcer, the
+// device plugin and the Publisher.
 class Daemon {
  public:
   // Loads the config and the topology, and starts serving. Only the admin's mistakes fail here;
@@ -47,7 +49,8 @@ class Daemon {
   void take(const Observation& observation);
   void step(const Event& event);
   void publish();
-  void ask_sources();
+  void follow_view();
+  void ask_sources(const NodeView& view, bool changed);
   void switch_source(Source source, bool on, Duration valid_for);
   void set_config(Config config);
   void apply_config();
@@ -56,7 +59,7 @@ class Daemon {
   void follow_node_labels();
   // For the servers' threads.
   [[nodiscard]] std::shared_ptr<const Config> shared_config() const;
-  [[nodiscard]] Planning planning();
+  [[nodiscard]] AgentLinks links();
 
   ConfigSource source_;
   ConfigWatch config_watch_;
@@ -67,7 +70,8 @@ class Daemon {
 
   Reconciler reconciler_;
   Board board_;
-  std::uint64_t asked_revision_ = 0;
+  std::uint64_t followed_revision_ = 0;
+  OwnAffinity affinity_;
 
   Waiter waiter_;
   std::atomic<bool> stopping_ = false;

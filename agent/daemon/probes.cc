@@ -229,14 +229,8 @@ Probe usage_probe(const HostRoot& root) {
                                      .cgroup = container.cgroup.path,
                                      .detailed = is_detailed(pod, container)});
                 });
-                std::set<std::string> pools;
-                for (const NumaNode& node : in.view.topology->nodes) {
-                  for (const auto& [resource, bytes] : node.memory) {
-                    if (resource != kMemoryResource && bytes > 0) pools.insert(resource);
-                  }
-                }
-                take(read_usage(root, targets, {pools.begin(), pools.end()}), &Readings::usage,
-                     out);
+                take(read_usage(root, targets, in.view.topology->hugepage_pools()),
+                     &Readings::usage, out);
               }};
 }
 

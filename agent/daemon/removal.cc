@@ -4,6 +4,7 @@
 
 #include "agent/daemon/read_once.h"
 #include "agent/deviceplugin/device_plugin.h"
+#include "agent/placement/plugin_host.h"
 #include "agent/placement/release.h"
 #include "agent/publish/kept_labels.h"
 #include "agent/publish/publisher.h"
@@ -20,7 +21,7 @@ absl::Status remove_own_files(const Config& config) {
   const std::string socket = config.socket_path();
   std::vector<std::string> sockets = device_plugin_sockets(HostRoot(config.host_root));
   sockets.insert(sockets.end(), {fresh_socket_beside(socket), socket});
-  if (!config.plugin_dir.empty()) sockets.push_back(config.plugin_dir + "/kubelet.sock");
+  if (!config.plugin_dir.empty()) sockets.push_back(plugin_host_socket(config.plugin_dir));
   absl::Status status;
   for (const std::string& path : sockets) status.Update(remove_stale_socket(path));
 
@@ -28,8 +29,8 @@ absl::Status remove_own_files(const Config& config) {
   status.Update(remove_file(publish::kept_labels_path(config.state_dir)));
   // A ledger that is still there has pins that are yet to be undone.
   if (!exists(ledger)) {
-    for (const std::string& path :
-         {ledger + ".damaged", lock_path_of(ledger), released_marker(config.state_dir)})
+    for (const std::string& path : {damaged_ledger_path(config.state_dir), lock_path_of(ledger),
+                                    released_marker(config.state_dir)})
       status.Update(remove_file(path));
   }
   // These go only if they are empty, and no mount point.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "providers/kubelet/checkpoints.h"
 #include "providers/os/directory_watch.h"
 #include "providers/os/log.h"
 
@@ -42,12 +43,23 @@ std::shared_ptr<const PluginInputs> DevicePlugin::latest() const {
   return inputs_;
 }
 
+// Without the kubelet's lists we cannot see what other plugins offer. But after a boot it admits
+// the pods that need us before its lists can be believed, so what was ours before is offered at
+// once.
+bool DevicePlugin::may_start(const Config& config, const NodeState& node) const {
+  if (!node.has_tried(Source::kGpu) || !node.has_tried(Source::kNvml)) return false;
+  if (node.view->kubelet.known) return true;
+  auto before = read_registered_devices(directory_ + '/' + kDeviceCheckpointName)
+                    .value_or(RegisteredDevices());
+  return std::ranges::any_of(config.devices, [&](const DeviceResource& resource) {
+    return std::ranges::any_of(before[resource.name], is_own_id);
+  });
+}
+
 void DevicePlugin::offer(const std::shared_ptr<const Config>& config, const NodeState& node,
                          TimePoint now) {
   if (config->devices.empty() && !thread_.joinable()) return;
-  // Until then we would not see what other plugins offer. A kubelet that is settling is not waited
-  // for, since it is admitting the pods that need us.
-  if (!node.has_tried(Source::kKubelet) || !node.has_tried(Source::kGpu)) return;
+  if (!thread_.joinable() && !may_start(*config, node)) return;
   const auto before = latest();
   if (config == config_ && node.view == before->node.view && node.gpu == before->node.gpu &&
       now < next_look_)
@@ -61,6 +73,10 @@ void DevicePlugin::offer(const std::shared_ptr<const Config>& config, const Node
     inputs_ = after;
   }
   log_health(before->offers, after->offers);
+  for (const DeviceResource& resource : config->devices) {
+    if (reloaded && !after->offers.resources.contains(resource.name))
+      log::warning(resource.name + " has no device to offer here; berth topology lists the GPUs");
+  }
   if (reloaded || after->offers != before->offers) waiter_.wake();
   if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
 }

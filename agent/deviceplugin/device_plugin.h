@@ -32,6 +32,7 @@ class DevicePlugin {
 
  private:
   [[nodiscard]] std::shared_ptr<const PluginInputs> latest() const;
+  [[nodiscard]] bool may_start(const Config& config, const NodeState& node) const;
   void run();
 
   std::string directory_;

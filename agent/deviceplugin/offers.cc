@@ -6,13 +6,14 @@
 #include <set>
 
 #include "model/text.h"
+#include "model/workload.h"
 
 namespace berth {
 namespace {
 
 constexpr std::string_view kAllDevices = "all";
 
-// The device and the share, if it has the form of our ids. No vendor's plugin uses that.
+// The device and the share, if it has the form of our ids.
 std::optional<std::pair<std::string_view, int>> parse_own_id(std::string_view id) {
   const std::size_t colons = id.rfind("::");
   if (colons == std::string_view::npos) return std::nullopt;
@@ -73,6 +74,8 @@ std::map<std::string, std::set<std::string>> own_holds(const NodeView& view) {
 
 }  // namespace
 
+bool is_own_id(std::string_view id) { return parse_own_id(id).has_value(); }
+
 std::string OfferedResource::id_of(std::string_view device, int share) {
   return fmt::format("{}::{}", device, share);
 }
@@ -96,21 +99,37 @@ void OfferBook::look_at_devices(const NodeState& node) {
       card.device = *whole;
       card.device.gpu = details;
     }
+    // A GPU that has failed may be why NVML no longer answers.
+    const auto before = known_.find(card.device.pci_address);
+    if (before != known_.end() && node.find(Source::kNvml) != nullptr && !node.nvml &&
+        card.driver == "nvidia" && card.device.gpu.health != Health::kUnhealthy &&
+        !before->second.card.device.gpu.uuid.empty())
+      card.device.gpu = before->second.card.device.gpu;
     known_[card.device.pci_address] = {.card = card, .present = true};
   }
 }
 
+void OfferBook::see_rival(const DeviceView& device, TimePoint now) {
+  if (is_own_id(device.id)) return;
+  const Rival rival{.resource = device.resource, .seen = now};
+  if (!device.pci_address.empty()) {
+    rival_devices_[device.pci_address] = rival;
+  } else if (is_gpu_resource(device.resource)) {
+    // An index, or a MIG slice without NVML, could be any of its vendor's GPUs.
+    for (const auto& [address, known] : known_) {
+      if (device.resource.starts_with(vendor_name(known.card.device.vendor_id) + ".com/"))
+        rival_devices_[address] = rival;
+    }
+  }
+}
+
 void OfferBook::look_at_rivals(const NodeView& view, TimePoint now) {
-  const auto see = [&](const DeviceView& device) {
-    if (!parse_own_id(device.id) && !device.pci_address.empty())
-      rival_devices_[device.pci_address] = {.resource = device.resource, .seen = now};
-  };
   for (const DeviceView& device : view.allocatable_devices) {
-    see(device);
-    if (!parse_own_id(device.id)) rival_resources_[device.resource] = now;
+    see_rival(device, now);
+    if (!is_own_id(device.id)) rival_resources_[device.resource] = now;
   }
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
-    std::ranges::for_each(container.devices, see);
+    for (const DeviceView& device : container.devices) see_rival(device, now);
   });
   if (!view.kubelet.known) return;
   std::erase_if(rival_devices_,
@@ -167,7 +186,9 @@ Offers OfferBook::step(const std::vector<DeviceResource>& resources, const NodeS
             fmt::format("{} leaves out {}: already offered or held as {}.", spec.name,
                         name_some(addresses), other));
     }
-    if (!resource.devices.empty()) offers.resources[spec.name] = std::move(resource);
+    // Were our stream to end, the kubelet would drop the plugin that has taken the name.
+    if (!resource.devices.empty() || resource.contested)
+      offers.resources[spec.name] = std::move(resource);
   }
   return offers;
 }

@@ -34,7 +34,8 @@ struct OfferedResource {
 };
 
 struct Offers {
-  std::map<std::string, OfferedResource> resources;  // By name; only those that have a device.
+  std::map<std::string, OfferedResource>
+      resources;  // By name; those that have a device or are contested.
   DevicePluginReading report;
   bool operator==(const Offers&) const = default;
 };
@@ -59,6 +60,7 @@ class OfferBook {
   };
 
   void look_at_devices(const NodeState& node);
+  void see_rival(const DeviceView& device, TimePoint now);
   void look_at_rivals(const NodeView& view, TimePoint now);
   [[nodiscard]] bool has_virtual_functions(const std::string& address) const;
 
@@ -66,6 +68,9 @@ class OfferBook {
   std::map<std::string, Rival> rival_devices_;
   std::map<std::string, TimePoint> rival_resources_;
 };
+
+// Whether the id has the form of ours, which no vendor's plugin uses.
+bool is_own_id(std::string_view id);
 
 // Fails if `wanted` lacks an id of `running` that a pod holds, or may hold.
 absl::Status check_nothing_is_taken_away(const Offers& running, const Offers& wanted,

@@ -18,7 +18,7 @@ constexpr std::size_t kMostStreams = 8;
 constexpr std::size_t kSocketNameSize = std::string_view("berth-01234567.sock").size();
 
 v1beta1::DevicePluginOptions plugin_options() {
-  // No PreStartContainer: a container must be able to restart while Berth is down.
+  // PreStartContainer is not required: a container must be able to restart while Berth is down.
   v1beta1::DevicePluginOptions options;
   options.set_get_preferred_allocation_available(true);
   return options;
@@ -138,8 +138,11 @@ absl::Status PluginEndpoint::join(const std::function<bool()>& interrupted) {
 
 absl::Status PluginEndpoint::tend(const OfferedResource& offered,
                                   const std::function<bool()>& interrupted) {
+  // The kubelet would take our list for the other plugin's.
+  displaced_ = displaced_ || offered.contested;
+  if (offered.contested) return absl::OkStatus();
   const TimePoint now = Clock::now();
-  const bool streaming = send_list();
+  const bool streaming = !displaced_ && send_list();
   const std::optional<FileIdentity> kubelet = identity_of(kubelet_path_);
   const bool restarted = std::exchange(kubelet_, kubelet) != kubelet;
   if (restarted || (streaming && now - joined_ > 10s)) {
@@ -149,12 +152,13 @@ absl::Status PluginEndpoint::tend(const OfferedResource& offered,
   bool waiting = false;
   {
     const std::lock_guard lock(mutex_);
-    waiting = awaits_stream_ && status_.ok() && now - joined_ < 10s;
+    waiting = !displaced_ && awaits_stream_ && status_.ok() && now - joined_ < 10s;
   }
   if (!restarted && server_ && own_ == identity_of(path_) && (streaming || waiting))
     return absl::OkStatus();
-  if (offered.contested) return absl::OkStatus();
   if (now < next_attempt_) return status_;
+
+  displaced_ = false;
 
   status_ = with_context(join(interrupted), resource_);
   joined_ = Clock::now();

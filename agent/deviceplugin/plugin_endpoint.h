@@ -55,7 +55,8 @@ class PluginEndpoint {
   std::optional<FileIdentity> kubelet_;  // The socket that we last tried.
   std::optional<FileIdentity> own_;
   absl::Status status_;
-  int attempts_ = 0;  // Since a stream last lasted.
+  int attempts_ = 0;        // Since a stream last lasted.
+  bool displaced_ = false;  // Another plugin has had the name since we registered.
   TimePoint joined_;
   TimePoint next_attempt_;
 

@@ -11,14 +11,6 @@
 namespace berth {
 namespace {
 
-const PodView* listed_pod(const NodeView& view, const std::string& namespace_name,
-                          const std::string& name) {
-  const auto found = std::ranges::find_if(view.pods, [&](const PodView& pod) {
-    return pod.listed && pod.name == name && pod.namespace_name == namespace_name;
-  });
-  return found == view.pods.end() ? nullptr : &*found;
-}
-
 qrm::Offer offer_for(const PluginDevice& device, const NodeView& view, const DeviceIndex& index) {
   for (const DeviceView& offered : view.allocatable_devices) {
     if (offered.id == device.id && offered.resource == device.resource)
@@ -36,13 +28,7 @@ qrm::Offer offer_for(const PluginDevice& device, const NodeView& view, const Dev
 // By default containerd does not tell a container's hugepages. Its pod's limit bounds them.
 void add_hugepages(const RuntimeSpec& runtime, const Topology& topology, const CgroupTree* tree,
                    ContainerSpec& container) {
-  std::set<std::string> pools;
-  for (const NumaNode& node : topology.nodes) {
-    for (const auto& [type, bytes] : node.memory) {
-      if (type != kMemoryResource && bytes > 0) pools.insert(type);
-    }
-  }
-  for (const std::string& pool : pools) {
+  for (const std::string& pool : topology.hugepage_pools()) {
     std::optional<std::uint64_t> limit;
     if (runtime.hugepages.contains(pool)) limit = runtime.hugepages.at(pool);
     if (!limit && tree != nullptr)
@@ -59,7 +45,7 @@ void add_hugepages(const RuntimeSpec& runtime, const Topology& topology, const C
 std::optional<std::set<std::string>> staying_containers(const NodeView& view,
                                                         const std::string& namespace_name,
                                                         const std::string& pod) {
-  const PodView* listed = listed_pod(view, namespace_name, pod);
+  const PodView* listed = find_listed(view, namespace_name, pod);
   if (listed == nullptr) return std::nullopt;
   std::set<std::string> names;
   for (const ContainerView& container : listed->containers) {
@@ -72,7 +58,7 @@ KubeletGift find_gift(const RuntimeSpec& container, const NodeView& view, bool v
                       const std::optional<DeviceCheckpoint>& checkpoint) {
   KubeletGift gift;
   const PodView* pod =
-      view_is_fresh ? listed_pod(view, container.namespace_name, container.pod_name) : nullptr;
+      view_is_fresh ? find_listed(view, container.namespace_name, container.pod_name) : nullptr;
   if (pod != nullptr && !pod->carried)
     gift.staying = staying_containers(view, container.namespace_name, container.pod_name);
   // Without a checkpoint, an init container is placed as if it had no devices.
@@ -151,10 +137,6 @@ std::optional<Arrival> make_arrival(RuntimeSpec container, KubeletGift gift,
                           .containers = {std::move(spec)},
                           .known_qos = qos},
                   .hooked = is_hooked(container, gift, topology)};
-  // One of kubectl's holds the whole manifest, and the spec is kept for the container's life.
-  std::erase_if(arrival.pod.annotations, [](const auto& entry) {
-    return entry.second.size() > 16 * kKiB || entry.first.starts_with("kubectl.kubernetes.io/");
-  });
   if (tree != nullptr) arrival.actual = read_pin(*tree, container.cgroup);
   arrival.runtime = std::move(container);
   arrival.gift = std::move(gift);

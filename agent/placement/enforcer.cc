@@ -11,13 +11,12 @@
 namespace berth {
 
 TimePoint Enforcer::Inputs::read_at(Source source) const {
-  const auto found = std::ranges::find(node.sources, source, &SourceState::source);
-  return found == node.sources.end() ? TimePoint() : found->last_good.value_or(TimePoint());
+  const SourceState* found = node.find(source);
+  return found == nullptr ? TimePoint() : found->last_good.value_or(TimePoint());
 }
 
 bool Enforcer::Inputs::is_up(Source source) const {
-  const auto found = std::ranges::find(node.sources, source, &SourceState::source);
-  return found != node.sources.end() && found->up;
+  return node.find(source) != nullptr && node.find(source)->up;
 }
 
 Enforcer::~Enforcer() {

@@ -22,8 +22,8 @@ namespace berth {
 
 // Makes the Placer's decisions real, on two threads that start when they are first needed. One
 // answers NRI (enforcer_nri.cc). The other goes round: it adopts and releases by the runtime's
-// lists, reads each cgroup, and sends by CRI what differs (enforcer_round.cc). They take turns at
-// the Placer, and neither calls the runtime while it has its turn.
+// lists (enforcer_survey.cc), reads each cgroup, and sends by CRI what differs (enforcer_round.cc).
+// They take turns at the Placer, and neither calls the runtime while it has its turn.
 class Enforcer final : private NriHandler {
  public:
   struct Links {

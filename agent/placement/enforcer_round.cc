@@ -54,8 +54,7 @@ TimePoint Enforcer::round(const Inputs& in) {
   if (!is_needed(config)) return TimePoint::max();
 
   // At start-up, the runtime's first answer is on its way.
-  const auto runtime = std::ranges::find(in.node.sources, Source::kRuntime, &SourceState::source);
-  if (runtime == in.node.sources.end() || runtime->reads == 0) return Clock::now() + 1s;
+  if (!in.node.has_tried(Source::kRuntime)) return Clock::now() + 1s;
 
   const auto tree = CgroupTree::find(root_);
   absl::Status status = tree.status();
@@ -103,7 +102,6 @@ std::optional<Trouble> Enforcer::prepare(const Inputs& in, const KubeletGate::Ve
         "Set mode: observe, or remove " + released_marker(config.state_dir) + " to enforce again.");
   } else if (enforcing && !ledger_lock_.valid()) {
     auto lock = lock_ledger(config.state_dir);
-
     // A full or read-only disk must not keep containers from their places.
     if (absl::IsAlreadyExists(lock.status()))
       trouble = refusal(lock.status(), "Run one agent on a node.");
@@ -149,7 +147,7 @@ std::vector<Placement> Enforcer::load_ledger(const Config& config) {
   auto ledger = read_ledger(path);
   if (ledger.ok()) return std::move(ledger->placements);
   if (absl::IsNotFound(ledger.status())) return {};
-  const bool kept = std::rename(path.c_str(), (path + ".damaged").c_str()) == 0;
+  const bool kept = std::rename(path.c_str(), damaged_ledger_path(config.state_dir).c_str()) == 0;
   log::warning(fmt::format("{}; {}rebuilding it from the runtime and the cgroups",
                            message_of(ledger.status()),
                            kept ? "set aside as ledger.damaged, and " : ""));
@@ -166,6 +164,9 @@ void Enforcer::verify(const CgroupTree& tree) {
     number = save();
     writer = writer_;
   }
+  // A wedged runtime would take its whole deadline for each container. The others get their turn as
+  // these back off.
+  int timeouts_left = 2;
   for (const Placer::Target& target : targets) {
     const auto actual = read_pin(tree, target.cgroup);
     std::optional<Update> update;
@@ -183,6 +184,7 @@ void Enforcer::verify(const CgroupTree& tree) {
     const Turn turn(*this);
     placer_->sent(target, result);
     if (absl::IsUnavailable(result) || absl::IsCancelled(result)) return;
+    if (absl::IsDeadlineExceeded(result) && --timeouts_left == 0) return;
   }
 }
 

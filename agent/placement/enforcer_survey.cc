@@ -72,7 +72,8 @@ absl::StatusOr<std::optional<Arrival>> Enforcer::look_at(const Stranger& strange
                                                          const CgroupTree& tree) {
   const auto& [pod, container] = stranger;
   auto spec = runtime_.describe(*pod, *container);
-  if (absl::IsUnavailable(spec.status()) || absl::IsCancelled(spec.status())) {
+  if (absl::IsUnavailable(spec.status()) || absl::IsCancelled(spec.status()) ||
+      absl::IsDeadlineExceeded(spec.status())) {
     // A call that timed out on one container says nothing about the others.
     RETURN_IF_ERROR(runtime_.open(in.node.runtime->socket));
     RETURN_IF_ERROR(runtime_.version().status());

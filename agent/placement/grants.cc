@@ -35,13 +35,8 @@ qrm::Treatment treatment_of(const qrm::Engine& engine, const PodSpec& pod) {
 void book_on(const qrm::Machine& machine, const qrm::State& state, const ContainerSpec& container,
              Grant& grant) {
   for (const auto& [type, limit] : container.limits) {
-    std::uint64_t missing = is_memory_resource(type) ? limit.rounded_up() : 0;
-    for (const int node : qrm::Bits{machine.mask_of(grant.mems)}) {
-      const std::uint64_t part = std::min(missing, state.free_memory(machine, node, type));
-      if (part > 0)
-        grant.memory.push_back({.type = type, .bytes = part, .nodes = {machine.nodes[node].id}});
-      missing -= part;
-    }
+    if (is_memory_resource(type))
+      state.find_memory(machine, grant.mems, type, limit.rounded_up(), grant.memory);
   }
 }
 

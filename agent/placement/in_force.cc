@@ -1,6 +1,7 @@
 #include "agent/placement/in_force.h"
 
 #include "agent/placement/inventory.h"
+#include "agent/placement/kubelet_holdings.h"
 #include "model/status.h"
 
 namespace berth {
@@ -22,9 +23,14 @@ qrm::State holdings(const NodeState& node, const qrm::Machine& machine) {
 absl::StatusOr<PolicyInForce> policy_in_force(const NodeState& node, const Config& config) {
   if (!node.kubelet) return absl::UnavailableError("the kubelet's pods are unknown");
   ASSIGN_OR_RETURN(const KubeletModel kubelet, model_kubelet(node, {}, config.kubelet_version));
-  const qrm::Section* own = is_enforcing(node) ? config.section_for(*node.view->topology) : nullptr;
-  return PolicyInForce{.section = own != nullptr ? *own : kubelet.section,
-                       .is_berths = own != nullptr,
+  qrm::Section section = kubelet.section;
+  if (is_enforcing(node)) {
+    // With no section that fits, the Enforcer keeps its last, of which we know only the policy.
+    const qrm::Section* own = config.section_for(*node.view->topology);
+    section = own != nullptr ? *own : qrm::Section{.policy = node.placement->policy};
+  }
+  return PolicyInForce{.section = std::move(section),
+                       .is_berths = is_enforcing(node),
                        .kubelet = kubelet.settings,
                        .inventory = inventory_of(*node.view, kubelet.settings)};
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the node has to give, and what the kubelet has given already, in the engine's terms.
+// What the node has to give, in the engine's terms.
 
 #include "agent/reconcile/node_view.h"
 #include "qrm/state.h"
@@ -18,10 +18,5 @@ Resources totals_of(const NodeView& view, const KubeletSettings& settings,
 
 // The system's and the kubelet's reservations together.
 Quantity reserved_amount(const KubeletSettings& settings, std::string_view resource);
-
-// What the kubelet's managers will hold once they have released what finished pods had, as they do
-// before each admission.
-qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoints,
-                            const qrm::Machine& machine);
 
 }  // namespace berth

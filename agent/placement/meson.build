@@ -8,6 +8,7 @@ placement_sources = files(
   'grants.cc',
   'in_force.cc',
   'inventory.cc',
+  'kubelet_holdings.cc',
   'kubelet_model.cc',
   'ledger_writer.cc',
   'placer.cc',

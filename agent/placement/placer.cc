@@ -179,8 +179,7 @@ Placer::Entry& Placer::attach(const Arrival& arrival, TimePoint now) {
 }
 
 // The decision's grant is in the state already; a refusal's fall-back is added here.
-Placer::Entry& Placer::settle(const Arrival& arrival, const qrm::Decision& decision,
-                              TimePoint now) {
+void Placer::settle(const Arrival& arrival, const qrm::Decision& decision, TimePoint now) {
   const qrm::Engine& engine = *settings_.engine;
   if (!decision.admitted)
     state_.adopt(engine.machine(), engine.fall_back(arrival.pod, arrival.container()));
@@ -189,12 +188,17 @@ Placer::Entry& Placer::settle(const Arrival& arrival, const qrm::Decision& decis
   entry.placed.grant = state_.grants.back();
   entry.ask_again = next_try(decision, now);
   entry.placed.failure = decision.admitted ? "" : decision.explanation;
+  const auto had_narrowed = [&](const Grant& old) {
+    return old.pod == arrival.pod.uid && old.container == arrival.runtime.name &&
+           old.mems == arrival.actual->mems;
+  };
+  if (entry.placed.grant.mems.empty() && arrival.actual &&
+      std::ranges::any_of(lately_released_, had_narrowed))
+    widen(entry.placed.grant);
   if (!arrival.gift.staying)
-
     entry.placed.caveat =
         "The kubelet did not say in time which devices it has, so it was placed by its checkpoint, "
         "or as if it had none.";
-  return entry;
 }
 
 bool Placer::keeps_place(const Grant& grant, const Arrival& arrival) const {

@@ -116,9 +116,10 @@ class Placer {
   [[nodiscard]] std::map<int, MemoryAmounts> unpromised_memory(const Moment& moment) const;
   bool take_back(const Arrival& arrival, const Moment& moment);
   qrm::Decision decide(const PodSpec& pod, const Moment& moment);
-  Entry& settle(const Arrival& arrival, const qrm::Decision& decision, TimePoint now);
+  void settle(const Arrival& arrival, const qrm::Decision& decision, TimePoint now);
   Entry& attach(const Arrival& arrival, TimePoint now);
   void release(const std::function<bool(const Entry&)>& matches, qrm::Plugins* plugins);
+  void widen(Grant& grant) const;
   void rebook(const Entry& entry);
   void changed();
 

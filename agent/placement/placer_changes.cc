@@ -64,27 +64,27 @@ void Placer::take_memory_limit(const Target& target, std::uint64_t limit) {
   std::uint64_t booked = 0;
   for (const MemoryBlock& block : grant.memory)
     booked += block.type == kMemoryResource ? block.bytes : 0;
-  std::uint64_t missing = limit - std::min(limit, booked);
-  for (const int node : qrm::Bits{machine.mask_of(grant.mems)}) {
-    const std::uint64_t part =
-        std::min(missing, state_.free_memory(machine, node, std::string(kMemoryResource)));
-    missing -= part;
-    if (part > 0)
-      grant.memory.push_back(
-          {.type = std::string(kMemoryResource), .bytes = part, .nodes = {machine.nodes[node].id}});
-  }
+  const std::uint64_t missing =
+      state_.find_memory(machine, grant.mems, std::string(kMemoryResource),
+                         limit - std::min(limit, booked), grant.memory);
   entry->pod->containers[0].limits[std::string(kMemoryResource)] = known = Quantity(limit);
   if (missing > 0 && is_frozen(*entry)) {
     entry->nonconformity = "Its memory limit has grown beyond what " + name_nodes(grant.mems) +
                            " can give, and it cannot be updated.";
   } else if (missing > 0) {
-    for (const int node : qrm::Bits{machine.cpu_nodes}) {
-      if (machine.allocatable(node, std::string(kMemoryResource)) > 0)
-        grant.mems.insert(machine.nodes[node].id);
-    }
+    widen(grant);
     grant.explanation += "; its memory nodes were widened when its limit grew";
   }
   rebook(*entry);
+}
+
+// An empty set would leave the cgroup's as it is.
+void Placer::widen(Grant& grant) const {
+  const qrm::Machine& machine = settings_.engine->machine();
+  for (const int node : qrm::Bits{machine.cpu_nodes}) {
+    if (machine.allocatable(node, std::string(kMemoryResource)) > 0)
+      grant.mems.insert(machine.nodes[node].id);
+  }
 }
 
 void Placer::rebook(const Entry& entry) {

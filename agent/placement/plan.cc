@@ -16,8 +16,6 @@
 namespace berth {
 namespace {
 
-constexpr Duration kLongestPlan = std::chrono::seconds(8);
-
 std::string describe_kubelet(const KubeletModel& model) {
   const KubeletSettings& settings = model.settings;
   return fmt::format("kubelet {} (CPU {}, memory {}, topology {}, scope {})",
@@ -39,7 +37,7 @@ absl::StatusOr<qrm::Section> section_of_file(const NodeView& view, const v1::Pla
   if (const qrm::Section* section = config.section_for(*view.topology)) return *section;
   return absl::InvalidArgumentError(
       fmt::format("no section of the policy file fits node '{}'; see --node-name and --node-labels",
-                  excerpt(config.node_name.empty() ? view.topology->host_name : config.node_name)));
+                  excerpt(config.name_of_node(*view.topology))));
 }
 
 // Nothing if the kubelet is to be predicted.

@@ -9,6 +9,8 @@
 
 namespace berth {
 
+inline constexpr Duration kLongestPlan = std::chrono::seconds(8);
+
 // Admits the request's pods on a copy of the node's state. `plugins` may be null.
 absl::StatusOr<v1::PlanResponse> make_plan(const NodeState& node, const v1::PlanRequest& request,
                                            const Config& config, qrm::Plugins* plugins);

@@ -34,14 +34,6 @@ api::ResourceRequest to_message(const qrm::PluginRequest& request) {
   return message;
 }
 
-template <typename Reply>
-absl::StatusOr<Reply> parse(const absl::StatusOr<std::string>& bytes) {
-  RETURN_IF_ERROR(bytes.status());
-  Reply reply;
-  if (!reply.ParseFromString(*bytes)) return absl::DataLossError("its reply is malformed");
-  return reply;
-}
-
 }  // namespace
 
 absl::StatusOr<std::string> PluginCalls::call(const std::string& resource,
@@ -70,7 +62,7 @@ absl::StatusOr<std::vector<qrm::PluginHint>> PluginCalls::hints(const qrm::Plugi
   ASSIGN_OR_RETURN(const PluginHost::Plugin plugin, host_->find(request.resource));
   std::vector<qrm::PluginHint> hints;
   if (!plugin.gives_hints) return hints;
-  ASSIGN_OR_RETURN(auto reply, parse<api::ResourceHintsResponse>(
+  ASSIGN_OR_RETURN(auto reply, rpc::parse_reply<api::ResourceHintsResponse>(
                                    call(request.resource, plugin, "GetTopologyHints",
                                         to_message(request).SerializeAsString())));
   for (const api::TopologyHint& hint : (*reply.mutable_resource_hints())[request.resource].hints())
@@ -87,7 +79,7 @@ absl::StatusOr<qrm::PluginAllocation> PluginCalls::allocate(const qrm::PluginReq
   message.mutable_hint()->mutable_nodes()->Add(hint.nodes.begin(), hint.nodes.end());
   message.mutable_hint()->set_preferred(hint.preferred);
   ASSIGN_OR_RETURN(const auto reply,
-                   parse<api::ResourceAllocationResponse>(
+                   rpc::parse_reply<api::ResourceAllocationResponse>(
                        call(request.resource, plugin, "Allocate", message.SerializeAsString())));
   qrm::PluginAllocation allocation;
   for (const auto& [resource, info] : reply.allocation_result().resource_allocation()) {

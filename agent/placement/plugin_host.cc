@@ -54,7 +54,7 @@ absl::StatusOr<std::unique_ptr<PluginHost>> PluginHost::start(const std::string&
       call->finish(status);
   };
   ASSIGN_OR_RETURN(host->server_,
-                   rpc::Server::start(directory + "/kubelet.sock",
+                   rpc::Server::start(plugin_host_socket(directory),
                                       {{"/resourceplugin.v1alpha1.Registration/Register",
                                         rpc::method<api::RegisterRequest>(enrol)}}));
   host->thread_ = std::thread([self = host.get()] { self->run(); });

@@ -17,6 +17,10 @@
 
 namespace berth {
 
+inline std::string plugin_host_socket(const std::string& directory) {
+  return directory + "/kubelet.sock";
+}
+
 // Knows which external policy serves which resource. A plugin registers by calling kubelet.sock in
 // the directory, or by putting its socket into registry/ there. The newest for a resource wins.
 class PluginHost {

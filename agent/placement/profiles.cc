@@ -6,8 +6,10 @@
 
 #include "agent/placement/in_force.h"
 #include "agent/placement/inventory.h"
+#include "agent/placement/kubelet_holdings.h"
 #include "model/status.h"
 #include "model/text.h"
+#include "model/workload.h"
 #include "protos/profile_messages.h"
 
 namespace berth {
@@ -15,14 +17,10 @@ namespace {
 
 constexpr Duration kLongestJudging = std::chrono::seconds(8);
 
-bool is_gpu_resource(std::string_view name) {
-  return name.ends_with("/gpu") || name.ends_with("/gpu.shared");
-}
-
 // Each GPU of the node as one whole device, with who has any part of it.
 class GpuCensus {
  public:
-  explicit GpuCensus(const NodeView& view) : view_(&view) {
+  GpuCensus(const NodeView& view, const KubeletState& kubelet) : view_(&view) {
     for (const Device& device : view.topology->devices) {
       if (device.kind == DeviceKind::kGpu)
         gpus_[device.pci_address] = {.resource = std::string(qrm::kWholeGpu),
@@ -31,16 +29,25 @@ class GpuCensus {
                                      .nodes = device.nodes,
                                      .pci_address = device.pci_address};
     }
-    for (const DeviceView& device : view.allocatable_devices) see(device, "");
+    // List leaves out what only an init container holds.
+    std::set<std::pair<std::string, std::string>> held;
+    for (const GrantedDevice& device : checkpointed_devices(view, kubelet))
+      held.emplace(device.resource, device.id);
+    for (const DeviceView& device : view.allocatable_devices) {
+      const bool taken = !device.pci_address.empty() && held.contains({device.resource, device.id});
+      see(device, taken ? "an init container" : "");
+    }
+    // Held ones say nothing of the others: their plugin may be restarting.
+    const bool any_offered = !offered_.empty();
     for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
       for (const DeviceView& device : container.devices) see(device, pod.full_name());
     });
     for (const auto& [holder, device] : unresolved_) guess(*device, holder);
-    const bool any_offered = !offered_.empty();
-    if (!any_offered && caveat_.empty()) caveat_ = "No device plugin is known to offer these GPUs.";
+    if (!any_offered && caveat_.empty()) caveat_ = kNotOffered;
     for (const auto& [address, offer] : gpus_) {
       const GpuDetails& details = view.topology->find_device(address)->gpu;
       qrm::GpuUse& use = uses_[address];
+      if (!any_offered) use.resource.clear();
       if (any_offered && !offered_.contains(address)) use.obstacle = "is not offered";
       if (!details.mig_devices.empty() || use.resource.starts_with("nvidia.com/mig-"))
         use.obstacle = "is split by MIG";
@@ -63,7 +70,8 @@ class GpuCensus {
     if (gpu == gpus_.end()) {
       if (!is_gpu_resource(device.resource) || !device.pci_address.empty()) return;
       caveat_ = "The plugin's ids do not say which GPU is which, so the free ones are a guess.";
-      if (!holder.empty()) unresolved_.emplace_back(holder, &device);
+      if (!holder.empty() && !device.resource.starts_with("nvidia.com/mig-"))
+        unresolved_.emplace_back(holder, &device);
       return;
     }
     qrm::GpuUse& use = uses_[device.pci_address];
@@ -104,7 +112,7 @@ bool knows_links(const NodeState& node) {
 absl::StatusOr<std::vector<qrm::ProfileVerdict>> judge_profiles(
     const std::vector<Profile>& profiles, const NodeState& node, const Config& config) {
   ASSIGN_OR_RETURN(PolicyInForce policy, policy_in_force(node, config));
-  const GpuCensus census(*node.view);
+  const GpuCensus census(*node.view, node.kubelet->state);
   policy.inventory.devices = census.offers();
   // A profile names no pod for a rule to match, and no amount of the host's memory.
   policy.section.rules.clear();
@@ -153,6 +161,16 @@ absl::StatusOr<v1::ProfilesResponse> check_profiles(const NodeState& node,
     message.set_reason(printable(verdicts[i].reason));
   }
   return response;
+}
+
+v1::ProfilesResponse StandingVerdicts::on(const NodeState& node,
+                                          const std::shared_ptr<const Config>& config) {
+  if (revision_ != node.view->revision || config_ != config) {
+    revision_ = node.view->revision;
+    config_ = config;
+    verdicts_ = check_profiles(node, {}, *config).value_or(v1::ProfilesResponse());
+  }
+  return verdicts_;
 }
 
 }  // namespace berth

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "agent/placement/arrival.h"
-#include "agent/placement/inventory.h"
 #include "model/status.h"
 #include "providers/cgroup/pins.h"
 

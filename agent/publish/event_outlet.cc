@@ -91,6 +91,7 @@ class EventOutlet final : public Outlet {
     // What will never be taken must not hold up the rest.
     const bool hopeless =
         absl::IsNotFound(status) || absl::IsInvalidArgument(status) || absl::IsAborted(status);
+    if (absl::IsPermissionDenied(status)) queue_.refused(*entry);
     if (!status.ok() && !hopeless) return status;
     if (hopeless) log::debug(fmt::format("no Event for {}: {}", entry->key, message_of(status)));
     queue_.told(*entry, now);

@@ -8,6 +8,13 @@
 namespace berth::publish {
 
 std::optional<EventQueue::Entry> EventQueue::next(const NodeView& view, TimePoint now) {
+  // Without the runtime, a pod's successor under the same name has the same keys.
+  std::set<std::string> pods;
+  for (const PodView& pod : view.pods) pods.insert(pod.full_name());
+  std::erase_if(told_, [&](const auto& entry) {
+    const Told& told = entry.second;
+    return !pods.contains(told.pod) || (!told.open && now - told.time >= kMemory);
+  });
   std::optional<Entry> first;
   std::set<std::string> open;
   for (const Finding& finding : view.findings) {
@@ -19,17 +26,17 @@ std::optional<EventQueue::Entry> EventQueue::next(const NodeView& view, TimePoin
     if (pod == view.pods.end()) continue;
     std::string key = fmt::format("{}/{}/{}/{}/{}", pod->full_name(), pod->uid, finding.container,
                                   finding.kind, name_of(finding.severity));
-    if (!first && !told_.contains(key)) first = {.finding = &finding, .pod = &*pod, .key = key};
+    if (!told_.contains(key) && (!first || refusals_[key] < refusals_[first->key]))
+      first = {.finding = &finding, .pod = &*pod, .key = key};
     open.insert(std::move(key));
   }
-  std::erase_if(told_, [&](const auto& entry) {
-    return !open.contains(entry.first) && now - entry.second >= kMemory;
-  });
+  for (auto& [key, told] : told_) told.open = open.contains(key);
+  std::erase_if(refusals_, [&](const auto& entry) { return !open.contains(entry.first); });
   return first;
 }
 
 void EventQueue::told(const Entry& entry, TimePoint now) {
-  told_[entry.key] = now;
+  told_[entry.key] = {.time = now, .pod = entry.pod->full_name()};
   paid_until_ = std::max(paid_until_, now) + kSpacing;
 }
 

@@ -23,13 +23,21 @@ class EventQueue {
     std::string key;  // The same whenever this container has this kind of trouble.
   };
 
-  // The worst open finding about a pod that has not been told.
+  // The worst open finding about a pod that has not been told, of those refused least often.
   std::optional<Entry> next(const NodeView& view, TimePoint now);
   [[nodiscard]] TimePoint allowed_from() const { return paid_until_ - (kBurst - 1) * kSpacing; }
   void told(const Entry& entry, TimePoint now);
+  void refused(const Entry& entry) { ++refusals_[entry.key]; }
 
  private:
-  std::map<std::string, TimePoint> told_;
+  struct Told {
+    TimePoint time;
+    std::string pod;
+    bool open = true;
+  };
+
+  std::map<std::string, Told> told_;  // These two are by key.
+  std::map<std::string, int> refusals_;
   TimePoint paid_until_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <limits>
 #include <thread>
 
 #include "agent/publish/outlet.h"
@@ -49,8 +50,14 @@ absl::Status uninstall_daemon_set(const std::string& name, const Config& config,
                       .name = std::string(parts[1])};
   ApiClient api;
   api.configure({.kubeconfig = config.kubeconfig, .api_server = config.api_server});
-  for (const TimePoint deadline = Clock::now() + patience;;) {
+  int fewest = std::numeric_limits<int>::max();
+  for (TimePoint deadline = Clock::now() + patience;;) {
     const auto left = advance(target, api);
+    // A large fleet takes long, and is waited for while it gets on.
+    if (left.ok() && left->value_or(fewest) < fewest) {
+      fewest = **left;
+      deadline = Clock::now() + patience;
+    }
     if (left.ok() && left->has_value() && **left <= 0) return absl::OkStatus();
     if (absl::IsNotFound(left.status()) || absl::IsInvalidArgument(left.status()) ||
         absl::IsFailedPrecondition(left.status()))
@@ -58,7 +65,8 @@ absl::Status uninstall_daemon_set(const std::string& name, const Config& config,
     if (Clock::now() >= deadline) {
       RETURN_IF_ERROR(left.status());
       return absl::DeadlineExceededError(fmt::format(
-          "{} not finished after {}; the logs of the pods that are not ready say why",
+          "{} not finished, with no progress for {}; the logs of the pods that are not ready say "
+          "why",
           left->has_value() ? count_of(**left, "node") + (**left == 1 ? " has" : " have")
                             : "the nodes have",
           format_duration(patience)));

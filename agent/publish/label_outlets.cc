@@ -1,7 +1,5 @@
 // The two ways for labels to reach the Node: a patch, or Node Feature Discovery's folder.
 
-#include <fmt/format.h>
-
 #include "agent/publish/node_labels.h"
 #include "agent/publish/outlet.h"
 #include "agent/publish/pacing.h"
@@ -33,7 +31,7 @@ class LabelOutlet final : public Outlet {
   absl::StatusOr<Progress> step(const Inputs& in, ApiClient& api, TimePoint now) override {
     if (!in.node_object || in.node_object->is_null()) return Progress();
     if (std::exchange(sighting_, in.node_object) != sighting_) stored_ = *sighting_;
-    auto wanted = labels_for(in.node, *in.config);
+    auto wanted = labels_for(in.node, *in.config, labels_of(stored_));
     const Json changes = wanted ? changes_to(stored_, *wanted) : Json();
     if (changes.empty()) return Progress();
     const bool is_repeat = wanted == sent_;
@@ -48,7 +46,8 @@ class LabelOutlet final : public Outlet {
     const auto node = api.get(node_target(in));
     if (!node.ok()) return absl::IsNotFound(node.status()) ? absl::OkStatus() : node.status();
     const Json changes = changes_to(*node, {});
-    return changes.empty() ? absl::OkStatus() : patch_labels(in, api, changes).status();
+    return changes.empty() ? absl::OkStatus()
+                           : as_left_behind(patch_labels(in, api, changes).status());
   }
 
  private:
@@ -61,12 +60,11 @@ class LabelOutlet final : public Outlet {
 class FeatureFileOutlet final : public Outlet {
  public:
   absl::StatusOr<Progress> step(const Inputs& in, ApiClient& /*api*/, TimePoint now) override {
-    const auto labels = labels_for(in.node, *in.config);
-    if (!labels) return Progress();
-    std::string text(kHeading);
-    for (const auto& [key, value] : *labels) text += fmt::format("{}={}\n", key, value);
-    const Progress checked{.next = now + std::chrono::minutes(1)};
     const std::string present = read_file(in.config->feature_file).value_or("");
+    const auto labels = labels_for(in.node, *in.config, from_lines(present));
+    if (!labels) return Progress();
+    const std::string text = std::string(kHeading) + to_lines(*labels);
+    const Progress checked{.next = now + std::chrono::minutes(1)};
     if (present == text) return checked;
     if (!present.empty() && !present.starts_with(kHeading))
       return absl::AlreadyExistsError(in.config->feature_file + ": exists and is not Berth's");

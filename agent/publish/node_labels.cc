@@ -1,10 +1,13 @@
 #include "agent/publish/node_labels.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 #include <set>
 
 #include "agent/placement/profiles.h"
+#include "model/text.h"
 
 namespace berth::publish {
 namespace {
@@ -56,7 +59,30 @@ void describe_gpus(const Topology& topology, Labels& labels) {
   set_if_uniform(labels, "numa.gpus-per-node", by_node);
 }
 
+// While NVML fails, the memory is unknown, and not gone.
+void keep_gpu_memory(const Labels& present, Labels& labels) {
+  const std::string count = std::string(kBerthPrefix) + "gpu.count";
+  const std::string memory = std::string(kBerthPrefix) + "gpu.memory";
+  if (labels.contains(count) && present.contains(memory)) labels.insert(*present.find(memory));
+}
+
 }  // namespace
+
+std::string to_lines(const Labels& labels) {
+  std::string text;
+  for (const auto& [key, value] : labels) text += fmt::format("{}={}\n", key, value);
+  return text;
+}
+
+Labels from_lines(std::string_view text) {
+  Labels labels;
+  for (const std::string_view line : split(text, '\n')) {
+    if (const std::size_t equals = line.find('=');
+        equals != std::string_view::npos && !line.starts_with('#'))
+      labels.emplace(line.substr(0, equals), line.substr(equals + 1));
+  }
+  return labels;
+}
 
 std::string as_label_value(std::string_view text) {
   constexpr std::size_t kLongest = 63;
@@ -79,7 +105,8 @@ bool is_our_label(std::string_view key) {
          key.starts_with("profile-now.");
 }
 
-std::optional<Labels> labels_for(const NodeState& node, const Config& config) {
+std::optional<Labels> labels_for(const NodeState& node, const Config& config,
+                                 const Labels& present) {
   if (!node.has_tried(Source::kGpu) || !node.has_tried(Source::kNvml)) return std::nullopt;
   const Topology& topology = *node.view->topology;
   Labels labels;
@@ -91,12 +118,14 @@ std::optional<Labels> labels_for(const NodeState& node, const Config& config) {
   }
   set_if_uniform(labels, "numa.threads-per-node", threads);
   describe_gpus(topology, labels);
+  if (node.find(Source::kNvml) != nullptr && !node.nvml) keep_gpu_memory(present, labels);
 
   if (config.profiles.empty()) return labels;
   const auto verdicts = judge_profiles(config.profiles, node, config);
   if (!verdicts.ok() || !node.is_settled()) return std::nullopt;
   for (const qrm::ProfileVerdict& verdict : *verdicts) {
-    if (verdict.answer == qrm::CanRun::kNow) set(labels, "profile-now." + verdict.name, "true");
+    if (verdict.answer == qrm::CanRun::kNow && verdict.reason != kNotOffered)
+      set(labels, "profile-now." + verdict.name, "true");
     if (verdict.answer <= qrm::CanRun::kWhenEmpty) set(labels, "profile." + verdict.name, "true");
   }
   return labels;

@@ -7,8 +7,14 @@
 
 namespace berth::publish {
 
-// What is true of the node, as valid labels. Nothing while that is not known.
-std::optional<Labels> labels_for(const NodeState& node, const Config& config);
+// What is true of the node, as valid labels. Nothing while that is not known. `present` is what
+// was published before.
+std::optional<Labels> labels_for(const NodeState& node, const Config& config,
+                                 const Labels& present);
+
+// As lines of KEY=VALUE. Those that begin with # are skipped.
+std::string to_lines(const Labels& labels);
+Labels from_lines(std::string_view text);
 
 // Whether Berth could have set it. Other labels under berth.dev/ are the admin's.
 bool is_our_label(std::string_view key);

@@ -19,4 +19,8 @@ Labels labels_of(const Json& object) {
                             : Labels();
 }
 
+absl::Status as_left_behind(const absl::Status& status) {
+  return absl::IsPermissionDenied(status) ? absl::UnavailableError(status.message()) : status;
+}
+
 }  // namespace berth::publish

@@ -39,7 +39,8 @@ class Outlet {
 
   // Makes at most one write. After a failure, the next step waits for a back-off.
   virtual absl::StatusOr<Progress> step(const Inputs& in, ApiClient& api, TimePoint now) = 0;
-  // Takes back what any earlier agent has published.
+  // Takes back what any earlier agent has published. PERMISSION_DENIED only if it may not even
+  // look.
   virtual absl::Status withdraw(const Inputs& in, ApiClient& api) = 0;
 };
 
@@ -68,5 +69,7 @@ inline Target topology_target(const Inputs& in) {
 }
 
 Labels labels_of(const Json& object);
+// For a withdrawal that has found something of ours, and failed to take it back.
+absl::Status as_left_behind(const absl::Status& status);
 
 }  // namespace berth::publish

@@ -1,12 +1,18 @@
 #pragma once
 
-// When to write again. No clock.
+// When to write again.
 
 #include <algorithm>
+#include <random>
 
 #include "model/units.h"
 
 namespace berth::publish {
+
+inline double random_share() {
+  std::random_device source;
+  return std::uniform_real_distribution<double>()(source);
+}
 
 // After the `failures`th failure in a row: 1-2 s, doubling to 1-2 minutes. `jitter` is from 0 to 1,
 // so that a fleet that failed together does not return together.

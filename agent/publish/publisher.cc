@@ -5,7 +5,6 @@
 #include <condition_variable>
 #include <list>
 #include <mutex>
-#include <random>
 #include <thread>
 
 #include "agent/publish/kept_labels.h"
@@ -19,11 +18,6 @@ namespace berth::publish {
 namespace {
 
 using namespace std::chrono_literals;
-
-double random_share() {
-  std::random_device source;
-  return std::uniform_real_distribution<double>()(source);
-}
 
 kubernetes::AccessSettings access_of(const Config& config) {
   return {.kubeconfig = config.kubeconfig, .api_server = config.api_server};
@@ -239,14 +233,26 @@ class ThreadedPublisher final : public Publisher {
                                      first_config->feature_file == inputs_.config->feature_file;
     if (stopping_ || only_access_changed) return;
 
+    withdraw(job, *outlet, api, first_config, lock);
+  }
+
+  // Until it works or the job is switched on again: what is left would mislead for ever.
+  void withdraw(Job& job, Outlet& outlet, ApiClient& api,
+                const std::shared_ptr<const Config>& config, std::unique_lock<std::mutex>& lock) {
     job.cancel.wait_until({});
-    const absl::Status withdrawn = unlocked(lock, [&](Inputs in) {
-      in.config = first_config;
-      return outlet->withdraw(in, api);
-    });
-    if (!withdrawn.ok())
-      log::warning(
-          fmt::format("what was published as {} is left: {}", job.name, message_of(withdrawn)));
+    for (int failures = 1; !job.cancel.is_woken(); ++failures) {
+      const absl::Status status = unlocked(lock, [&](Inputs in) {
+        in.config = config;
+        return outlet.withdraw(in, api);
+      });
+      if (status.ok()) return;
+      if (failures == 1)
+        log::warning(fmt::format("what was published as {} is left for now: {}", job.name,
+                                 message_of(status)));
+      if (!job.destination.empty()) return;
+      changed_.wait_for(lock, backoff(failures, api.retry_after(), random_share()),
+                        [&] { return job.cancel.is_woken(); });
+    }
   }
 
   template <typename Work>
@@ -284,9 +290,11 @@ absl::Status withdraw_all(const Config& config, const NodeState& node) {
   api.configure(access_of(config));
   std::vector<std::string> failures;
   for (const OutletKind& kind : all_outlets()) {
-    if (!kind.enabled(config)) continue;
+    // One that is off now may have been on before a restart, if we have the right to it.
     const absl::Status status = guarded([&] { return kind.make()->withdraw(in, api); });
-    if (!status.ok()) failures.push_back(fmt::format("{}: {}", kind.name, message_of(status)));
+    const bool never_ours = absl::IsPermissionDenied(status) || absl::IsFailedPrecondition(status);
+    if (!status.ok() && (kind.enabled(config) || !never_ours))
+      failures.push_back(fmt::format("{}: {}", kind.name, message_of(status)));
   }
   return failures.empty() ? absl::OkStatus()
                           : absl::UnavailableError(fmt::format("{}", fmt::join(failures, "\n")));

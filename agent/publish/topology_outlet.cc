@@ -2,20 +2,32 @@
 
 #include <fmt/format.h>
 
+#include "agent/placement/in_force.h"
 #include "agent/publish/outlet.h"
 #include "agent/publish/pacing.h"
 #include "agent/publish/topology_content.h"
 #include "model/status.h"
+#include "providers/ledger/ledger.h"
+#include "providers/os/files.h"
 
 namespace berth::publish {
 namespace {
 
 constexpr const char* kManagedBy = "app.kubernetes.io/managed-by";
 
+constexpr Duration kEditMemory = std::chrono::minutes(10);
+
 bool is_ours(const Json& object) { return labels_of(object)[kManagedBy] == "berth"; }
 
 std::int64_t generation_of(const Json& object) {
   return object.value(Json::json_pointer("/metadata/generation"), std::int64_t{0});
+}
+
+// A kubelet that pins has set its own cpusets since.
+bool has_unknown_pins(const Inputs& in) {
+  return in.config->mode == Mode::kEnforce && !is_enforcing(in.node) &&
+         in.node.view->kubelet.settings.cpu_policy != "static" &&
+         exists(ledger_path(in.config->state_dir));
 }
 
 Json content_of(const Json& object) {
@@ -29,12 +41,17 @@ class TopologyOutlet final : public Outlet {
     if (!in.topology_object || !in.node_object || in.node_object->is_null()) return Progress();
     if (std::exchange(sighting_, in.topology_object) != sighting_) learn(*sighting_, now);
     if (doubtful_) RETURN_IF_ERROR(look_again(in, api, now));
+    yielded_ = yielded_ && now - *last_edit_ < kEditMemory;
     if (!stored_.is_null() && (yielded_ || !is_ours(stored_)))
       return absl::AlreadyExistsError(fmt::format(
           "another exporter keeps the topology object {}; stop that one and delete the object, or "
           "switch publish_topology off",
           in.node_name()));
     if (!in.node.is_settled()) return Progress();
+    if (has_unknown_pins(in))
+      return absl::FailedPreconditionError(
+          "containers keep the CPUs of an earlier run, and Berth is not placing, so what is free "
+          "is unknown");
 
     ASSIGN_OR_RETURN(Json wanted, topology_content(in.node, *in.config));
     const std::string owner = text_at(*in.node_object, "/metadata/uid");
@@ -52,8 +69,8 @@ class TopologyOutlet final : public Outlet {
   absl::Status withdraw(const Inputs& in, ApiClient& api) override {
     const auto object = api.get(topology_target(in));
     absl::Status status = object.status();
-    if (object.ok() && is_ours(*object))
-      status = api.remove(topology_target(in), text_at(*object, "/metadata/uid"));
+    if (object.ok() && is_ours(*object) && !yielded_)
+      status = as_left_behind(api.remove(topology_target(in), text_at(*object, "/metadata/uid")));
     return absl::IsNotFound(status) || absl::IsUnimplemented(status) ? absl::OkStatus() : status;
   }
 
@@ -66,7 +83,7 @@ class TopologyOutlet final : public Outlet {
     if (!same) yielded_ = false;
     // One edit is an accident, and is undone. A second is an exporter that keeps our label.
     if (same && !doubtful_ && content_of(object) != content_of(stored_)) {
-      yielded_ = yielded_ || (last_edit_ && now - *last_edit_ < std::chrono::minutes(10));
+      yielded_ = yielded_ || (last_edit_ && now - *last_edit_ < kEditMemory);
       last_edit_ = now;
     }
     stored_ = object;

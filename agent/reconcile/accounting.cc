@@ -80,7 +80,7 @@ std::vector<const MemoryBlock*> assigned_blocks(const NodeView& view) {
 }
 
 void count_memory(const NodeView& view, Table& table) {
-  const bool offered = view.allocatable && !view.allocatable->holdings.memory.empty();
+  const bool offered = offers_memory(view);
   for (const NumaNode& node : view.topology->nodes) {
     for (const auto& [resource, bytes] : node.memory) {
       NumaResource& row = table.at(node.id, resource);

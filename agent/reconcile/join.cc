@@ -71,13 +71,11 @@ PodView to_view(const Pod& pod, const Topology& topology, const DeviceIndex& ind
                .wire = pod.wire};
   view.containers.reserve(pod.containers.size());
   for (const Container& listed : pod.containers) {
-    ContainerView container{.name = listed.name,
-                            .cpus = listed.holdings.cpus,
-                            .impossible_cpus = listed.holdings.impossible_cpus,
-                            .memory = listed.holdings.memory,
-                            .devices = resolve(listed.holdings, topology, index)};
-
-    view.containers.push_back(std::move(container));
+    view.containers.push_back({.name = listed.name,
+                               .cpus = listed.holdings.cpus,
+                               .impossible_cpus = listed.holdings.impossible_cpus,
+                               .memory = listed.holdings.memory,
+                               .devices = resolve(listed.holdings, topology, index)});
   }
   return view;
 }

@@ -34,16 +34,19 @@ struct NodeState {
   std::shared_ptr<const GpuReading> gpu;
   std::shared_ptr<const GpuReading> nvml;
 
+  // Null if it is switched off.
+  [[nodiscard]] const SourceState* find(Source source) const {
+    const auto found = std::ranges::find(sources, source, &SourceState::source);
+    return found == sources.end() ? nullptr : &*found;
+  }
   // Whether the source is off, or has been read at least once, well or not.
   [[nodiscard]] bool has_tried(Source source) const {
-    const auto found = std::ranges::find(sources, source, &SourceState::source);
-    return found == sources.end() || found->reads > 0;
+    return find(source) == nullptr || find(source)->reads > 0;
   }
   // Whether who holds what is fresh and complete enough to tell the cluster.
   [[nodiscard]] bool is_settled() const {
-    const bool places = std::ranges::count(sources, Source::kPlacement, &SourceState::source) > 0;
     return ready && !view->kubelet.settling && has_tried(Source::kRuntime) &&
-           (!places || placement);
+           (find(Source::kPlacement) == nullptr || placement);
   }
 };
 

@@ -1,5 +1,7 @@
 #include "agent/reconcile/node_view.h"
 
+#include <algorithm>
+
 namespace berth {
 
 CpuSet PodView::exclusive_cpus() const {
@@ -31,6 +33,23 @@ NodeSet nodes_of(const std::vector<MemoryBlock>& memory) {
   NodeSet nodes;
   for (const MemoryBlock& block : memory) nodes |= block.nodes;
   return nodes;
+}
+
+const PodView* find_listed(const NodeView& view, const std::string& namespace_name,
+                           const std::string& name) {
+  const auto found = std::ranges::find_if(view.pods, [&](const PodView& pod) {
+    return pod.listed && pod.name == name && pod.namespace_name == namespace_name;
+  });
+  return found == view.pods.end() ? nullptr : &*found;
+}
+
+bool knows_no_uid(const NodeView& view) {
+  return !view.pods.empty() &&
+         std::ranges::all_of(view.pods, [](const PodView& pod) { return pod.uid.empty(); });
+}
+
+bool offers_memory(const NodeView& view) {
+  return view.allocatable && !view.allocatable->holdings.memory.empty();
 }
 
 }  // namespace berth

@@ -160,4 +160,19 @@ void for_each_container(const NodeView& view, const Visit& visit) {
   }
 }
 
+// The pod that the kubelet lists under this name, or null.
+const PodView* find_listed(const NodeView& view, const std::string& namespace_name,
+                           const std::string& name);
+// There are pods, and the runtime has told of none of them.
+bool knows_no_uid(const NodeView& view);
+bool offers_memory(const NodeView& view);
+
+// What pods are sorted by.
+using PodName = std::pair<std::string_view, std::string_view>;
+
+template <typename AnyPod>
+PodName name_of_pod(const AnyPod& pod) {
+  return {pod.namespace_name, pod.name};
+}
+
 }  // namespace berth

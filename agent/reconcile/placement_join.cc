@@ -34,15 +34,10 @@ void join_placements(const PlacementReading& reading, NodeView& view) {
                       .channel = reading.channel,
                       .pools = reading.pools,
                       .withheld = reading.withheld};
-  const auto name_of_pod = [](const PodView& pod) {
-    return std::pair<std::string_view, std::string_view>(pod.namespace_name, pod.name);
-  };
   for (const Placement& placed : reading.placements) {
     const Grant& grant = placed.grant;
     const auto namesakes = std::ranges::equal_range(
-        view.pods,
-        std::pair<std::string_view, std::string_view>(placed.namespace_name, placed.pod_name), {},
-        name_of_pod);
+        view.pods, PodName(placed.namespace_name, placed.pod_name), {}, name_of_pod<PodView>);
     const auto pod = std::ranges::find_if(
         namesakes, [&](const PodView& one) { return one.uid.empty() || one.uid == grant.pod; });
     if (pod == namesakes.end()) continue;

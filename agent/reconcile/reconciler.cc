@@ -19,12 +19,6 @@ bool is_silenced(const Finding& finding, const std::vector<Silence>& silences) {
   });
 }
 
-// Then the runtime is not the kubelet's, and finding nothing in it proves nothing.
-bool knows_no_pod(const NodeView& view) {
-  return !view.pods.empty() &&
-         std::ranges::all_of(view.pods, [](const PodView& pod) { return pod.uid.empty(); });
-}
-
 Finding to_finding(const Check& check, const Suspicion& suspicion) {
   const PodView* pod = suspicion.pod;
   return {.severity = suspicion.severity.value_or(check.severity),
@@ -178,7 +172,8 @@ void Reconciler::judge(NodeView& view, TimePoint since) {
   std::map<std::string, Hold> holds;
   for (const Check& check : all_checks()) {
     const auto missing = std::ranges::find_if(check.sources, [&](Source source) {
-      return !has_reading(readings_, source) || (source == Source::kRuntime && knows_no_pod(view));
+      // A runtime that knows no pod is not the kubelet's, and finding nothing in it proves nothing.
+      return !has_reading(readings_, source) || (source == Source::kRuntime && knows_no_uid(view));
     });
     // Where nothing is enforced or offered, nothing can go wrong with that.
     if (missing != check.sources.end() && *missing >= Source::kPlacement) continue;

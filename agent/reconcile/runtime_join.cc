@@ -8,13 +8,6 @@
 namespace berth {
 namespace {
 
-using Name = std::pair<std::string_view, std::string_view>;
-
-template <typename AnyPod>
-Name name_of_pod(const AnyPod& pod) {
-  return {pod.namespace_name, pod.name};
-}
-
 bool has_container(const RuntimePod& pod, ContainerState state) {
   return std::ranges::count(pod.containers, state, &RuntimeContainer::state) > 0;
 }
@@ -59,8 +52,8 @@ void describe(const RuntimePod& known, const Readings& readings, const ReportSet
 }
 
 // Of namesakes, the kubelet lists the newest.
-std::map<Name, const RuntimePod*> latest_by_name(const RuntimeReading& runtime) {
-  std::map<Name, const RuntimePod*> latest;
+std::map<PodName, const RuntimePod*> latest_by_name(const RuntimeReading& runtime) {
+  std::map<PodName, const RuntimePod*> latest;
   for (const RuntimePod& pod : runtime.pods) {
     const RuntimePod*& best = latest[name_of_pod(pod)];
     const auto rank = [](const RuntimePod& one) {
@@ -98,7 +91,7 @@ bool fits_entry(const PodView& pod, const std::map<std::string, CpuSet>& entry) 
 
 void join_runtime(const Readings& readings, const ReportSettings& settings, bool runtime_is_current,
                   std::vector<PodView>& pods) {
-  const std::map<Name, const RuntimePod*> latest = latest_by_name(*readings.runtime);
+  const std::map<PodName, const RuntimePod*> latest = latest_by_name(*readings.runtime);
   // A runtime with no pods at all may not be the kubelet's.
   if (runtime_is_current && !latest.empty()) {
     std::erase_if(pods, [&](const PodView& pod) {

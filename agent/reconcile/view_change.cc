@@ -1,17 +1,14 @@
 #include "agent/reconcile/view_change.h"
 
 #include <algorithm>
-#include <tuple>
 
 namespace berth {
 namespace {
 
-auto key_of(const PodView& pod) { return std::tie(pod.namespace_name, pod.name); }
-
 // Removes and returns the leading pods that have the name of `like`.
 std::span<const PodView> take(std::span<const PodView>& pods, const PodView& like) {
   std::size_t count = 0;
-  while (count < pods.size() && key_of(pods[count]) == key_of(like)) ++count;
+  while (count < pods.size() && name_of_pod(pods[count]) == name_of_pod(like)) ++count;
   const std::span<const PodView> taken = pods.first(count);
   pods = pods.subspan(count);
   return taken;
@@ -25,8 +22,8 @@ void for_each_changed_name(
   std::span<const PodView> old_pods = before.pods;
   std::span<const PodView> new_pods = after.pods;
   while (!old_pods.empty() || !new_pods.empty()) {
-    const bool old_first =
-        new_pods.empty() || (!old_pods.empty() && key_of(old_pods[0]) < key_of(new_pods[0]));
+    const bool old_first = new_pods.empty() || (!old_pods.empty() && name_of_pod(old_pods[0]) <
+                                                                         name_of_pod(new_pods[0]));
     const PodView& next = old_first ? old_pods[0] : new_pods[0];
     const auto was = take(old_pods, next);
     const auto is = take(new_pods, next);

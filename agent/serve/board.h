@@ -37,11 +37,9 @@ class Board {
 
 // Why there is no list of pods, or no fresh one.
 inline std::string kubelet_trouble(const NodeState& state) {
-  for (const SourceState& source : state.sources) {
-    if (source.source == Source::kKubelet && !source.error.empty())
-      return "kubelet: " + source.error;
-  }
-  return "kubelet: no recent answer";
+  const SourceState* kubelet = state.find(Source::kKubelet);
+  return "kubelet: " +
+         (kubelet == nullptr || kubelet->error.empty() ? "no recent answer" : kubelet->error);
 }
 
 }  // namespace berth

@@ -5,12 +5,13 @@
 #include <utility>
 // Boost 1.74 needs <utility> first.
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/read_until.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http.hpp>
 
+#include <deque>
 #include <list>
-#include <optional>
 #include <thread>
 
 namespace berth {
@@ -26,10 +27,36 @@ constexpr std::uint32_t kMaxHeaderBytes = 16 * 1024;
 // For one request and its reply, waiting for it included.
 constexpr std::chrono::seconds kExchangeTime(30);
 
+// Makes pages one to each turn of the loop, so that a probe never waits behind a crowd of scrapes.
+class PageQueue {
+ public:
+  explicit PageQueue(asio::io_context& io) : io_(&io) {}
+
+  void add(std::function<void()> job) {
+    jobs_.push_back(std::move(job));
+    if (jobs_.size() == 1) take_turn();
+  }
+
+ private:
+  void take_turn() {
+    asio::post(*io_, [this] {
+      jobs_.front()();
+      jobs_.pop_front();
+      if (!jobs_.empty()) take_turn();
+    });
+  }
+
+  asio::io_context* io_;
+  std::deque<std::function<void()>> jobs_;
+};
+
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(tcp::socket socket, const HttpServer::Handler& handler)
-      : socket_(std::move(socket)), timer_(socket_.get_executor()), handler_(&handler) {}
+  Connection(tcp::socket socket, const HttpServer::Handler& handler, PageQueue& pages)
+      : socket_(std::move(socket)),
+        timer_(socket_.get_executor()),
+        handler_(&handler),
+        pages_(&pages) {}
 
   void read() {
     timer_.expires_after(kExchangeTime);
@@ -37,19 +64,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
       if (const auto self = weak.lock(); self && !cancelled) self->close();
     });
     response_ = {};
-    auto& parser = parser_.emplace();
-    parser.header_limit(kMaxHeaderBytes);
-    http::async_read_header(
-        socket_, buffer_, parser,
-        [self = shared_from_this(), &parser](error_code error, std::size_t) {
-          if (error == http::error::header_limit) {
-            self->write({.status = 431, .body = "the request's header is too large\n"}, false,
-                        false);
-          } else if (!error) {
-            // A body is never read, so the connection cannot be used again after one.
-            self->answer(parser.get(), parser.is_done() && parser.get().keep_alive());
-          }
-        });
+    // Beast 1.74's own limit counts only what it has not parsed, so a header that trickles has
+    // none.
+    asio::async_read_until(socket_, asio::dynamic_buffer(input_, kMaxHeaderBytes), "\r\n\r\n",
+                           [self = shared_from_this()](error_code error, std::size_t size) {
+                             if (error == asio::error::not_found)
+                               self->write(
+                                   {.status = 431, .body = "the request's header is too large\n"},
+                                   false, false);
+                             if (!error) self->answer(size);
+                           });
   }
 
   void close() {
@@ -58,15 +82,30 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
  private:
-  void answer(const http::request<http::empty_body>& request, bool keep_alive) {
+  void answer(std::size_t header_size) {
+    http::request_parser<http::empty_body> parser;
+    parser.header_limit(kMaxHeaderBytes);
+    error_code error;
+    parser.put(asio::buffer(input_, header_size), error);
+    input_.erase(0, header_size);
+    if (error) return;
+    const auto& request = parser.get();
+    // A body is never read, so the connection cannot be used again after one.
+    const bool keep_alive = parser.is_done() && request.keep_alive();
     const bool head = request.method() == http::verb::head;
-    const std::string_view target(request.target().data(), request.target().size());
-    if (head || request.method() == http::verb::get) {
-      write((*handler_)(target.substr(0, target.find('?'))), keep_alive, head);
-    } else {
+    if (!head && request.method() != http::verb::get) {
       response_.set(http::field::allow, "GET, HEAD");
       write({.status = 405, .body = "only GET and HEAD are served\n"}, keep_alive, false);
+      return;
     }
+    const std::string path(request.target().substr(0, request.target().find('?')));
+    const auto serve = [self = shared_from_this(), path, keep_alive, head] {
+      if (self->socket_.is_open()) self->write((*self->handler_)(path), keep_alive, head);
+    };
+    if (is_probe(path))
+      serve();
+    else
+      pages_->add(serve);
   }
 
   void write(HttpReply reply, bool keep_alive, bool head) {
@@ -89,8 +128,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   tcp::socket socket_;
   asio::steady_timer timer_;
   const HttpServer::Handler* handler_;
-  boost::beast::flat_buffer buffer_;
-  std::optional<http::request_parser<http::empty_body>> parser_;
+  PageQueue* pages_;
+  std::string input_;
   http::response<http::string_body> response_;
 };
 
@@ -140,7 +179,7 @@ class BeastServer final : public HttpServer {
         connections_.front().lock()->close();
         connections_.pop_front();
       }
-      const auto connection = std::make_shared<Connection>(std::move(socket), handler_);
+      const auto connection = std::make_shared<Connection>(std::move(socket), handler_, pages_);
       connections_.push_back(connection);
       connection->read();
       accept();
@@ -149,6 +188,7 @@ class BeastServer final : public HttpServer {
 
   Handler handler_;
   asio::io_context io_{1};
+  PageQueue pages_{io_};
   tcp::acceptor acceptor_;
   asio::steady_timer pause_;
   std::list<std::weak_ptr<Connection>> connections_;  // Oldest first.

@@ -10,6 +10,9 @@
 
 namespace berth {
 
+// These are answered ahead of other pages.
+inline bool is_probe(std::string_view path) { return path == "/healthz" || path == "/readyz"; }
+
 struct HttpReply {
   unsigned status = 200;
   std::string body;

@@ -48,8 +48,7 @@ Result by_pid(const NodeView& view, const HostRoot& root, int pid) {
 }
 
 absl::Status not_known(const NodeView& view, const std::string& what) {
-  if (std::ranges::all_of(view.pods, [](const PodView& pod) { return pod.uid.empty(); }) &&
-      !view.pods.empty()) {
+  if (knows_no_uid(view)) {
     return absl::UnavailableError("ids come from the container runtime, which has not answered");
   }
   return absl::NotFoundError("no " + what);
@@ -106,6 +105,9 @@ std::string_view slice_of(std::string_view id) {
 }
 
 Result by_device(const NodeView& view, const std::string& id) {
+  constexpr std::size_t kLongestId = 1024;
+  if (id.size() > kLongestId)
+    return absl::InvalidArgumentError("a device id has 1024 bytes at most");
   const DeviceIndex index(*view.topology);
   const Device* hardware = index.resolve(id);
   // nvidia-smi and others print a UUID without its prefix, and people paste device files.

@@ -304,15 +304,15 @@ void write_pod_text(std::ostream& page, const NodeView& view) {
 
 }  // namespace
 
-std::string render_metrics(const Bulletin& bulletin, const Planning& planning, TimePoint now) {
+std::string render_metrics(const Bulletin& bulletin, const AgentLinks& links, TimePoint now) {
   const NodeView& view = *bulletin.node.view;
   std::ostringstream page;
   write_agent(page, bulletin, now);
   write_nodes(page, bulletin.node);
-  write_rooms(page, planning.rooms(bulletin.node));
-  write_enforcement(page, view.enforcement, planning.stats());
-  write_publishing(page, planning.published());
-  write_profiles(page, planning.profiles(bulletin.node, {}).value_or(v1::ProfilesResponse()));
+  write_rooms(page, links.rooms(bulletin.node));
+  write_enforcement(page, view.enforcement, links.stats());
+  write_publishing(page, links.published());
+  write_profiles(page, links.standing_profiles(bulletin.node));
   write_findings(page, view);
   write_containers(page, view);
   write_gpus(page, *view.topology);

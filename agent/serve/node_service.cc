@@ -32,7 +32,7 @@ rpc::Method NodeService::searching(
       });
   return {.handle = [this, method](const std::string& bytes, const rpc::CallPtr& call) {
     if (!plans_.submit([method, bytes, call] { method.handle(bytes, call); }))
-      call->finish(absl::UnavailableError("too many plans are waiting"));
+      call->finish(absl::UnavailableError("too many plans and profile checks are waiting"));
   }};
 }
 
@@ -53,12 +53,12 @@ void NodeService::add(rpc::Methods& methods) {
           call->finish(absl::UnavailableError("too many lookups are waiting"));
         }
       });
-  methods["/berth.v1.NodeService/Plan"] = searching(planning_->plan);
-  methods["/berth.v1.NodeService/CheckProfiles"] = searching(planning_->profiles);
+  methods["/berth.v1.NodeService/Plan"] = searching(links_->plan);
+  methods["/berth.v1.NodeService/CheckProfiles"] = searching(links_->profiles);
   methods["/berth.v1.NodeService/Release"].handle = [this](const std::string&,
                                                            const rpc::CallPtr& call) {
-    if (!plans_.submit([this, call] { respond(planning_->release(), *call); }))
-      call->finish(absl::UnavailableError("too many plans are waiting"));
+    if (!releases_.submit([this, call] { respond(links_->release(), *call); }))
+      call->finish(absl::UnavailableError("too many releases are waiting"));
   };
   methods["/berth.v1.NodeService/GetHistory"].handle = [this](const std::string&,
                                                               const rpc::CallPtr& call) {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "agent/reconcile/history.h"
+#include "agent/serve/agent_links.h"
 #include "agent/serve/board.h"
-#include "agent/serve/planning.h"
 #include "agent/serve/watchers.h"
 #include "agent/serve/worker.h"
 #include "protos/berth.pb.h"
@@ -17,8 +17,8 @@ namespace berth {
 // berth.v1.NodeService.
 class NodeService {
  public:
-  NodeService(const Board& board, HostRoot root, const Planning& planning)
-      : board_(&board), root_(std::move(root)), planning_(&planning) {}
+  NodeService(const Board& board, HostRoot root, const AgentLinks& links)
+      : board_(&board), root_(std::move(root)), links_(&links) {}
 
   void add(rpc::Methods& methods);
   // Tells the watchers, and returns what the view adds to the history.
@@ -33,12 +33,13 @@ class NodeService {
 
   const Board* board_;
   HostRoot root_;
-  const Planning* planning_;
+  const AgentLinks* links_;
   Watchers watchers_;
   std::mutex history_mutex_;
   History history_;
   Worker lookups_{1024};
   Worker plans_{8};
+  Worker releases_{8};  // Its own, since it is the way out in an emergency.
 };
 
 }  // namespace berth

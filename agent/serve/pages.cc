@@ -10,7 +10,7 @@
 namespace berth {
 namespace {
 
-// The loop publishes at least once a second.
+// The loop publishes about once a second.
 constexpr std::chrono::seconds kLongestSilence(10);
 
 HttpReply probe(const Bulletin& bulletin, bool needs_kubelet) {
@@ -31,12 +31,12 @@ std::string version_of(const NodeState& state) {
 
 }  // namespace
 
-HttpReply page(std::string_view path, const Bulletin& bulletin, const Planning& planning) {
+HttpReply page(std::string_view path, const Bulletin& bulletin, const AgentLinks& links) {
   if (path == "/metrics") {
-    return {.body = render_metrics(bulletin, planning, Clock::now()),
+    return {.body = render_metrics(bulletin, links, Clock::now()),
             .content_type = "text/plain; version=0.0.4; charset=utf-8"};
   }
-  if (path == "/healthz" || path == "/readyz") return probe(bulletin, path == "/readyz");
+  if (is_probe(path)) return probe(bulletin, path == "/readyz");
   if (path == "/") {
     return {.body = render::node_map(to_message(bulletin.node, Clock::now())),
             .content_type = "text/html; charset=utf-8"};

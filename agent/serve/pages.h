@@ -1,12 +1,12 @@
 #pragma once
 
+#include "agent/serve/agent_links.h"
 #include "agent/serve/board.h"
 #include "agent/serve/http_server.h"
-#include "agent/serve/planning.h"
 
 namespace berth {
 
 // What the listener serves at a path.
-HttpReply page(std::string_view path, const Bulletin& bulletin, const Planning& planning);
+HttpReply page(std::string_view path, const Bulletin& bulletin, const AgentLinks& links);
 
 }  // namespace berth

@@ -167,12 +167,4 @@ std::string get_reply(const NodeView& view, const PodView& pod) {
   return stable_bytes(reply);
 }
 
-const PodView* find_listed(const NodeView& view, const std::string& namespace_name,
-                           const std::string& name) {
-  const auto found = std::ranges::find_if(view.pods, [&](const PodView& pod) {
-    return pod.listed && pod.name == name && pod.namespace_name == namespace_name;
-  });
-  return found == view.pods.end() ? nullptr : &*found;
-}
-
 }  // namespace berth

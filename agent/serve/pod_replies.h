@@ -12,8 +12,4 @@ std::string list_reply(const NodeView& view);
 std::string allocatable_reply(const NodeView& view);
 std::string get_reply(const NodeView& view, const PodView& pod);
 
-// The pod that the kubelet lists under this name, or null.
-const PodView* find_listed(const NodeView& view, const std::string& namespace_name,
-                           const std::string& name);
-
 }  // namespace berth

@@ -10,11 +10,11 @@ std::string fresh_socket_beside(const std::string& socket) {
   return parent_of(socket) + "/fresh/kubelet.sock";
 }
 
-Servers::Servers(Board& board, HostRoot root, std::function<void()> request_read, Planning planning)
+Servers::Servers(Board& board, HostRoot root, std::function<void()> request_read, AgentLinks links)
     : board_(&board),
-      planning_(std::move(planning)),
+      links_(std::move(links)),
       pod_resources_(board, std::move(request_read)),
-      node_(board, std::move(root), planning_),
+      node_(board, std::move(root), links_),
       health_(board) {}
 
 absl::Status Servers::listen_grpc(const std::string& socket) {
@@ -34,7 +34,7 @@ absl::Status Servers::listen_grpc(const std::string& socket) {
 
 absl::Status Servers::listen_http(const std::string& host, std::uint16_t port) {
   ASSIGN_OR_RETURN(http_, HttpServer::start(host, port, [this](std::string_view path) {
-                     return page(path, *board_->latest(), planning_);
+                     return page(path, *board_->latest(), links_);
                    }));
   return absl::OkStatus();
 }

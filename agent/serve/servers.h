@@ -17,7 +17,7 @@ std::string fresh_socket_beside(const std::string& socket);
 class Servers {
  public:
   // `request_read` is as for PodResourcesService.
-  Servers(Board& board, HostRoot root, std::function<void()> request_read, Planning planning);
+  Servers(Board& board, HostRoot root, std::function<void()> request_read, AgentLinks links);
 
   // Both only after the first publish(). The fresh socket goes beside `socket`.
   absl::Status listen_grpc(const std::string& socket);
@@ -31,7 +31,7 @@ class Servers {
 
  private:
   Board* board_;
-  Planning planning_;
+  AgentLinks links_;
   PodResourcesService pod_resources_;
   NodeService node_;
   HealthService health_;

@@ -39,12 +39,31 @@ HwlocTree new_tree(const std::string& fsroot) {
 }
 
 // hwloc's built-in parser knows no comments, and wants each header on a line of its own.
-std::string plain_xml(std::string xml) {
-  for (std::size_t begin = 0; (begin = xml.find("<!--", begin)) != std::string::npos;) {
-    const std::size_t end = xml.find("-->", begin);
-    xml.erase(begin, end == std::string::npos ? end : end + 3 - begin);
+std::string plain_xml(std::string_view text) {
+  std::string xml;
+  for (std::size_t begin = 0; (begin = text.find("<!--")) != std::string_view::npos;) {
+    xml += text.substr(0, begin);
+    const std::size_t end = text.find("-->", begin);
+    text.remove_prefix(end == std::string_view::npos ? text.size() : end + 3);
   }
+  xml += text;
   return xml.erase(0, xml.find("<topology"));
+}
+
+// hwloc recurses once for each level.
+absl::Status check_size(std::string_view xml) {
+  constexpr int kDeepest = 128;
+  constexpr int kMostTags = 200'000;
+  if (std::ranges::count(xml, '<') > kMostTags)
+    return absl::InvalidArgumentError("has more than 200,000 tags");
+  int depth = 0;
+  for (const std::string_view tag : split(xml, '<')) {
+    if (tag.starts_with("/object")) depth = std::max(depth - 1, 0);
+    if (tag.starts_with("object") && !tag.substr(0, tag.find('>')).ends_with('/') &&
+        ++depth > kDeepest)
+      return absl::InvalidArgumentError(fmt::format("is nested over {} deep", kDeepest));
+  }
+  return absl::OkStatus();
 }
 
 // hwloc crashes on an object that has some of its sets but not the others.
@@ -135,8 +154,9 @@ void prepare_hwloc(const std::string& fsroot) {
 }
 
 absl::StatusOr<HwlocTree> load_xml(const std::string& path) {
-  ASSIGN_OR_RETURN(std::string text, read_text_file(path, 64 * kMiB));
-  const std::string xml = plain_xml(std::move(text));
+  ASSIGN_OR_RETURN(std::string xml, read_text_file(path, 64 * kMiB));
+  xml = plain_xml(xml);
+  RETURN_IF_ERROR(with_context(check_size(xml), path));
   if (xml.starts_with("<topology version=\"3")) {
     return absl::InvalidArgumentError(
         path + ": is in hwloc's XML format 3; export it with lstopo --export-xml-flags v2");

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "model/status.h"
+#include "providers/json/parse_json.h"
 #include "providers/os/files.h"
 
 namespace berth {
@@ -16,8 +17,10 @@ using nlohmann::json;
 template <typename Parse>
 auto read_checkpoint(const std::string& path, Parse parse) -> decltype(parse(json())) {
   ASSIGN_OR_RETURN(const std::string text, read_text_file(path));
+  const auto document = parse_bounded_json(text);
+  RETURN_IF_ERROR(with_context(document.status(), path));
   try {
-    auto checkpoint = parse(json::parse(text));
+    auto checkpoint = parse(*document);
     if (!checkpoint.ok()) return with_context(checkpoint.status(), path);
     return checkpoint;
   } catch (const json::exception& error) {
@@ -116,6 +119,16 @@ absl::StatusOr<MemoryCheckpoint> read_memory_checkpoint(const std::string& path)
 
 absl::StatusOr<DeviceCheckpoint> read_device_checkpoint(const std::string& path) {
   return read_checkpoint(path, parse_devices);
+}
+
+absl::StatusOr<RegisteredDevices> read_registered_devices(const std::string& path) {
+  return read_checkpoint(path, [](const json& file) -> absl::StatusOr<RegisteredDevices> {
+    RegisteredDevices devices;
+    for (const auto& [resource, ids] : member(member(file, "Data"), "RegisteredDevices").items()) {
+      if (!ids.is_null()) ids.get_to(devices[resource]);
+    }
+    return devices;
+  });
 }
 
 std::string to_json(const CpuCheckpoint& checkpoint) {

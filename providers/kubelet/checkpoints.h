@@ -19,6 +19,10 @@ absl::StatusOr<CpuCheckpoint> read_cpu_checkpoint(const std::string& path);
 absl::StatusOr<MemoryCheckpoint> read_memory_checkpoint(const std::string& path);
 absl::StatusOr<DeviceCheckpoint> read_device_checkpoint(const std::string& path);
 
+// Of the device checkpoint: the ids that each resource's plugin last offered.
+using RegisteredDevices = std::map<std::string, std::vector<std::string>>;
+absl::StatusOr<RegisteredDevices> read_registered_devices(const std::string& path);
+
 std::string to_json(const CpuCheckpoint& checkpoint);
 std::string to_json(const MemoryCheckpoint& checkpoint);
 std::string to_json(const DeviceCheckpoint& checkpoint);

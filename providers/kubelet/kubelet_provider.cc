@@ -2,17 +2,30 @@
 
 #include <fmt/format.h>
 
-#include "model/status.h"
 #include "providers/kubelet/checkpoints.h"
 #include "providers/kubelet/replies.h"
 
 namespace berth {
 namespace {
 
+absl::Status too_many_entries(std::string_view method) {
+  return absl::OutOfRangeError(fmt::format("{}: the reply has too many entries", method));
+}
+
+// Each takes a kilobyte in the view.
+bool has_too_many_containers(const podresources::ListPodResourcesResponse& list) {
+  int number = list.pod_resources_size();
+  for (const podresources::PodResources& pod : list.pod_resources())
+    number += pod.containers_size();
+  return number > 100'000;
+}
+
 // An arena makes the thousands of small parts of a reply cheap to build and to free.
 template <typename Reply>
-absl::StatusOr<Reply*> parse_sorted(const std::string& bytes, google::protobuf::Arena& arena,
-                                    std::string_view method) {
+absl::StatusOr<Reply*> parse_sorted(const std::string& bytes,
+                                    const std::optional<rpc::Digest>& digest,
+                                    google::protobuf::Arena& arena, std::string_view method) {
+  if (digest && digest->is_excessive()) return too_many_entries(method);
   auto* reply = google::protobuf::Arena::CreateMessage<Reply>(&arena);
   if (!reply->ParseFromString(bytes)) {
     return absl::DataLossError(fmt::format("{}: the reply is malformed", method));
@@ -65,8 +78,9 @@ KubeletProvider::Result KubeletProvider::poll(const KubeletOptions& options, Tim
   if (outdated_ || !reading_ || reading_->settling != settling) {
     google::protobuf::Arena arena;
     const auto list =
-        parse_sorted<podresources::ListPodResourcesResponse>(replies->list, arena, "List");
+        parse_sorted<podresources::ListPodResourcesResponse>(replies->list, digest, arena, "List");
     if (!list.ok()) return {.status = list.status()};
+    if (has_too_many_containers(**list)) return {.status = too_many_entries("List")};
     KubeletReading reading = to_reading(**list);
     reading.allocatable = allocatable_;
     reading.state = files_.state();
@@ -86,7 +100,7 @@ absl::Status KubeletProvider::take_allocatable(const absl::StatusOr<std::string>
   if (reply.ok() && (!allocatable_ || !digest || digest != allocatable_digest_)) {
     google::protobuf::Arena arena;
     const auto parsed = parse_sorted<podresources::AllocatableResourcesResponse>(
-        *reply, arena, "GetAllocatableResources");
+        *reply, digest, arena, "GetAllocatableResources");
     status = parsed.status();
     if (parsed.ok()) {
       allocatable_ = to_allocatable(**parsed);

@@ -13,6 +13,7 @@
 #include "providers/kubelet/settling.h"
 #include "providers/os/directory_watch.h"
 #include "providers/os/host_root.h"
+#include "providers/rpc/unordered_digest.h"
 
 namespace berth {
 
@@ -58,8 +59,8 @@ class KubeletProvider {
 
   Endpoint endpoint_;
 
-  std::optional<std::uint64_t> list_digest_;
-  std::optional<std::uint64_t> allocatable_digest_;
+  std::optional<rpc::Digest> list_digest_;
+  std::optional<rpc::Digest> allocatable_digest_;
   std::optional<Allocatable> allocatable_;
   std::optional<TimePoint> allocatable_failing_since_;
   std::shared_ptr<const KubeletReading> reading_;

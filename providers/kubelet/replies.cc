@@ -176,7 +176,7 @@ void sort_reply(podresources::AllocatableResourcesResponse& allocatable) {
   sort_devices(*allocatable.mutable_devices());
 }
 
-std::optional<std::uint64_t> digest_list(std::string_view reply) {
+std::optional<rpc::Digest> digest_list(std::string_view reply) {
   using Entry = podresources::ContainerResources;
   using Resources = podresources::PodResources;
   static const std::vector<rpc::Unordered> fields = {
@@ -187,7 +187,7 @@ std::optional<std::uint64_t> digest_list(std::string_view reply) {
   return rpc::unordered_digest(reply, fields);
 }
 
-std::optional<std::uint64_t> digest_allocatable(std::string_view reply) {
+std::optional<rpc::Digest> digest_allocatable(std::string_view reply) {
   return rpc::unordered_digest(
       reply,
       {{.field = podresources::AllocatableResourcesResponse::kCpuIdsFieldNumber, .packed = true}});

@@ -2,6 +2,7 @@
 
 #include "model/kubelet.h"
 #include "protos/podresources.h"
+#include "providers/rpc/unordered_digest.h"
 
 namespace berth {
 
@@ -11,8 +12,8 @@ void sort_reply(podresources::ListPodResourcesResponse& list);
 void sort_reply(podresources::AllocatableResourcesResponse& allocatable);
 
 // Equal for serialised replies that differ only in order. Nothing for one that is malformed.
-std::optional<std::uint64_t> digest_list(std::string_view reply);
-std::optional<std::uint64_t> digest_allocatable(std::string_view reply);
+std::optional<rpc::Digest> digest_list(std::string_view reply);
+std::optional<rpc::Digest> digest_allocatable(std::string_view reply);
 
 // Both take sorted replies.
 KubeletReading to_reading(const podresources::ListPodResourcesResponse& list);

@@ -10,6 +10,7 @@
 #include "model/status.h"
 #include "model/text.h"
 #include "model/version.h"
+#include "providers/json/parse_json.h"
 
 namespace berth::kubernetes {
 namespace {
@@ -21,6 +22,7 @@ using Reply = http::response<http::string_body>;
 constexpr Duration kRequestTime = 10s;
 // The server sends a watch a bookmark about once a minute.
 constexpr Duration kLongestQuiet = 5min;
+constexpr std::size_t kLongestMessage = 400;
 constexpr std::size_t kMostReplyBytes = 4 * kMiB;  // etcd takes objects of 1.5 MiB.
 
 std::string collection_path(const Target& target) {
@@ -44,15 +46,14 @@ std::string serialised(const Json& object) {
   return object.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-// Copying and comparing recurse, so depth is bounded. Discarded if it is not JSON.
-Json parse_object(std::string_view text) {
-  constexpr int kDeepest = 64;
-  return Json::parse(
-      text,
-      [](int depth, Json::parse_event_t event, const Json& value) {
-        return depth < kDeepest && (event != Json::parse_event_t::key || value != "managedFields");
-      },
-      false);
+// Null if it is not JSON.
+Json parse_reply(std::string_view text) { return parse_bounded_json(text).value_or(Json()); }
+
+// They are most of an object's size, and the server keeps them if an update has none.
+Json without_managed_fields(Json object) {
+  if (object.contains("metadata") && object["metadata"].is_object())
+    object["metadata"].erase("managedFields");
+  return object;
 }
 
 absl::StatusOr<Reply> read_reply(TlsConnection& connection, TimePoint deadline,
@@ -87,8 +88,8 @@ absl::StatusOr<Reply> read_reply(TlsConnection& connection, TimePoint deadline,
 }
 
 absl::Status refusal(const Reply& reply, std::string_view verb, const Target& target) {
-  const Json status = parse_object(reply.body());
-  constexpr std::size_t kLongestMessage = 400;
+  const Json status = parse_reply(reply.body());
+
   const std::string said =
       printable(trim((status.is_object() ? text_at(status, "/message") : reply.body())
                          .substr(0, kLongestMessage)));
@@ -146,7 +147,10 @@ absl::StatusOr<Json> ApiClient::call(const Target& target, const Request& reques
       "Content-Type: {}\r\nContent-Length: {}\r\n\r\n{}",
       request.method, access->server.path, collection_path(target), request.suffix,
       access->server.authority(), kVersion,
-      target.metadata_only ? "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1," : "",
+      target.metadata_only
+          ? fmt::format("application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,",
+                        request.verb == "list" ? "List" : "")
+          : "",
       access->token.empty() ? "" : "Authorization: Bearer " + access->token + "\r\n",
       request.content_type, request.body.size(), request.body);
 
@@ -163,10 +167,10 @@ absl::StatusOr<Json> ApiClient::call(const Target& target, const Request& reques
   retry_after_ = std::min<Duration>(std::chrono::seconds(seconds.value_or(0)), 1h);
   if (reply->result_int() / 100 != 2) return refusal(*reply, request.verb, target);
   if (request.consume) return Json();
-  Json object = parse_object(reply->body());
+  Json object = parse_reply(reply->body());
   if (!object.is_object())
     return absl::DataLossError("the API server's reply is not a JSON object");
-  return object;
+  return without_managed_fields(std::move(object));
 }
 
 absl::StatusOr<Json> ApiClient::get(const Target& target) {
@@ -203,37 +207,36 @@ absl::Status ApiClient::remove(const Target& target, const std::string& uid) {
 
 absl::Status ApiClient::watch(const Target& target, Duration length,
                               const std::function<void(Json)>& seen) {
-  bool begun = false;
+  // A watch with no version to start from says nothing of an absent object, and Kubernetes 1.34
+  // refuses it on an older etcd.
+  const std::string selector = "?fieldSelector=" + percent_encode("metadata.name=" + target.name);
+  ASSIGN_OR_RETURN(Json list, call(target, {.verb = "list", .method = "GET", .suffix = selector}));
+  Json& items = list["items"];
+  seen(items.empty() ? Json() : without_managed_fields(std::move(items.at(0))));
+
   const auto consume = [&](std::string& body) -> absl::Status {
-    // A watch starts with the object if there is one, and else with silence. Asked once the watch
-    // has begun, a get tells the two apart and misses nothing.
-    if (!std::exchange(begun, true)) {
-      ApiClient other(cancel_);
-      other.configure(settings_);
-      absl::Status found = other.get(target).status();
-      retry_after_ = other.retry_after();
-      if (!found.ok() && !absl::IsNotFound(found)) return found;
-      if (!found.ok()) seen(nullptr);
-    }
     for (std::size_t end = 0; (end = body.find('\n')) != std::string::npos;
          body.erase(0, end + 1)) {
-      Json event = parse_object(std::string_view(body).substr(0, end));
+      Json event = parse_reply(std::string_view(body).substr(0, end));
       const std::string type = text_at(event, "/type");
       if (type == "BOOKMARK") continue;
       if (type == "ERROR" || type.empty() || !event["object"].is_object())
-        return absl::UnavailableError("the watch broke: " +
-                                      excerpt(text_at(event, "/object/message")));
-      seen(type == "DELETED" ? Json() : std::move(event["object"]));
+        return absl::UnavailableError(
+            "the watch broke: " +
+            printable(text_at(event, "/object/message").substr(0, kLongestMessage)));
+      seen(type == "DELETED" ? Json() : without_managed_fields(std::move(event["object"])));
     }
     return absl::OkStatus();
   };
-  return call(target,
-              {.verb = "watch",
-               .method = "GET",
-               .suffix = fmt::format(
-                   "?watch=true&allowWatchBookmarks=true&timeoutSeconds={:.0f}&fieldSelector={}",
-                   to_seconds(length), percent_encode("metadata.name=" + target.name)),
-               .consume = consume})
+  return call(
+             target,
+             {.verb = "watch",
+              .method = "GET",
+              .suffix = fmt::format(
+                  "{}&watch=true&allowWatchBookmarks=true&timeoutSeconds={:.0f}&resourceVersion={}",
+                  selector, to_seconds(length),
+                  percent_encode(text_at(list, "/metadata/resourceVersion"))),
+              .consume = consume})
       .status();
 }
 

@@ -53,7 +53,7 @@ class ApiClient {
     std::string suffix;  // After the collection's path.
     std::string_view content_type = "application/json";
     std::string body;
-    // For a watch: takes what it can of the body so far, first when that is empty.
+    // For a watch: takes what it can of the body so far.
     std::function<absl::Status(std::string& body)> consume;
   };
 

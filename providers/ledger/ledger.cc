@@ -11,6 +11,8 @@
 namespace berth {
 namespace {
 
+constexpr std::size_t kMostLedgerBytes = 128 * kMiB;
+
 void fill_entry(const Placement& placement, ledger::Entry& entry) {
   const Grant& grant = placement.grant;
   entry.set_pod_uid(grant.pod);
@@ -122,7 +124,7 @@ absl::StatusOr<PlacementReading> to_reading(const ledger::Ledger& message) {
 }
 
 absl::StatusOr<PlacementReading> read_ledger(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string content, read_file(path));
+  ASSIGN_OR_RETURN(const std::string content, read_file(path, kMostLedgerBytes + kKiB));
   const std::string_view header = std::string_view(content).substr(0, content.find('\n') + 1);
   const std::string_view body = std::string_view(content).substr(header.size());
   const std::vector<std::string_view> fields = words(header);
@@ -141,6 +143,8 @@ absl::StatusOr<PlacementReading> read_ledger(const std::string& path) {
 
 absl::Status write_ledger(const std::string& path, const PlacementReading& reading) {
   const std::string body = to_message(reading).SerializeAsString();
+  if (body.size() > kMostLedgerBytes)
+    return absl::OutOfRangeError(path + ": would be larger than " + format_bytes(kMostLedgerBytes));
   return write_file(path, header_of(body) + body, Durability::kSynced);
 }
 

@@ -16,6 +16,10 @@ inline constexpr int kLedgerFormat = 1;
 
 inline std::string ledger_path(const std::string& state_dir) { return state_dir + "/ledger"; }
 
+inline std::string damaged_ledger_path(const std::string& state_dir) {
+  return ledger_path(state_dir) + ".damaged";
+}
+
 // Of a reading, the ledger has the policy's name and the placements.
 ledger::Ledger to_message(const PlacementReading& reading);
 absl::StatusOr<PlacementReading> to_reading(const ledger::Ledger& message);

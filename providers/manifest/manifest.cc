@@ -15,6 +15,24 @@ namespace {
 
 using Entry = YamlFile::Entry;
 
+constexpr std::size_t kMostPodBytes = 64 * kMiB;
+
+// About what one replica takes in memory.
+std::size_t bytes_of(const PodSpec& pod, const std::string& name) {
+  constexpr std::size_t kPerEntry = 128;
+  std::size_t bytes = name.size() + pod.namespace_name.size();
+  for (const auto* texts : {&pod.labels, &pod.annotations}) {
+    for (const auto& [key, value] : *texts) bytes += kPerEntry + key.size() + value.size();
+  }
+  for (const ContainerSpec& container : pod.containers) {
+    bytes += kPerEntry + container.name.size();
+    for (const auto* amounts : {&container.requests, &container.limits}) {
+      for (const auto& [resource, amount] : *amounts) bytes += kPerEntry + resource.size();
+    }
+  }
+  return bytes;
+}
+
 // A mapping's entries. One that is absent reads as null, at the mapping's line.
 class Fields {
  public:
@@ -48,7 +66,8 @@ class ManifestReader {
       : name_(name), file_(name), manifests_(&manifests) {}
 
   absl::Status read(const std::string& text) {
-    file_.for_each_document(text, [&](const Entry& document) { read_object(document, "", 0); });
+    file_.for_each_document(
+        text, [&](const Entry& document) { read_object(document, "", 0); }, kMostValuesInCommand);
     return file_.result();
   }
 
@@ -125,6 +144,12 @@ class ManifestReader {
     if (copies > kMostPlannedPods - manifests_->pods.size()) {
       file_.complain(entry, fmt::format("with {} {}, there are more than {} pods to plan", kind,
                                         excerpt(name), kMostPlannedPods));
+      return;
+    }
+    manifests_->bytes += copies * bytes_of(pod, name);
+    if (manifests_->bytes > kMostPodBytes) {
+      file_.complain(entry, fmt::format("with {} {}, the pods to plan take more than {}", kind,
+                                        excerpt(name), format_bytes(kMostPodBytes)));
       return;
     }
     for (std::size_t i = 0; i < copies; ++i) {

@@ -13,7 +13,7 @@ void add_pod(const nri::pkg::api::v1alpha1::PodSandbox& pod, RuntimeSpec& spec) 
     // As in the runtime's lists, so that a rule matches alike through NRI and CRI.
     if (!key.starts_with("io.kubernetes.pod.")) spec.labels.emplace(key, value);
   }
-  spec.annotations = {pod.annotations().begin(), pod.annotations().end()};
+  spec.annotations = bounded_annotations({pod.annotations().begin(), pod.annotations().end()});
 }
 
 void set_resources(const Pin& pin, nri::pkg::api::v1alpha1::LinuxResources& resources) {
@@ -78,7 +78,12 @@ nri::pkg::api::v1alpha1::CreateContainerResponse to_message(const Adjustment& ad
 }
 
 void Synchronisation::add(const nri::pkg::api::v1alpha1::SynchronizeRequest& chunk) {
-  for (const auto& pod : chunk.pods()) pods_[pod.id()] = pod;
+  for (const auto& pod : chunk.pods()) {
+    auto& annotations = *(pods_[pod.id()] = pod).mutable_annotations();
+    const Labels kept = bounded_annotations({annotations.begin(), annotations.end()});
+    annotations.clear();
+    annotations.insert(kept.begin(), kept.end());
+  }
   for (const auto& container : chunk.containers()) containers_.push_back(to_spec({}, container));
 }
 

@@ -11,13 +11,36 @@
 
 namespace berth {
 
-absl::StatusOr<Descriptor> connect_socket(const std::string& path) {
+namespace {
+
+absl::StatusOr<sockaddr_un> address_of(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
   if (path.size() >= sizeof address.sun_path) {
     return absl::InvalidArgumentError(fmt::format("{}: a socket's path may have {} bytes at most",
                                                   path, sizeof address.sun_path - 1));
   }
   path.copy(address.sun_path, path.size());
+  return address;
+}
+
+absl::Status in_use(const std::string& path) {
+  return absl::AlreadyExistsError(path + ": in use by another agent or server that is running");
+}
+
+}  // namespace
+
+absl::StatusOr<Descriptor> listen_on(const std::string& path) {
+  ASSIGN_OR_RETURN(const sockaddr_un address, address_of(path));
+  Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  // Nobody can connect before it listens.
+  if (::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+      ::chmod(path.c_str(), 0660) != 0 || ::listen(socket.get(), SOMAXCONN) != 0)
+    return errno_status("cannot listen on " + path);
+  return socket;
+}
+
+absl::StatusOr<Descriptor> connect_socket(const std::string& path) {
+  ASSIGN_OR_RETURN(const sockaddr_un address, address_of(path));
   Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0)
     return socket;
@@ -30,14 +53,6 @@ absl::Status probe_socket(const std::string& path) {
   const absl::Status status = connect_socket(path).status();
   return absl::IsResourceExhausted(status) ? absl::OkStatus() : status;
 }
-
-namespace {
-
-absl::Status in_use(const std::string& path) {
-  return absl::AlreadyExistsError(path + ": in use by another agent or server that is running");
-}
-
-}  // namespace
 
 std::string lock_path_of(const std::string& path) {
   return fmt::format("{}/.{}.lock", parent_of(path), base_name(path));

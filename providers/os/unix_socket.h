@@ -10,6 +10,9 @@
 
 namespace berth {
 
+// A socket of mode 0660 that does not block.
+absl::StatusOr<Descriptor> listen_on(const std::string& path);
+
 // A socket that does not block. It fails as probe_socket() does.
 absl::StatusOr<Descriptor> connect_socket(const std::string& path);
 

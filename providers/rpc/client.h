@@ -10,6 +10,15 @@
 
 namespace berth::rpc {
 
+// DATA_LOSS if it does not parse.
+template <typename Reply>
+absl::StatusOr<Reply> parse_reply(const absl::StatusOr<std::string>& bytes) {
+  if (!bytes.ok()) return bytes.status();
+  Reply reply;
+  if (!reply.ParseFromString(*bytes)) return absl::DataLossError("the reply is malformed");
+  return reply;
+}
+
 // A blocking gRPC client of a unix socket, in terms of bytes.
 class Client {
  public:
@@ -30,14 +39,10 @@ class Client {
   virtual absl::Status stream(const std::string& method, const std::string& request,
                               const std::function<bool(const std::string&)>& receive) = 0;
 
-  // The same for protobuf messages. A reply that does not parse is DATA_LOSS.
+  // The same for protobuf messages.
   template <typename Reply, typename Request>
   absl::StatusOr<Reply> ask(const std::string& method, const Request& request, Duration timeout) {
-    const auto bytes = call(method, request.SerializeAsString(), timeout);
-    if (!bytes.ok()) return bytes.status();
-    Reply reply;
-    if (!reply.ParseFromString(*bytes)) return absl::DataLossError("the reply is malformed");
-    return reply;
+    return parse_reply<Reply>(call(method, request.SerializeAsString(), timeout));
   }
 };
 

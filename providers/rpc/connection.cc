@@ -39,17 +39,18 @@ absl::StatusOr<Endpoint> Connection::open(const ConnectionOptions& options) {
   return endpoint_;
 }
 
-absl::StatusOr<std::string> Connection::call(const std::string& method,
-                                             const std::string& request) {
-  auto reply = client_->call(method, request, options_.call_timeout);
+absl::StatusOr<std::string> Connection::call(const std::string& method, const std::string& request,
+                                             std::optional<Duration> timeout) {
+  const Duration limit = timeout.value_or(options_.call_timeout);
+  auto reply = client_->call(method, request, limit);
   timeouts_ = absl::IsDeadlineExceeded(reply.status()) ? timeouts_ + 1 : 0;
   if (reply.ok()) return reply;
   // gRPC would reconnect too, but only after a back-off of up to two minutes.
   broken_ = broken_ || absl::IsUnavailable(reply.status());
   const auto code =
       is_oversized(reply.status()) ? absl::StatusCode::kOutOfRange : reply.status().code();
-  return absl::Status(
-      code, fmt::format("{}: {}", method.substr(method.rfind('/') + 1), explain(reply.status())));
+  return absl::Status(code, fmt::format("{}: {}", method.substr(method.rfind('/') + 1),
+                                        explain(reply.status(), limit)));
 }
 
 bool Connection::same_socket() const {
@@ -58,12 +59,16 @@ bool Connection::same_socket() const {
          now->modified == endpoint_.identity.modified;
 }
 
-std::string Connection::explain(const absl::Status& failure) const {
+std::string Connection::explain(const absl::Status& failure, Duration timeout) const {
   const std::string text = message_of(failure);
   if (absl::IsDeadlineExceeded(failure)) {
-    return "no answer within " + format_duration(options_.call_timeout);
+    return "no answer within " + format_duration(timeout);
   }
   if (absl::IsCancelled(failure) && !same_socket()) return "the socket was replaced or removed";
+  if (is_oversized(failure) && text.find("trying to send") != std::string::npos)
+    return "the reply is too large for the server's own limit, such as containerd's "
+           "max_send_message_size: " +
+           text;
   if (is_oversized(failure)) {
     return fmt::format("the reply is too large for our limit of {}: {}",
                        format_bytes(options_.client.max_reply_bytes), text);

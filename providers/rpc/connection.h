@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,7 @@ namespace berth::rpc {
 
 struct ConnectionOptions {
   std::vector<std::string> sockets;  // The first that exists is used.
-  Duration call_timeout{};
+  Duration call_timeout{};           // Of a call that names none.
   Client::Options client;
 };
 
@@ -22,12 +23,13 @@ class Connection {
   // the last connection has failed.
   absl::StatusOr<Endpoint> open(const ConnectionOptions& options);
   // Only after open() has succeeded. Errors name the method; an oversized reply is OUT_OF_RANGE.
-  absl::StatusOr<std::string> call(const std::string& method, const std::string& request = {});
+  absl::StatusOr<std::string> call(const std::string& method, const std::string& request = {},
+                                   std::optional<Duration> timeout = {});
   // Whether the socket is still the one that open() found.
   [[nodiscard]] bool same_socket() const;
 
  private:
-  [[nodiscard]] std::string explain(const absl::Status& failure) const;
+  [[nodiscard]] std::string explain(const absl::Status& failure, Duration timeout) const;
 
   ConnectionOptions options_;
   Endpoint endpoint_;

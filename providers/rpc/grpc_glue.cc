@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <google/protobuf/stubs/logging.h>
 #include <grpc/grpc.h>
+#include <grpc/support/cpu.h>
 #include <grpc/support/log.h>
 
 #include <mutex>
@@ -11,6 +12,11 @@
 #include "model/status.h"
 #include "model/text.h"
 #include "providers/os/log.h"
+
+// gRPC sizes its thread pools and shards by the host's CPUs: 54 threads on 256. It has no setting
+// for that, so these take the place of its own two functions.
+unsigned gpr_cpu_num_cores() { return 1; }
+unsigned gpr_cpu_current_cpu() { return 0; }
 
 namespace berth::rpc {
 

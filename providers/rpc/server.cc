@@ -1,26 +1,27 @@
 #include "providers/rpc/server.h"
 
-#include <fmt/format.h>
 #include <grpcpp/generic/async_generic_service.h>
-#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
-#include <sys/stat.h>
+#include <grpcpp/server_posix.h>
 
 #include <deque>
 #include <mutex>
 #include <optional>
-#include <random>
 #include <thread>
 
 #include "model/status.h"
 #include "providers/os/unix_socket.h"
+#include "providers/rpc/acceptor.h"
 #include "providers/rpc/grpc_glue.h"
 
 namespace berth::rpc {
 namespace {
 
-constexpr int kMaxRequestBytes = 1024 * 1024;
+constexpr std::size_t kMostBufferedBytes = 128 * kMiB;
+// A client that leaks connections must not keep others out for good.
+constexpr int kLongestIdleMilliseconds = 10 * 60 * 1000;
 constexpr int kMaxStreamsPerConnection = 256;
 
 // Each operation's tag is a function that the server's thread runs once and deletes.
@@ -182,6 +183,7 @@ class QueueServer final : public Server {
     if (!thread_.joinable()) return;
     if (const auto now = identify(socket_.path); now.ok() && now->inode == socket_.identity.inode)
       ::unlink(socket_.path.c_str());
+    acceptor_.reset();
     // The thread drains the cancelled calls meanwhile.
     server_->Shutdown(std::chrono::system_clock::now());
     {
@@ -194,15 +196,14 @@ class QueueServer final : public Server {
   }
 
   absl::Status listen(const std::string& path) {
-    // At shutdown gRPC removes whatever is at the path that it bound, which by then may be
-    // another's socket. So it gets a name that only we use.
-    const std::string bound = fmt::format("{}/.{:x}", parent_of(path), std::random_device()());
-    if (const absl::Status status = probe_socket(bound); absl::IsInvalidArgument(status))
-      return with_context(status, path);
     grpc::ServerBuilder builder;
-    builder.AddListeningPort(unix_target(bound), grpc::InsecureServerCredentials());
     builder.RegisterAsyncGenericService(&service_);
-    builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+    builder.SetMaxReceiveMessageSize(static_cast<int>(kMostRequestBytes));
+    builder.SetResourceQuota(grpc::ResourceQuota().Resize(kMostBufferedBytes));
+    // gRPC would check the limit before it inflates a request.
+    builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+    builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kLongestIdleMilliseconds);
     builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxStreamsPerConnection);
     builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
@@ -211,8 +212,10 @@ class QueueServer final : public Server {
     if (!server_) return absl::UnavailableError("cannot listen on " + path);
     accept();
     thread_ = std::thread([this] { run(); });
-    if (::chmod(bound.c_str(), 0660) != 0 || ::rename(bound.c_str(), path.c_str()) != 0)
-      return errno_status(path);
+    ASSIGN_OR_RETURN(Descriptor listener, listen_on(path));
+    acceptor_.emplace(std::move(listener), path, [this](int client) {
+      grpc::AddInsecureChannelFromFd(server_.get(), client);
+    });
     ASSIGN_OR_RETURN(socket_, first_endpoint({path}));
     return absl::OkStatus();
   }
@@ -256,6 +259,7 @@ class QueueServer final : public Server {
   std::map<const ServerCall*, std::shared_ptr<ServerCall>> calls_;
   bool stopping_ = false;
   std::thread thread_;
+  std::optional<Acceptor> acceptor_;
 };
 
 }  // namespace

@@ -1,8 +1,8 @@
 #pragma once
 
 // A gRPC server on a unix socket, in terms of bytes, so that a cached reply is sent as it is.
-// It runs on one thread of its own. gRPC 1.51's callback API would start up to 16, which sleep
-// for 100 ms whenever they are idle.
+// Its calls run on one thread of its own. gRPC 1.51's callback API would start up to 16, which
+// sleep for 100 ms whenever they are idle.
 
 #include <absl/status/statusor.h>
 
@@ -12,6 +12,8 @@
 #include <string>
 
 namespace berth::rpc {
+
+inline constexpr std::size_t kMostRequestBytes = std::size_t{4} << 20U;
 
 using Bytes = std::shared_ptr<const std::string>;
 

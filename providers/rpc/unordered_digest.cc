@@ -21,28 +21,28 @@ CodedInputStream reader_of(std::string_view bytes) {
                           static_cast<int>(bytes.size()));
 }
 
-std::optional<std::uint64_t> digest_varints(std::string_view bytes) {
+std::optional<Digest> digest_varints(std::string_view bytes) {
   std::uint64_t sum = 0;
   for (CodedInputStream input = reader_of(bytes); input.BytesUntilLimit() > 0;) {
     std::uint64_t value = 0;
     if (!input.ReadVarint64(&value)) return std::nullopt;
     sum += mix(value, 0);
   }
-  return sum;
+  return Digest{.hash = sum};
 }
 
-std::optional<std::uint64_t> digest_content(std::string_view bytes, std::uint32_t field,
-                                            const std::vector<Unordered>& fields) {
+std::optional<Digest> digest_content(std::string_view bytes, std::uint32_t field,
+                                     const std::vector<Unordered>& fields) {
   const auto shape = std::ranges::find(fields, field, &Unordered::field);
-  if (shape == fields.end()) return XXH3_64bits(bytes.data(), bytes.size());
+  if (shape == fields.end()) return Digest{.hash = XXH3_64bits(bytes.data(), bytes.size())};
   return shape->packed ? digest_varints(bytes) : unordered_digest(bytes, shape->inside);
 }
 
 }  // namespace
 
-std::optional<std::uint64_t> unordered_digest(std::string_view message,
-                                              const std::vector<Unordered>& fields) {
-  std::uint64_t sum = 0;
+std::optional<Digest> unordered_digest(std::string_view message,
+                                       const std::vector<Unordered>& fields) {
+  Digest whole;
   for (CodedInputStream input = reader_of(message); input.BytesUntilLimit() > 0;) {
     const std::uint32_t tag = input.ReadTag();
     std::uint64_t value = 0;
@@ -66,15 +66,18 @@ std::optional<std::uint64_t> unordered_digest(std::string_view message,
         const auto digest =
             input.Skip(size) ? digest_content(content, tag >> 3U, fields) : std::nullopt;
         if (!digest) return std::nullopt;
-        value = *digest;
+        value = digest->hash;
+        whole.fields += digest->fields;
         break;
       }
       default: return std::nullopt;
     }
     // Mixed before it is added, so that a value cannot move to another field or message unseen.
-    sum += mix(value, tag);
+    whole.hash += mix(value, tag);
+    ++whole.entries;
   }
-  return sum;
+  whole.fields += whole.entries;
+  return whole;
 }
 
 }  // namespace berth::rpc

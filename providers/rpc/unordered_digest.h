@@ -14,10 +14,20 @@ struct Unordered {
   bool packed = false;            // Varints, not a message.
 };
 
+struct Digest {
+  std::uint64_t hash = 0;
+  std::size_t entries = 0;  // The message's own fields.
+  std::size_t fields = 0;   // With those of the unordered messages in it.
+
+  // An empty message is two bytes on the wire, and a hundred once it is parsed.
+  [[nodiscard]] bool is_excessive() const { return fields > 2'000'000; }
+  bool operator==(const Digest&) const = default;
+};
+
 // A hash of a serialised message that ignores the order of its fields. Go servers reorder their
 // replies on every call; this tells that nothing else has changed, without parsing or allocating.
 // Nothing if the bytes are not a message.
-std::optional<std::uint64_t> unordered_digest(std::string_view message,
-                                              const std::vector<Unordered>& fields);
+std::optional<Digest> unordered_digest(std::string_view message,
+                                       const std::vector<Unordered>& fields);
 
 }  // namespace berth::rpc

@@ -1,13 +1,11 @@
 #include "providers/runtime/runtime_provider.h"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 
-#include "model/cgroup_path.h"
 #include "model/status.h"
 #include "providers/rpc/unordered_digest.h"
 #include "providers/runtime/cri_lists.h"
+#include "providers/runtime/oci_spec.h"
 
 namespace berth {
 namespace {
@@ -25,17 +23,11 @@ std::vector<std::string> usual_sockets(const HostRoot& root) {
   return sockets;
 }
 
-// The JSON also holds the container's environment: never log or keep it.
 std::string cgroup_in(const std::string& reply) {
   cri::ContainerStatusResponse status;
-  if (!status.ParseFromString(reply) || !status.info().contains("info")) return {};
-  try {
-    const auto info = nlohmann::json::parse(status.info().at("info"));
-    return expand_cgroups_path(
-        info.at("runtimeSpec").at("linux").at("cgroupsPath").get<std::string>());
-  } catch (const nlohmann::json::exception&) {
-    return {};
-  }
+  RuntimeSpec spec;
+  if (status.ParseFromString(reply)) read_oci_spec(status, spec);
+  return spec.cgroup;
 }
 
 absl::StatusOr<RuntimeReading> parse_lists(const std::string& sandbox_bytes,
@@ -76,6 +68,11 @@ absl::StatusOr<std::shared_ptr<const RuntimeReading>> RuntimeProvider::read(
     return reading_;
   }
 
+  constexpr std::size_t kMostEntries = 100'000;
+  for (const auto& digest : {sandboxes_digest, containers_digest}) {
+    if (digest && (digest->entries > kMostEntries || digest->is_excessive()))
+      return absl::OutOfRangeError("a list of sandboxes or containers has too many entries");
+  }
   ASSIGN_OR_RETURN(RuntimeReading parsed, parse_lists(sandboxes, containers, annotations));
   parsed.socket = endpoint.path;
   if (!parsed.pods.empty()) answered_ = endpoint.path;

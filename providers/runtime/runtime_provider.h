@@ -8,6 +8,7 @@
 #include "model/runtime.h"
 #include "providers/os/host_root.h"
 #include "providers/rpc/connection.h"
+#include "providers/rpc/unordered_digest.h"
 
 namespace berth {
 
@@ -32,8 +33,8 @@ class RuntimeProvider {
   std::map<std::string, std::string> cgroups_;  // Of running containers, by id.
 
   std::shared_ptr<const RuntimeReading> reading_;  // Null unless it is complete.
-  std::optional<std::uint64_t> sandboxes_digest_;
-  std::optional<std::uint64_t> containers_digest_;
+  std::optional<rpc::Digest> sandboxes_digest_;
+  std::optional<rpc::Digest> containers_digest_;
   std::vector<Pattern> annotations_;
 };
 

@@ -9,6 +9,7 @@
 #include "model/cgroup_path.h"
 #include "model/status.h"
 #include "model/text.h"
+#include "providers/json/parse_json.h"
 #include "providers/runtime/cri_lists.h"
 
 namespace berth {
@@ -17,23 +18,9 @@ namespace {
 namespace util = google::protobuf::util;
 
 absl::StatusOr<nlohmann::json> parse_object(const std::string& text) {
-  // Printing a document recurses once for each level.
-  constexpr int kMaxDepth = 64;
-  bool too_deep = false;
-  const auto within_limit = [&](int depth, auto, const auto&) {
-    too_deep = too_deep || depth > kMaxDepth;
-    return !too_deep;
-  };
-  try {
-    auto document = nlohmann::json::parse(text, within_limit, true, /*ignore_comments=*/true);
-    if (too_deep)
-      return absl::InvalidArgumentError(fmt::format("is nested over {} deep", kMaxDepth));
-    if (!document.is_object()) return absl::InvalidArgumentError("is not a JSON object");
-    return document;
-  } catch (const nlohmann::json::exception& error) {
-    const std::string_view what = error.what();
-    return absl::InvalidArgumentError(printable(what.substr(what.find("] ") + 2)));
-  }
+  ASSIGN_OR_RETURN(nlohmann::json document, parse_bounded_json(text));
+  if (!document.is_object()) return absl::InvalidArgumentError("is not a JSON object");
+  return document;
 }
 
 absl::Status to_proto(const nlohmann::json& document, google::protobuf::Message& message) {

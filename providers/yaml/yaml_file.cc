@@ -5,18 +5,26 @@
 #include <yaml-cpp/eventhandler.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <set>
 #include <sstream>
 
 #include "model/status.h"
 #include "model/text.h"
+#include "model/units.h"
 
 namespace berth {
 namespace {
 
 constexpr std::size_t kMostMistakes = 20;
 constexpr std::size_t kMostItems = 10'000;
+constexpr std::size_t kMostExpandedBytes = 32 * kMiB;
+
+// Valid YAML, but past a limit of ours.
+struct Excess : YAML::Exception {
+  using YAML::Exception::Exception;
+};
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
@@ -35,36 +43,90 @@ std::string about(const YamlFile::Entry& entry, const std::string& what) {
   return entry.key.empty() ? what : excerpt(entry.key) + ": " + what;
 }
 
-// Counts documents. Given a stray comma, yaml-cpp 0.7 yields empty ones for ever.
-class DocumentCounter : public YAML::EventHandler {
+std::string too_many(std::size_t most_values) {
+  return fmt::format("more than {} values, counting keys and what aliases stand for", most_values);
+}
+
+// Refuses a text before it is built: a few aliases can stand for billions of values.
+class Sizer : public YAML::EventHandler {
  public:
+  explicit Sizer(std::size_t most_values) : most_values_(most_values) {}
+
+  // Given a stray comma, yaml-cpp 0.7 yields empty documents for ever.
   void OnDocumentStart(const YAML::Mark& mark) override {
-    if (std::exchange(last_, mark.pos) == mark.pos)
+    if (std::exchange(document_, mark.pos) == mark.pos)
       throw YAML::ParserException(mark, "a stray character");
+    anchors_.clear();
   }
   void OnDocumentEnd() override {}
-  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
-  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
-  void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t,
-                const std::string&) override {}
-  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
-                       YAML::EmitterStyle::value) override {}
-  void OnSequenceEnd() override {}
-  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
-                  YAML::EmitterStyle::value) override {}
-  void OnMapEnd() override {}
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    OnScalar(mark, "", anchor, "");
+  }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    if (!anchors_.contains(anchor))
+      throw Excess(mark, "an alias is inside the value that it names");
+    add(mark, anchors_.at(anchor));
+  }
+  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
+                const std::string& text) override {
+    add(mark, anchors_[anchor] = {.values = 1, .bytes = text.size()});
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value) override {
+    open(mark, anchor);
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value) override {
+    open(mark, anchor);
+  }
+  void OnMapEnd() override { close(); }
 
  private:
-  int last_ = -1;
+  struct Size {
+    std::size_t values = 0;
+    std::size_t bytes = 0;
+  };
+
+  void add(const YAML::Mark& mark, Size size) {
+    total_.values += size.values;
+    total_.bytes += size.bytes;
+    if (total_.values > most_values_) throw Excess(mark, too_many(most_values_));
+    if (total_.bytes > kMostExpandedBytes)
+      throw Excess(mark, "its aliases stand for more than " + format_bytes(kMostExpandedBytes));
+  }
+  void open(const YAML::Mark& mark, YAML::anchor_t anchor) {
+    open_.emplace_back(anchor, total_);
+    add(mark, {.values = 1});
+  }
+  void close() {
+    const auto [anchor, before] = open_.back();
+    open_.pop_back();
+    anchors_[anchor] = {.values = total_.values - before.values,
+                        .bytes = total_.bytes - before.bytes};
+  }
+
+  std::size_t most_values_;
+  int document_ = -1;
+  Size total_;
+  std::vector<std::pair<YAML::anchor_t, Size>> open_;  // With the total before each.
+  std::map<YAML::anchor_t, Size> anchors_;
 };
 
 }  // namespace
 
-std::vector<YAML::Node> load_documents(const std::string& text) {
-  std::istringstream stream(text);
-  YAML::Parser parser(stream);
-  DocumentCounter counter;
-  while (parser.HandleNextDocument(counter)) {
+std::vector<YAML::Node> load_documents(const std::string& text, std::size_t most_values) {
+  // yaml-cpp holds all the tokens between brackets before it reports the first value.
+  const auto marks = std::ranges::count_if(text, [](char c) {
+    return std::string_view(",[]{}:?&*!\"'").find(c) != std::string_view::npos;
+  });
+  if (static_cast<std::size_t>(marks) > 4 * most_values) throw Excess({}, too_many(most_values));
+  {
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    Sizer sizer(most_values);
+    while (parser.HandleNextDocument(sizer)) {
+    }
   }
   return YAML::LoadAll(text);
 }
@@ -82,36 +144,33 @@ std::string unknown_name(std::string_view what, const std::string& given, const 
   return fmt::format("unknown {} '{}'; did you mean '{}'?", what, excerpt(given), nearest);
 }
 
-void YamlFile::for_each_document(const std::string& text, const Visit& visit) {
+void YamlFile::for_each_document(const std::string& text, const Visit& visit,
+                                 std::size_t most_values) {
   try {
-    for (const YAML::Node& document : load_documents(text)) {
+    for (const YAML::Node& document : load_documents(text, most_values)) {
       if (!document.IsNull()) visit({.mark = document.Mark(), .value = document});
     }
   } catch (const YAML::DeepRecursion& error) {
     complain({.mark = error.mark}, "nested too deeply");
+  } catch (const Excess& error) {
+    complain({.mark = error.mark}, error.msg);
   } catch (const YAML::Exception& error) {
     complain({.mark = error.mark}, "not valid YAML: " + error.msg);
   }
-}
-
-bool YamlFile::spend(const Entry& where) {
-  if (values_left_ == 0) complain(where, "more than a million values, counting those of aliases");
-  values_left_ = std::max(values_left_ - 1, -1);
-  return values_left_ >= 0;
 }
 
 // A mapping's own keys beat merged ones, and earlier merged ones later ones.
 void YamlFile::collect(const Entry& mapping, int depth, std::vector<Entry>& entries) {
   constexpr int kDeepestMerge = 16;
   if (!mapping.value.IsMap() || depth > kDeepestMerge) {
-    complain(mapping, "<<: expected the alias of a mapping that does not merge itself");
+    complain(mapping, "<<: expected the alias of a mapping, with merges up to 16 deep");
     return;
   }
   std::set<std::string> seen;
   std::vector<Entry> merges;
   for (const auto& pair : mapping.value) {
     const Entry entry{.key = pair.first.Scalar(), .mark = pair.first.Mark(), .value = pair.second};
-    if (!spend(entry)) return;
+
     if (entry.key == "<<") {
       merges.push_back(entry);
     } else if (seen.insert(entry.key).second) {
@@ -158,9 +217,7 @@ void YamlFile::for_each_item(const Entry& list, const Visit& visit) {
     complain(list, about(list, fmt::format("more than {} items", kMostItems)));
   } else {
     for (const YAML::Node& item : list.value) {
-      const Entry entry{
-          .key = list.key, .mark = item.IsNull() ? list.mark : item.Mark(), .value = item};
-      if (spend(entry)) visit(entry);
+      visit({.key = list.key, .mark = item.IsNull() ? list.mark : item.Mark(), .value = item});
     }
   }
 }
@@ -178,6 +235,17 @@ std::vector<std::string> YamlFile::scalars(const Entry& entry) {
     if (auto text = scalar(item)) texts.push_back(*std::move(text));
   });
   return texts;
+}
+
+Pattern YamlFile::pattern(const Entry& entry) {
+  const std::vector<std::string> options = scalars(entry);
+  if (options.empty() && !entry.value.IsMap())
+    complain(entry, about(entry, "expected an RE2 expression, or a list of them"));
+  if (instructions_left_ < 0) return {};
+  const auto compiled = Pattern::compile(fmt::format("{}", fmt::join(options, "|")));
+  instructions_left_ -= compiled.ok() ? compiled->size() : Pattern::kMostRepeated;
+  if (instructions_left_ < 0) complain(entry, "the file's patterns are too large together");
+  return check(entry, compiled.status()) ? *compiled : Pattern();
 }
 
 void YamlFile::complain(const Entry& where, const std::string& what) {

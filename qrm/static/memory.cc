@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "model/text.h"
 #include "qrm/phrases.h"
 #include "qrm/static/static.h"
 

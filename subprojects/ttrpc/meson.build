@@ -29,13 +29,14 @@ ttrpc_dep = declare_dependency(
 )
 
 # A parent project may run these among its own.
-suite = files('tests/fuzz.cc', 'tests/session_test.cc')
+fuzz_target = files('tests/fuzz.cc')
+suite = fuzz_target + files('tests/session_test.cc')
 
 if not meson.is_subproject()
   test('ttrpc', executable('ttrpc-tests', suite, cpp_args: '-DDOCTEST_CONFIG_IMPLEMENT_WITH_MAIN',
                            dependencies: ttrpc_dep))
   if cpp.get_id() == 'clang'
-    executable('ttrpc-fuzz', 'tests/fuzz.cc', link_args: '-fsanitize=fuzzer', dependencies: ttrpc_dep,
+    executable('ttrpc-fuzz', fuzz_target, link_args: '-fsanitize=fuzzer', dependencies: ttrpc_dep,
                build_by_default: false)
   endif
 endif

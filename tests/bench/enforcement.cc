@@ -1,4 +1,5 @@
 #include "tests/bench/report.h"
+#include "tests/support/process_stats.h"
 #include "tests/support/scripted_node.h"
 
 namespace berth::test {
@@ -44,8 +45,7 @@ void measure_enforcement() {
     report("waiting for the " + stage + ": p99", milliseconds(percentile(samples[stage], 0.99)),
            "ms");
   }
-  const std::string status = must(read_file(fmt::format("/proc/{}/status", agent.process().pid())));
-  report("peak resident memory", std::stod(status.substr(status.find("VmHWM:") + 6)) / 1024, "MiB");
+  report("peak resident memory", peak_mebibytes(agent.process().pid()), "MiB");
 }
 
 }  // namespace berth::test

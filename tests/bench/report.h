@@ -15,12 +15,14 @@ using demo::kFullNode;
 
 inline double milliseconds(Duration duration) { return to_seconds(duration) * 1000; }
 
-inline void report(std::string_view figure, double value, std::string_view unit,
+// Tells whether the target is met, if there is one.
+inline bool report(std::string_view figure, double value, std::string_view unit,
                    std::optional<double> target = {}) {
   fmt::print(
-      "  {:44}{:8.2f} {:6}{}\n", figure, value, unit,
+      "  {:48}{:9.2f} {:6}{}\n", figure, value, unit,
       target ? fmt::format("target {:g}: {}", *target, value <= *target ? "met" : "MISSED") : "");
   std::fflush(stdout);
+  return value <= target.value_or(value);
 }
 
 inline Duration percentile(std::vector<Duration> samples, double share) {
@@ -35,9 +37,13 @@ Duration timed(const Action& action) {
   return Clock::now() - start;
 }
 
-// The policies' speed and quality.
-void measure_policies();
-// How soon a new container is answered for.
+// Each has a file of its own.
+void measure_steady_state(Duration length);
+void measure_serving();
+void measure_scaling();
+void measure_reactions();
 void measure_enforcement();
+void measure_policies();
+bool soak(Duration length);
 
 }  // namespace berth::test

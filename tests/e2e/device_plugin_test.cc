@@ -90,10 +90,10 @@ class Offering {
   }
   void launch(const std::string& devices) {
     configure(devices);
-    agent = std::make_unique<Agent>(Words{"--host-root", root.path(), "--topology",
-                                          node.topology_file(), "--config",
-                                          root.path() + "/config.yaml", "--runtime-socket=none",
-                                          "--poll-interval=50ms", "--gpu-interval=50ms"});
+    agent = std::make_unique<Agent>(
+        Words{"--host-root", root.path(), "--topology", node.topology_file(), "--config",
+              root.path() + "/config.yaml", "--runtime-socket=none", "--poll-interval=50ms",
+              "--gpu-interval=50ms", "--kubelet-settle-time=10m"});
   }
   // Waits for the resource's next registration, and gives its socket.
   std::string registration(const std::string& resource) {
@@ -279,6 +279,37 @@ TEST_CASE_FIXTURE(Offering, "what another plugin offers is refused, with a findi
             "0000:04:00.0: already offered or held as nvidia.com/gpu"));
 }
 
+TEST_CASE_FIXTURE(Offering, "a plugin that takes our name is neither overwritten nor cut off") {
+  launch("[{name: nvidia.com/gpu}]");
+  const std::string socket = registration("nvidia.com/gpu");
+  const Lister lister(socket);
+  REQUIRE(lister.sees(kAllGpus));
+  const FileIdentity before = must(identify(socket));
+  AllocatableReply theirs;
+  podresources::ContainerDevices& device = *theirs.add_devices();
+  device.set_resource_name("nvidia.com/gpu");
+  device.add_device_ids("0");  // It could be any of them.
+  node.kubelet().set_allocatable(theirs);
+  REQUIRE(eventually([&] { return has(summary(agent->node()), "device_offer_refused"); }));
+  agent->wait_for_read("device_plugin");
+  CHECK(has(allocate(socket, {kGpus[3]}), "has no device"));
+  CHECK(lister.sees(kAllGpus));
+  CHECK(must(identify(socket)) == before);
+}
+
+TEST_CASE_FIXTURE(
+    Offering, "after a boot, only what was ours before is offered ahead of the kubelet's lists") {
+  must(node.kubelet().start(0s));
+  launch("[{name: example.com/gpu}]");
+  for (int i = 0; i < 3; ++i) agent->wait_for_read();
+  CHECK(agent->metric(R"(berth_source_reads_total{source="device_plugin"})") == 0);
+  write_tree(folder(),
+             {{"kubelet_internal_checkpoint",
+               R"({"Data": {"RegisteredDevices": {"example.com/gpu": ["0000:04:00.0::0"]}}})"}});
+  CHECK(Lister(registration("example.com/gpu")).sees(kAllGpus));
+  CHECK(agent->get("/readyz").status == 503);
+}
+
 TEST_CASE_FIXTURE(Offering, "a reload may not take away a device that is in use") {
   node.kubelet().set_list(pod_holding("example.com/gpu", "0000:04:00.0::1"));
   launch("[{name: example.com/gpu, shares: 2}]");
@@ -303,6 +334,7 @@ TEST_CASE("mistakes in devices are named") {
                                            {"[{name: a.io/gpu, shares: 0}]", "shares"},
                                            {"[{name: a.io/gpu, policy: near}]", "closest"},
                                            {"[{name: a.io/gpu, pci_id: 2330}]", "2330"},
+                                           {"[{name: a.io/gpu, pci_id: []}]", "expected a PCI id"},
                                            {"[{name: a.io/gpu, product: '('}]", "product"}}) {
     must(write_file(folder.path() + "/c.yaml", std::string("devices: ") + devices));
     const Output checked = berth({"config", "check", folder.path() + "/c.yaml"});

@@ -212,7 +212,7 @@ TEST_CASE("a malformed manifest gets file, line and cause") {
            {"kind: Pod\nspec: [\n", "pods.yaml:3: not valid YAML"},
            {"{\"kind\": \"Pod\"},\n", "pods.yaml:1: not valid YAML"},
            {"&a {kind: List, items: [*a, *a, *a, *a, *a, *a, *a, *a, *a, *a]}",
-            "pods.yaml:1: lists are nested too deeply"},
+            "pods.yaml:1: an alias is inside the value that it names"},
            {"kind: Deployment\nmetadata: {name: d}\nspec: {replicas: 99999999}",
             "more than 2000 pods"},
            {"# nothing\n", "the manifests have no pods"}}) {

@@ -95,6 +95,41 @@ dd44:
   CHECK(keyed.at(0).at("verdict") == "now");
 }
 
+TEST_CASE_FIXTURE(Judging, "NIM's tags are read in the forms that manifests have") {
+  set_product("NVIDIA H100 80GB HBM3");
+  for (const auto& [tags, expected] : {std::pair("gpu: H100, gpu_device: '2321:10de'", "never"),
+                                       {"gpu_device: '2335:10de, 2330:10de'", "now"},
+                                       {"device_id: '2330'", "now"},
+                                       {"gpu: generic", "now"},
+                                       {"gpu: 'L4, H100'", "now"},
+                                       {"gpu: h100-hbm3-80gb", "now"},
+                                       {"gpu: H100_NVL", "never"},
+                                       {"n_gpus: 5", "never"},
+                                       {"min_vram_per_device_gb: 96.5", "never"}})
+    CHECK_MESSAGE(
+        verdicts(fmt::format("a: {{tags: {{{}}}}}", tags)).at(0).at("verdict") == expected, tags);
+  set_product("NVIDIA GeForce RTX 4090");
+  CHECK(verdicts("a: {tags: {gpu: RTX4090}}").at(0).at("verdict") == "now");
+}
+
+TEST_CASE_FIXTURE(Judging, "the memory in a product's name settles only what it can") {
+  for (const auto& [product, memory, status] : {std::tuple("NVIDIA A100-SXM4-40GB", "40G", 0),
+                                                {"NVIDIA A100-SXM4-40GB", "40Gi", 2},
+                                                {"NVIDIA A100-SXM4-40GB", "41Gi", 1},
+                                                {"NVIDIA GH200 480GB", "141G", 2}}) {
+    set_product(product);
+    CHECK_MESSAGE(judge(fmt::format("[{{name: a, memory: {}}}]", memory)).status == status, product,
+                  memory);
+  }
+}
+
+TEST_CASE_FIXTURE(Judging, "a plugin that is restarting makes no profile impossible") {
+  AllocatableReply cpus_only;
+  for (const int cpu : node.machine().all_cpus() - CpuSet{0}) cpus_only.add_cpu_ids(cpu);
+  node.kubelet().set_allocatable(cpus_only);
+  CHECK(verdict("count: 4") == "when_empty");
+}
+
 TEST_CASE_FIXTURE(Judging, "a bad list of profiles is refused with its cause") {
   for (const auto& [text, complaint] : {std::pair("", "has no profiles"),
                                         {"[{name: a, memory: 80}]", "give a unit"},

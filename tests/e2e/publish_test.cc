@@ -120,8 +120,8 @@ TEST_SUITE("publishing, which needs kube-apiserver, etcd and Helm" *
   TEST_CASE_FIXTURE(Publishing, "what is missing is named, and nothing else suffers") {
     const std::string up = R"(berth_publish_up{what="topology"})";
     launch("publish_topology: true");
-    CHECK(comes_to_log(*agent, "missing permission to watch noderesourcetopologies.topology"));
-    CHECK(comes_to_log(*agent, "missing permission to watch nodes"));
+    CHECK(comes_to_log(*agent, "missing permission to list noderesourcetopologies.topology"));
+    CHECK(comes_to_log(*agent, "missing permission to list nodes"));
     CHECK(agent->metric(up) == 0);
 
     cluster.grant("publish.topology=true");
@@ -129,10 +129,12 @@ TEST_SUITE("publishing, which needs kube-apiserver, etcd and Helm" *
     CHECK(comes_to_log(*agent, "is its CRD installed?"));
 
     INFO("another exporter's object is left alone until it goes");
+    agent.reset();
     cluster.add_crd();
     cluster.apply(
         "{apiVersion: topology.node.k8s.io/v1alpha2, kind: NodeResourceTopology, metadata: "
         "{name: demo}, zones: []}");
+    launch("publish_topology: true");
     CHECK(comes_to_log(*agent, "another exporter keeps the topology object demo"));
     CHECK(cluster.requests(kAnyWrite, kTopologies) == 0);
     cluster.kubectl({"delete", kTopologies, "demo"});
@@ -148,6 +150,14 @@ TEST_SUITE("publishing, which needs kube-apiserver, etcd and Helm" *
     CHECK(agent->get("/readyz").status == 200);
     cluster.control("start");
     CHECK(has_free_cpus(0, "32/30/30"));
+
+    INFO("so is a withdrawal");
+    cluster.control("stop");
+    configure("publish_topology: false");
+    agent->process().signal(SIGHUP);
+    CHECK(comes_to_log(*agent, "is left for now"));
+    cluster.control("start");
+    CHECK(eventually([&] { return cluster.topology().is_null(); }, 90s));
   }
 
   TEST_CASE_FIXTURE(Publishing, "labels and events are kept true, and uninstall takes them back") {
@@ -202,6 +212,7 @@ TEST_SUITE("publishing, which needs kube-apiserver, etcd and Helm" *
     CHECK(has(berth(uninstall).err, "an agent is running"));
     agent->process().signal(SIGKILL);
     agent->process().wait(Clock::now() + 10s);
+    configure("");  // What was switched off across a restart goes too.
     const Output removed = berth(uninstall);
     CHECK_MESSAGE(removed.status == 0, removed.out, removed.err);
     CHECK(cluster.topology().is_null());

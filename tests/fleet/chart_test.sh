@@ -211,10 +211,10 @@ brings migratePages=true +hostPID +SYS_NICE +SYS_PTRACE "+no seccomp"
 brings nvml.enabled=true "${processes[@]}" "+read /usr created followed" +BERTH_NVML=true +hostPID \
   +privileged +escalation +capabilities "+no seccomp"
 brings config.plugin_dir=/var/lib/berth/plugins +BERTH_PLUGIN_DIR=/var/lib/berth/plugins
-brings readNodeLabels=true "${account[@]}" "+may get,watch nodes" +BERTH_READ_NODE_LABELS=true
-brings publish.labels=true "${account[@]}" "+may get,watch,patch nodes" "+confined nodes" +BERTH_PUBLISH_LABELS=true +hook
-brings publish.topology=true "${account[@]}" "${files[@]}" "+may get,watch nodes" +BERTH_PUBLISH_TOPOLOGY=true +hook \
-  "+may get,watch,create,update,delete noderesourcetopologies" "+confined noderesourcetopologies"
+brings readNodeLabels=true "${account[@]}" "+may list,watch nodes" +BERTH_READ_NODE_LABELS=true
+brings publish.labels=true "${account[@]}" "+may list,watch,get,patch nodes" "+confined nodes" +BERTH_PUBLISH_LABELS=true +hook
+brings publish.topology=true "${account[@]}" "${files[@]}" "+may list,watch nodes" +BERTH_PUBLISH_TOPOLOGY=true +hook \
+  "+may list,watch,get,create,update,delete noderesourcetopologies" "+confined noderesourcetopologies"
 brings publish.events=true "${account[@]}" "+may create events" "+may get pods" +BERTH_PUBLISH_EVENTS=true +hook
 brings publish.events=true,runtime.enabled=true "${account[@]}" "${runtime[@]}" "+may create events" \
   +BERTH_PUBLISH_EVENTS=true +hook
@@ -235,7 +235,7 @@ holds "the PodMonitor keeps the workload's labels" PodMonitor '.spec.podMetricsE
 
 digest=sha256:$(printf %064d 0)
 brings "readNodeLabels=true,repair=true,hostNetwork=true,api.server=https://127.0.0.1:1,image.digest=$digest,image.pullSecrets={pull},nodeSelector.pool=gpu,tolerations[0].operator=Exists,tolerations[1].key=gpu" \
-  "${account[@]}" "${runtime[@]}" "+may get,watch nodes" +BERTH_READ_NODE_LABELS=true +BERTH_REPAIR=true +hook \
+  "${account[@]}" "${runtime[@]}" "+may list,watch nodes" +BERTH_READ_NODE_LABELS=true +BERTH_REPAIR=true +hook \
   +hostNetwork +BERTH_API_SERVER=https://127.0.0.1:1
 for kind in DaemonSet Job; do
   holds "the $kind has the image, network and nodes that were asked for" "$kind" ".spec.template.spec

@@ -20,6 +20,12 @@ namespace berth::test {
 using namespace std::chrono_literals;
 using Words = std::vector<std::string>;
 
+#ifdef BERTH_SANITIZED
+inline constexpr bool kSanitized = true;
+#else
+inline constexpr bool kSanitized = false;
+#endif
+
 inline void must(const absl::Status& status) {
   if (!status.ok()) throw std::runtime_error(status.ToString());
 }

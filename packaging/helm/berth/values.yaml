@@ -99,6 +99,8 @@ podMonitor:
   labels: {}
 
 uninstall:
+  # For the whole fleet. Allow a second more for every five nodes, and give Helm as much --timeout.
+  deadlineSeconds: 480
   # For the Job that cleans up, besides those above that name a key. Tolerating everything could
   # put it on a node that is down.
   tolerations:

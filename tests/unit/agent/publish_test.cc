@@ -88,6 +88,18 @@ TEST_CASE("events come in one burst, then slowly, and once for each trouble") {
   CHECK(told_by(20min) == 10);
   CHECK(told_by(40min) == 3);
   CHECK(told_by(5h) == 0);
+
+  INFO("a pod that is made anew under its name is told anew");
+  const PodView first = view.pods.front();
+  view.pods.erase(view.pods.begin());
+  CHECK(told_by(5h) == 0);
+  view.pods.push_back(first);
+  CHECK(told_by(5h) == 1);
+
+  INFO("one that is refused lets the others by");
+  queue = {};
+  queue.refused(*queue.next(view, start));
+  CHECK(queue.next(view, start)->pod->name == "p1");
 }
 
 }  // namespace

@@ -40,7 +40,8 @@ TEST_CASE("every shape of a device entry") {
 TEST_CASE("a reply's digest ignores order, and nothing else") {
   const auto digest = [](const std::string& pods) {
     return digest_list(from_json<PodList>("{\"podResources\": [" + pods + "]}").SerializeAsString())
-        .value();
+        .value()
+        .hash;
   };
   const auto pod = [](const std::string& name, const std::string& cpus) {
     return R"({"name": ")" + name + R"(", "containers": [{"cpuIds": [)" + cpus + "]}]}";

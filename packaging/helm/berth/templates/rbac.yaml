@@ -17,12 +17,12 @@ rules:
   {{- if $needs.node }}
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get, watch{{ if .Values.publish.labels }}, patch{{ end }}]
+    verbs: [list, watch{{ if .Values.publish.labels }}, get, patch{{ end }}]
   {{- end }}
   {{- if .Values.publish.topology }}
   - apiGroups: [topology.node.k8s.io]
     resources: [noderesourcetopologies]
-    verbs: [get, watch, create, update, delete]
+    verbs: [list, watch, get, create, update, delete]
   {{- end }}
   {{- if .Values.publish.events }}
   - apiGroups: [""]

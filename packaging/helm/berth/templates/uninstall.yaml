@@ -42,7 +42,7 @@ metadata: {{- include "berth.hookMetadata" (dict "root" . "weight" 2) | nindent 
 spec:
   backoffLimit: 0
   # One that cannot be scheduled must not start long after Helm has given up.
-  activeDeadlineSeconds: 480
+  activeDeadlineSeconds: {{ int .Values.uninstall.deadlineSeconds }}
   # One that failed stays for its log.
   ttlSecondsAfterFinished: 3600
   template:

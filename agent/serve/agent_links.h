@@ -16,11 +16,13 @@ namespace berth {
 using Rooms = std::map<int, std::map<std::string, std::uint64_t>>;
 
 // What the servers ask of the rest of the agent, from any thread.
-struct Planning {
+struct AgentLinks {
   std::function<absl::StatusOr<v1::PlanResponse>(const NodeState&, const v1::PlanRequest&)>
       plan;  // May block.
   std::function<absl::StatusOr<v1::ProfilesResponse>(const NodeState&, const v1::ProfilesRequest&)>
       profiles;
+  // Of the config's profiles. For the HTTP thread alone.
+  std::function<v1::ProfilesResponse(const NodeState&)> standing_profiles;
   std::function<Rooms(const NodeState&)> rooms;
   std::function<PlacementStats()> stats;
   std::function<PublishStats()> published;

@@ -9,9 +9,6 @@
 
 namespace berth {
 
-// The config's `devices`.
-std::vector<DeviceResource> read_device_resources(YamlFile& file, const YamlFile::Entry& list);
-
 // The config's `profiles`, whose names must fit into labels.
 std::vector<Profile> read_labelled_profiles(YamlFile& file, const YamlFile::Entry& list);
 

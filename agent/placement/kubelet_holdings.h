@@ -1,0 +1,19 @@
+#pragma once
+
+// What the kubelet has given out, in the engine's terms.
+
+#include "agent/reconcile/node_view.h"
+#include "qrm/state.h"
+
+namespace berth {
+
+// Of the pods that count. Unlike List, it has the devices that only an init container has had.
+std::vector<GrantedDevice> checkpointed_devices(const NodeView& view,
+                                                const KubeletState& checkpoints);
+
+// What the kubelet's managers will hold once they have released what finished pods had, as they do
+// before each admission.
+qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoints,
+                            const qrm::Machine& machine);
+
+}  // namespace berth

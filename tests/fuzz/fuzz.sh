@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Runs libFuzzer on each parser, or on those named. What it learns is kept in the cache.
+# usage: fuzz.sh [SECONDS [TARGET...]]
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source scripts/common.sh
+
+seconds=${1:-120}
+targets=("${@:2}")
+[ "${#targets[@]}" -gt 0 ] ||
+  targets=(cpu-lists quantities device-ids cgroup-paths annotations manifests configs ledger snapshots ttrpc)
+
+examples() {
+  case $1 in
+    cpu-lists) printf '%s\0' 0-3,8,64-127 ' 5 ' ;;
+    quantities) printf '%s\0' 1500m 2Gi 129e6 1m30s 25Gbit/s ;;
+    device-ids) printf '%s\0' 0000:01:00.0::1 GPU-de300000-0000-4000-8000-000000000001-2 nvidia0/vgpu1 card0-1 \
+      nvidia.com/gpu=0 MIG-GPU-a/1/0 10de:2330 ;;
+    cgroup-paths) printf '%s\0' "kubepods-burstable-pod1_2.slice:cri-containerd:$(printf '%064d' 1)" \
+      /kubepods/besteffort/pod1-2/crio-3 ;;
+    annotations) printf '%s\0' $'berth.dev/align=numa\nberth.dev/class.main=shared_cores\nberth.dev/pool=a' \
+      'berth.dev/groups=[{"name":"a","cpus":2,"devices":{"example.com/gpu":1},"align":"numa","nic_bandwidth":"5G"}]' \
+      $'katalyst.kubewharf.io/qos_level=dedicated_cores\nkatalyst.kubewharf.io/memory_enhancement={"numa_binding":"true"}' ;;
+    configs) printf '%s\0' 'devices: [{name: a.io/b, product: [c], shares: 2}]' \
+      'profiles: [{id: a, tags: {gpu: "H100_NVL, L4", tp: 2, product_name_regex: "A(?!0)"}}, {name: b, link: numa}]' ;;
+  esac
+}
+
+seed() {
+  local example number=0
+  while IFS= read -r -d '' example; do printf %s "$example" >"$2/example-$((number++))"; done < <(examples "$1")
+  case $1 in
+    manifests) cp --backup=numbered tests/data/nodes/*/pods.yaml "$2" ;;
+    configs) cp examples/policies/* "$2" ;;
+    ledger) cp tests/data/ledger-* "$2" ;;
+    snapshots) cp tests/data/nodes/defaults/{cgroups.tsv,cri.json,list.pb} "$2" ;;
+  esac
+}
+
+build_sanitized address berth-fuzz ttrpc-fuzz
+failed=0
+for target in "${targets[@]}"; do
+  folder=$CACHE/fuzz/$target
+  [ -d "$folder/corpus" ] || { mkdir -p "$folder/corpus" && seed "$target" "$folder/corpus"; }
+  program=build/address/tests/berth-fuzz
+  [ "$target" != ttrpc ] || program=build/address/tests/ttrpc-fuzz
+  if FUZZ_TARGET=$target "$program" -max_total_time="$seconds" -timeout=10 -max_len=8192 \
+    -artifact_prefix="$folder/" "$folder/corpus" 2>"$folder/log"; then
+    echo "$target: $(tail -n 1 "$folder/log")"
+  else
+    tail -n 40 "$folder/log"
+    echo "FAILED: $target; the input is in $folder"
+    failed=1
+  fi
+done
+exit "$failed"

@@ -1,0 +1,134 @@
+// A libFuzzer target for each of our parsers; FUZZ_TARGET names the one to run. Besides not
+// crashing, what is accepted must print as something that reads back the same.
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <functional>
+
+#include "agent/placement/placer.h"
+#include "config/config_file.h"
+#include "config/profile_file.h"
+#include "model/cgroup_path.h"
+#include "model/device_index.h"
+#include "model/text.h"
+#include "protos/pod_request.h"
+#include "providers/ledger/ledger.h"
+#include "providers/manifest/manifest.h"
+#include "providers/os/environment.h"
+#include "providers/rpc/unordered_digest.h"
+#include "providers/snapshot/formats.h"
+#include "qrm/planner.h"
+#include "tests/support/machines.h"
+
+namespace berth::test {
+namespace {
+
+void must_hold(bool condition) {
+  if (!condition) std::abort();
+}
+
+// Its one rule allows every annotation.
+const std::shared_ptr<const qrm::Engine>& open_engine() {
+  static const auto engine = [] {
+    qrm::Rule rule;
+    for (const std::string_view key : qrm::askable_keys()) rule.allow[std::string(key)] = {};
+    return std::make_shared<const qrm::Engine>(
+        make_engine(make_topology({}), {.policy = "pools", .rules = {rule}}, 2));
+  }();
+  return engine;
+}
+
+void cpu_lists(const std::string& text) {
+  if (const auto cpus = CpuSet::parse(text); cpus.ok())
+    must_hold(CpuSet::parse(cpus->str()).value() == *cpus);
+}
+
+void quantities(const std::string& text) {
+  if (const auto amount = Quantity::parse(text); amount.ok())
+    must_hold(Quantity::parse(amount->str()).value() == *amount);
+  if (const auto time = parse_duration(text); time.ok()) format_duration(*time);
+  if (const auto bytes = parse_bytes(text); bytes.ok()) format_bytes(*bytes);
+  if (const auto speed = qrm::parse_megabits(text); speed.ok()) qrm::format_megabits(*speed);
+}
+
+void device_ids(const std::string& text) {
+  static const DeviceIndex index(*open_engine()->machine().topology);
+  if (const Device* device = index.resolve(text))
+    must_hold(index.resolve(device->pci_address) == device);
+  names_hardware(text);
+  if (const auto address = normalise_pci_address(text))
+    must_hold(normalise_pci_address(*address) == address);
+  if (const auto id = PciId::parse(text); id.ok()) must_hold(PciId::parse(id->str()).ok());
+}
+
+void cgroup_paths(const std::string& text) {
+  const std::string path = expand_cgroups_path(text);
+  must_hold(path.empty() ||
+            (path.starts_with('/') && (path + '/').find("/../") == std::string::npos));
+  if (const auto owner = cgroup_owner(text))
+    must_hold(parse_qos_class(owner->qos_class).has_value());
+}
+
+// Lines of KEY=VALUE.
+void annotations(const std::string& text) {
+  PodSpec pod = make_pod("p", "cpu=4 memory=1Gi gpu=1 nic=1");
+  for (const std::string_view line : split(text, '\n')) {
+    const std::size_t equals = std::min(line.find('='), line.size());
+    pod.annotations.emplace(line.substr(0, equals), line.substr(std::min(equals + 1, line.size())));
+  }
+  qrm::State state;
+  if (!open_engine()->admit(pod, state).admitted) must_hold(state == qrm::State());
+}
+
+void manifests(const std::string& text) {
+  Manifests read;
+  if (!read_manifests("fuzz", text, read).ok() || read.pods.empty()) return;
+  if (const auto pod = to_spec(to_message(read.pods[0])); pod.ok())
+    qrm::Planner(*open_engine(), {}, {}, nullptr).admit(*pod);
+}
+
+void configs(const std::string& text) {
+  static const Config defaults = default_config();
+  Config config = defaults;
+  if (read_config_text("fuzz", text, config).ok()) qrm::find_dead_entries(config.policies);
+  read_profile_file("fuzz", text).IgnoreError();
+}
+
+// As a file, and also as a body, since the fuzzer will not find a checksum.
+void ledgers(const std::string& text) {
+  static const int file = ::memfd_create("ledger", 0);
+  must_hold(::ftruncate(file, 0) == 0 &&
+            ::pwrite(file, text.data(), text.size(), 0) == std::ssize(text));
+  read_ledger("/proc/self/fd/" + std::to_string(file)).IgnoreError();
+  ledger::Ledger message;
+  if (!message.ParseFromString(
+          text.substr(text.starts_with("berth-ledger") ? text.find('\n') + 1 : 0)))
+    return;
+  const auto reading = to_reading(message);
+  if (!reading.ok()) return;
+  const Placer placer({.engine = open_engine()}, reading->placements);
+  must_hold(to_reading(to_message(placer.reading())).ok());
+}
+
+void snapshots(const std::string& text) {
+  if (const auto table = parse_cgroups(text); table.ok())
+    must_hold(parse_cgroups(print_cgroups(*table)).ok());
+  parse_cri(text, {}).IgnoreError();
+  rpc::unordered_digest(text, {{1, {{.field = 2, .packed = true}}}});
+}
+
+}  // namespace
+}  // namespace berth::test
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace berth::test;
+  static const auto target =
+      std::map<std::string, void (*)(const std::string&)>{
+          {"cpu-lists", cpu_lists},       {"quantities", quantities},   {"device-ids", device_ids},
+          {"cgroup-paths", cgroup_paths}, {"annotations", annotations}, {"manifests", manifests},
+          {"configs", configs},           {"ledger", ledgers},          {"snapshots", snapshots}}
+          .at(berth::environment_variable("FUZZ_TARGET"));
+  target(std::string(reinterpret_cast<const char*>(data), size));
+  return 0;
+}

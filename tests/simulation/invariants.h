@@ -1,0 +1,36 @@
+#pragma once
+
+#include "agent/placement/placer.h"
+#include "agent/reconcile/history.h"
+#include "agent/reconcile/node_state.h"
+#include "tests/simulation/world.h"
+
+namespace berth::test {
+
+// What must hold of an agent on a simulated node. Each check throws if it does not.
+class Invariants {
+ public:
+  explicit Invariants(const World& world) : world_(&world) {}
+
+  // These two hold at each step, whatever the sources do.
+  void check_view(const std::shared_ptr<const NodeView>& view, bool after_lies);
+  void check_placements(const Placer& placer);
+  // This holds once they have been healthy for long enough.
+  void check_against_truth(const NodeState& node) const;
+
+  void agent_restarted(bool with_ledger);
+  [[nodiscard]] std::uint64_t trace() const { return trace_; }
+
+ private:
+  void check_pod(const TruePod& pod, const NodeView& view) const;
+
+  const World* world_;
+  std::shared_ptr<const NodeView> last_;
+  History history_;
+  std::multimap<std::string, PodView> watched_;  // As a watcher has them, from the changes alone.
+  std::optional<std::uint64_t> placer_version_;
+  std::map<std::string, CpuSet> given_;  // By container id.
+  std::uint64_t trace_ = 0;
+};
+
+}  // namespace berth::test

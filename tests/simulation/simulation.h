@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+namespace berth::test {
+
+struct SimulationOutcome {
+  int steps = 0;
+  int faults = 0;
+  int crashes = 0;
+  int audits = 0;
+  std::uint64_t trace = 0;  // A hash of all that was served.
+};
+
+// Runs the Reconciler, the Placer and what is served from them through pod events, with no thread
+// and no real clock, so that a seed always gives the same run. By the seed's remainder of 4, the
+// kubelet pins, or Berth enforces closest, pools or static. Throws on a broken invariant.
+SimulationOutcome simulate(unsigned seed, int events);
+
+}  // namespace berth::test
