@@ -16,7 +16,8 @@ protos = declare_dependency(
   # One generated file includes another by its bare name.
   include_directories: include_directories('.'),
   link_with: static_library('protos', 'gpu_details.cc', 'pod_request.cc', 'profile_messages.cc',
-                            generated_sources, generated_headers, dependencies: model),
+                            generated_sources, generated_headers, dependencies: model,
+                            override_options: ['unity=off']),
   sources: generated_headers,
   dependencies: model,
 )
