@@ -15,7 +15,7 @@ clang-format-19 --dry-run --Werror "${sources[@]}"
 shellcheck --external-sources "${scripts[@]}"
 
 # The build generates headers, and records which headers each file includes.
-build
+build_in build ""
 export PASSED=$CACHE/tidy
 mkdir -p "$PASSED"
 TOOLS=$({

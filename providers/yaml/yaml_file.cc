@@ -43,6 +43,19 @@ std::string about(const YamlFile::Entry& entry, const std::string& what) {
   return entry.key.empty() ? what : excerpt(entry.key) + ": " + what;
 }
 
+// What an editor does not show, and yaml-cpp does not name.
+std::string unseen_cause(std::string_view text) {
+  int number = 0;
+  for (const std::string_view line : split(text, '\n')) {
+    ++number;
+    if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos)
+      return fmt::format("; line {} is indented with a tab", number);
+    if (line.find("\u00a0") != std::string_view::npos)
+      return fmt::format("; line {} has a no-break space", number);
+  }
+  return "";
+}
+
 std::string too_many(std::size_t most_values) {
   return fmt::format("more than {} values, counting keys and what aliases stand for", most_values);
 }
@@ -155,7 +168,7 @@ void YamlFile::for_each_document(const std::string& text, const Visit& visit,
   } catch (const Excess& error) {
     complain({.mark = error.mark}, error.msg);
   } catch (const YAML::Exception& error) {
-    complain({.mark = error.mark}, "not valid YAML: " + error.msg);
+    complain({.mark = error.mark}, "not valid YAML: " + error.msg + unseen_cause(text));
   }
 }
 

@@ -27,6 +27,8 @@ TEST_CASE("config check gives the file, the line and the nearest valid name") {
        "c.yaml:2: unknown kind 'split_cores'; did you mean 'split_core'?"},
       {"silence:\n  - pod: a\n", "needs a kind"},
       {"listen: [a\n", "not valid YAML"},
+      {"silence:\n\t- kind: split_core\n", "line 2 is indented with a tab"},
+      {"nvml:\u00a0true\nlisten: none\n", "line 1 has a no-break space"},
       {"- a\n", "expected keys with values"},
       {"nvml: true\n---\nlisten: none\n", "c.yaml:3: a second YAML document"},
       {"listen: " + std::string(5000, '['), "nested too deeply"},

@@ -28,7 +28,10 @@ examples() {
 
 seed() {
   local example number=0
-  while IFS= read -r -d '' example; do printf %s "$example" >"$2/example-$((number++))"; done < <(examples "$1")
+  while IFS= read -r -d '' example; do
+    number=$((number + 1))
+    printf %s "$example" >"$2/example-$number"
+  done < <(examples "$1")
   case $1 in
     manifests) cp --backup=numbered tests/data/nodes/*/pods.yaml "$2" ;;
     configs) cp examples/policies/* "$2" ;;
