@@ -74,10 +74,12 @@ TEST_CASE("the docs have no finding or metric that the code lacks, and lack no m
   for (const std::string& name : metrics)
     CHECK_MESSAGE(has(must(read_file("docs/metrics.md")), '`' + name + '`'), name);
   for (const auto& page : manual()) {
-    for (const std::string& name : all_matches(page.second, R"(\b(berth_[a-z][a-z_]+))"))
-      CHECK_MESSAGE(std::ranges::any_of(
-                        metrics, [&](const std::string& real) { return name.starts_with(real); }),
+    for (const std::string& name : all_matches(page.second, R"(\b(berth_[a-z][a-z_]+))")) {
+      std::string histogram = name;
+      RE2::Replace(&histogram, "_(bucket|sum|count)$", "");
+      CHECK_MESSAGE(std::ranges::count(metrics, name) + std::ranges::count(metrics, histogram) > 0,
                     page.first, ": ", name);
+    }
   }
 }
 
@@ -93,7 +95,9 @@ TEST_CASE("the docs have every command and flag, and no other") {
     CHECK_MESSAGE(has(must(read_file("docs/operating.md")), "| `berth " + command), command);
     const Words flags = all_matches(berth({command, "--help"}).out, R"(\n +(?:-.,)?(--[a-z-]+))");
     for (const std::string& flag : flags)
-      CHECK_MESSAGE((flag == "--help" || is_setting(flag) || has(whole, flag)), command, " ", flag);
+      CHECK_MESSAGE(
+          (flag == "--help" || is_setting(flag) || RE2::PartialMatch(whole, flag + "[^a-z-]")),
+          command, " ", flag);
     for (const std::string& use :
          all_matches(whole, "(?:`|\n|/)berth " + command + "( [^`#|\n]*)")) {
       for (const std::string& flag : all_matches(use, " (--[a-z-]+)"))
@@ -169,7 +173,9 @@ TEST_CASE_FIXTURE(WholeNode, "the commands in the docs give an answer") {
             run({"/bin/sh", "-c",
                  fmt::format("cd '{}' && PATH='{}':$PATH && {}", desk, built(""), command)},
                 environment);
-        CHECK_MESSAGE(output.status <= (command.starts_with("berth") ? 1 : 0), command, "\n",
+        // For these, 1 is a verdict.
+        const bool judges = RE2::PartialMatch(command, "^berth (check|plan|profiles)");
+        CHECK_MESSAGE((output.status == 0 || (judges && output.status == 1)), command, "\n",
                       output.err);
         ++examples;
       }

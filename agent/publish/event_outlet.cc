@@ -78,15 +78,9 @@ class EventOutlet final : public Outlet {
  public:
   absl::StatusOr<Progress> step(const Inputs& in, ApiClient& api, TimePoint now) override {
     if (!in.node.is_settled()) return Progress();
-    const auto entry = queue_.next(*in.node.view, now);
+    const auto entry = queue_.next(*in.node.view, now, in.node.runtime != nullptr);
     if (!entry) return Progress();
     if (now < queue_.allowed_from()) return Progress{.next = queue_.allowed_from()};
-    // The runtime is about to tell a new pod's UID.
-    if (entry->pod->uid.empty() && in.node.runtime) {
-      if (std::exchange(awaited_, entry->key) != entry->key)
-        patience_ = now + std::chrono::seconds(10);
-      if (now < patience_) return Progress{.next = patience_};
-    }
     const absl::Status status = send(*entry, in, api);
     // What will never be taken must not hold up the rest.
     const bool hopeless =
@@ -115,8 +109,6 @@ class EventOutlet final : public Outlet {
   }
 
   EventQueue queue_;
-  std::string awaited_;
-  TimePoint patience_;
 };
 
 }  // namespace

@@ -7,7 +7,8 @@
 
 namespace berth::publish {
 
-std::optional<EventQueue::Entry> EventQueue::next(const NodeView& view, TimePoint now) {
+std::optional<EventQueue::Entry> EventQueue::next(const NodeView& view, TimePoint now,
+                                                  bool runtime_tells_uids) {
   // Without the runtime, a pod's successor under the same name has the same keys.
   std::set<std::string> pods;
   for (const PodView& pod : view.pods) pods.insert(pod.full_name());
@@ -23,7 +24,7 @@ std::optional<EventQueue::Entry> EventQueue::next(const NodeView& view, TimePoin
       return one.name == finding.pod && one.namespace_name == finding.namespace_name &&
              one.counts();
     });
-    if (pod == view.pods.end()) continue;
+    if (pod == view.pods.end() || (runtime_tells_uids && pod->uid.empty())) continue;
     std::string key = fmt::format("{}/{}/{}/{}/{}", pod->full_name(), pod->uid, finding.container,
                                   finding.kind, name_of(finding.severity));
     if (!told_.contains(key) && (!first || refusals_[key] < refusals_[first->key]))

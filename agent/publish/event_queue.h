@@ -24,7 +24,8 @@ class EventQueue {
   };
 
   // The worst open finding about a pod that has not been told, of those refused least often.
-  std::optional<Entry> next(const NodeView& view, TimePoint now);
+  // With `runtime_tells_uids`, a pod waits until it has told this one's.
+  std::optional<Entry> next(const NodeView& view, TimePoint now, bool runtime_tells_uids = false);
   [[nodiscard]] TimePoint allowed_from() const { return paid_until_ - (kBurst - 1) * kSpacing; }
   void told(const Entry& entry, TimePoint now);
   void refused(const Entry& entry) { ++refusals_[entry.key]; }

@@ -59,11 +59,9 @@ void describe_gpus(const Topology& topology, Labels& labels) {
   set_if_uniform(labels, "numa.gpus-per-node", by_node);
 }
 
-// While NVML fails, the memory is unknown, and not gone.
-void keep_gpu_memory(const Labels& present, Labels& labels) {
-  const std::string count = std::string(kBerthPrefix) + "gpu.count";
-  const std::string memory = std::string(kBerthPrefix) + "gpu.memory";
-  if (labels.contains(count) && present.contains(memory)) labels.insert(*present.find(memory));
+void keep(Labels& labels, const std::string& name, const Labels& present) {
+  if (const auto found = present.find(std::string(kBerthPrefix) + name); found != present.end())
+    labels.insert(*found);
 }
 
 }  // namespace
@@ -118,7 +116,10 @@ std::optional<Labels> labels_for(const NodeState& node, const Config& config,
   }
   set_if_uniform(labels, "numa.threads-per-node", threads);
   describe_gpus(topology, labels);
-  if (node.find(Source::kNvml) != nullptr && !node.nvml) keep_gpu_memory(present, labels);
+  // While NVML fails, what only it tells is unknown, and not untrue.
+  const bool nvml_fails = node.find(Source::kNvml) != nullptr && !node.nvml;
+  if (nvml_fails && labels.contains(std::string(kBerthPrefix) + "gpu.count"))
+    keep(labels, "gpu.memory", present);
 
   if (config.profiles.empty()) return labels;
   const auto verdicts = judge_profiles(config.profiles, node, config);
@@ -127,6 +128,8 @@ std::optional<Labels> labels_for(const NodeState& node, const Config& config,
     if (verdict.answer == qrm::CanRun::kNow && verdict.reason != kNotOffered)
       set(labels, "profile-now." + verdict.name, "true");
     if (verdict.answer <= qrm::CanRun::kWhenEmpty) set(labels, "profile." + verdict.name, "true");
+    if (verdict.answer == qrm::CanRun::kUnknown && nvml_fails)
+      keep(labels, "profile." + verdict.name, present);
   }
   return labels;
 }

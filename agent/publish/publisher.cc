@@ -19,6 +19,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// The one outlet whose destination is not the cluster.
+constexpr std::string_view kFeatureFile = "feature_file";
+
 kubernetes::AccessSettings access_of(const Config& config) {
   return {.kubeconfig = config.kubeconfig, .api_server = config.api_server};
 }
@@ -107,7 +110,7 @@ class ThreadedPublisher final : public Publisher {
     inputs_.node = node;
     for (Job& job : jobs_) {
       std::string wanted = job.enabled(*inputs_.config) ? destination : "";
-      if (job.name == "feature_file") wanted = inputs_.config->feature_file;
+      if (job.name == kFeatureFile) wanted = inputs_.config->feature_file;
       if (std::exchange(job.destination, wanted) == wanted) continue;
       job.cancel.wake();
       if (job.sighting != nullptr) inputs_.*job.sighting = nullptr;
@@ -217,9 +220,10 @@ class ThreadedPublisher final : public Publisher {
       failures = progress.ok() ? 0 : failures + 1;
       if (job.sighting == nullptr || !progress.ok()) report(job, progress.status());
       job.writes += progress.ok() && progress->wrote ? 1 : 0;
-      // Another exporter's object costs no request, and we take over as soon as it goes.
+      // These two failures cost no request, so the job goes on as soon as their cause is gone.
       const bool heeds_news =
-          job.sighting == nullptr && (progress.ok() || absl::IsAlreadyExists(progress.status()));
+          job.sighting == nullptr && (progress.ok() || absl::IsAlreadyExists(progress.status()) ||
+                                      absl::IsFailedPrecondition(progress.status()));
       const TimePoint now = Clock::now();
       const TimePoint next = progress.ok()
                                  ? std::min(progress->next, now + 1h)
@@ -228,9 +232,8 @@ class ThreadedPublisher final : public Publisher {
                           [&] { return is_over() || (heeds_news && version_ != version); });
     }
     // Reached by another way, it is most likely the same cluster.
-    const bool only_access_changed = !job.destination.empty() &&
-                                     first_config->node_name == inputs_.config->node_name &&
-                                     first_config->feature_file == inputs_.config->feature_file;
+    const bool only_access_changed = !job.destination.empty() && job.name != kFeatureFile &&
+                                     first_config->node_name == inputs_.config->node_name;
     if (stopping_ || only_access_changed) return;
 
     withdraw(job, *outlet, api, first_config, lock);

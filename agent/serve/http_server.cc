@@ -24,8 +24,9 @@ using boost::system::error_code;
 
 constexpr std::size_t kMaxConnections = 64;
 constexpr std::uint32_t kMaxHeaderBytes = 16 * 1024;
-// For one request and its reply, waiting for it included.
-constexpr std::chrono::seconds kExchangeTime(30);
+// Longer than the usual scrape intervals, so that closing does not race the next request.
+constexpr std::chrono::seconds kRequestTime(75);
+constexpr std::chrono::seconds kReplyTime(30);
 
 // Makes pages one to each turn of the loop, so that a probe never waits behind a crowd of scrapes.
 class PageQueue {
@@ -59,10 +60,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
         pages_(&pages) {}
 
   void read() {
-    timer_.expires_after(kExchangeTime);
-    timer_.async_wait([weak = weak_from_this()](error_code cancelled) {
-      if (const auto self = weak.lock(); self && !cancelled) self->close();
-    });
+    close_after(kRequestTime);
     response_ = {};
     // Beast 1.74's own limit counts only what it has not parsed, so a header that trickles has
     // none.
@@ -82,13 +80,25 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
  private:
+  void close_after(std::chrono::seconds time) {
+    timer_.expires_after(time);
+    timer_.async_wait([weak = weak_from_this()](error_code cancelled) {
+      if (const auto self = weak.lock(); self && !cancelled) self->close();
+    });
+  }
+
   void answer(std::size_t header_size) {
+    close_after(kReplyTime);
     http::request_parser<http::empty_body> parser;
     parser.header_limit(kMaxHeaderBytes);
     error_code error;
     parser.put(asio::buffer(input_, header_size), error);
     input_.erase(0, header_size);
-    if (error) return;
+    if (error) {
+      write({.status = 400, .body = "the request is not HTTP: " + error.message() + '\n'}, false,
+            false);
+      return;
+    }
     const auto& request = parser.get();
     // A body is never read, so the connection cannot be used again after one.
     const bool keep_alive = parser.is_done() && request.keep_alive();

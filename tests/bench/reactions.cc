@@ -6,9 +6,15 @@
 
 #include "providers/kubelet/checkpoints.h"
 #include "tests/bench/subjects.h"
+#include "tests/support/cluster.h"
 
 namespace berth::test {
 namespace {
+
+podresources::ListPodResourcesResponse list_of(demo::SimulatedNode& node) {
+  return must(rpc::parse_reply<podresources::ListPodResourcesResponse>(
+      call_list(*connect(node.kubelet().socket()))));
+}
 
 // From just before the checkpoint is written until a watcher has the change. The gaps are random,
 // so changes fall anywhere between two polls.
@@ -19,9 +25,7 @@ void measure_watch(demo::SimulatedNode& node, const Words& flags) {
   std::this_thread::sleep_for(3s);
   const std::string checkpoint = node.root() + "/var/lib/kubelet/" + kCpuCheckpointName;
   const std::string content = must(read_file(checkpoint));
-  podresources::ListPodResourcesResponse list;
-  list.ParseFromString(
-      must(connect(node.kubelet().socket())->call(demo::SimulatedKubelet::kList, "", 10s)));
+  podresources::ListPodResourcesResponse list = list_of(node);
   podresources::PodResources& changing = *list.add_pod_resources();
 
   std::vector<TimePoint> written(kChanges);
@@ -70,6 +74,40 @@ void measure_recovery(demo::SimulatedNode& node, const Words& flags) {
   report("back after a kubelet restart, worst of 3", milliseconds(worst), "ms", 3000);
 }
 
+// From the kubelet's new answer, with no checkpoint to announce it, until the API server has taken
+// the write.
+void measure_publishing(demo::SimulatedNode& node, const Words& flags) {
+  if (!is_installed("kube-apiserver") || !is_installed("helm")) {
+    fmt::print("skipped: publishing, which needs kube-apiserver and Helm\n");
+    return;
+  }
+  const Cluster cluster;
+  cluster.add_crd();
+  cluster.grant("publish.topology=true");
+  must(node.kubelet().start());
+  const Agent agent(flags + Words{"--publish-topology", "--kubeconfig", cluster.kubeconfig(),
+                                  "--state-dir", node.root() + "/state"});
+  const auto await_write = [&](int number) {
+    if (!eventually([&] {
+          return agent.metric(R"(berth_publish_writes_total{what="topology"})") == number;
+        }))
+      throw std::runtime_error("nothing is published: " + agent.log());
+  };
+  await_write(1);
+  podresources::ListPodResourcesResponse list = list_of(node);
+  podresources::PodResources& changing = *list.add_pod_resources();
+  std::minstd_rand random(1);
+  std::vector<Duration> delays;
+  for (int change = 0; change < 20; ++change) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(random() % 2000));
+    changing.set_name(fmt::format("published-{}", change));
+    node.kubelet().set_list(list);
+    delays.push_back(timed([&] { await_write(change + 2); }));
+  }
+  report("change to topology object, median", milliseconds(percentile(delays, 0.5)), "ms");
+  report("change to topology object, worst of 20", milliseconds(percentile(delays, 1)), "ms", 2000);
+}
+
 }  // namespace
 
 void measure_reactions() {
@@ -77,6 +115,7 @@ void measure_reactions() {
   fmt::print("Reacting, with all sources on\n");
   measure_watch(full.node, full.all_sources());
   measure_recovery(full.node, full.all_sources());
+  measure_publishing(full.node, full.all_sources());
 }
 
 }  // namespace berth::test

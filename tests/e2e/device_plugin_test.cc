@@ -180,6 +180,11 @@ PodList pod_holding(const std::string& resource, const std::string& id) {
   return list;
 }
 
+TEST_CASE_FIXTURE(Offering, "streams past the limit are refused") {
+  launch("[{name: example.com/gpu, vendor: nvidia}]");
+  CHECK(streams_until_refusal(registration("example.com/gpu"), kPlugin + "ListAndWatch") == 8);
+}
+
 TEST_CASE_FIXTURE(Offering,
                   "NVIDIA's GPUs are listed, preferred in linked sets, and given by CDI") {
   launch(

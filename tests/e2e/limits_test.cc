@@ -121,6 +121,15 @@ TEST_CASE_FIXTURE(LoneKubelet, "clients past the limit are turned away, and the 
   CHECK(eventually([&] { return rpc::Client::connect(agent.socket(), {}).ok(); }));
 }
 
+TEST_CASE_FIXTURE(LoneKubelet, "watchers past the limit are refused") {
+  prepare_process();
+  must(kubelet.start());
+  const Agent agent(flags());
+  agent.wait_until_ready();
+  for (const std::string method : {"/grpc.health.v1.Health/Watch", "/berth.v1.NodeService/Watch"})
+    CHECK(streams_until_refusal(agent.socket(), method) == 256);
+}
+
 TEST_CASE_FIXTURE(LoneKubelet,
                   "a header that trickles in is limited too, and slow clients starve no probe") {
   must(kubelet.start());

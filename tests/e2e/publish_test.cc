@@ -160,6 +160,24 @@ TEST_SUITE("publishing, which needs kube-apiserver, etcd and Helm" *
     CHECK(eventually([&] { return cluster.topology().is_null(); }, 90s));
   }
 
+  TEST_CASE_FIXTURE(Publishing, "one edit of the topology object is undone, and a second is not") {
+    cluster.add_crd();
+    INFO("this agent has a client certificate, and the admin's rights");
+    must(write_file(cluster.kubeconfig(), cluster.kubeconfig_with_certificate()));
+    launch("publish_topology: true");
+    const auto edit = [&] {
+      cluster.kubectl(
+          {"patch", kTopologies, "demo", "--type=json", "-p",
+           R"([{"op": "add", "path": "/zones/0/resources/0/available", "value": "1"}])"});
+    };
+    REQUIRE(has_free_cpus(0, "32/30/26"));
+    edit();
+    REQUIRE(has_free_cpus(0, "32/30/26"));
+    edit();
+    CHECK(comes_to_log(*agent, "another exporter keeps the topology object demo"));
+    CHECK(has_free_cpus(0, "32/30/1"));
+  }
+
   TEST_CASE_FIXTURE(Publishing, "labels and events are kept true, and uninstall takes them back") {
     cluster.add_crd();
     cluster.grant("publish.topology=true,publish.labels=true,publish.events=true");

@@ -291,7 +291,7 @@ TEST_CASE_FIXTURE(LoneKubelet,
   CHECK(agent.get("/other").status == 404);
   CHECK(http_exchange(agent.port(), "POST /metrics HTTP/1.0\r\n\r\n").status == 405);
   CHECK(http_exchange(agent.port(), "HEAD /metrics HTTP/1.0\r\n\r\n").body == "");
-  CHECK(http_exchange(agent.port(), "rubbish\r\n\r\n").status == 0);
+  CHECK(http_exchange(agent.port(), "rubbish\r\n\r\n").status == 400);
   CHECK(agent.get('/' + std::string(20'000, 'x')).status != 404);
   CHECK(
       has(http_exchange(agent.port(), "GET /healthz HTTP/1.1\r\n\r\nGET /healthz HTTP/1.0\r\n\r\n")

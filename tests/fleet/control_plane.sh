@@ -111,6 +111,7 @@ write_credentials() {
   openssl req -x509 -new -key "$DIR/ca.key" -subj /CN=berth-test-ca -days 30 -out "$DIR/ca.crt"
   certify server /CN=kube-apiserver extendedKeyUsage=serverAuth "subjectAltName=IP:127.0.0.1,IP:$GUEST_ADDRESS"
   certify kubelet /O=system:nodes/CN=system:node:labnode extendedKeyUsage=clientAuth
+  certify admin /O=system:masters/CN=admin extendedKeyUsage=clientAuth
   new_key accounts
   token=$(openssl rand -hex 16)
   echo "$token,admin,admin,system:masters" >"$DIR/tokens.csv"

@@ -115,7 +115,7 @@ void Invariants::check_pod(const TruePod& pod, const NodeView& view) const {
         "another's CPUs are closed to", pod.name);
 }
 
-void Invariants::check_against_truth(const NodeState& node) const {
+CpuTally Invariants::check_against_truth(const NodeState& node) const {
   const NodeView& view = *node.view;
   require(node.is_settled(), "the agent has recovered");
   std::ptrdiff_t live = 0;
@@ -135,14 +135,19 @@ void Invariants::check_against_truth(const NodeState& node) const {
                 finding.kind == "placement_failed" || finding.kind == "numa_misaligned",
             "there is no false alarm of kind", finding.kind);
 
-  CpuSet free = world_->topology->online - world_->reserved;
-  for (const PodView& pod : view.pods) free -= pod.counts() ? pod.exclusive_cpus() : CpuSet();
+  CpuSet held;
+  for (const PodView& pod : view.pods) held |= pod.counts() ? pod.exclusive_cpus() : CpuSet();
+  if (node.placement) {
+    for (const Placement& placed : node.placement->placements) held |= placed.grant.held_cpus();
+  }
+  const CpuSet free = world_->topology->online - world_->reserved - held;
   int published = 0;
   for (const nlohmann::json content = must(publish::topology_content(node, default_config()));
        const auto& zone : content.at("zones"))
     published += std::stoi(zone.at("resources").at(0).at("available").get<std::string>());
   require(world_->kubelet_pins ? published == free.size() : published <= free.size(),
           "only free CPUs are published");
+  return {.held = held.size(), .published = published};
 }
 
 }  // namespace berth::test

@@ -7,6 +7,11 @@
 
 namespace berth::test {
 
+struct CpuTally {
+  int held = 0;
+  int published = 0;  // As available.
+};
+
 // What must hold of an agent on a simulated node. Each check throws if it does not.
 class Invariants {
  public:
@@ -16,7 +21,7 @@ class Invariants {
   void check_view(const std::shared_ptr<const NodeView>& view, bool after_lies);
   void check_placements(const Placer& placer);
   // This holds once they have been healthy for long enough.
-  void check_against_truth(const NodeState& node) const;
+  [[nodiscard]] CpuTally check_against_truth(const NodeState& node) const;
 
   void agent_restarted(bool with_ledger);
   [[nodiscard]] std::uint64_t trace() const { return trace_; }

@@ -189,7 +189,9 @@ class Simulation {
       pass(5s);
     calm_ = false;
     ++outcome.audits;
-    invariants_.check_against_truth(reconciler_->state(now_));
+    const CpuTally cpus = invariants_.check_against_truth(reconciler_->state(now_));
+    outcome.held_cpus += cpus.held;
+    outcome.published_cpus += cpus.published;
   }
 
   Dice dice_;

@@ -9,6 +9,9 @@ struct SimulationOutcome {
   int faults = 0;
   int crashes = 0;
   int audits = 0;
+  // Summed over the audits: an agent that gave out or offered nothing would break no invariant.
+  int held_cpus = 0;
+  int published_cpus = 0;
   std::uint64_t trace = 0;  // A hash of all that was served.
 };
 

@@ -10,6 +10,8 @@ TEST_CASE("the invariants hold through churn, faults and crashes") {
     const SimulationOutcome outcome = simulate(seed, 1000);
     CHECK(outcome.faults > 0);
     CHECK(outcome.audits == 4);
+    CHECK(outcome.held_cpus > 0);
+    CHECK(outcome.published_cpus > 0);
   }
 }
 

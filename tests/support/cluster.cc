@@ -78,6 +78,13 @@ nlohmann::json Cluster::node_labels() const {
   return get("/api/v1/nodes/demo").at("metadata").at("labels");
 }
 
+std::string Cluster::kubeconfig_with_certificate() const {
+  std::string text = must(read_file(kubeconfig()));
+  constexpr std::string_view kToken = "tokenFile: token";
+  return text.replace(text.find(kToken), kToken.size(),
+                      "client-certificate: admin.crt, client-key: admin.key");
+}
+
 void Cluster::add_crd() const {
   kubectl({"apply", "-f", "tests/fleet/topology_crd.yaml"});
   kubectl({"wait", "--for=condition=Established", "-f", "tests/fleet/topology_crd.yaml"});

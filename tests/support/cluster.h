@@ -35,6 +35,8 @@ class Cluster {
   [[nodiscard]] int requests(const std::string& verbs, const std::string& resource) const;
 
   [[nodiscard]] std::string kubeconfig() const { return folder_.path() + "/berth.kubeconfig"; }
+  // The text of another, for the same place.
+  [[nodiscard]] std::string kubeconfig_with_certificate() const;
 
  private:
   TemporaryDirectory folder_;

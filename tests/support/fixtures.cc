@@ -38,6 +38,20 @@ absl::StatusOr<podresources::GetPodResourcesResponse> get_pod(const std::string&
                                                                      request, 20s);
 }
 
+int streams_until_refusal(const std::string& socket, const std::string& method) {
+  int served = 0;
+  const std::function<void()> open = [&] {
+    const int before = served;
+    const absl::Status status = connect(socket)->stream(method, "", [&](const std::string&) {
+      if (++served < 300) open();
+      return false;
+    });
+    if (served == before) CHECK_MESSAGE(absl::IsResourceExhausted(status), status.ToString());
+  };
+  open();
+  return served;
+}
+
 std::string summary(const v1::Node& node) {
   std::string text;
   for (const v1::Finding& finding : node.findings()) {

@@ -31,6 +31,9 @@ std::string list_names(const std::string& socket);
 absl::StatusOr<podresources::GetPodResourcesResponse> get_pod(const std::string& socket,
                                                               const std::string& namespace_name,
                                                               const std::string& name);
+// Opens one more stream from within each, and counts those that are served before one is
+// RESOURCE_EXHAUSTED.
+int streams_until_refusal(const std::string& socket, const std::string& method);
 // "kind severity pod" for each finding, joined by "; ".
 std::string summary(const v1::Node& node);
 

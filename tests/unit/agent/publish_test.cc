@@ -39,6 +39,29 @@ TEST_CASE("any text becomes a valid label value") {
   }
 }
 
+TEST_CASE("labels that only NVML could confirm stay while it fails") {
+  Config config = default_config();
+  config.profiles = {{.name = "large", .memory_bytes = 40 * kGiB}, {.name = "nine", .count = 9}};
+  const Labels present = {{"berth.dev/gpu.memory", "81559"},
+                          {"berth.dev/profile.large", "true"},
+                          {"berth.dev/profile.nine", "true"}};
+  Scene scene;
+  scene.silent = {Source::kNvml, Source::kPlacement};
+  const auto labels = [&] {
+    scene.read();
+    return publish::labels_for(scene.reconciler.state(scene.now), config, present)
+        .value_or(Labels());
+  };
+  CHECK(labels().contains("berth.dev/gpu.count"));
+  CHECK(!labels().contains("berth.dev/gpu.memory"));
+  CHECK(!labels().contains("berth.dev/profile.large"));
+
+  scene.fail(Source::kNvml);
+  CHECK(labels()["berth.dev/gpu.memory"] == "81559");
+  CHECK(labels().contains("berth.dev/profile.large"));
+  CHECK(!labels().contains("berth.dev/profile.nine"));
+}
+
 TEST_CASE("back-off doubles to a minute or two, and never undercuts Retry-After") {
   CHECK(publish::backoff(1, {}, 0) == 1s);
   CHECK(publish::backoff(3, {}, 0.5) == 6s);
@@ -100,6 +123,10 @@ TEST_CASE("events come in one burst, then slowly, and once for each trouble") {
   queue = {};
   queue.refused(*queue.next(view, start));
   CHECK(queue.next(view, start)->pod->name == "p1");
+
+  INFO("so does one that the runtime has not seen yet");
+  view.pods[6].uid = "u";
+  CHECK(queue.next(view, start, true)->pod == &view.pods[6]);
 }
 
 }  // namespace
