@@ -185,7 +185,7 @@ std::string commented_config() {
       "agent reloads this file when it changes, and `berth config check FILE` finds mistakes.");
   for (const Setting& setting : all_settings()) {
     std::string value(setting.default_value);
-    if (setting.is_list) value = value.empty() ? "[]" : "['" + value + "']";
+    if (setting.is_list) value = value.empty() ? "[]" : fmt::format("['{}']", value);
     text += '\n' +
             commented(fmt::format("{} ({}){}.", setting.help, setting.type,
                                   setting.needs_restart ? ". Needs a restart" : "")) +

@@ -115,7 +115,8 @@ std::vector<DeadEntry> find_dead_entries(const std::vector<Section>& sections) {
   std::ptrdiff_t comparisons_left = 100'000;
   std::vector<DeadEntry> dead;
   for (auto section = sections.begin(); section != sections.end(); ++section) {
-    if ((comparisons_left -= section - sections.begin()) < 0) break;
+    comparisons_left -= section - sections.begin();
+    if (comparisons_left < 0) break;
     const auto taker = std::find_if(sections.begin(), section,
                                     [&](const Section& other) { return covers(other, *section); });
     if (taker != section)

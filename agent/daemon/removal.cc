@@ -44,7 +44,7 @@ absl::Status remove_own_files(const Config& config) {
 }  // namespace
 
 absl::StatusOr<Removal> remove_from_node(const Config& config) {
-  const absl::Status agent = probe_socket(config.socket_path());
+  absl::Status agent = probe_socket(config.socket_path());
   if (agent.ok())
     return absl::FailedPreconditionError(
         "an agent is running at " + config.socket_path() +

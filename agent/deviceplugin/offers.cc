@@ -72,6 +72,20 @@ std::map<std::string, std::set<std::string>> own_holds(const NodeView& view) {
   return held;
 }
 
+// `refused` has PCI addresses by the other resource that has them.
+void explain_refusals(const OfferedResource& resource,
+                      const std::map<std::string, std::vector<std::string>>& refused,
+                      std::vector<std::string>& sentences) {
+  const std::string& name = resource.spec.name;
+  if (resource.contested)
+    sentences.push_back(name + " is not offered: another device plugin has that name.");
+  for (const auto& [other, addresses] : refused) {
+    if (!resource.contested || other != name)
+      sentences.push_back(fmt::format("{} leaves out {}: already offered or held as {}.", name,
+                                      name_some(addresses), other));
+  }
+}
+
 }  // namespace
 
 bool is_own_id(std::string_view id) { return parse_own_id(id).has_value(); }
@@ -177,15 +191,7 @@ Offers OfferBook::step(const std::vector<DeviceResource>& resources, const NodeS
       if (!spec.monitoring && holders.contains(spec.name) && !known_.contains(address))
         resource.devices[address] = offer_of({}, false);
     }
-    if (resource.contested)
-      offers.report.refusals.push_back(spec.name +
-                                       " is not offered: another device plugin has that name.");
-    for (const auto& [other, addresses] : refused) {
-      if (!resource.contested || other != spec.name)
-        offers.report.refusals.push_back(
-            fmt::format("{} leaves out {}: already offered or held as {}.", spec.name,
-                        name_some(addresses), other));
-    }
+    explain_refusals(resource, refused, offers.report.refusals);
     // Were our stream to end, the kubelet would drop the plugin that has taken the name.
     if (!resource.devices.empty() || resource.contested)
       offers.resources[spec.name] = std::move(resource);

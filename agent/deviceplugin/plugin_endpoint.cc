@@ -124,6 +124,8 @@ absl::Status PluginEndpoint::join(const std::function<bool()>& interrupted) {
   }
   ASSIGN_OR_RETURN(const auto kubelet,
                    rpc::Client::connect(kubelet_path_, {.interrupted = interrupted}));
+  // A kubelet that has come since tend() looked must not count as a second restart.
+  kubelet_ = identity_of(kubelet_path_);
   ASSIGN_OR_RETURN(server_, rpc::Server::start(path_, methods()));
   own_ = identity_of(path_);
   v1beta1::RegisterRequest request;

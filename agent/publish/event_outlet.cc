@@ -81,7 +81,7 @@ class EventOutlet final : public Outlet {
     const auto entry = queue_.next(*in.node.view, now, in.node.runtime != nullptr);
     if (!entry) return Progress();
     if (now < queue_.allowed_from()) return Progress{.next = queue_.allowed_from()};
-    const absl::Status status = send(*entry, in, api);
+    absl::Status status = send(*entry, in, api);
     // What will never be taken must not hold up the rest.
     const bool hopeless =
         absl::IsNotFound(status) || absl::IsInvalidArgument(status) || absl::IsAborted(status);

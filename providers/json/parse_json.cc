@@ -37,7 +37,8 @@ class JsonSizer final : public json::json_sax_t {
     return complaint.empty();
   }
   bool nest(int levels) {
-    if ((depth_ += levels) > 64) complaint = "is nested over 64 deep";
+    depth_ += levels;
+    if (depth_ > 64) complaint = "is nested over 64 deep";
     return complaint.empty();
   }
 

@@ -28,7 +28,7 @@ class Fields {
 
   [[nodiscard]] absl::StatusOr<std::string> file(const std::string& key) const {
     const std::string path = text(key);
-    if (path.empty()) return path;
+    if (path.empty()) return "";
     return read_text_file(path.starts_with('/') ? path : folder_ + '/' + path, kMostBytes);
   }
 

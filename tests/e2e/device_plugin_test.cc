@@ -80,6 +80,7 @@ class Offering {
   }
 
   void restart_kubelet() {
+    registry_.stop();
     for (const std::string& name : list_directory(folder())) {
       if (name.ends_with(".sock")) must(remove_file(folder() + name));
     }

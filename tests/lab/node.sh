@@ -141,9 +141,14 @@ kind: KubeletConfiguration
 cpuManagerPolicy: none
 memoryManagerPolicy: None
 YAML
-  systemctl start kubelet
+  restart_kubelet
+  within 120 "with its four devices" status_is '(.allocatable_devices | length) == 4'
+}
+
+restart_kubelet() {
+  systemctl restart kubelet
   within 120 "the kubelet is back" status_is '.kubelet.settling'
-  within 120 "and has settled" status_is '(.kubelet.settling | not) and (.allocatable_devices | length) == 4'
+  within 120 "and has settled" status_is '.kubelet.settling | not'
 }
 
 # usage: restart_berth [CONFIG]

@@ -9,10 +9,21 @@ offers() { status_is "[.allocatable_devices[] | select(.resource == \"lab.exampl
 user() { pod "$1" "lab.example/card: ${3:-1}, $2" "" '/bin/sh, -c, "while :; do while read -r k v; do [ $k != Cpus_allowed_list: ] || echo $v /dev/dri/*; done </proc/self/status; sleep 2; done"'; }
 card_of() { testimony "$1" | tail -n 1 | cut -d' ' -f2-; }
 empty() { status_is '.pods == []'; }
-trap 'echo 0000:81:00.0 >"$driver/bind" 2>/dev/null; rm -f "$MANIFESTS"/*; start_plugins' EXIT
 driver=$(readlink -f /sys/bus/pci/devices/0000:81:00.0/driver)
+unaligned=/etc/kubernetes/kubelet.conf.d/30-unaligned.conf
+hand_back() {
+  echo 0000:81:00.0 >"$driver/bind" 2>/dev/null || true
+  rm -f "$MANIFESTS"/* "$unaligned"
+  restart_berth '{}'
+  start_plugins
+  restart_kubelet
+}
+trap hand_back EXIT
 
 kubelet_pins no
+# With a topology policy, the kubelet picks the NUMA node before it asks, and each has one card.
+printf 'apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\ntopologyManagerPolicy: none\n' >"$unaligned"
+restart_kubelet
 offer balanced
 within 60 "cards that another plugin offers are refused" status_is 'any(.findings[]; .kind == "device_offer_refused")'
 expect "and not offered" offers 0
@@ -39,9 +50,7 @@ echo '{mode: enforce, policies: [{policy: closest}]}' >/etc/berth/config.yaml
 refused() { journalctl -u berth -I -o cat | grep 'would be taken away'; }
 within 30 "a reload that takes their cards away is refused" refused
 
-systemctl restart kubelet
-within 120 "the kubelet has restarted" status_is '.kubelet.settling'
-within 120 "and settled" status_is '.kubelet.settling | not'
+restart_kubelet
 expect "it has the four shares again" offers 4
 expect "the pods are as they were" running first second
 delete first second
@@ -65,4 +74,3 @@ echo 0000:81:00.0 >"$driver/unbind"
 within 30 "an unbound card is unhealthy" offers 2
 echo 0000:81:00.0 >"$driver/bind"
 within 30 "and healthy once it is bound again" offers 4
-restart_berth '{}'
