@@ -80,7 +80,12 @@ int link_speed_between(const Device& a, const Device& b, const Topology& topolog
 
 PcieDistance distance_between(const Machine::Unit& a, const Machine::Unit& b,
                               const Machine& machine) {
-  if (a.hardware != nullptr && b.hardware != nullptr) {
+  const auto host_bridge = [](const Machine::Unit& unit) -> std::string_view {
+    if (unit.hardware == nullptr || unit.hardware->pcie_path.empty()) return {};
+    return unit.hardware->pcie_path.front();
+  };
+  // Most pairs share none, and the masks are far quicker than the topology.
+  if (!host_bridge(a).empty() && host_bridge(a) == host_bridge(b)) {
     if (const auto known = machine.topology->distance(*a.hardware, *b.hardware);
         known && *known <= PcieDistance::kHostBridge)
       return *known;

@@ -11,6 +11,7 @@
 #include "model/status.h"
 #include "model/version.h"
 #include "providers/kubelet/kubelet_provider.h"
+#include "providers/os/footprint.h"
 #include "providers/os/log.h"
 #include "providers/os/service_manager.h"
 #include "providers/os/unix_socket.h"
@@ -50,6 +51,20 @@ CpuSet quiet_cpus(const NodeView& view) {
   });
   return cpus;
 }
+
+// The first reads, TLS handshakes and adoptions each touch megabytes that are not needed again.
+class StartUpSweeper {
+ public:
+  void tick(TimePoint now) {
+    if (now < next_ || next_ > end_) return;
+    release_unused_pages();
+    next_ = now + 50ms;
+  }
+
+ private:
+  TimePoint next_;
+  TimePoint end_ = Clock::now() + 2s;
+};
 
 void log_source(const SourceState& source) {
   if (source.up) {
@@ -173,6 +188,7 @@ absl::Status Daemon::open() {
 void Daemon::run(const Signals& signals) {
   ServiceManager systemd;
   systemd.ready();
+  StartUpSweeper sweeper;
   while (!stopping_) {
     std::vector<Observation> observations;
     {
@@ -198,6 +214,7 @@ void Daemon::run(const Signals& signals) {
     publish();
     follow_view();
     systemd.alive(now);
+    sweeper.tick(now);
     servers_->pod_resources().give_up_before(now - 3s - 2 * config_->kubelet_timeout);
     // A little over the default poll, so that the polls do the waking.
     waiter_.wait_until(

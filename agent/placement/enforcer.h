@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <functional>
@@ -106,7 +107,7 @@ class Enforcer final : private NriHandler {
   absl::StatusOr<std::vector<Arrival>> meet(std::vector<Stranger> strangers, const Inputs& in,
                                             const KubeletGate::Verdict& verdict,
                                             const CgroupTree& tree);
-  void verify(const CgroupTree& tree);
+  void verify(const Inputs& in, const CgroupTree& tree);
   void choose_channel(const Inputs& in);
   void publish(const Inputs& in, std::vector<Trouble> troubles, const absl::Status& status);
   void count_update(const absl::Status& result);
@@ -159,6 +160,10 @@ class Enforcer final : private NriHandler {
   std::optional<Trouble> engine_trouble_;
   std::map<std::string, PassedOver> passed_over_;  // By container id.
   bool has_failures_ = false;
+  // The view's revision, the Placer's version and the number of containers, when all were right.
+  std::optional<std::array<std::uint64_t, 3>> all_right_at_;
+  int rounds_of_verifying_ = 0;
+  std::shared_ptr<const PlacementReading> published_;
   TimePoint first_round_ = Clock::now();
   std::atomic<bool> awaits_kubelet_ = false;
   Waiter waiter_;

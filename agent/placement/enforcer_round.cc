@@ -30,7 +30,8 @@ void Enforcer::run_rounds() {
   constexpr Duration kShortestGap = 20ms;
   while (!stopping_) {
     const Inputs in = inputs();
-    TimePoint next = Clock::now() + in.config->kernel_interval;
+    // A little late, so that the runtime's listings do the waking and no round is run twice.
+    TimePoint next = Clock::now() + in.config->kernel_interval * 11 / 10;
     try {
       const std::lock_guard lock(round_mutex_);
       next = std::min(next, round(in));
@@ -66,15 +67,14 @@ TimePoint Enforcer::round(const Inputs& in) {
     status = survey(in, verdict, *tree);
     if (status.ok()) choose_channel(in);
     publish(in, troubles, status);
-    verify(*tree);
-    std::vector<Placement> placements;
+    verify(in, *tree);
     {
       const Turn turn(*this);
       save();
       next = placer_->next_retry();
-      if (config.mode == Mode::kEnforce) placements = placer_->ledger().placements;
     }
-    throttled_ = throttle_watch_.check(placements, *tree, Clock::now());
+    if (config.mode == Mode::kEnforce)
+      throttled_ = throttle_watch_.check(published_->placements, *tree, Clock::now());
   }
   if (status.ok() && repairing) {
     for (const absl::Status& result :
@@ -137,6 +137,7 @@ std::optional<Trouble> Enforcer::prepare(const Inputs& in, const KubeletGate::Ve
   const std::vector<Placement> ledger = enforcing ? load_ledger(config) : std::vector<Placement>();
   const Turn turn(*this);
   placer_.emplace(settings_, ledger);
+  all_right_at_.reset();
   saved_version_ = saved_number_ = 0;
   if (enforcing) writer_ = std::make_shared<LedgerWriter>(ledger_path(config.state_dir));
   return std::nullopt;
@@ -154,16 +155,24 @@ std::vector<Placement> Enforcer::load_ledger(const Config& config) {
   return {};
 }
 
-void Enforcer::verify(const CgroupTree& tree) {
+void Enforcer::verify(const Inputs& in, const CgroupTree& tree) {
   std::vector<Placer::Target> targets;
   std::shared_ptr<LedgerWriter> writer;
   std::uint64_t number = 0;
+  std::array<std::uint64_t, 3> moment{};
   {
     const Turn turn(*this);
     targets = placer_->targets();
+    moment = {in.node.view->revision, placer_->version(), targets.size()};
     number = save();
     writer = writer_;
   }
+  // The kernel source watches the many shared containers too, and their drift changes the view.
+  constexpr int kRoundsBetweenThoroughOnes = 4;
+  if (std::exchange(all_right_at_, std::nullopt) == moment && in.is_up(Source::kKernel) &&
+      ++rounds_of_verifying_ % kRoundsBetweenThoroughOnes != 0)
+    std::erase_if(targets, [](const auto& one) { return !one.dedicated && !one.narrowed; });
+  bool all_right = true;
   // A wedged runtime would take its whole deadline for each container. The others get their turn as
   // these back off.
   int timeouts_left = 2;
@@ -176,6 +185,7 @@ void Enforcer::verify(const CgroupTree& tree) {
       if (limit) placer_->take_memory_limit(target, *limit);
       update = placer_->verify(target, *actual, Clock::now());
     }
+    all_right = all_right && actual && !update;
     if (!update) continue;
     if (writer) std::exchange(writer, nullptr)->wait(number, Clock::now() + kLongestWait);
     const absl::Status result = apply_update(*update, *actual, target.cgroup, tree, runtime_);
@@ -186,6 +196,8 @@ void Enforcer::verify(const CgroupTree& tree) {
     if (absl::IsUnavailable(result) || absl::IsCancelled(result)) return;
     if (absl::IsDeadlineExceeded(result) && --timeouts_left == 0) return;
   }
+  const Turn turn(*this);
+  if (all_right && placer_->next_retry() == TimePoint::max()) all_right_at_ = moment;
 }
 
 // Only after a survey: until then, a new container could be given what a running one has.
@@ -247,12 +259,14 @@ void Enforcer::publish(const Inputs& in, std::vector<Trouble> troubles,
     stats_.decisions = std::move(decisions);
     stats_.updates.insert({{"sent", 0}, {"failed", 0}});
   }
-  links_.deliver(
-      {.source = Source::kPlacement,
-       .began = Clock::now(),
-       .readings = {.placement = std::make_shared<const PlacementReading>(std::move(reading))},
-       .status = status,
-       .valid_for = (2 * in.config->kernel_interval) + 2min});
+  // Those who publish take a new pointer for news.
+  if (!published_ || *published_ != reading)
+    published_ = std::make_shared<const PlacementReading>(std::move(reading));
+  links_.deliver({.source = Source::kPlacement,
+                  .began = Clock::now(),
+                  .readings = {.placement = published_},
+                  .status = status,
+                  .valid_for = (2 * in.config->kernel_interval) + 2min});
 }
 
 }  // namespace berth

@@ -21,8 +21,10 @@ int run_part(const std::string& part, std::optional<unsigned> number) {
     run_simulations(number);
     return 0;
   }
+  const std::chrono::seconds length(number.value_or(60));
   const std::vector<std::pair<std::string, std::function<void()>>> parts = {
-      {"steady", [&] { measure_steady_state(std::chrono::seconds(number.value_or(60))); }},
+      {"steady", [&] { measure_steady_state(length); }},
+      {"everything", [&] { measure_everything(length); }},
       {"serving", measure_serving},
       {"scaling", measure_scaling},
       {"reactions", measure_reactions},

@@ -37,8 +37,8 @@ Duration timed(const Action& action) {
   return Clock::now() - start;
 }
 
-// Each has a file of its own.
 void measure_steady_state(Duration length);
+void measure_everything(Duration length);
 void measure_serving();
 void measure_scaling();
 void measure_reactions();

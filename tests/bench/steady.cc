@@ -93,6 +93,8 @@ void fill_unpinned(ScriptedNode& node) {
   }());
 }
 
+}  // namespace
+
 void measure_everything(Duration length) {
   if (!is_installed("kube-apiserver") || !is_installed("helm")) {
     fmt::print("skipped: everything on, which needs kube-apiserver and Helm\n");
@@ -138,8 +140,6 @@ profiles: [{name: one}, {name: two, count: 2, link: socket}, {name: eight, count
       });
 }
 
-}  // namespace
-
 void measure_steady_state(Duration length) {
   fmt::print(
       "{} threads, {} NUMA nodes, {} pods, {} GPUs, {} VFs; default intervals; a scrape and a List "
@@ -152,7 +152,6 @@ void measure_steady_state(Duration length) {
   measure_case(kubelet, full.kubelet_only(), length, 14, 2);
   fmt::print("All sources on\n");
   measure_case(kubelet, full.all_sources(), length, 24, 5);
-  measure_everything(length);
 }
 
 }  // namespace berth::test
