@@ -172,6 +172,10 @@ void Enforcer::verify(const Inputs& in, const CgroupTree& tree) {
   if (std::exchange(all_right_at_, std::nullopt) == moment && in.is_up(Source::kKernel) &&
       ++rounds_of_verifying_ % kRoundsBetweenThoroughOnes != 0)
     std::erase_if(targets, [](const auto& one) { return !one.dedicated && !one.narrowed; });
+  std::map<std::string_view, std::optional<CpuSet>> watched;
+  for_each_container(*in.node.view, [&](const PodView&, const ContainerView& container) {
+    watched[container.id] = container.cgroup.cpus;
+  });
   bool all_right = true;
   // A wedged runtime would take its whole deadline for each container. The others get their turn as
   // these back off.
@@ -185,7 +189,7 @@ void Enforcer::verify(const Inputs& in, const CgroupTree& tree) {
       if (limit) placer_->take_memory_limit(target, *limit);
       update = placer_->verify(target, *actual, Clock::now());
     }
-    all_right = all_right && actual && !update;
+    all_right = all_right && actual && !update && watched[target.container_id] == actual->cpus;
     if (!update) continue;
     if (writer) std::exchange(writer, nullptr)->wait(number, Clock::now() + kLongestWait);
     const absl::Status result = apply_update(*update, *actual, target.cgroup, tree, runtime_);

@@ -10,6 +10,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr Duration kValidFor = 10s;
+
 void add_rubbish(podresources::ListPodResourcesResponse& list, Dice& dice) {
   for (podresources::PodResources& pod : *list.mutable_pod_resources()) {
     podresources::ContainerResources& container = *pod.mutable_containers(0);
@@ -49,10 +51,13 @@ std::vector<Observation> Sources::advance(TimePoint now) {
       ended.push_back(*std::exchange(reader.reading, {}));
     if (reader.reading) continue;
     const auto has = [&](Fault fault) { return now < reader.fault_ends && reader.fault == fault; };
-    reader.reading = read(reader.source, has(Fault::kLie), now);
+    // A failed read teaches the provider nothing.
+    reader.reading =
+        has(Fault::kFail)
+            ? Observation{.source = reader.source, .began = now, .valid_for = kValidFor}
+            : read(reader.source, has(Fault::kLie), now);
     reader.arrives = has(Fault::kHang) ? reader.fault_ends : now + (1ms * dice_->roll(0, 1500));
     if (has(Fault::kLie)) last_lie_ = reader.arrives;
-    if (has(Fault::kFail)) reader.reading->readings = {};
     if (!has_reading(reader.reading->readings, reader.source))
       reader.reading->status = absl::UnavailableError("down");
   }
@@ -61,7 +66,7 @@ std::vector<Observation> Sources::advance(TimePoint now) {
 }
 
 Observation Sources::read(Source source, bool lying, TimePoint now) {
-  Observation observation{.source = source, .began = now, .valid_for = 10s};
+  Observation observation{.source = source, .began = now, .valid_for = kValidFor};
   if (source == Source::kKubelet) {
     observation.readings.kubelet = read_kubelet(lying, now);
   } else if (source == Source::kRuntime) {
