@@ -18,7 +18,7 @@ sanitized() {
   chmod 1777 "$reports"
   # Debian's gRPC is not instrumented, so TSan cannot see what it does or how it locks.
   ASAN_OPTIONS=log_path=$reports/report UBSAN_OPTIONS=log_path=$reports/report:print_stacktrace=1 \
-    TSAN_OPTIONS=log_path=$reports/report:ignore_noninstrumented_modules=1:report_thread_leaks=0 \
+    TSAN_OPTIONS=log_path=$reports/report:ignore_noninstrumented_modules=1:report_thread_leaks=0:suppressions=$PWD/tests/tsan.supp \
     "build/$1/tests/berth-tests" "${only[@]}" "${@:2}" || status=$?
   if cat "$reports"/* 2>/dev/null; then
     echo "test: the $1 sanitizer has made the reports above" >&2

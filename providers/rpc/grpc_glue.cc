@@ -45,8 +45,8 @@ grpc::ByteBuffer to_buffer(const std::shared_ptr<const std::string>& bytes) {
   using Owner = std::shared_ptr<const std::string>;
   // gRPC only reads the slice.
   const grpc::Slice slice(
-      const_cast<char*>(bytes->data()), bytes->size(),
-      [](void* owner) { delete static_cast<Owner*>(owner); }, new Owner(bytes));
+      const_cast<char*>(bytes->data()), bytes->size(), [](void* owner) { take_back<Owner>(owner); },
+      hand_over(bytes));
   return {&slice, 1};
 }
 

@@ -6,6 +6,7 @@
 #include <grpcpp/support/byte_buffer.h>
 #include <grpcpp/support/status.h>
 
+#include <atomic>
 #include <memory>
 #include <string>
 
@@ -22,5 +23,20 @@ std::string to_string(const grpc::ByteBuffer& buffer);
 
 grpc::Status to_grpc(const absl::Status& status);
 absl::Status from_grpc(const grpc::Status& status);
+
+// For an object that gRPC gives back on another thread. gRPC orders the two already, but TSan
+// cannot see inside it.
+inline std::atomic<unsigned> handovers;
+template <typename Object>
+void* hand_over(Object object) {
+  auto owned = std::make_unique<Object>(std::move(object));
+  handovers.fetch_add(1, std::memory_order_release);
+  return owned.release();
+}
+template <typename Object>
+std::unique_ptr<Object> take_back(void* object) {
+  static_cast<void>(handovers.load(std::memory_order_acquire));
+  return std::unique_ptr<Object>(static_cast<Object*>(object));
+}
 
 }  // namespace berth::rpc

@@ -96,7 +96,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
 
  private:
   void* tag(Completion then) {
-    return new Completion(
+    return hand_over<Completion>(
         [self = shared_from_this(), then = std::move(then)](bool ok) { then(ok); });
   }
 
@@ -225,10 +225,7 @@ class QueueServer final : public Server {
     ::pthread_setname_np(::pthread_self(), "berth-rpc");
     void* tag = nullptr;
     bool ok = false;
-    while (queue_->Next(&tag, &ok)) {
-      const std::unique_ptr<Completion> completion(static_cast<Completion*>(tag));
-      (*completion)(ok);
-    }
+    while (queue_->Next(&tag, &ok)) (*take_back<Completion>(tag))(ok);
   }
 
   void accept() {
