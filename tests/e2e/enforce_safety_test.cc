@@ -314,7 +314,7 @@ TEST_CASE_FIXTURE(Enforcing,
     CHECK(witness.faults == "");
     CHECK(std::ssize(witness.places) > 100);
   });
-  CHECK(pinned_at_once > 25);
+  CHECK(pinned_at_once > 50);
 }
 
 }  // namespace
