@@ -22,7 +22,7 @@ echo '127.0.0.1 localhost labnode' >"$root/etc/hosts"
 echo 'lab /lab 9p trans=virtio,version=9p2000.L,msize=512000 0 0' >"$root/etc/fstab"
 : >"$root/etc/resolv.conf"
 mkdir -p "$root/lab" "$root/etc/kubernetes/manifests"
-chroot "$root" systemctl enable lab-runner.service
+chroot "$root" systemctl enable lab-quota.service lab-runner.service
 chroot "$root" systemctl disable prometheus.service
 
 # One static busybox is both the workload and the sandbox image.

@@ -44,7 +44,7 @@ image() {
 is_up() { [ -f "$RUN/pid" ] && grep -qsF "$RUN/pid" "/proc/$(cat "$RUN/pid")/cmdline"; }
 
 boot() {
-  need mmdebstrap debian-archive-keyring qemu-system-x86 e2fsprogs busybox-static jq socat
+  need mmdebstrap debian-archive-keyring qemu-system-x86 e2fsprogs busybox-static jq socat procps
   mkdir -p "$LAB"
   local folder node nodes=()
   folder=$(image)
@@ -66,10 +66,11 @@ boot() {
   printf '#!/bin/sh\nexec socat - "TCP:127.0.0.1:$(cat "%s/cluster/port")" 2>/dev/null\n' "$RUN" >"$RUN/to-api"
   chmod +x "$RUN/to-api"
   echo "lab: booting" >&2
+  # An oops panics, a panic reboots at once, and a reboot ends QEMU: so a dead guest is soon seen.
   qemu-system-x86_64 -machine q35 -accel tcg,thread=multi -cpu Nehalem -m 6G \
     -smp 8,sockets=2,cores=2,threads=2 "${nodes[@]}" -numa dist,src=0,dst=1,val=21 \
     -kernel "$folder/kernel" -initrd "$folder/initrd" \
-    -append 'root=/dev/vda rw console=ttyS0 mitigations=off quiet' \
+    -append 'root=/dev/vda rw console=ttyS0 mitigations=off quiet oops=panic panic=-1' -no-reboot \
     -drive "file=$folder/disk.img,format=raw,if=none,id=disk,snapshot=on" \
     -device virtio-blk-pci,drive=disk,bus=pcie.0 \
     -fsdev "local,id=share,path=$SHARE,security_model=none" \
@@ -79,19 +80,46 @@ boot() {
     -device virtio-net-pci,netdev=api,bus=pcie.0,romfile= \
     -serial chardev:console -vga none -display none -daemonize -pidfile "$RUN/pid" \
     2>"$RUN/qemu.log" || die "QEMU did not start: $(cat "$RUN/qemu.log")"
-  wait_for "$SHARE/booted" 600
+  wait_for "$SHARE/heartbeat" 600 || {
+    show_console
+    die "the node did not boot"
+  }
 }
 
+# A guest can also freeze without a panic, and then only its heartbeat tells.
+is_alive() {
+  local silent=30
+  is_up || return
+  [ ! -e "$SHARE/heartbeat" ] || [ $((EPOCHSECONDS - $(stat -c %Y "$SHARE/heartbeat"))) -lt "$silent" ]
+}
+
+show_console() {
+  echo "lab: the last lines of the node's console:"
+  tail -n 60 "$RUN/console.log" | tr -d '\r'
+} >&2
+
+# usage: wait_for FILE SECONDS   Fails if the guest dies first.
 wait_for() {
   local deadline=$((SECONDS + $2))
   until [ -e "$1" ]; do
-    is_up || die "the node is not running; see $RUN/console.log"
-    [ "$SECONDS" -lt "$deadline" ] || die "no answer from the node in $2 s; see $RUN/console.log"
+    if ! is_alive; then
+      echo "lab: the node has died, rebooted or frozen" >&2
+      return 1
+    elif [ "$SECONDS" -ge "$deadline" ]; then
+      echo "lab: no answer from the node in $2 s" >&2
+      return 1
+    fi
     sleep 0.5
   done
 }
 
-down() { if is_up; then kill "$(cat "$RUN/pid")"; fi; }
+down() {
+  is_up || return 0
+  local pid
+  pid=$(cat "$RUN/pid")
+  kill -KILL "$pid"
+  while is_up; do sleep 0.1; done
+}
 
 # Runs a command in the guest, passing on its output and status.
 guest() {
@@ -154,18 +182,34 @@ run_scenarios() {
     all_scenarios | grep -qxF "$name" || die "no scenario '$name'; there are: $(all_scenarios | xargs)"
   done
   build berth berth-example-plugin lab-device-plugin lab-list-latency
-  if ! is_up; then
-    trap down EXIT
-    boot
-  fi
-  deploy
+  is_up || trap down EXIT
+  local deployed=no scenario
   for name in "$@"; do
+    if ! is_alive; then
+      down
+      boot
+      deployed=no
+    fi
     echo "== $name"
     # Not in a condition, where a failing command would no longer end the scenario.
-    run_scenario "$name" &
-    if wait $!; then
+    {
+      [ "$deployed" = yes ] || deploy
+      run_scenario "$name"
+    } &
+    scenario=$!
+    while kill -0 "$scenario" 2>/dev/null && is_alive; do sleep 0.5; done
+    if ! is_alive; then
+      # A scenario that runs on the host would wait out its own time limit.
+      pkill -P "$scenario" || true
+      echo "lab: the node died, rebooted or froze during $name" >&2
+      show_console
+      down
+    fi
+    if wait "$scenario"; then
+      deployed=yes
       passed=$((passed + 1))
     else
+      deployed=no
       echo "FAILED: $name"
       failed=$((failed + 1))
     fi
@@ -178,11 +222,20 @@ case "${1:-}" in
   help | -h | --help) usage ;;
   up)
     build berth berth-example-plugin lab-device-plugin lab-list-latency
-    is_up || boot
+    if ! is_alive; then
+      down
+      boot
+    fi
     deploy
     ;;
   down) down ;;
-  exec) guest "${@:2}" ;;
+  exec)
+    guest "${@:2}" || {
+      status=$?
+      is_alive || show_console
+      exit "$status"
+    }
+    ;;
   shell)
     is_up || die "the node is not running; try ./dev lab up"
     need socat
