@@ -2,7 +2,12 @@ project('berth', 'cpp',
   version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>=1.0',
-  default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=s', 'debug=false', 'b_pie=true'],
+  default_options: [
+    'cpp_std=c++20', 'warning_level=2', 'optimization=2', 'debug=false', 'b_pie=true',
+    # Most of the compiler's time goes to the libraries' headers, so each folder is compiled as one
+    # file. -Dunity=off suits an editor's language server.
+    'unity=on', 'unity_size=100',
+  ],
 )
 
 cpp = meson.get_compiler('cpp')
@@ -10,16 +15,17 @@ add_project_arguments(
   '-Wshadow', '-Wnon-virtual-dtor', '-Wimplicit-fallthrough',
   # Designated initialisers leave out the members that keep their defaults.
   '-Wno-missing-field-initializers',
-  # g++ 12 misreads the moves in Abseil's InlinedVector.
-  cpp.get_id() == 'gcc' ? '-Wno-maybe-uninitialized' : [],
+  # g++ 12 misreads the moves in Abseil's InlinedVector, and takes the sources of a unity build for
+  # headers.
+  cpp.get_id() == 'gcc' ? ['-Wno-maybe-uninitialized', '-Wno-subobject-linkage'] : [],
+  # Function names and line numbers, which the packages ship for backtraces and profiles.
+  '-g1', '-ffile-prefix-map=' + meson.project_source_root() + '=.',
   '-ffunction-sections', '-fdata-sections', '-fstack-protector-strong', '-D_GLIBCXX_ASSERTIONS',
   language: 'cpp',
 )
 add_project_link_arguments('-Wl,--gc-sections', '-Wl,-z,relro,-z,now', language: 'cpp')
 add_project_link_arguments(cpp.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'),
                            language: 'cpp')
-# Code is most of the agent's memory, so it is compiled for size, but for the layers that search.
-for_speed = get_option('optimization') == 's' ? ['optimization=2'] : []
 
 # Linked statically and pruned, gRPC and its kin take 7 MiB less of each node's memory. Their
 # pkg-config files name the shared libraries, so the archives are looked up by name.
@@ -41,22 +47,23 @@ if not all_archives_found
           dependency('absl_statusor'), dependency('absl_time')]
 endif
 
-base = declare_dependency(
+common = declare_dependency(
   include_directories: include_directories('.'),
   dependencies: [grpc, dependency('fmt'), dependency('threads')],
 )
-json = dependency('nlohmann_json')
-yaml = dependency('yaml-cpp')
 ttrpc = subproject('ttrpc', default_options: ['werror=' + get_option('werror').to_string()])
 
+subdir('base')
 subdir('model')
 subdir('qrm')
 subdir('protos')
 subdir('providers')
 subdir('agent/reconcile')
 subdir('config')
+subdir('agent/allocate')
+subdir('agent/plan')
+subdir('agent/plugins')
 subdir('agent/placement')
-subdir('agent/deviceplugin')
 subdir('agent/publish')
 subdir('render')
 subdir('agent/serve')

@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "base/status.h"
 #include "cli/node_access.h"
 #include "cli/terminal.h"
-#include "model/status.h"
 #include "render/json.h"
 #include "render/text.h"
 

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
+#include "base/os/files.h"
+#include "base/status.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "model/status.h"
-#include "providers/os/files.h"
 
 namespace berth::cli {
 

@@ -4,13 +4,13 @@
 #include <future>
 
 #include "agent/daemon/daemon.h"
+#include "base/os/environment.h"
+#include "base/os/temporary_directory.h"
+#include "base/status.h"
 #include "cli/node_access.h"
 #include "cli/terminal.h"
 #include "demo/story.h"
-#include "model/status.h"
 #include "providers/hardware/hardware.h"
-#include "providers/os/environment.h"
-#include "providers/os/temporary_directory.h"
 #include "render/text.h"
 
 namespace berth::cli {

@@ -1,6 +1,6 @@
+#include "base/status.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "model/status.h"
 
 namespace berth::cli {
 

@@ -6,12 +6,12 @@
 #include <cstdlib>
 #include <variant>
 
-#include "agent/placement/kubelet_model.h"
+#include "agent/plan/kubelet_model.h"
+#include "base/status.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/commit.h"
 #include "cli/terminal.h"
-#include "model/status.h"
-#include "model/text.h"
 #include "model/version.h"
 
 namespace berth::cli {

@@ -1,15 +1,15 @@
 #include "cli/node_access.h"
 
 #include "agent/daemon/read_once.h"
-#include "agent/placement/plan.h"
-#include "agent/placement/profiles.h"
+#include "agent/plan/plan.h"
+#include "agent/plan/profiles.h"
 #include "agent/reconcile/reconciler.h"
 #include "agent/serve/board.h"
 #include "agent/serve/lookup.h"
 #include "agent/serve/node_message.h"
+#include "base/rpc/server.h"
+#include "base/status.h"
 #include "cli/terminal.h"
-#include "model/status.h"
-#include "providers/rpc/server.h"
 #include "providers/snapshot/snapshot.h"
 
 namespace berth::cli {

@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "agent/reconcile/node_state.h"
+#include "base/rpc/client.h"
 #include "cli/commands.h"
 #include "protos/berth.pb.h"
-#include "providers/rpc/client.h"
 
 namespace berth::cli {
 

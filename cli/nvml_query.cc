@@ -4,10 +4,10 @@
 
 #include <csignal>
 
+#include "base/os/descriptor.h"
+#include "base/status.h"
 #include "cli/commands.h"
-#include "model/status.h"
 #include "providers/gpu/gpu_messages.h"
-#include "providers/os/descriptor.h"
 
 namespace berth::cli {
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "agent/plan/manifest.h"
+#include "base/os/files.h"
+#include "base/status.h"
 #include "cli/node_access.h"
 #include "cli/terminal.h"
 #include "config/config_file.h"
-#include "model/status.h"
 #include "protos/pod_request.h"
-#include "providers/manifest/manifest.h"
-#include "providers/os/files.h"
 
 namespace berth::cli {
 namespace {

@@ -1,11 +1,11 @@
 #include <algorithm>
 
+#include "base/os/files.h"
+#include "base/status.h"
 #include "cli/node_access.h"
 #include "cli/terminal.h"
 #include "config/profile_file.h"
-#include "model/status.h"
 #include "protos/profile_messages.h"
-#include "providers/os/files.h"
 #include "render/json.h"
 #include "render/text.h"
 

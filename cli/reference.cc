@@ -4,8 +4,8 @@
 
 #include <map>
 
+#include "base/text.h"
 #include "config/config_source.h"
-#include "model/text.h"
 #include "model/version.h"
 
 namespace berth::cli {

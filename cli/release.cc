@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "agent/daemon/read_once.h"
+#include "base/status.h"
+#include "base/text.h"
 #include "cli/node_access.h"
 #include "cli/terminal.h"
-#include "model/status.h"
-#include "model/text.h"
 #include "render/json.h"
 #include "render/text.h"
 

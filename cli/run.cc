@@ -1,9 +1,9 @@
 #include <sys/stat.h>
 
 #include "agent/daemon/daemon.h"
+#include "base/os/footprint.h"
+#include "base/status.h"
 #include "cli/commands.h"
-#include "model/status.h"
-#include "providers/os/footprint.h"
 
 namespace berth::cli {
 

@@ -4,10 +4,10 @@
 
 #include "agent/daemon/read_once.h"
 #include "agent/serve/board.h"
+#include "base/status.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "model/status.h"
-#include "model/text.h"
 #include "providers/hardware/hardware.h"
 
 namespace berth::cli {

@@ -1,4 +1,4 @@
-#include "model/status.h"
+#include "base/status.h"
 
 #include "cli/node_access.h"
 #include "cli/terminal.h"

@@ -2,9 +2,9 @@
 
 #include <cstdio>
 
-#include "model/text.h"
-#include "providers/os/descriptor.h"
-#include "providers/os/environment.h"
+#include "base/os/descriptor.h"
+#include "base/os/environment.h"
+#include "base/text.h"
 
 namespace berth::cli {
 

@@ -1,6 +1,6 @@
+#include "base/status.h"
 #include "cli/node_access.h"
 #include "cli/terminal.h"
-#include "model/status.h"
 #include "render/json.h"
 #include "render/text.h"
 

@@ -4,13 +4,13 @@
 #include "agent/daemon/removal.h"
 #include "agent/publish/fleet_removal.h"
 #include "agent/publish/pacing.h"
-#include "agent/serve/http_server.h"
+#include "base/http/server.h"
+#include "base/os/signals.h"
+#include "base/os/waiter.h"
+#include "base/status.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "model/status.h"
-#include "model/text.h"
-#include "providers/os/signals.h"
-#include "providers/os/waiter.h"
 #include "render/text.h"
 
 namespace berth::cli {

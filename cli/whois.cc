@@ -1,7 +1,7 @@
+#include "base/status.h"
+#include "base/text.h"
 #include "cli/node_access.h"
 #include "cli/terminal.h"
-#include "model/status.h"
-#include "model/text.h"
 #include "render/json.h"
 #include "render/text.h"
 

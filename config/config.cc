@@ -6,9 +6,9 @@
 #include <cctype>
 #include <charconv>
 
-#include "model/status.h"
-#include "model/text.h"
-#include "model/url.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "base/url.h"
 
 namespace berth {
 namespace {

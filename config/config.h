@@ -9,10 +9,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/units.h"
 #include "model/finding.h"
 #include "model/gpu_requests.h"
 #include "model/placement.h"
-#include "model/units.h"
 #include "qrm/section.h"
 
 namespace berth {

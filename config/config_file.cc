@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "agent/reconcile/checks/check.h"
+#include "base/os/files.h"
+#include "base/status.h"
+#include "base/yaml/yaml_file.h"
 #include "config/device_resources.h"
 #include "config/policy_file.h"
 #include "config/profile_file.h"
-#include "model/status.h"
-#include "providers/os/files.h"
-#include "providers/yaml/yaml_file.h"
 
 namespace berth {
 namespace {

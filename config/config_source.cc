@@ -1,9 +1,9 @@
 #include "config/config_source.h"
 
+#include "base/os/environment.h"
+#include "base/status.h"
+#include "base/text.h"
 #include "config/config_file.h"
-#include "model/status.h"
-#include "model/text.h"
-#include "providers/os/environment.h"
 
 namespace berth {
 ConfigSource ConfigSource::from_process(const std::string& file, SettingValues flags) {

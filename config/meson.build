@@ -6,7 +6,7 @@ config_sources = files(
   'policy_file.cc',
   'profile_file.cc',
 )
-config_uses = [model, providers, qrm, reconcile]
+config_uses = [base, model, qrm, reconcile]
 config = declare_dependency(
   link_with: static_library('config', config_sources, dependencies: config_uses),
   dependencies: config_uses,

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "config/typed_values.h"
-#include "model/text.h"
 #include "qrm/pools/pools.h"
 
 namespace berth {

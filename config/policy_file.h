@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "providers/yaml/yaml_file.h"
+#include "base/yaml/yaml_file.h"
 #include "qrm/section.h"
 
 namespace berth {

@@ -2,9 +2,9 @@
 
 #include <re2/re2.h>
 
+#include "base/status.h"
+#include "base/units.h"
 #include "config/typed_values.h"
-#include "model/status.h"
-#include "model/units.h"
 
 namespace berth {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <vector>
 
+#include "base/yaml/yaml_file.h"
 #include "model/gpu_requests.h"
-#include "providers/yaml/yaml_file.h"
 
 namespace berth {
 

@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+#include "base/yaml/yaml_file.h"
 #include "model/gpu_requests.h"
-#include "model/text.h"
-#include "providers/yaml/yaml_file.h"
 
 namespace berth {
 

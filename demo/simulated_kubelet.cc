@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "providers/rpc/method.h"
+#include "base/rpc/method.h"
 
 namespace berth::demo {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "base/os/files.h"
+#include "base/status.h"
 #include "model/cgroup_path.h"
-#include "model/status.h"
 #include "providers/kubelet/checkpoints.h"
-#include "providers/os/files.h"
 
 namespace berth::demo {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <google/protobuf/unknown_field_set.h>
 
-#include "providers/rpc/method.h"
+#include "base/rpc/method.h"
 #include "providers/runtime/cri_lists.h"
 
 namespace berth::demo {

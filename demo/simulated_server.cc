@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "model/status.h"
-#include "providers/os/descriptor.h"
+#include "base/os/descriptor.h"
+#include "base/status.h"
 
 namespace berth::demo {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "model/units.h"
-#include "providers/rpc/server.h"
+#include "base/rpc/server.h"
+#include "base/units.h"
 
 namespace berth::demo {
 

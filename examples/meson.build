@@ -1,1 +1,1 @@
-example_plugin = executable('berth-example-plugin', 'plugin/emptiest_node.cc', dependencies: providers)
+example_plugin = executable('berth-example-plugin', 'plugin/emptiest_node.cc', dependencies: [base, protos])

@@ -2,7 +2,7 @@
 
 #include <cctype>
 
-#include "model/text.h"
+#include "base/text.h"
 
 namespace berth {
 namespace {

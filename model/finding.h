@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/pattern.h"
+#include "base/pattern.h"
 
 namespace berth {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "model/status.h"
-#include "model/text.h"
+#include "base/status.h"
+#include "base/text.h"
 
 namespace berth {
 namespace {

@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
+#include "base/pattern.h"
 #include "model/device.h"
-#include "model/pattern.h"
 
 namespace berth {
 

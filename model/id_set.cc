@@ -6,7 +6,7 @@
 #include <bit>
 #include <cstdlib>
 
-#include "model/text.h"
+#include "base/text.h"
 
 namespace berth {
 namespace {

@@ -8,17 +8,13 @@ model_sources = files(
   'gpu_requests.cc',
   'id_set.cc',
   'kubelet.cc',
-  'pattern.cc',
   'placement.cc',
   'quantity.cc',
-  'text.cc',
   'topology.cc',
-  'units.cc',
-  'url.cc',
   'workload.cc',
 )
-model_uses = [base]
+model_uses = [base_values]
 model = declare_dependency(
-  link_with: static_library('model', model_sources, dependencies: model_uses, override_options: for_speed),
+  link_with: static_library('model', model_sources, dependencies: model_uses),
   dependencies: model_uses,
 )

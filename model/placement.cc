@@ -1,7 +1,7 @@
 #include "model/placement.h"
 
-#include "model/text.h"
-#include "model/units.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "model/workload.h"
 
 namespace berth {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "model/text.h"
+#include "base/text.h"
 
 namespace berth {
 namespace {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "model/quantity.h"
+
 namespace berth {
 namespace {
 
@@ -12,6 +14,10 @@ std::size_t shared_bridges(const Device& a, const Device& b) {
 }
 
 }  // namespace
+
+std::string hugepage_resource(std::uint64_t page_bytes) {
+  return "hugepages-" + Quantity(page_bytes).str();
+}
 
 std::string_view name_of(PcieDistance distance) {
   switch (distance) {

@@ -18,6 +18,9 @@ using MemoryAmounts = std::map<std::string, std::uint64_t>;
 inline constexpr std::string_view kCpuResource = "cpu";
 inline constexpr std::string_view kMemoryResource = "memory";
 
+// Kubernetes' name for pages of this size: "hugepages-2Mi".
+std::string hugepage_resource(std::uint64_t page_bytes);
+
 struct NumaNode {
   int id = 0;
   CpuSet cpus;           // Its own. No CPU is in two nodes, but one can be in none.

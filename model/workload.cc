@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "model/text.h"
+#include "base/text.h"
 #include "model/topology.h"
 
 namespace berth {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <span>
 
-#include "model/text.h"
+#include "base/text.h"
 #include "qrm/section.h"
 
 namespace berth::qrm {

@@ -6,8 +6,8 @@
 #include <set>
 #include <span>
 
-#include "model/status.h"
-#include "model/text.h"
+#include "base/status.h"
+#include "base/text.h"
 #include "qrm/phrases.h"
 
 namespace berth::qrm {

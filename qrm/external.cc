@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "model/status.h"
-#include "model/text.h"
+#include "base/status.h"
+#include "base/text.h"
 #include "qrm/phrases.h"
 #include "qrm/static/static.h"
 

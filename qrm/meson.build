@@ -35,6 +35,6 @@ qrm_sources = files(
 )
 qrm_uses = [model, json]
 qrm = declare_dependency(
-  link_with: static_library('qrm', qrm_sources, dependencies: qrm_uses, override_options: for_speed),
+  link_with: static_library('qrm', qrm_sources, dependencies: qrm_uses),
   dependencies: qrm_uses,
 )

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "model/text.h"
+#include "base/text.h"
 
 namespace berth::qrm {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "model/text.h"
-#include "model/units.h"
+#include "base/text.h"
+#include "base/units.h"
 
 namespace berth::qrm {
 namespace {

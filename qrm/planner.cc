@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "model/units.h"
+#include "base/units.h"
 #include "qrm/phrases.h"
 
 namespace berth::qrm {

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <limits>
 
-#include "model/status.h"
-#include "model/text.h"
-#include "model/units.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "qrm/closest/devices.h"
 
 namespace berth::qrm {

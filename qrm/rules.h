@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/pattern.h"
+#include "base/pattern.h"
 #include "qrm/treatment.h"
 
 namespace berth::qrm {

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "model/status.h"
-#include "model/text.h"
+#include "base/status.h"
+#include "base/text.h"
 
 namespace berth::qrm {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/text.h"
+#include "base/text.h"
 #include "render/layout.h"
 #include "render/phrases.h"
 #include "render/text.h"

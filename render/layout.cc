@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "model/text.h"
+#include "base/text.h"
 
 namespace berth::render {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "model/text.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "model/topology.h"
-#include "model/units.h"
 #include "model/workload.h"
 #include "render/layout.h"
 #include "render/phrases.h"

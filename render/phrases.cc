@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "model/text.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "model/topology.h"
-#include "model/units.h"
 
 namespace berth::render {
 

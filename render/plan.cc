@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "model/text.h"
+#include "base/text.h"
 #include "render/json_value.h"
 #include "render/layout.h"
 #include "render/phrases.h"

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "model/text.h"
+#include "base/text.h"
 #include "render/layout.h"
 #include "render/phrases.h"
 #include "render/text.h"

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "model/text.h"
-#include "model/units.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "render/layout.h"
 #include "render/phrases.h"
 #include "render/text.h"

@@ -68,13 +68,12 @@ build() { build_in build "" "$@"; }
 # usage: build_sanitized address|thread TARGET...   Into build/address or build/thread.
 # The first also has UBSan, and libFuzzer's counters, so that one build serves the tests and fuzzing.
 build_sanitized() {
-  local sanitizers=$1 flags="-g1 -w -fno-sanitize-recover=all"
+  local sanitizers=$1 flags="-w -fno-sanitize-recover=all"
   if [ "$1" = address ]; then
     sanitizers+=,undefined
     flags+=" -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp"
   fi
   need clang-19 libclang-rt-19-dev llvm-19
-  # Compiling each library as one file takes a third of the time.
   CXX="ccache clang++-19" CXXFLAGS=$flags build_in "build/$1" \
-    "-Db_sanitize=$sanitizers -Db_lundef=false -Doptimization=0 -Dunity=on -Dunity_size=100" "${@:2}"
+    "-Db_sanitize=$sanitizers -Db_lundef=false -Doptimization=0" "${@:2}"
 }

@@ -6,8 +6,8 @@ test_flags = get_option('b_sanitize') == 'none' ? [] : ['-DBERTH_SANITIZED']
 support = declare_dependency(
   link_with: static_library('support', 'support/agent.cc', 'support/cluster.cc', 'support/machines.cc',
                             'support/process_stats.cc', 'support/scripted_node.cc', 'support/scripted_nri.cc',
-                            dependencies: [demo, qrm], cpp_args: test_flags, override_options: unoptimised),
-  dependencies: [demo, qrm],
+                            dependencies: [demo, qrm, ttrpc.get_variable('ttrpc_dep')], cpp_args: test_flags, override_options: unoptimised),
+  dependencies: [demo, qrm, ttrpc.get_variable('ttrpc_dep')],
   compile_args: test_flags,
 )
 simulation = static_library('simulation', 'simulation/invariants.cc', 'simulation/simulation.cc',
@@ -79,7 +79,7 @@ if cpp.get_id() == 'clang' and get_option('b_sanitize').startswith('address')
   executable('berth-fuzz', link_whole: fuzz_targets, link_args: '-fsanitize=fuzzer',
              dependencies: [support, placement])
   executable('ttrpc-fuzz', ttrpc.get_variable('fuzz_target'), link_args: '-fsanitize=fuzzer',
-             dependencies: providers)
+             dependencies: plugins)
 endif
 
 subdir('lab')

@@ -5,55 +5,77 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <set>
 
 #include "tests/support/agent.h"
 
 namespace berth::test {
 namespace {
 
-// Besides itself and model/.
-const std::map<std::string, Words> kMayInclude = {
-    {"model/", {}},
-    {"protos/", {}},
-    {"qrm/", {}},
-    {"agent/placement/", {"protos/", "providers/", "qrm/", "config/", "agent/reconcile/"}},
-    {"agent/deviceplugin/",
-     {"protos/", "providers/", "qrm/", "config/", "agent/reconcile/", "agent/placement/"}},
-    {"agent/publish/", {"providers/", "config/", "agent/reconcile/", "agent/placement/"}},
-    {"examples/", {"protos/", "providers/os/", "providers/rpc/"}},
-    {"providers/", {"protos/", "ttrpc/"}},
-    {"agent/reconcile/", {}},
-    {"config/", {"providers/os/", "providers/yaml/", "qrm/", "agent/reconcile/checks/check.h"}},
-    {"render/", {"protos/"}},
-    {"agent/serve/", {"protos/", "providers/os/", "providers/rpc/", "agent/reconcile/", "render/"}},
-    {"demo/", {"protos/", "providers/"}},
-    {"agent/daemon/", {"protos/", "providers/", "config/", "agent/"}},
-    {"cli/", {"protos/", "providers/", "config/", "agent/", "render/", "demo/"}},
+struct Layer {
+  // Besides itself, model/, and the parts of base/ that need no I/O.
+  Words may_use;
+  bool pure = false;  // It has no I/O, thread or clock.
 };
 
-// The pure layers have no I/O, threads or clock.
+const Words kBaseValues = {"base/backoff.h", "base/pattern.h", "base/status.h",
+                           "base/text.h",    "base/units.h",   "base/url.h"};
+
+const std::map<std::string, Layer> kLayers = {
+    {"base/", {}},
+    {"model/", {.pure = true}},
+    {"protos/", {{"base/rpc/method.h"}}},
+    {"providers/", {{"base/", "protos/"}}},
+    {"qrm/", {.pure = true}},
+    {"config/", {{"base/", "qrm/", "agent/reconcile/"}}},
+    {"render/", {{"protos/"}, true}},
+    {"agent/reconcile/", {.pure = true}},
+    {"agent/allocate/", {{"qrm/", "agent/reconcile/"}, true}},
+    {"agent/plan/",
+     {{"base/", "protos/", "providers/kubelet/", "qrm/", "config/", "agent/reconcile/",
+       "agent/allocate/inventory.h", "agent/allocate/kubelet_holdings.h"}}},
+    {"agent/plugins/",
+     {{"base/", "protos/", "ttrpc/", "providers/", "qrm/", "config/", "agent/reconcile/",
+       "agent/allocate/", "agent/plan/"}}},
+    {"agent/serve/", {{"base/", "protos/", "providers/process/", "agent/reconcile/", "render/"}}},
+    {"agent/publish/",
+     {{"base/", "protos/", "providers/kubernetes/", "qrm/", "config/", "agent/reconcile/",
+       "agent/plan/", "agent/allocate/inventory.h", "agent/allocate/kubelet_holdings.h"}}},
+    {"examples/", {{"base/", "protos/"}}},
+    {"demo/", {{"base/", "protos/", "providers/"}}},
+};
+
 const Words kImpure = {"<thread>",   "<mutex>",   "<fstream>", "<filesystem>",
                        "<unistd.h>", "<hwloc.h>", "<grpc",     "::now()"};
 
-TEST_CASE("no include points the wrong way") {
-  int includes = 0;
-  for (const auto& [layer, others] : kMayInclude) {
-    const Words allowed = others + Words{layer, "model/"};
-    for (const auto& entry : std::filesystem::recursive_directory_iterator(layer)) {
+// Adds the project's headers that a file includes, directly or through other headers.
+void collect_includes(const std::string& path, std::set<std::string>& found) {
+  // A generated header is not in the tree.
+  const std::string text = read_file(path).value_or("");
+  for (const std::string_view line : split(text, '\n')) {
+    if (!line.starts_with("#include \"")) continue;
+    const std::string header(split(line, '"')[1]);
+    if (found.insert(header).second) collect_includes(header, found);
+  }
+}
+
+TEST_CASE("no include points the wrong way, not even through another header") {
+  std::size_t includes = 0;
+  for (const auto& [folder, layer] : kLayers) {
+    const Words allowed =
+        folder == "base/" ? Words{folder} : layer.may_use + kBaseValues + Words{folder, "model/"};
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
       if (entry.path().extension() != ".h" && entry.path().extension() != ".cc") continue;
       INFO(entry.path().string());
-      const std::string text = must(read_file(entry.path()));
-      for (const std::string_view line : split(text, '\n')) {
-        if (!line.starts_with("#include \"")) continue;
-        ++includes;
-        CHECK_MESSAGE(std::ranges::any_of(allowed,
-                                          [&](const std::string& prefix) {
-                                            return line.substr(10).starts_with(prefix);
-                                          }),
-                      line);
+      std::set<std::string> headers;
+      collect_includes(entry.path(), headers);
+      includes += headers.size();
+      for (const std::string& header : headers) {
+        const auto covers = [&](const std::string& prefix) { return header.starts_with(prefix); };
+        CHECK_MESSAGE(std::ranges::any_of(allowed, covers), header);
       }
-      if (layer != "model/" && layer != "qrm/" && layer != "agent/reconcile/" && layer != "render/")
-        continue;
+      if (!layer.pure) continue;
+      const std::string text = must(read_file(entry.path()));
       for (const std::string& impure : kImpure) CHECK_MESSAGE(!has(text, impure), impure);
     }
   }

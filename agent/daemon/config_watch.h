@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "providers/os/files.h"
+#include "base/os/files.h"
 
 namespace berth {
 

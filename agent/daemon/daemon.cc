@@ -4,17 +4,17 @@
 
 #include <csignal>
 
-#include "agent/placement/in_force.h"
-#include "agent/placement/plan.h"
-#include "agent/placement/plugin_calls.h"
-#include "agent/placement/profiles.h"
-#include "model/status.h"
+#include "agent/plan/in_force.h"
+#include "agent/plan/plan.h"
+#include "agent/plan/profiles.h"
+#include "agent/plugins/external/plugin_calls.h"
+#include "base/os/footprint.h"
+#include "base/os/log.h"
+#include "base/os/service_manager.h"
+#include "base/os/unix_socket.h"
+#include "base/status.h"
 #include "model/version.h"
 #include "providers/kubelet/kubelet_provider.h"
-#include "providers/os/footprint.h"
-#include "providers/os/log.h"
-#include "providers/os/service_manager.h"
-#include "providers/os/unix_socket.h"
 
 namespace berth {
 namespace {

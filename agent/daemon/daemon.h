@@ -8,14 +8,14 @@
 #include <vector>
 
 #include "agent/daemon/config_watch.h"
+#include "agent/daemon/own_affinity.h"
 #include "agent/daemon/probe_thread.h"
-#include "agent/deviceplugin/device_plugin.h"
 #include "agent/placement/enforcer.h"
+#include "agent/plugins/device/device_plugin.h"
 #include "agent/publish/publisher.h"
 #include "agent/serve/servers.h"
+#include "base/os/signals.h"
 #include "config/config_source.h"
-#include "providers/os/affinity.h"
-#include "providers/os/signals.h"
 
 namespace berth {
 

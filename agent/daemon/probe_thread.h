@@ -8,7 +8,7 @@
 
 #include "agent/daemon/probe.h"
 #include "agent/serve/board.h"
-#include "providers/os/waiter.h"
+#include "base/os/waiter.h"
 
 namespace berth {
 

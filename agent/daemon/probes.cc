@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "agent/daemon/probe.h"
+#include "base/os/environment.h"
 #include "model/device_index.h"
 #include "providers/cgroup/cpusets.h"
 #include "providers/cgroup/usage.h"
@@ -8,7 +9,6 @@
 #include "providers/gpu/nvml_provider.h"
 #include "providers/hardware/hardware.h"
 #include "providers/kubelet/kubelet_provider.h"
-#include "providers/os/environment.h"
 #include "providers/pci/pci.h"
 #include "providers/runtime/runtime_provider.h"
 

@@ -3,15 +3,15 @@
 #include <unistd.h>
 
 #include "agent/daemon/read_once.h"
-#include "agent/deviceplugin/device_plugin.h"
-#include "agent/placement/plugin_host.h"
 #include "agent/placement/release.h"
+#include "agent/plugins/device/device_plugin.h"
+#include "agent/plugins/external/plugin_host.h"
 #include "agent/publish/kept_labels.h"
 #include "agent/publish/publisher.h"
 #include "agent/serve/servers.h"
-#include "model/status.h"
+#include "base/os/unix_socket.h"
+#include "base/status.h"
 #include "providers/ledger/ledger.h"
-#include "providers/os/unix_socket.h"
 
 namespace berth {
 namespace {

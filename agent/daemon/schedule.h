@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "model/units.h"
+#include "base/units.h"
 
 namespace berth {
 

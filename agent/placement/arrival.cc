@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "agent/placement/inventory.h"
+#include "agent/allocate/inventory.h"
+#include "base/os/files.h"
 #include "model/cgroup_path.h"
 #include "model/device_index.h"
 #include "providers/cgroup/pins.h"
-#include "providers/os/files.h"
 
 namespace berth {
 namespace {

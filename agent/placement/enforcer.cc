@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "agent/placement/inventory.h"
+#include "agent/allocate/inventory.h"
 #include "agent/placement/release.h"
-#include "model/status.h"
+#include "base/status.h"
 
 namespace berth {
 

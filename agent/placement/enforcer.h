@@ -12,12 +12,12 @@
 #include "agent/placement/gate.h"
 #include "agent/placement/ledger_writer.h"
 #include "agent/placement/placer.h"
-#include "agent/placement/plugin_calls.h"
 #include "agent/placement/repairer.h"
 #include "agent/placement/throttle_watch.h"
+#include "agent/plugins/external/plugin_calls.h"
 #include "agent/reconcile/reconciler.h"
+#include "base/os/waiter.h"
 #include "protos/berth.pb.h"
-#include "providers/os/waiter.h"
 
 namespace berth {
 

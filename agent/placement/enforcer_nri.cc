@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "agent/placement/enforcer.h"
-#include "model/status.h"
+#include "base/os/log.h"
+#include "base/status.h"
 #include "providers/hardware/available_memory.h"
-#include "providers/os/log.h"
 
 namespace berth {
 

@@ -7,10 +7,10 @@
 
 #include "agent/placement/enforcer.h"
 #include "agent/placement/release.h"
-#include "model/status.h"
+#include "base/os/log.h"
+#include "base/status.h"
 #include "providers/cgroup/pins.h"
 #include "providers/ledger/ledger.h"
-#include "providers/os/log.h"
 
 namespace berth {
 namespace {

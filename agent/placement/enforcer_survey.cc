@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "agent/placement/enforcer.h"
-#include "model/status.h"
+#include "base/status.h"
 #include "providers/hardware/available_memory.h"
 
 namespace berth {

@@ -1,6 +1,6 @@
 #include "agent/placement/ledger_writer.h"
 
-#include "model/status.h"
+#include "base/status.h"
 #include "providers/ledger/ledger.h"
 
 namespace berth {

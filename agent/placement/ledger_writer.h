@@ -8,8 +8,8 @@
 #include <string>
 #include <thread>
 
+#include "base/units.h"
 #include "model/placement.h"
-#include "model/units.h"
 
 namespace berth {
 

@@ -6,23 +6,15 @@ placement_sources = files(
   'enforcer_survey.cc',
   'gate.cc',
   'grants.cc',
-  'in_force.cc',
-  'inventory.cc',
-  'kubelet_holdings.cc',
-  'kubelet_model.cc',
   'ledger_writer.cc',
   'placer.cc',
   'placer_changes.cc',
   'placer_output.cc',
-  'plan.cc',
-  'plugin_calls.cc',
-  'plugin_host.cc',
-  'profiles.cc',
   'release.cc',
   'repairer.cc',
   'throttle_watch.cc',
 )
-placement_uses = [config, providers, qrm, reconcile]
+placement_uses = [plugins]
 placement = declare_dependency(
   link_with: static_library('placement', placement_sources, dependencies: placement_uses),
   dependencies: placement_uses,

@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "agent/placement/grants.h"
-#include "model/text.h"
+#include "base/text.h"
 
 namespace berth {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "agent/placement/arrival.h"
 #include "agent/placement/retry.h"
-#include "providers/nri/nri.h"
+#include "agent/plugins/nri/nri.h"
 #include "qrm/engine.h"
 
 namespace berth {

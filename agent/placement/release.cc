@@ -4,10 +4,10 @@
 
 #include "agent/placement/gate.h"
 #include "agent/placement/retry.h"
-#include "model/status.h"
+#include "base/os/unix_socket.h"
+#include "base/status.h"
 #include "providers/cgroup/pins.h"
 #include "providers/ledger/ledger.h"
-#include "providers/os/unix_socket.h"
 #include "providers/runtime/runtime_control.h"
 
 namespace berth {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "agent/reconcile/node_state.h"
+#include "base/os/descriptor.h"
 #include "config/config.h"
 #include "protos/berth.pb.h"
-#include "providers/os/descriptor.h"
 
 namespace berth {
 

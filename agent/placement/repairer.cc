@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "agent/placement/arrival.h"
-#include "model/status.h"
+#include "base/status.h"
 #include "providers/cgroup/pins.h"
 
 namespace berth {

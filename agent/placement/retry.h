@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <string>
 
+#include "base/units.h"
 #include "model/placement.h"
-#include "model/units.h"
 
 namespace berth {
 

@@ -1,7 +1,7 @@
 #include "agent/placement/throttle_watch.h"
 
+#include "base/os/files.h"
 #include "providers/cgroup/usage.h"
-#include "providers/os/files.h"
 
 namespace berth {
 

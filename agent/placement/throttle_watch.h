@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "base/units.h"
 #include "model/kernel.h"
 #include "model/placement.h"
-#include "model/units.h"
 #include "providers/cgroup/cgroup_tree.h"
 
 namespace berth {

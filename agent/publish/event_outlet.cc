@@ -6,9 +6,9 @@
 
 #include "agent/publish/event_queue.h"
 #include "agent/publish/outlet.h"
-#include "model/status.h"
-#include "model/text.h"
-#include "providers/os/log.h"
+#include "base/os/log.h"
+#include "base/status.h"
+#include "base/text.h"
 
 namespace berth::publish {
 namespace {

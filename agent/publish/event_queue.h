@@ -5,7 +5,7 @@
 #include <string>
 
 #include "agent/reconcile/node_view.h"
-#include "model/units.h"
+#include "base/units.h"
 
 namespace berth::publish {
 

@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "agent/publish/outlet.h"
-#include "model/status.h"
-#include "model/text.h"
+#include "base/status.h"
+#include "base/text.h"
 
 namespace berth::publish {
 namespace {

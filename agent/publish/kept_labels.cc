@@ -1,7 +1,7 @@
 #include "agent/publish/kept_labels.h"
 
 #include "agent/publish/node_labels.h"
-#include "providers/os/files.h"
+#include "base/os/files.h"
 
 namespace berth::publish {
 namespace {

@@ -3,8 +3,8 @@
 #include "agent/publish/node_labels.h"
 #include "agent/publish/outlet.h"
 #include "agent/publish/pacing.h"
-#include "model/status.h"
-#include "providers/os/files.h"
+#include "base/os/files.h"
+#include "base/status.h"
 
 namespace berth::publish {
 namespace {

@@ -10,7 +10,7 @@ publish_sources = files(
   'topology_content.cc',
   'topology_outlet.cc',
 )
-publish_uses = [placement]
+publish_uses = [plan]
 publish = declare_dependency(
   link_with: static_library('publish', publish_sources, dependencies: publish_uses),
   dependencies: publish_uses,

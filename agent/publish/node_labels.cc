@@ -6,8 +6,8 @@
 #include <cctype>
 #include <set>
 
-#include "agent/placement/profiles.h"
-#include "model/text.h"
+#include "agent/plan/profiles.h"
+#include "base/text.h"
 
 namespace berth::publish {
 namespace {

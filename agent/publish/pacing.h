@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <random>
 
-#include "model/units.h"
+#include "base/units.h"
 
 namespace berth::publish {
 

@@ -10,9 +10,9 @@
 #include "agent/publish/kept_labels.h"
 #include "agent/publish/outlet.h"
 #include "agent/publish/pacing.h"
-#include "model/status.h"
-#include "providers/os/log.h"
-#include "providers/os/waiter.h"
+#include "base/os/log.h"
+#include "base/os/waiter.h"
+#include "base/status.h"
 
 namespace berth::publish {
 namespace {

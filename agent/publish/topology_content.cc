@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "agent/placement/in_force.h"
-#include "model/status.h"
+#include "agent/plan/in_force.h"
+#include "base/status.h"
 
 namespace berth::publish {
 namespace {

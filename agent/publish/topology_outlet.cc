@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
-#include "agent/placement/in_force.h"
+#include "agent/plan/in_force.h"
 #include "agent/publish/outlet.h"
 #include "agent/publish/pacing.h"
 #include "agent/publish/topology_content.h"
-#include "model/status.h"
+#include "base/os/files.h"
+#include "base/status.h"
 #include "providers/ledger/ledger.h"
-#include "providers/os/files.h"
 
 namespace berth::publish {
 namespace {

@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "agent/reconcile/view_change.h"
-#include "model/text.h"
+#include "base/text.h"
 
 namespace berth {
 namespace {

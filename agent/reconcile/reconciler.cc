@@ -6,8 +6,8 @@
 
 #include "agent/reconcile/gpu_inventory.h"
 #include "agent/reconcile/join.h"
-#include "model/status.h"
-#include "model/text.h"
+#include "base/status.h"
+#include "base/text.h"
 
 namespace berth {
 namespace {

@@ -1,7 +1,7 @@
 #include "agent/serve/health_service.h"
 
+#include "base/rpc/method.h"
 #include "protos/health.pb.h"
-#include "providers/rpc/method.h"
 
 namespace berth {
 namespace {

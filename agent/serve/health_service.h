@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "agent/serve/board.h"
-#include "providers/rpc/server.h"
+#include "base/rpc/server.h"
 
 namespace berth {
 

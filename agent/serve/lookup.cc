@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "agent/serve/node_message.h"
+#include "base/text.h"
 #include "model/device_index.h"
-#include "model/text.h"
-#include "providers/os/process.h"
+#include "providers/process/process.h"
 
 namespace berth {
 namespace {

@@ -3,8 +3,8 @@
 #include <absl/status/statusor.h>
 
 #include "agent/reconcile/node_view.h"
+#include "base/os/host_root.h"
 #include "protos/berth.pb.h"
-#include "providers/os/host_root.h"
 
 namespace berth {
 

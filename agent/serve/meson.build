@@ -1,7 +1,6 @@
 serve_sources = files(
   'container_usage.cc',
   'health_service.cc',
-  'http_server.cc',
   'lookup.cc',
   'metrics.cc',
   'node_message.cc',
@@ -12,7 +11,7 @@ serve_sources = files(
   'servers.cc',
   'watchers.cc',
 )
-serve_uses = [providers, reconcile, render, dependency('prometheus-cpp-core'), dependency('boost')]
+serve_uses = [providers, reconcile, render, dependency('prometheus-cpp-core')]
 serve = declare_dependency(
   link_with: static_library('serve', serve_sources, dependencies: serve_uses),
   dependencies: serve_uses,

@@ -9,7 +9,7 @@
 
 #include "agent/reconcile/checks/check.h"
 #include "agent/serve/container_usage.h"
-#include "model/text.h"
+#include "base/text.h"
 #include "model/version.h"
 
 namespace berth {

@@ -8,7 +8,7 @@
 
 #include "agent/reconcile/view_change.h"
 #include "agent/serve/container_usage.h"
-#include "model/text.h"
+#include "base/text.h"
 #include "protos/gpu_details.h"
 
 namespace berth {

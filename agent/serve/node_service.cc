@@ -2,7 +2,7 @@
 
 #include "agent/serve/lookup.h"
 #include "agent/serve/node_message.h"
-#include "providers/rpc/method.h"
+#include "base/rpc/method.h"
 
 namespace berth {
 namespace {

@@ -8,9 +8,9 @@
 #include "agent/serve/board.h"
 #include "agent/serve/watchers.h"
 #include "agent/serve/worker.h"
+#include "base/os/host_root.h"
+#include "base/rpc/server.h"
 #include "protos/berth.pb.h"
-#include "providers/os/host_root.h"
-#include "providers/rpc/server.h"
 
 namespace berth {
 

@@ -2,7 +2,7 @@
 
 #include "agent/serve/agent_links.h"
 #include "agent/serve/board.h"
-#include "agent/serve/http_server.h"
+#include "base/http/server.h"
 
 namespace berth {
 

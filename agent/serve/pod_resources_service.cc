@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "agent/serve/pod_replies.h"
-#include "model/status.h"
-#include "model/text.h"
+#include "base/rpc/method.h"
+#include "base/status.h"
+#include "base/text.h"
 #include "protos/podresources.h"
-#include "providers/rpc/method.h"
 
 namespace berth {
 namespace {

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "agent/serve/board.h"
-#include "providers/rpc/server.h"
+#include "base/rpc/server.h"
 
 namespace berth {
 

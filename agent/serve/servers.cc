@@ -1,9 +1,9 @@
 #include "agent/serve/servers.h"
 
 #include "agent/serve/pages.h"
-#include "model/status.h"
-#include "providers/os/files.h"
-#include "providers/rpc/reflection.h"
+#include "base/os/files.h"
+#include "base/rpc/reflection.h"
+#include "base/status.h"
 
 namespace berth {
 std::string fresh_socket_beside(const std::string& socket) {

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "agent/serve/health_service.h"
-#include "agent/serve/http_server.h"
 #include "agent/serve/node_service.h"
 #include "agent/serve/pod_resources_service.h"
+#include "base/http/server.h"
 
 namespace berth {
 

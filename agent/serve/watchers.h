@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "agent/reconcile/node_view.h"
-#include "providers/rpc/server.h"
+#include "base/rpc/server.h"
 
 namespace berth {
 

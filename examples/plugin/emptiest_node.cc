@@ -7,12 +7,12 @@
 #include <iostream>
 #include <thread>
 
+#include "base/os/files.h"
+#include "base/rpc/client.h"
+#include "base/rpc/method.h"
 #include "model/id_set.h"
 #include "protos/pluginregistration.pb.h"
 #include "protos/qrm.pb.h"
-#include "providers/os/files.h"
-#include "providers/rpc/client.h"
-#include "providers/rpc/method.h"
 
 namespace {
 

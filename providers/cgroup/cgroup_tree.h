@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "providers/os/host_root.h"
+#include "base/os/host_root.h"
 
 namespace berth {
 

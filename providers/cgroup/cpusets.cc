@@ -1,7 +1,7 @@
 #include "providers/cgroup/cpusets.h"
 
-#include "model/status.h"
-#include "providers/os/files.h"
+#include "base/os/files.h"
+#include "base/status.h"
 
 namespace berth {
 namespace {

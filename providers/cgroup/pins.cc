@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "providers/os/files.h"
+#include "base/os/files.h"
 
 namespace berth {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <charconv>
 
-#include "model/status.h"
+#include "base/os/files.h"
+#include "base/status.h"
 #include "providers/cgroup/cgroup_tree.h"
-#include "providers/os/files.h"
 
 namespace berth {
 namespace {

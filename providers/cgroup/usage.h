@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/os/host_root.h"
 #include "model/kernel.h"
-#include "providers/os/host_root.h"
 
 namespace berth {
 

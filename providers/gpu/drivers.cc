@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "providers/os/files.h"
+#include "base/os/files.h"
 
 namespace berth {
 namespace {

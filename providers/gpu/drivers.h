@@ -2,8 +2,8 @@
 
 #include <absl/status/statusor.h>
 
+#include "base/os/host_root.h"
 #include "model/kernel.h"
-#include "providers/os/host_root.h"
 
 namespace berth {
 

@@ -4,10 +4,10 @@
 
 #include <csignal>
 
-#include "model/status.h"
+#include "base/os/files.h"
+#include "base/status.h"
 #include "providers/gpu/gpu_messages.h"
-#include "providers/os/files.h"
-#include "providers/os/process.h"
+#include "providers/process/process.h"
 
 namespace berth {
 namespace {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "base/os/child.h"
+#include "base/os/host_root.h"
 #include "model/kernel.h"
-#include "providers/os/child.h"
-#include "providers/os/host_root.h"
 
 namespace berth {
 

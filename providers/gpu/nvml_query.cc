@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "model/text.h"
+#include "base/text.h"
 #include "providers/gpu/nvml_api.h"
 
 namespace berth {

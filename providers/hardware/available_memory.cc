@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/os/files.h"
 #include "model/quantity.h"
-#include "providers/os/files.h"
 
 namespace berth {
 

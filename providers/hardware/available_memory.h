@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "base/os/host_root.h"
 #include "model/topology.h"
-#include "providers/os/host_root.h"
 
 namespace berth {
 

@@ -7,9 +7,9 @@
 
 #include <algorithm>
 
-#include "model/status.h"
+#include "base/os/files.h"
+#include "base/status.h"
 #include "providers/hardware/hwloc_tree.h"
-#include "providers/os/files.h"
 
 namespace berth {
 namespace {

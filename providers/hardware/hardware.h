@@ -7,9 +7,9 @@
 #include <set>
 #include <string>
 
+#include "base/units.h"
 #include "model/kernel.h"
 #include "model/topology.h"
-#include "model/units.h"
 
 namespace berth {
 

@@ -4,8 +4,8 @@
 #include <span>
 #include <tuple>
 
-#include "model/text.h"
-#include "model/units.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "providers/hardware/hwloc_tree.h"
 
 namespace berth {

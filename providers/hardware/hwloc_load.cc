@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "model/status.h"
+#include "base/os/files.h"
+#include "base/status.h"
 #include "providers/hardware/hardware.h"
 #include "providers/hardware/hwloc_tree.h"
-#include "providers/os/files.h"
 
 namespace berth {
 namespace {

@@ -8,8 +8,8 @@
 #include <memory>
 #include <string>
 
+#include "base/os/host_root.h"
 #include "model/topology.h"
-#include "providers/os/host_root.h"
 
 namespace berth {
 

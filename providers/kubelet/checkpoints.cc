@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
-#include "model/status.h"
-#include "providers/json/parse_json.h"
-#include "providers/os/files.h"
+#include "base/json/parse_json.h"
+#include "base/os/files.h"
+#include "base/status.h"
 
 namespace berth {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "providers/os/files.h"
-#include "providers/os/process.h"
+#include "base/os/files.h"
+#include "providers/process/process.h"
 
 namespace berth {
 namespace {

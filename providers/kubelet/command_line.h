@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "providers/os/host_root.h"
+#include "base/os/host_root.h"
 
 namespace berth {
 

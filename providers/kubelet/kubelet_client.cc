@@ -1,6 +1,6 @@
 #include "providers/kubelet/kubelet_client.h"
 
-#include "model/status.h"
+#include "base/status.h"
 
 namespace berth {
 namespace {

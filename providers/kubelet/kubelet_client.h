@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "providers/rpc/connection.h"
+#include "base/rpc/connection.h"
 
 namespace berth {
 

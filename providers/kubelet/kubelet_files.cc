@@ -1,9 +1,9 @@
 #include "providers/kubelet/kubelet_files.h"
 
-#include "model/status.h"
+#include "base/os/log.h"
+#include "base/status.h"
 #include "providers/kubelet/checkpoints.h"
 #include "providers/kubelet/settings.h"
-#include "providers/os/log.h"
 
 namespace berth {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "base/os/files.h"
+#include "base/os/host_root.h"
 #include "model/kubelet.h"
-#include "providers/os/files.h"
-#include "providers/os/host_root.h"
 
 namespace berth {
 

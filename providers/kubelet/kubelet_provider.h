@@ -7,13 +7,13 @@
 #include <optional>
 #include <string>
 
+#include "base/os/directory_watch.h"
+#include "base/os/host_root.h"
+#include "base/rpc/unordered_digest.h"
 #include "model/kubelet.h"
 #include "providers/kubelet/kubelet_client.h"
 #include "providers/kubelet/kubelet_files.h"
 #include "providers/kubelet/settling.h"
-#include "providers/os/directory_watch.h"
-#include "providers/os/host_root.h"
-#include "providers/rpc/unordered_digest.h"
 
 namespace berth {
 

@@ -4,7 +4,7 @@
 #include <set>
 #include <tuple>
 
-#include "providers/rpc/unordered_digest.h"
+#include "base/rpc/unordered_digest.h"
 
 namespace berth {
 namespace {
@@ -178,11 +178,11 @@ void sort_reply(podresources::AllocatableResourcesResponse& allocatable) {
 
 std::optional<rpc::Digest> digest_list(std::string_view reply) {
   using Entry = podresources::ContainerResources;
-  using Resources = podresources::PodResources;
+  using PodEntry = podresources::PodResources;
   static const std::vector<rpc::Unordered> fields = {
       {podresources::ListPodResourcesResponse::kPodResourcesFieldNumber,
-       {{.field = Resources::kCpuIdsFieldNumber, .packed = true},
-        {Resources::kContainersFieldNumber,
+       {{.field = PodEntry::kCpuIdsFieldNumber, .packed = true},
+        {PodEntry::kContainersFieldNumber,
          {{.field = Entry::kCpuIdsFieldNumber, .packed = true}}}}}};
   return rpc::unordered_digest(reply, fields);
 }

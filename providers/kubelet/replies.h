@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/rpc/unordered_digest.h"
 #include "model/kubelet.h"
 #include "protos/podresources.h"
-#include "providers/rpc/unordered_digest.h"
 
 namespace berth {
 

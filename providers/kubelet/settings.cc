@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
-#include "model/status.h"
+#include "base/os/files.h"
+#include "base/status.h"
+#include "base/yaml/yaml_file.h"
 #include "providers/kubelet/command_line.h"
-#include "providers/os/files.h"
-#include "providers/yaml/yaml_file.h"
 
 namespace berth {
 namespace {

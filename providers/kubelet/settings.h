@@ -4,8 +4,8 @@
 
 #include <string>
 
+#include "base/os/host_root.h"
 #include "model/kubelet.h"
-#include "providers/os/host_root.h"
 
 namespace berth {
 

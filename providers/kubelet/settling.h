@@ -4,9 +4,9 @@
 
 #include <optional>
 
+#include "base/os/files.h"
+#include "base/units.h"
 #include "model/kubelet.h"
-#include "model/units.h"
-#include "providers/os/files.h"
 
 namespace berth {
 

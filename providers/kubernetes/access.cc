@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "model/status.h"
-#include "providers/os/environment.h"
-#include "providers/os/files.h"
-#include "providers/yaml/yaml_file.h"
+#include "base/os/environment.h"
+#include "base/os/files.h"
+#include "base/status.h"
+#include "base/yaml/yaml_file.h"
 
 namespace berth::kubernetes {
 namespace {

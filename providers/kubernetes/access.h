@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "model/url.h"
+#include "base/url.h"
 
 namespace berth::kubernetes {
 

@@ -7,10 +7,10 @@
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
 
-#include "model/status.h"
-#include "model/text.h"
+#include "base/json/parse_json.h"
+#include "base/status.h"
+#include "base/text.h"
 #include "model/version.h"
-#include "providers/json/parse_json.h"
 
 namespace berth::kubernetes {
 namespace {

@@ -12,8 +12,8 @@
 #include <algorithm>
 #include <array>
 
-#include "model/status.h"
-#include "providers/os/descriptor.h"
+#include "base/os/descriptor.h"
+#include "base/status.h"
 
 namespace berth::kubernetes {
 namespace {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "model/units.h"
+#include "base/units.h"
 #include "providers/kubernetes/access.h"
 
 namespace berth::kubernetes {

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "model/status.h"
-#include "providers/os/files.h"
+#include "base/os/files.h"
+#include "base/status.h"
 
 namespace berth {
 namespace {

@@ -5,9 +5,9 @@
 #include <set>
 #include <string>
 
+#include "base/os/host_root.h"
 #include "model/kernel.h"
 #include "model/topology.h"
-#include "providers/os/host_root.h"
 
 namespace berth {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "model/pattern.h"
+#include "base/pattern.h"
 #include "model/runtime.h"
 #include "protos/cri.pb.h"
 

@@ -1,7 +1,7 @@
 #include "providers/runtime/oci_spec.h"
 
+#include "base/json/parse_json.h"
 #include "model/cgroup_path.h"
-#include "providers/json/parse_json.h"
 
 namespace berth {
 

@@ -1,7 +1,7 @@
 #include "providers/runtime/runtime_control.h"
 
-#include "model/status.h"
-#include "model/text.h"
+#include "base/status.h"
+#include "base/text.h"
 #include "protos/cri.pb.h"
 #include "providers/runtime/oci_spec.h"
 

@@ -5,8 +5,8 @@
 #include <functional>
 #include <string>
 
+#include "base/rpc/connection.h"
 #include "model/placement.h"
-#include "providers/rpc/connection.h"
 
 namespace berth {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "model/status.h"
-#include "providers/rpc/unordered_digest.h"
+#include "base/rpc/unordered_digest.h"
+#include "base/status.h"
 #include "providers/runtime/cri_lists.h"
 #include "providers/runtime/oci_spec.h"
 

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "model/pattern.h"
+#include "base/os/host_root.h"
+#include "base/pattern.h"
+#include "base/rpc/connection.h"
+#include "base/rpc/unordered_digest.h"
 #include "model/runtime.h"
-#include "providers/os/host_root.h"
-#include "providers/rpc/connection.h"
-#include "providers/rpc/unordered_digest.h"
 
 namespace berth {
 

@@ -6,10 +6,10 @@
 
 #include <algorithm>
 
+#include "base/json/parse_json.h"
+#include "base/status.h"
+#include "base/text.h"
 #include "model/cgroup_path.h"
-#include "model/status.h"
-#include "model/text.h"
-#include "providers/json/parse_json.h"
 #include "providers/runtime/cri_lists.h"
 
 namespace berth {

@@ -7,8 +7,8 @@
 
 #include <string>
 
+#include "base/pattern.h"
 #include "model/kernel.h"
-#include "model/pattern.h"
 #include "model/runtime.h"
 #include "protos/driver_facts.pb.h"
 

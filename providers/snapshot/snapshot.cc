@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "model/status.h"
+#include "base/os/files.h"
+#include "base/status.h"
 #include "protos/snapshot.pb.h"
 #include "providers/gpu/gpu_messages.h"
 #include "providers/hardware/hardware.h"
@@ -10,7 +11,6 @@
 #include "providers/kubelet/replies.h"
 #include "providers/kubelet/settings.h"
 #include "providers/ledger/ledger.h"
-#include "providers/os/files.h"
 #include "providers/snapshot/formats.h"
 
 namespace berth {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "model/text.h"
+#include "base/text.h"
 #include "qrm/closest/asks.h"
 #include "qrm/closest/take.h"
 #include "qrm/phrases.h"

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "model/text.h"
+#include "base/text.h"
 #include "qrm/hints/merge.h"
 
 namespace berth::qrm {

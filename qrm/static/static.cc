@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "model/status.h"
+#include "base/status.h"
 
 namespace berth::qrm {
 namespace {

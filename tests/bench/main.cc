@@ -1,4 +1,4 @@
-#include "model/text.h"
+#include "base/text.h"
 #include "tests/bench/report.h"
 #include "tests/simulation/simulation.h"
 

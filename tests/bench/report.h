@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "base/units.h"
 #include "demo/story.h"
-#include "model/units.h"
 
 namespace berth::test {
 

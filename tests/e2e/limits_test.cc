@@ -6,10 +6,10 @@
 
 #include <array>
 
-#include "providers/os/affinity.h"
-#include "providers/os/footprint.h"
-#include "providers/os/unix_socket.h"
-#include "providers/rpc/acceptor.h"
+#include "agent/daemon/own_affinity.h"
+#include "base/os/footprint.h"
+#include "base/os/unix_socket.h"
+#include "base/rpc/acceptor.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/process_stats.h"
 

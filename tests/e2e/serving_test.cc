@@ -4,8 +4,8 @@
 #include <csignal>
 #include <future>
 
+#include "base/reflection.pb.h"
 #include "protos/health.pb.h"
-#include "protos/reflection.pb.h"
 #include "providers/kubelet/replies.h"
 #include "tests/support/fixtures.h"
 

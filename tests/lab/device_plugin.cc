@@ -5,11 +5,11 @@
 #include <span>
 #include <thread>
 
-#include "model/status.h"
+#include "base/os/files.h"
+#include "base/rpc/client.h"
+#include "base/rpc/method.h"
+#include "base/status.h"
 #include "protos/deviceplugin.pb.h"
-#include "providers/os/files.h"
-#include "providers/rpc/client.h"
-#include "providers/rpc/method.h"
 
 namespace berth {
 namespace {

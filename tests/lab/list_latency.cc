@@ -7,7 +7,7 @@
 #include <array>
 #include <thread>
 
-#include "providers/rpc/client.h"
+#include "base/rpc/client.h"
 
 // usage: lab-list-latency SOCKET SOCKET
 int main(int argc, char** argv) {

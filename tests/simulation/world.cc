@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "model/units.h"
+#include "base/units.h"
 
 namespace berth::test {
 namespace {

@@ -9,11 +9,11 @@
 #include <string>
 #include <vector>
 
-#include "model/status.h"
+#include "base/os/child.h"
+#include "base/os/temporary_directory.h"
+#include "base/rpc/client.h"
+#include "base/status.h"
 #include "protos/berth.pb.h"
-#include "providers/os/child.h"
-#include "providers/os/temporary_directory.h"
-#include "providers/rpc/client.h"
 
 namespace berth::test {
 

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "model/units.h"
+#include "base/units.h"
 
 namespace berth::test {
 

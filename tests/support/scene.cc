@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/os/temporary_directory.h"
 #include "providers/hardware/hardware.h"
-#include "providers/os/temporary_directory.h"
 
 namespace berth::test {
 namespace {

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "base/rpc/method.h"
 #include "protos/cri.pb.h"
-#include "providers/rpc/method.h"
 #include "providers/runtime/cri_lists.h"
 
 namespace berth::test {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "agent/reconcile/node_view.h"
-#include "model/units.h"
+#include "base/units.h"
 
 namespace berth {
 

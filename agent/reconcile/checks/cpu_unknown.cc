@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "agent/reconcile/checks/check.h"
-#include "model/text.h"
+#include "base/text.h"
 
 namespace berth {
 

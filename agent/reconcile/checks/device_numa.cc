@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "agent/reconcile/checks/check.h"
+#include "base/text.h"
 #include "model/device_index.h"
-#include "model/text.h"
 
 namespace berth {
 namespace {

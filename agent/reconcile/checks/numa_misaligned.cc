@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "agent/reconcile/checks/check.h"
-#include "model/text.h"
+#include "base/text.h"
 
 namespace berth {
 namespace {

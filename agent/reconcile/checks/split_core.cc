@@ -2,7 +2,7 @@
 
 #include "agent/reconcile/checks/check.h"
 #include "agent/reconcile/checks/cpu_holders.h"
-#include "model/text.h"
+#include "base/text.h"
 
 namespace berth {
 

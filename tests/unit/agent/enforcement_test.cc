@@ -2,9 +2,9 @@
 
 #include "agent/placement/arrival.h"
 #include "agent/placement/retry.h"
+#include "agent/plugins/nri/messages.h"
 #include "providers/cgroup/pins.h"
 #include "providers/ledger/ledger.h"
-#include "providers/nri/messages.h"
 #include "tests/support/agent.h"
 #include "tests/support/machines.h"
 #include "ttrpc/session.h"

@@ -4,10 +4,10 @@
 
 #include <mutex>
 
-#include "agent/placement/plugin_calls.h"
+#include "agent/plugins/external/plugin_calls.h"
+#include "base/rpc/method.h"
 #include "demo/simulated_server.h"
 #include "protos/qrm.pb.h"
-#include "providers/rpc/method.h"
 #include "tests/support/agent.h"
 #include "tests/support/machines.h"
 

@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.h"
+#include "base/units.h"
 #include "model/cgroup_path.h"
 #include "model/device_index.h"
 #include "model/id_set.h"
 #include "model/quantity.h"
-#include "model/text.h"
-#include "model/units.h"
 
 namespace berth {
 namespace {

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <array>
 
-#include "model/units.h"
+#include "base/units.h"
 #include "tests/support/machines.h"
 
 namespace berth::test {

@@ -1,0 +1,118 @@
+#include "agent/allocate/kubelet_holdings.h"
+
+#include <algorithm>
+#include <set>
+
+namespace berth {
+namespace {
+
+bool same_blocks(const std::vector<MemoryBlock>& a, const std::vector<MemoryBlock>& b) {
+  return std::ranges::is_permutation(a, b);
+}
+
+// The checkpoints go by UID. Without the runtime, what a container holds has to tell whose it is.
+template <typename Entry, typename Holds>
+const PodView* owner_of(const NodeView& view, const std::string& uid, const Entry& entry,
+                        const std::set<const PodView*>& taken, const Holds& holds) {
+  const auto found = std::ranges::find_if(view.pods, [&](const PodView& pod) {
+    if (!pod.counts() || !pod.listed || taken.contains(&pod)) return false;
+    if (!pod.uid.empty()) return pod.uid == uid;
+    return std::ranges::any_of(pod.containers, [&](const ContainerView& container) {
+      return entry.contains(container.name) && holds(container, entry.at(container.name));
+    });
+  });
+  return found == view.pods.end() ? nullptr : &*found;
+}
+
+// Returns the pods whose memory it has booked.
+std::set<const PodView*> book_checkpoint(const NodeView& view, const MemoryCheckpoint& checkpoint,
+                                         qrm::State& state) {
+  std::set<const PodView*> booked;
+  // Snapshots may have the groups alone.
+  if (checkpoint.entries.empty()) return booked;
+  for (const auto& [id, node] : checkpoint.nodes) {
+    if (node.blocks > 0) state.memory[id] = node;
+  }
+  for (const auto& [uid, entry] : checkpoint.entries) {
+    const PodView* owner =
+        owner_of(view, uid, entry, booked, [](const ContainerView& container, const auto& blocks) {
+          return same_blocks(container.memory, blocks);
+        });
+    if (owner != nullptr) {
+      booked.insert(owner);
+      continue;
+    }
+    for (const auto& [name, blocks] : entry) {
+      for (const MemoryBlock& block : blocks) state.unbook(block);
+    }
+  }
+  return booked;
+}
+
+}  // namespace
+
+std::vector<GrantedDevice> checkpointed_devices(const NodeView& view,
+                                                const KubeletState& checkpoints) {
+  std::vector<GrantedDevice> held;
+  if (!checkpoints.device_checkpoint) return held;
+  std::set<const PodView*> seen;
+  for (const auto& [uid, entry] : checkpoints.device_checkpoint->entries) {
+    const PodView* owner =
+        owner_of(view, uid, entry, seen, [](const ContainerView& container, const auto& devices) {
+          return !devices.empty() &&
+                 std::ranges::count(container.devices, devices.front().id, &DeviceView::id) > 0;
+        });
+    if (owner == nullptr) continue;
+    seen.insert(owner);
+    for (const auto& [name, devices] : entry) {
+      for (const PluginDevice& device : devices)
+        held.push_back({.resource = device.resource, .id = device.id});
+    }
+  }
+  return held;
+}
+
+qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoints,
+                            const qrm::Machine& machine) {
+  qrm::State state;
+  const std::set<const PodView*> booked =
+      checkpoints.memory_checkpoint ? book_checkpoint(view, *checkpoints.memory_checkpoint, state)
+                                    : std::set<const PodView*>();
+  Grant unlisted{.pod = "(unlisted)", .role = Role::kInit};
+  for (const PodView& pod : view.pods) {
+    if (!pod.counts() || !pod.listed) continue;
+    unlisted.cpus |= pod.exclusive_cpus();
+    // Entries with no owner are those of pods that have gone, unless a pod's UID is unknown.
+    if (pod.uid.empty()) unlisted.cpus |= view.kubelet.unlisted_cpus;
+    for (const ContainerView& container : pod.containers) {
+      // What Berth has given is not the kubelet's.
+      if (container.placed_by_berth) {
+        unlisted.cpus -= container.cpus;
+        continue;
+      }
+      if (!container.holds_anything()) continue;
+      Grant& grant = state.grants.emplace_back(
+          Grant{.pod = pod.full_name(), .container = container.name, .cpus = container.cpus});
+      if (!grant.cpus.empty()) grant.cpu_class = CpuClass::kDedicated;
+      grant.requests[std::string(kCpuResource)] = Quantity(container.cpus.size());
+      unlisted.cpus -= container.cpus;
+      for (const MemoryBlock& block : container.memory) {
+        grant.requests[block.type] = Quantity(block.bytes);
+        if (!booked.contains(&pod) && pod.pod_level.memory.empty()) state.book(machine, block);
+      }
+      for (const DeviceView& device : container.devices)
+        grant.devices.push_back({.resource = device.resource, .id = device.id});
+    }
+    for (const MemoryBlock& block : pod.pod_level.memory) {
+      if (!booked.contains(&pod)) state.book(machine, block);
+    }
+  }
+  state.grants.push_back(std::move(unlisted));
+  if (checkpoints.device_checkpoint)
+    state.grants.push_back({.pod = "(init containers)",
+                            .role = Role::kInit,
+                            .devices = checkpointed_devices(view, checkpoints)});
+  return state;
+}
+
+}  // namespace berth

@@ -1,0 +1,54 @@
+#include "agent/daemon/own_affinity.h"
+
+#include <sched.h>
+
+#include <vector>
+
+#include "base/os/files.h"
+
+namespace berth {
+namespace {
+
+// One cpu_set_t has room for only 1,024.
+class CpuMask {
+ public:
+  [[nodiscard]] std::size_t bytes() const { return sets_.size() * sizeof(cpu_set_t); }
+  cpu_set_t* data() { return sets_.data(); }
+
+ private:
+  std::vector<cpu_set_t> sets_{(kMaxId / CPU_SETSIZE) + 1};
+};
+
+// Fails if our cpuset has none of them.
+bool move_threads(const CpuSet& cpus) {
+  CpuMask mask;
+  for (const int cpu : cpus) CPU_SET_S(cpu, mask.bytes(), mask.data());
+  if (::sched_setaffinity(0, mask.bytes(), mask.data()) != 0) return false;
+  // Twice, since a thread that is yet to be moved may start another.
+  for (int pass = 0; pass < 2; ++pass) {
+    for (const std::string& thread : list_directory("/proc/self/task"))
+      ::sched_setaffinity(parse_number<int>(thread).value_or(0), mask.bytes(), mask.data());
+  }
+  return true;
+}
+
+}  // namespace
+
+CpuSet allowed_cpus(int thread) {
+  CpuMask mask;
+  CpuSet cpus;
+  if (::sched_getaffinity(thread, mask.bytes(), mask.data()) != 0) return cpus;
+  for (int cpu = 0; cpu <= kMaxId; ++cpu) {
+    if (CPU_ISSET_S(cpu, mask.bytes(), mask.data())) cpus.insert(cpu);
+  }
+  return cpus;
+}
+
+void OwnAffinity::keep_off(const CpuSet& exclusive, const CpuSet& others) {
+  // Before Linux 6.2, a change to our cpuset undoes the move.
+  if (std::exchange(avoided_, exclusive) == exclusive && !allowed_cpus().intersects(exclusive))
+    return;
+  if (!move_threads(started_on_ - exclusive)) move_threads(others - exclusive);
+}
+
+}  // namespace berth

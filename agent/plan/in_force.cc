@@ -1,0 +1,49 @@
+#include "agent/plan/in_force.h"
+
+#include "agent/allocate/inventory.h"
+#include "agent/allocate/kubelet_holdings.h"
+#include "base/status.h"
+
+namespace berth {
+
+bool is_enforcing(const NodeState& node) {
+  return node.placement && node.placement->mode == Mode::kEnforce &&
+         !node.placement->policy.empty();
+}
+
+qrm::State holdings(const NodeState& node, const qrm::Machine& machine) {
+  if (!node.kubelet) return {};
+  qrm::State state = kubelet_holdings(*node.view, node.kubelet->state, machine);
+  if (!is_enforcing(node)) return state;
+  for (const Placement& placed : node.placement->placements) state.adopt(machine, placed.grant);
+  state.withheld = node.placement->withheld;
+  return state;
+}
+
+absl::StatusOr<PolicyInForce> policy_in_force(const NodeState& node, const Config& config) {
+  if (!node.kubelet) return absl::UnavailableError("the kubelet's pods are unknown");
+  ASSIGN_OR_RETURN(const KubeletModel kubelet, model_kubelet(node, {}, config.kubelet_version));
+  qrm::Section section = kubelet.section;
+  if (is_enforcing(node)) {
+    // With no section that fits, the Enforcer keeps its last, of which we know only the policy.
+    const qrm::Section* own = config.section_for(*node.view->topology);
+    section = own != nullptr ? *own : qrm::Section{.policy = node.placement->policy};
+  }
+  return PolicyInForce{.section = std::move(section),
+                       .is_berths = is_enforcing(node),
+                       .kubelet = kubelet.settings,
+                       .inventory = inventory_of(*node.view, kubelet.settings)};
+}
+
+std::map<int, qrm::Room> room_on(const NodeState& node, const Config& config) {
+  auto policy = policy_in_force(node, config);
+  if (!policy.ok() || (!policy->is_berths && policy->kubelet.cpu_policy != "static" &&
+                       policy->kubelet.memory_policy != "Static"))
+    return {};
+  policy->inventory.devices.clear();
+  const auto engine = qrm::Engine::make(policy->section, node.view->topology, policy->inventory);
+  if (!engine.ok()) return {};
+  return engine->rooms(holdings(node, engine->machine()));
+}
+
+}  // namespace berth

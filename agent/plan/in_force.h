@@ -1,0 +1,28 @@
+#pragma once
+
+// Whichever decides on this node: the policy that Berth enforces, or else the kubelet's.
+
+#include "agent/plan/kubelet_model.h"
+#include "config/config.h"
+
+namespace berth {
+
+bool is_enforcing(const NodeState& node);
+
+// What the kubelet and Berth have given out.
+qrm::State holdings(const NodeState& node, const qrm::Machine& machine);
+
+struct PolicyInForce {
+  qrm::Section section;
+  bool is_berths = false;
+  KubeletSettings kubelet;
+  qrm::Inventory inventory;
+};
+
+// Fails while the kubelet's list is unknown.
+absl::StatusOr<PolicyInForce> policy_in_force(const NodeState& node, const Config& config);
+
+// By node id, the largest exclusive request that would still fit there. Empty if nothing is pinned.
+std::map<int, qrm::Room> room_on(const NodeState& node, const Config& config);
+
+}  // namespace berth

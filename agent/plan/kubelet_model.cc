@@ -1,0 +1,165 @@
+#include "agent/plan/kubelet_model.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "agent/allocate/inventory.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "providers/kubelet/settings.h"
+#include "qrm/static/packing.h"
+
+namespace berth {
+namespace {
+
+using Flags = std::map<std::string, std::string>;
+
+// The kubelet's own files were checked by the kubelet. These were not.
+absl::Status check_flag(const std::string& name, const std::string& text) {
+  if (std::ranges::count(kubelet_flag_names(), name) == 0)
+    return absl::InvalidArgumentError("is not a flag that bears on a plan");
+  if (name == "reserved-cpus") return CpuSet::parse(text).status();
+  if (name != "reserved-memory" && !name.ends_with("-options")) return absl::OkStatus();
+  for (std::string_view part : split(text, ';')) {
+    if (name == "reserved-memory") {
+      if (!parse_number<std::uint16_t>(split(part, ':')[0]))
+        return absl::InvalidArgumentError("expected such as 0:memory=1Gi;1:memory=2Gi");
+      part.remove_prefix(part.find(':') + 1);
+    }
+    for (const std::string_view pair : split(part, ',')) {
+      const std::vector<std::string_view> sides = split(pair, '=');
+      if (sides.size() != 2)
+        return absl::InvalidArgumentError(fmt::format("'{}' is not NAME=VALUE", excerpt(pair)));
+      if (name == "reserved-memory") RETURN_IF_ERROR(Quantity::parse(sides[1]).status());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status set_option(std::string name, const std::string& text, qrm::Section& section) {
+  const std::string spelt = name;
+  std::ranges::replace(name, '-', '_');
+  const std::vector<qrm::Option>& declared = qrm::find_policy("static")->options;
+  const auto option = std::ranges::find(declared, name, &qrm::Option::name);
+  if (option == declared.end())
+    return absl::NotFoundError(fmt::format("option '{}' is unknown to Berth", excerpt(spelt)));
+  RETURN_IF_ERROR(with_context(option->check(text), spelt));
+  section.options[name] = text;
+  return absl::OkStatus();
+}
+
+void fill_unknown(const NodeView& view, KubeletModel& model) {
+  KubeletSettings& settings = model.settings;
+  if (view.allocatable) {
+    const Holdings& offered = view.allocatable->holdings;
+    if (!settings.cpu_policy) settings.cpu_policy = offered.cpus.empty() ? "none" : "static";
+    if (!settings.memory_policy)
+      settings.memory_policy = offered.memory.empty() ? "None" : "Static";
+  }
+  const KubeletSettings defaults = default_kubelet_settings();
+  std::vector<std::string> assumed;
+  for (const auto& [member, name] :
+       {std::pair(&KubeletSettings::cpu_policy, "cpu-manager-policy"),
+        {&KubeletSettings::memory_policy, "memory-manager-policy"},
+        {&KubeletSettings::topology_policy, "topology-manager-policy"},
+        {&KubeletSettings::topology_scope, "topology-manager-scope"}}) {
+    if (settings.*member) continue;
+    settings.*member = defaults.*member;
+    assumed.push_back(fmt::format("--{}={}", name, *(settings.*member)));
+  }
+  if (!assumed.empty())
+    model.setting_doubts.push_back(
+        fmt::format("The kubelet's settings could not all be read, so this assumes {}.",
+                    fmt::join(assumed, " ")));
+}
+
+// Given only an amount, the kubelet picks the reserved CPUs by its own packing.
+absl::Status pick_reserved_cpus(const NodeView& view, KubeletSettings& settings) {
+  if (settings.reserved_cpus || settings.cpu_policy != "static") return absl::OkStatus();
+  ASSIGN_OR_RETURN(const qrm::Machine machine, qrm::Machine::make(view.topology, {}));
+  const std::uint64_t amount = reserved_amount(settings, kCpuResource).rounded_up();
+  if (amount == 0 || amount > static_cast<std::uint64_t>(machine.cpus.size()))
+    return absl::InvalidArgumentError(
+        "a kubelet with the static CPU policy must reserve some of the CPUs; give --reserved-cpus");
+  settings.reserved_cpus = qrm::pack_cpus(machine, machine.cpus, static_cast<int>(amount), {});
+  return absl::OkStatus();
+}
+
+void doubt_state(const NodeState& node, KubeletModel& model) {
+  const NodeView& view = *node.view;
+  const KubeletState& state = node.kubelet->state;
+  std::vector<std::string> missing;
+  if (!state.cpu_checkpoint && model.settings.cpu_policy == "static")
+    missing.emplace_back("cpu_manager_state");
+  if (!state.memory_checkpoint && model.settings.memory_policy == "Static")
+    missing.emplace_back("memory_manager_state");
+  if (!missing.empty())
+    model.state_doubts.push_back(
+        fmt::format("Without the kubelet's {}, what init containers still hold is not seen.",
+                    fmt::join(missing, " and ")));
+  if (!view.allocatable)
+    model.state_doubts.emplace_back(
+        "The kubelet does not say what is allocatable, so free devices are not seen.");
+  if (view.kubelet.settling || !node.ready)
+    model.state_doubts.emplace_back(
+        "The kubelet is restarting or not answering, so its list may be out of date.");
+}
+
+}  // namespace
+
+const std::vector<std::string_view>& kubelet_flag_names() {
+  static const std::vector<std::string_view> names = {
+      "cpu-manager-policy",     "cpu-manager-policy-options",
+      "memory-manager-policy",  "topology-manager-policy",
+      "topology-manager-scope", "topology-manager-policy-options",
+      "reserved-cpus",          "reserved-memory"};
+  return names;
+}
+
+absl::StatusOr<KubeletModel> model_kubelet(const NodeState& node, const Flags& flags,
+                                           const std::string& version) {
+  const NodeView& view = *node.view;
+  KubeletModel model{.section = {.policy = "static"}, .settings = view.kubelet.settings};
+  KubeletSettings& settings = model.settings;
+  // What it offers is what it runs with, even if its config has been edited since.
+  if (view.allocatable && !view.allocatable->holdings.cpus.empty())
+    settings.reserved_cpus = view.topology->online - view.allocatable->holdings.cpus;
+  for (const auto& [name, text] : flags)
+    RETURN_IF_ERROR(with_context(check_flag(name, text), "--" + excerpt(name)));
+  apply_kubelet_flags({flags.begin(), flags.end()}, settings);
+  if (flags.contains("reserved-cpus") &&
+      !view.topology->online.includes(settings.reserved_cpus.value_or(CpuSet())))
+    return absl::InvalidArgumentError("--reserved-cpus: the machine has only " +
+                                      name_cpus(view.topology->online));
+  for (const auto& [id, amounts] :
+       settings.reserved_memory.value_or(std::map<int, PolicyOptions>())) {
+    if (flags.contains("reserved-memory") && view.topology->find_node(id) == nullptr)
+      return absl::InvalidArgumentError(
+          fmt::format("--reserved-memory: the machine has no node {}", id));
+  }
+  fill_unknown(view, model);
+  RETURN_IF_ERROR(pick_reserved_cpus(view, settings));
+
+  for (const auto& [name, text] : {std::pair("kubelet-version", version),
+                                   {"cpu-policy", *settings.cpu_policy},
+                                   {"memory-policy", *settings.memory_policy},
+                                   {"topology-policy", *settings.topology_policy},
+                                   {"topology-scope", *settings.topology_scope}}) {
+    RETURN_IF_ERROR(set_option(name, text, model.section));
+  }
+  for (const auto& [options, flag] :
+       {std::pair(&settings.cpu_options, "cpu-manager-policy-options"),
+        {&settings.topology_options, "topology-manager-policy-options"}}) {
+    for (const auto& [name, text] : options->value_or(PolicyOptions())) {
+      const absl::Status status = set_option(name, text, model.section);
+      if (!status.ok() && flags.contains(flag))
+        return with_context(status, fmt::format("--{}", flag));
+      if (!status.ok()) model.setting_doubts.push_back("The kubelet's " + message_of(status) + '.');
+    }
+  }
+  doubt_state(node, model);
+  return model;
+}
+
+}  // namespace berth

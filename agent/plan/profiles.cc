@@ -1,0 +1,176 @@
+#include "agent/plan/profiles.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "agent/allocate/inventory.h"
+#include "agent/allocate/kubelet_holdings.h"
+#include "agent/plan/in_force.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "model/workload.h"
+#include "protos/profile_messages.h"
+
+namespace berth {
+namespace {
+
+constexpr Duration kLongestJudging = std::chrono::seconds(8);
+
+// Each GPU of the node as one whole device, with who has any part of it.
+class GpuCensus {
+ public:
+  GpuCensus(const NodeView& view, const KubeletState& kubelet) : view_(&view) {
+    for (const Device& device : view.topology->devices) {
+      if (device.kind == DeviceKind::kGpu)
+        gpus_[device.pci_address] = {.resource = std::string(qrm::kWholeGpu),
+                                     .id = device.pci_address,
+                                     .plugin_nodes = device.nodes,
+                                     .nodes = device.nodes,
+                                     .pci_address = device.pci_address};
+    }
+    // List leaves out what only an init container holds.
+    std::set<std::pair<std::string, std::string>> held;
+    for (const GrantedDevice& device : checkpointed_devices(view, kubelet))
+      held.emplace(device.resource, device.id);
+    for (const DeviceView& device : view.allocatable_devices) {
+      const bool taken = !device.pci_address.empty() && held.contains({device.resource, device.id});
+      see(device, taken ? "an init container" : "");
+    }
+    // Held ones say nothing of the others: their plugin may be restarting.
+    const bool any_offered = !offered_.empty();
+    for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
+      for (const DeviceView& device : container.devices) see(device, pod.full_name());
+    });
+    for (const auto& [holder, device] : unresolved_) guess(*device, holder);
+    if (!any_offered && caveat_.empty()) caveat_ = kNotOffered;
+    for (const auto& [address, offer] : gpus_) {
+      const GpuDetails& details = view.topology->find_device(address)->gpu;
+      qrm::GpuUse& use = uses_[address];
+      if (!any_offered) use.resource.clear();
+      if (any_offered && !offered_.contains(address)) use.obstacle = "is not offered";
+      if (!details.mig_devices.empty() || use.resource.starts_with("nvidia.com/mig-"))
+        use.obstacle = "is split by MIG";
+      if (details.health == Health::kUnhealthy) use.obstacle = "is unhealthy";
+    }
+  }
+
+  [[nodiscard]] std::vector<qrm::Offer> offers() const {
+    std::vector<qrm::Offer> list;
+    list.reserve(gpus_.size());
+    for (const auto& [address, offer] : gpus_) list.push_back(offer);
+    return list;
+  }
+  [[nodiscard]] const std::map<std::string, qrm::GpuUse>& uses() const { return uses_; }
+  [[nodiscard]] const std::string& caveat() const { return caveat_; }
+
+ private:
+  void see(const DeviceView& device, const std::string& holder) {
+    const auto gpu = gpus_.find(device.pci_address);
+    if (gpu == gpus_.end()) {
+      if (!is_gpu_resource(device.resource) || !device.pci_address.empty()) return;
+      caveat_ = "The plugin's ids do not say which GPU is which, so the free ones are a guess.";
+      if (!holder.empty() && !device.resource.starts_with("nvidia.com/mig-"))
+        unresolved_.emplace_back(holder, &device);
+      return;
+    }
+    qrm::GpuUse& use = uses_[device.pci_address];
+    if (!holder.empty()) use.holder = holder;
+    // A DRA driver does not say what it offers.
+    if (device.claim) return;
+    offered_.insert(device.pci_address);
+    use.resource = device.resource;
+    gpu->second.plugin_nodes = to_offer(device, *view_->topology).plugin_nodes;
+  }
+
+  // Some GPU on its node is taken.
+  void guess(const DeviceView& device, const std::string& holder) {
+    const auto gpu = std::ranges::find_if(gpus_, [&](const auto& entry) {
+      const NodeSet& nodes = entry.second.nodes;
+      return uses_[entry.first].holder.empty() &&
+             (device.nodes.empty() || nodes.empty() || nodes.intersects(device.nodes));
+    });
+    if (gpu != gpus_.end()) uses_[gpu->first].holder = holder;
+  }
+
+  const NodeView* view_;
+  std::map<std::string, qrm::Offer> gpus_;  // These three are by PCI address.
+  std::map<std::string, qrm::GpuUse> uses_;
+  std::set<std::string> offered_;
+  std::vector<std::pair<std::string, const DeviceView*>> unresolved_;  // With their holders.
+  std::string caveat_;
+};
+
+bool knows_links(const NodeState& node) {
+  return node.nvml || std::ranges::any_of(node.view->topology->devices, [](const Device& device) {
+           return !device.gpu.nvlinks.empty() || !device.gpu.link_speeds.empty();
+         });
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<qrm::ProfileVerdict>> judge_profiles(
+    const std::vector<Profile>& profiles, const NodeState& node, const Config& config) {
+  ASSIGN_OR_RETURN(PolicyInForce policy, policy_in_force(node, config));
+  const GpuCensus census(*node.view, node.kubelet->state);
+  policy.inventory.devices = census.offers();
+  // A profile names no pod for a rule to match, and no amount of the host's memory.
+  policy.section.rules.clear();
+  policy.section.options.erase("memory_policy");
+  ASSIGN_OR_RETURN(const qrm::Engine engine,
+                   qrm::Engine::make(policy.section, node.view->topology, policy.inventory));
+  const qrm::State state = holdings(node, engine.machine());
+  const qrm::GpuNode gpus{
+      .engine = engine, .state = state, .uses = census.uses(), .knows_links = knows_links(node)};
+
+  const TimePoint deadline = Clock::now() + kLongestJudging;
+  std::vector<qrm::ProfileVerdict> verdicts;
+  for (const Profile& profile : profiles) {
+    if (Clock::now() > deadline)
+      return absl::DeadlineExceededError("the profiles take too long to judge; give fewer");
+    auto verdict = qrm::judge_profile(profile, gpus);
+    if (!verdict.ok()) return with_context(verdict.status(), excerpt(profile.name));
+    if (verdict->answer == qrm::CanRun::kNow) verdict->reason = census.caveat();
+    verdicts.push_back(*std::move(verdict));
+  }
+  return verdicts;
+}
+
+absl::StatusOr<v1::ProfilesResponse> check_profiles(const NodeState& node,
+                                                    const v1::ProfilesRequest& request,
+                                                    const Config& config) {
+  if (request.profiles_size() > static_cast<int>(kMostProfiles))
+    return absl::InvalidArgumentError(fmt::format("more than {} profiles", kMostProfiles));
+  std::vector<Profile> profiles =
+      request.profiles().empty() ? config.profiles : std::vector<Profile>();
+  for (const v1::Profile& message : request.profiles()) {
+    auto profile = to_profile(message);
+    if (!profile.ok()) return with_context(profile.status(), excerpt(message.name()));
+    profiles.push_back(*std::move(profile));
+  }
+  if (profiles.empty())
+    return absl::InvalidArgumentError("the config has no profiles; name a file of them");
+  ASSIGN_OR_RETURN(const auto verdicts, judge_profiles(profiles, node, config));
+  v1::ProfilesResponse response;
+  for (std::size_t i = 0; i < verdicts.size(); ++i) {
+    v1::ProfileVerdict& message = *response.add_profiles();
+    message.set_name(printable(profiles[i].name));
+    message.set_description(printable(profiles[i].description));
+    message.set_verdict(std::string(name_of(verdicts[i].answer)));
+    message.mutable_gpus()->Add(verdicts[i].gpus.begin(), verdicts[i].gpus.end());
+    message.set_reason(printable(verdicts[i].reason));
+  }
+  return response;
+}
+
+v1::ProfilesResponse StandingVerdicts::on(const NodeState& node,
+                                          const std::shared_ptr<const Config>& config) {
+  if (revision_ != node.view->revision || config_ != config) {
+    revision_ = node.view->revision;
+    config_ = config;
+    verdicts_ = check_profiles(node, {}, *config).value_or(v1::ProfilesResponse());
+  }
+  return verdicts_;
+}
+
+}  // namespace berth

@@ -1,0 +1,129 @@
+#include "agent/plugins/device/device_plugin.h"
+
+#include <fmt/format.h>
+
+#include "base/os/directory_watch.h"
+#include "base/os/log.h"
+#include "providers/kubelet/checkpoints.h"
+
+namespace berth {
+namespace {
+
+using namespace std::chrono_literals;
+
+void log_health(const Offers& before, const Offers& after) {
+  for (const auto& [name, resource] : after.resources) {
+    const auto old = before.resources.find(name);
+    for (const auto& [address, device] : resource.devices) {
+      const OfferedDevice* was = old == before.resources.end()
+                                     ? nullptr
+                                     : old->second.find(OfferedResource::id_of(address, 0));
+      if (device.fault == (was != nullptr ? was->fault : "")) continue;
+      if (device.fault.empty())
+        log::info(fmt::format("{} {} is healthy again", name, address));
+      else
+        log::warning(fmt::format("{} {} is unhealthy: {}", name, address, device.fault));
+    }
+  }
+}
+
+}  // namespace
+
+DevicePlugin::DevicePlugin(const HostRoot& root, std::function<void(Observation)> deliver)
+    : directory_(root.resolve(kDevicePluginDirectory)), deliver_(std::move(deliver)) {}
+
+DevicePlugin::~DevicePlugin() {
+  stopping_ = true;
+  waiter_.wake();
+  if (thread_.joinable()) thread_.join();
+}
+
+std::shared_ptr<const PluginInputs> DevicePlugin::latest() const {
+  const std::lock_guard lock(mutex_);
+  return inputs_;
+}
+
+// Without the kubelet's lists we cannot see what other plugins offer. But after a boot it admits
+// the pods that need us before its lists can be believed, so what was ours before is offered at
+// once.
+bool DevicePlugin::may_start(const Config& config, const NodeState& node) const {
+  if (!node.has_tried(Source::kGpu) || !node.has_tried(Source::kNvml)) return false;
+  if (node.view->kubelet.known) return true;
+  auto before = read_registered_devices(directory_ + '/' + kDeviceCheckpointName)
+                    .value_or(RegisteredDevices());
+  return std::ranges::any_of(config.devices, [&](const DeviceResource& resource) {
+    return std::ranges::any_of(before[resource.name], is_own_id);
+  });
+}
+
+void DevicePlugin::offer(const std::shared_ptr<const Config>& config, const NodeState& node,
+                         TimePoint now) {
+  if (config->devices.empty() && !thread_.joinable()) return;
+  if (!thread_.joinable() && !may_start(*config, node)) return;
+  const auto before = latest();
+  if (config == config_ && node.view == before->node.view && node.gpu == before->node.gpu &&
+      now < next_look_)
+    return;
+  const bool reloaded = std::exchange(config_, config) != config;
+  next_look_ = now + 10s;
+  const auto after = std::make_shared<const PluginInputs>(
+      PluginInputs{.offers = book_.step(config->devices, node, now), .node = node});
+  {
+    const std::lock_guard lock(mutex_);
+    inputs_ = after;
+  }
+  log_health(before->offers, after->offers);
+  for (const DeviceResource& resource : config->devices) {
+    if (reloaded && !after->offers.resources.contains(resource.name))
+      log::warning(resource.name + " has no device to offer here; berth topology lists the GPUs");
+  }
+  if (reloaded || after->offers != before->offers) waiter_.wake();
+  if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
+}
+
+absl::Status DevicePlugin::check_reload(const Config& wanted, const NodeState& node,
+                                        TimePoint now) const {
+  return check_nothing_is_taken_away(latest()->offers,
+                                     OfferBook(book_).step(wanted.devices, node, now), *node.view);
+}
+
+void DevicePlugin::run() {
+  ::pthread_setname_np(::pthread_self(), "berth-devices");
+  std::map<std::string, PluginEndpoint> endpoints;
+  DirectoryWatch watch;
+  while (!stopping_) {
+    const auto inputs = latest();
+    const auto& resources = inputs->offers.resources;
+    std::erase_if(endpoints, [&](const auto& entry) { return !resources.contains(entry.first); });
+    watch.watch({directory_});
+    static_cast<void>(watch.changed_names());
+    absl::Status status;
+    for (const auto& [name, resource] : resources) {
+      PluginEndpoint& endpoint =
+          endpoints.try_emplace(name, directory_, name, [this] { return latest(); }).first->second;
+      status.Update(endpoint.tend(resource, [this] { return stopping_.load(); }));
+    }
+    deliver_({.source = Source::kDevicePlugin,
+              .began = Clock::now(),
+              .readings = {.device_plugin =
+                               std::make_shared<const DevicePluginReading>(inputs->offers.report)},
+              .status = status,
+              .valid_for = 5min});
+    waiter_.wait_until(Clock::now() + 1s, {watch.descriptor()});
+  }
+}
+
+std::vector<std::string> device_plugin_sockets(const HostRoot& root) {
+  const std::string directory = root.resolve(kDevicePluginDirectory);
+  std::vector<std::string> paths;
+  for (std::string name : list_directory(directory)) {
+    // A restarted kubelet deletes the socket, and leaves its lock.
+    if (name.starts_with('.') && name.ends_with(".lock"))
+      name = name.substr(1, name.rfind('.') - 1);
+    if (PluginEndpoint::is_socket_name(name))
+      paths.push_back(fmt::format("{}/{}", directory, name));
+  }
+  return paths;
+}
+
+}  // namespace berth

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "agent/plugins/device/plugin_endpoint.h"
+#include "agent/reconcile/reconciler.h"
+#include "base/os/host_root.h"
+#include "base/os/waiter.h"
+#include "config/config.h"
+
+namespace berth {
+
+// Offers the config's `devices` to the kubelet. The agent's loop decides what is offered, and a
+// thread, started when first needed, keeps each resource registered.
+class DevicePlugin {
+ public:
+  // `deliver` is called on that thread, and must not block.
+  DevicePlugin(const HostRoot& root, std::function<void(Observation)> deliver);
+  DevicePlugin(const DevicePlugin&) = delete;
+  DevicePlugin& operator=(const DevicePlugin&) = delete;
+  ~DevicePlugin();
+
+  // These two are for the agent's loop, and do not block.
+  void offer(const std::shared_ptr<const Config>& config, const NodeState& node, TimePoint now);
+  // Fails if the config would take away a device that is in use.
+  [[nodiscard]] absl::Status check_reload(const Config& wanted, const NodeState& node,
+                                          TimePoint now) const;
+
+ private:
+  [[nodiscard]] std::shared_ptr<const PluginInputs> latest() const;
+  [[nodiscard]] bool may_start(const Config& config, const NodeState& node) const;
+  void run();
+
+  std::string directory_;
+  std::function<void(Observation)> deliver_;
+  OfferBook book_;
+  std::shared_ptr<const Config> config_;
+  TimePoint next_look_;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const PluginInputs> inputs_ = std::make_shared<const PluginInputs>();
+  std::atomic<bool> stopping_ = false;
+  Waiter waiter_;
+  std::thread thread_;
+};
+
+// The sockets that an agent has, or had when it was killed.
+std::vector<std::string> device_plugin_sockets(const HostRoot& root);
+
+// The kubelet keeps it here, whatever its root is.
+inline constexpr std::string_view kDevicePluginDirectory = "/var/lib/kubelet/device-plugins";
+
+}  // namespace berth

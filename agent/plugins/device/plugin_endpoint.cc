@@ -1,0 +1,174 @@
+#include "agent/plugins/device/plugin_endpoint.h"
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include "agent/plugins/device/answers.h"
+#include "base/os/log.h"
+#include "base/rpc/client.h"
+#include "base/rpc/method.h"
+#include "base/status.h"
+
+namespace berth {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMostStreams = 8;
+constexpr std::size_t kSocketNameSize = std::string_view("berth-01234567.sock").size();
+
+v1beta1::DevicePluginOptions plugin_options() {
+  // PreStartContainer is not required: a container must be able to restart while Berth is down.
+  v1beta1::DevicePluginOptions options;
+  options.set_get_preferred_allocation_available(true);
+  return options;
+}
+
+absl::StatusOr<rpc::Bytes> allocate_all(const OfferedResource& resource,
+                                        const v1beta1::AllocateRequest& request) {
+  v1beta1::AllocateResponse response;
+  for (const v1beta1::ContainerAllocateRequest& container : request.container_requests()) {
+    ASSIGN_OR_RETURN(*response.add_container_responses(), allocate_devices(resource, container));
+  }
+  return rpc::serialise(response);
+}
+
+std::optional<FileIdentity> identity_of(const std::string& path) {
+  const auto identity = identify(path);
+  return identity.ok() ? std::optional(*identity) : std::nullopt;
+}
+
+}  // namespace
+
+PluginEndpoint::PluginEndpoint(const std::string& directory, std::string resource, Latest latest)
+    : kubelet_path_(directory + "/kubelet.sock"),
+      path_(fmt::format("{}/berth-{:08x}.sock", directory,
+                        XXH32(resource.data(), resource.size(), 0))),
+      resource_(std::move(resource)),
+      latest_(std::move(latest)) {}
+
+PluginEndpoint::~PluginEndpoint() {
+  server_.reset();
+  remove_stale_socket(path_).IgnoreError();
+}
+
+bool PluginEndpoint::is_socket_name(std::string_view name) {
+  return name.starts_with("berth-") && name.ends_with(".sock") && name.size() == kSocketNameSize;
+}
+
+const OfferedResource& PluginEndpoint::offered_in(const PluginInputs& inputs,
+                                                  const std::string& resource) {
+  static const OfferedResource withdrawn{.spec = {.name = "a withdrawn resource"}};
+  const auto found = inputs.offers.resources.find(resource);
+  return found == inputs.offers.resources.end() ? withdrawn : found->second;
+}
+
+rpc::Methods PluginEndpoint::methods() {
+  rpc::Methods methods;
+  const std::string service = "/v1beta1.DevicePlugin/";
+  methods[service + "GetDevicePluginOptions"].handle = [](const std::string&,
+                                                          const rpc::CallPtr& call) {
+    call->reply(rpc::serialise(plugin_options()));
+  };
+  methods[service + "ListAndWatch"].handle = [this](const std::string&, const rpc::CallPtr& call) {
+    {
+      const std::lock_guard lock(mutex_);
+      if (streams_.size() == kMostStreams) {
+        call->finish(absl::ResourceExhaustedError("too many streams are open"));
+        return;
+      }
+      streams_.push_back({.call = call});
+      awaits_stream_ = false;
+    }
+    send_list();
+  };
+  methods[service + "GetPreferredAllocation"] = rpc::method<v1beta1::PreferredAllocationRequest>(
+      [this](const auto& request, const rpc::CallPtr& call) {
+        const auto inputs = latest_();
+        call->reply(rpc::serialise(
+            preferred_devices(offered_in(*inputs, resource_), inputs->node, request)));
+      });
+  methods[service + "Allocate"] =
+      rpc::method<v1beta1::AllocateRequest>([this](const auto& request, const rpc::CallPtr& call) {
+        call->reply(allocate_all(offered_in(*latest_(), resource_), request));
+      });
+  methods[service + "PreStartContainer"] = rpc::method<v1beta1::ContainerAllocateRequest>(
+      [this](const auto& request, const rpc::CallPtr& call) {
+        const absl::Status status =
+            allocate_devices(offered_in(*latest_(), resource_), request).status();
+        call->reply(status.ok() ? absl::StatusOr<rpc::Bytes>(rpc::share("")) : status);
+      });
+  return methods;
+}
+
+bool PluginEndpoint::send_list() {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(streams_, [](const Stream& stream) { return stream.call->closed(); });
+  if (streams_.empty()) return false;
+  const std::string list = device_list(offered_in(*latest_(), resource_)).SerializeAsString();
+  for (Stream& stream : streams_) {
+    // Each message makes the kubelet rewrite its checkpoint.
+    if (!stream.call->busy() && std::exchange(stream.sent, list) != list)
+      stream.call->send(rpc::share(list));
+  }
+  return true;
+}
+
+absl::Status PluginEndpoint::join(const std::function<bool()>& interrupted) {
+  // The old streams end first: when one ends, the kubelet drops whoever then has the name.
+  server_.reset();
+  {
+    const std::lock_guard lock(mutex_);
+    streams_.clear();
+    awaits_stream_ = true;
+  }
+  ASSIGN_OR_RETURN(const auto kubelet,
+                   rpc::Client::connect(kubelet_path_, {.interrupted = interrupted}));
+  // A kubelet that has come since tend() looked must not count as a second restart.
+  kubelet_ = identity_of(kubelet_path_);
+  ASSIGN_OR_RETURN(server_, rpc::Server::start(path_, methods()));
+  own_ = identity_of(path_);
+  v1beta1::RegisterRequest request;
+  request.set_version("v1beta1");
+  request.set_endpoint(base_name(path_));
+  request.set_resource_name(resource_);
+  *request.mutable_options() = plugin_options();
+  return with_context(
+      kubelet->call("/v1beta1.Registration/Register", request.SerializeAsString(), 15s).status(),
+      "the kubelet does not register it");
+}
+
+absl::Status PluginEndpoint::tend(const OfferedResource& offered,
+                                  const std::function<bool()>& interrupted) {
+  // The kubelet would take our list for the other plugin's.
+  displaced_ = displaced_ || offered.contested;
+  if (offered.contested) return absl::OkStatus();
+  const TimePoint now = Clock::now();
+  const bool streaming = !displaced_ && send_list();
+  const std::optional<FileIdentity> kubelet = identity_of(kubelet_path_);
+  const bool restarted = std::exchange(kubelet_, kubelet) != kubelet;
+  if (restarted || (streaming && now - joined_ > 10s)) {
+    attempts_ = 0;
+    next_attempt_ = now;
+  }
+  bool waiting = false;
+  {
+    const std::lock_guard lock(mutex_);
+    waiting = !displaced_ && awaits_stream_ && status_.ok() && now - joined_ < 10s;
+  }
+  if (!restarted && server_ && own_ == identity_of(path_) && (streaming || waiting))
+    return absl::OkStatus();
+  if (now < next_attempt_) return status_;
+
+  displaced_ = false;
+
+  status_ = with_context(join(interrupted), resource_);
+  joined_ = Clock::now();
+  next_attempt_ = joined_ + 500ms * (1 << std::min(attempts_++, 5));
+  if (status_.ok())
+    log::info(
+        fmt::format("offering {} as {}", count_of(offered.devices.size(), "device"), resource_));
+  return status_;
+}
+
+}  // namespace berth

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "agent/allocate/device_offers.h"
+#include "base/os/unix_socket.h"
+#include "base/rpc/server.h"
+
+namespace berth {
+
+// What the calls are answered from.
+struct PluginInputs {
+  Offers offers;
+  NodeState node;
+};
+
+// One resource's socket and its registration. No call names the resource, so each needs its own.
+class PluginEndpoint {
+ public:
+  using Latest = std::function<std::shared_ptr<const PluginInputs>()>;  // From any thread.
+
+  PluginEndpoint(const std::string& directory, std::string resource, Latest latest);
+  PluginEndpoint(const PluginEndpoint&) = delete;
+  PluginEndpoint& operator=(const PluginEndpoint&) = delete;
+  ~PluginEndpoint();
+
+  static bool is_socket_name(std::string_view name);
+
+  // Serves and registers if the kubelet has lost us, and sends it the list if that has changed.
+  // Call it about once a second. It blocks while the kubelet calls back.
+  absl::Status tend(const OfferedResource& offered, const std::function<bool()>& interrupted);
+
+ private:
+  struct Stream {
+    rpc::CallPtr call;
+    std::string sent;
+  };
+
+  absl::Status join(const std::function<bool()>& interrupted);
+  [[nodiscard]] rpc::Methods methods();
+  [[nodiscard]] static const OfferedResource& offered_in(const PluginInputs& inputs,
+                                                         const std::string& resource);
+  // False if no stream is open.
+  bool send_list();
+
+  std::string kubelet_path_;
+  std::string path_;
+  std::string resource_;
+  Latest latest_;
+
+  std::optional<FileIdentity> kubelet_;  // The socket that we last tried.
+  std::optional<FileIdentity> own_;
+  absl::Status status_;
+  int attempts_ = 0;        // Since a stream last lasted.
+  bool displaced_ = false;  // Another plugin has had the name since we registered.
+  TimePoint joined_;
+  TimePoint next_attempt_;
+
+  std::mutex mutex_;
+  std::vector<Stream> streams_;
+  bool awaits_stream_ = false;
+  std::unique_ptr<rpc::Server> server_;
+};
+
+}  // namespace berth

@@ -1,0 +1,58 @@
+#include "base/json/parse_json.h"
+
+#include "base/text.h"
+
+namespace berth {
+namespace {
+
+using nlohmann::json;
+
+// A pass that builds nothing. The library's own callbacks take quadratic time on lists of objects.
+class JsonSizer final : public json::json_sax_t {
+ public:
+  bool null() override { return count(); }
+  bool boolean(bool) override { return count(); }
+  bool number_integer(number_integer_t) override { return count(); }
+  bool number_unsigned(number_unsigned_t) override { return count(); }
+  bool number_float(number_float_t, const string_t&) override { return count(); }
+  bool string(string_t&) override { return count(); }
+  bool binary(binary_t&) override { return count(); }
+  bool key(string_t&) override { return true; }
+  bool start_object(std::size_t) override { return nest(1) && count(); }
+  bool end_object() override { return nest(-1); }
+  bool start_array(std::size_t) override { return nest(1) && count(); }
+  bool end_array() override { return nest(-1); }
+  bool parse_error(std::size_t, const std::string&, const json::exception& error) override {
+    constexpr std::size_t kLongest = 300;
+    const std::string_view what = error.what();
+    complaint = printable(what.substr(what.find("] ") + 2, kLongest));
+    return false;
+  }
+
+  std::string complaint;
+
+ private:
+  bool count() {
+    if (++values_ > 5'000'000) complaint = "has more than five million values";
+    return complaint.empty();
+  }
+  bool nest(int levels) {
+    depth_ += levels;
+    if (depth_ > 64) complaint = "is nested over 64 deep";
+    return complaint.empty();
+  }
+
+  int values_ = 0;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<json> parse_bounded_json(std::string_view text) {
+  JsonSizer sizer;
+  if (!json::sax_parse(text, &sizer, json::input_format_t::json, true, /*ignore_comments=*/true))
+    return absl::InvalidArgumentError(sizer.complaint);
+  return json::parse(text, nullptr, false, /*ignore_comments=*/true);
+}
+
+}  // namespace berth

@@ -1,0 +1,46 @@
+protoc = find_program('protoc')
+json = dependency('nlohmann_json')
+
+# What needs no I/O, so that the pure layers may use it too.
+base_values_uses = [common]
+base_values = declare_dependency(
+  link_with: static_library('base-values', 'pattern.cc', 'text.cc', 'units.cc', 'url.cc',
+                            dependencies: base_values_uses),
+  dependencies: base_values_uses,
+)
+
+reflection = custom_target('reflection.pb',
+  input: 'rpc/reflection.proto',
+  output: ['reflection.pb.cc', 'reflection.pb.h'],
+  command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@/rpc', '--cpp_out=@OUTDIR@', '@INPUT@'],
+)
+
+base_sources = files(
+  'http/server.cc',
+  'json/parse_json.cc',
+  'os/child.cc',
+  'os/directory_watch.cc',
+  'os/files.cc',
+  'os/footprint.cc',
+  'os/host_root.cc',
+  'os/log.cc',
+  'os/service_manager.cc',
+  'os/signals.cc',
+  'os/unix_socket.cc',
+  'os/waiter.cc',
+  'rpc/acceptor.cc',
+  'rpc/client.cc',
+  'rpc/connection.cc',
+  'rpc/grpc_glue.cc',
+  'rpc/reflection.cc',
+  'rpc/server.cc',
+  'rpc/unordered_digest.cc',
+  'yaml/yaml_file.cc',
+)
+base_uses = [base_values, json, dependency('yaml-cpp'), dependency('spdlog'), dependency('dl'),
+             dependency('libxxhash'), dependency('boost')]
+base = declare_dependency(
+  link_with: static_library('base', base_sources, reflection, dependencies: base_uses),
+  sources: reflection[1],
+  dependencies: base_uses,
+)

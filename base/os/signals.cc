@@ -1,0 +1,25 @@
+#include "base/os/signals.h"
+
+#include <sys/signalfd.h>
+
+#include <csignal>
+
+namespace berth {
+
+Signals::Signals() {
+  sigset_t wanted;
+  sigemptyset(&wanted);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&wanted, number);
+  signals_ = Descriptor(::signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK));
+  // Blocked and never read: a closed log pipe must not end the agent.
+  sigaddset(&wanted, SIGPIPE);
+  ::pthread_sigmask(SIG_BLOCK, &wanted, nullptr);
+}
+
+std::optional<int> Signals::next() const {
+  signalfd_siginfo signal{};
+  if (::read(signals_.get(), &signal, sizeof signal) <= 0) return std::nullopt;
+  return static_cast<int>(signal.ssi_signo);
+}
+
+}  // namespace berth

@@ -1,0 +1,80 @@
+#include "base/rpc/connection.h"
+
+#include <fmt/format.h>
+
+#include "base/status.h"
+
+namespace berth::rpc {
+namespace {
+
+// A size limit and the server's rate limit share one code.
+bool is_oversized(const absl::Status& failure) {
+  return absl::IsResourceExhausted(failure) &&
+         message_of(failure).find("larger than max") != std::string::npos;
+}
+
+}  // namespace
+
+absl::StatusOr<Endpoint> Connection::open(const ConnectionOptions& options) {
+  // One slow answer is the server's load; several may be a wedged connection.
+  constexpr int kTimeoutsBeforeReconnect = 3;
+  const auto endpoint = first_endpoint(options.sockets);
+  if (!endpoint.ok() || *endpoint != endpoint_ || broken_ ||
+      timeouts_ >= kTimeoutsBeforeReconnect ||
+      options.client.max_reply_bytes != options_.client.max_reply_bytes) {
+    client_.reset();
+  }
+  options_ = options;
+  ASSIGN_OR_RETURN(endpoint_, endpoint);
+  if (client_) return endpoint_;
+
+  broken_ = false;
+  timeouts_ = 0;
+  Client::Options client = options.client;
+  // Waiting out a hung server is pointless once its successor is there.
+  client.interrupted = [this] {
+    return (options_.client.interrupted && options_.client.interrupted()) || !same_socket();
+  };
+  ASSIGN_OR_RETURN(client_, Client::connect(endpoint_.path, std::move(client)));
+  return endpoint_;
+}
+
+absl::StatusOr<std::string> Connection::call(const std::string& method, const std::string& request,
+                                             std::optional<Duration> timeout) {
+  const Duration limit = timeout.value_or(options_.call_timeout);
+  auto reply = client_->call(method, request, limit);
+  timeouts_ = absl::IsDeadlineExceeded(reply.status()) ? timeouts_ + 1 : 0;
+  if (reply.ok()) return reply;
+  // gRPC would reconnect too, but only after a back-off of up to two minutes.
+  broken_ = broken_ || absl::IsUnavailable(reply.status());
+  const auto code =
+      is_oversized(reply.status()) ? absl::StatusCode::kOutOfRange : reply.status().code();
+  return absl::Status(code, fmt::format("{}: {}", method.substr(method.rfind('/') + 1),
+                                        explain(reply.status(), limit)));
+}
+
+bool Connection::same_socket() const {
+  const auto now = identify(endpoint_.path);
+  return now.ok() && now->inode == endpoint_.identity.inode &&
+         now->modified == endpoint_.identity.modified;
+}
+
+std::string Connection::explain(const absl::Status& failure, Duration timeout) const {
+  const std::string text = message_of(failure);
+  if (absl::IsDeadlineExceeded(failure)) {
+    return "no answer within " + format_duration(timeout);
+  }
+  if (absl::IsCancelled(failure) && !same_socket()) return "the socket was replaced or removed";
+  if (is_oversized(failure) && text.find("trying to send") != std::string::npos)
+    return "the reply is too large for the server's own limit, such as containerd's "
+           "max_send_message_size: " +
+           text;
+  if (is_oversized(failure)) {
+    return fmt::format("the reply is too large for our limit of {}: {}",
+                       format_bytes(options_.client.max_reply_bytes), text);
+  }
+  if (absl::IsResourceExhausted(failure)) return "throttled: " + text;
+  return text.empty() ? absl::StatusCodeToString(failure.code()) : text;
+}
+
+}  // namespace berth::rpc

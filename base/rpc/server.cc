@@ -1,0 +1,272 @@
+#include "base/rpc/server.h"
+
+#include <grpcpp/generic/async_generic_service.h>
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+#include <grpcpp/server_posix.h>
+
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "base/os/unix_socket.h"
+#include "base/rpc/acceptor.h"
+#include "base/rpc/grpc_glue.h"
+#include "base/status.h"
+
+namespace berth::rpc {
+namespace {
+
+constexpr std::size_t kMostBufferedBytes = 128 * kMiB;
+// A client that leaks connections must not keep others out for good.
+constexpr int kLongestIdleMilliseconds = 10 * 60 * 1000;
+constexpr int kMaxStreamsPerConnection = 256;
+
+// Each operation's tag is a function that the server's thread runs once and deletes.
+using Completion = std::function<void(bool ok)>;
+
+class ServerCall final : public Call, public std::enable_shared_from_this<ServerCall> {
+ public:
+  // `then` is told whether a call arrived; if not, the server is shutting down.
+  void accept(grpc::AsyncGenericService& service, grpc::ServerCompletionQueue& queue,
+              const Methods& methods, const Completion& then) {
+    // gRPC returns this tag only for a call that arrives, so it must not own the call till then.
+    context_.AsyncNotifyWhenDone(done_.get());
+    service.RequestCall(&context_, &stream_, &queue, &queue, tag([this, &methods, then](bool ok) {
+      then(ok);
+      if (ok) begin(methods);
+    }));
+  }
+
+  void reply(absl::StatusOr<Bytes> result) override {
+    const std::lock_guard lock(mutex_);
+    if (closed_ || status_) return;
+    if (result.ok()) queue_.push_back(*result);
+    status_ = result.status();
+    advance();
+  }
+
+  void send(Bytes message) override {
+    const std::lock_guard lock(mutex_);
+    if (closed_ || status_) return;
+    queue_.push_back(std::move(message));
+    advance();
+  }
+
+  void finish(absl::Status status) override {
+    const std::lock_guard lock(mutex_);
+    if (closed_ || status_) return;
+    status_ = std::move(status);
+    advance();
+  }
+
+  bool busy() const override {
+    const std::lock_guard lock(mutex_);
+    return writing_;
+  }
+
+  bool closed() const override {
+    const std::lock_guard lock(mutex_);
+    return closed_;
+  }
+
+  void on_idle(std::function<void()> callback) override {
+    const std::lock_guard lock(mutex_);
+    if (!closed_) on_idle_ = std::move(callback);
+  }
+
+  // After this no operation is started, so the queue can be shut down.
+  void close() {
+    std::function<void()> dropped;
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    queue_.clear();
+    dropped.swap(on_idle_);
+  }
+
+  // Keeps the call alive until gRPC is done with it; `then` runs at that point.
+  void keep_until_done(std::function<void()> then) {
+    *done_.release() = [self = shared_from_this(), then = std::move(then)](bool) {
+      self->close();
+      then();
+    };
+  }
+
+ private:
+  void* tag(Completion then) {
+    return hand_over<Completion>(
+        [self = shared_from_this(), then = std::move(then)](bool ok) { then(ok); });
+  }
+
+  void begin(const Methods& methods) {
+    const auto found = methods.find(context_.method());
+    if (found == methods.end()) {
+      finish(absl::UnimplementedError("unknown method " + excerpt(context_.method())));
+      return;
+    }
+    method_ = &found->second;
+    const std::lock_guard lock(mutex_);
+    wants_request_ = true;
+    advance();
+  }
+
+  void received(bool ok) {
+    if (!ok) {
+      finish(method_->streams_requests ? absl::OkStatus()
+                                       : absl::InvalidArgumentError("the call has no request"));
+      return;
+    }
+    method_->handle(to_string(request_), shared_from_this());
+    const std::lock_guard lock(mutex_);
+    wants_request_ = method_->streams_requests;
+    advance();
+  }
+
+  void written(bool ok) {
+    if (!ok) close();
+    std::function<void()> idle;
+    {
+      const std::lock_guard lock(mutex_);
+      writing_ = false;
+      advance();
+      if (!writing_) idle = on_idle_;
+    }
+    if (idle) idle();
+  }
+
+  // Starts the next operation. A request is read only when all answers are out, which holds
+  // back a client that asks without reading.
+  void advance() {
+    if (closed_ || writing_) return;
+    if (status_ && queue_.size() <= 1) {
+      writing_ = true;
+      void* const ended = tag([this](bool) { close(); });
+      if (queue_.empty()) {
+        stream_.Finish(to_grpc(*status_), ended);
+      } else {
+        stream_.WriteAndFinish(to_buffer(queue_.front()), {}, to_grpc(*status_), ended);
+      }
+    } else if (!queue_.empty()) {
+      writing_ = true;
+      stream_.Write(to_buffer(queue_.front()), tag([this](bool ok) { written(ok); }));
+      queue_.pop_front();
+    } else if (std::exchange(wants_request_, false)) {
+      stream_.Read(&request_, tag([this](bool ok) { received(ok); }));
+    }
+  }
+
+  grpc::GenericServerContext context_;
+  grpc::GenericServerAsyncReaderWriter stream_{&context_};
+  grpc::ByteBuffer request_;
+  std::unique_ptr<Completion> done_ = std::make_unique<Completion>();
+  const Method* method_ = nullptr;
+
+  mutable std::mutex mutex_;
+  std::deque<Bytes> queue_;
+  std::optional<absl::Status> status_;
+  std::function<void()> on_idle_;
+  bool wants_request_ = false;
+  bool writing_ = false;
+  bool closed_ = false;
+};
+
+class QueueServer final : public Server {
+ public:
+  QueueServer(Descriptor claim, Methods methods)
+      : claim_(std::move(claim)), methods_(std::move(methods)) {}
+  QueueServer(const QueueServer&) = delete;
+  QueueServer& operator=(const QueueServer&) = delete;
+
+  ~QueueServer() override {
+    if (!thread_.joinable()) return;
+    if (const auto now = identify(socket_.path); now.ok() && now->inode == socket_.identity.inode)
+      ::unlink(socket_.path.c_str());
+    acceptor_.reset();
+    // The thread drains the cancelled calls meanwhile.
+    server_->Shutdown(std::chrono::system_clock::now());
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+      for (const auto& [address, call] : calls_) call->close();
+    }
+    queue_->Shutdown();
+    thread_.join();
+  }
+
+  absl::Status listen(const std::string& path) {
+    grpc::ServerBuilder builder;
+    builder.RegisterAsyncGenericService(&service_);
+    builder.SetMaxReceiveMessageSize(static_cast<int>(kMostRequestBytes));
+    builder.SetResourceQuota(grpc::ResourceQuota().Resize(kMostBufferedBytes));
+    // gRPC would check the limit before it inflates a request.
+    builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+    builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kLongestIdleMilliseconds);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxStreamsPerConnection);
+    builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+    queue_ = builder.AddCompletionQueue();
+    server_ = builder.BuildAndStart();
+    if (!server_) return absl::UnavailableError("cannot listen on " + path);
+    accept();
+    thread_ = std::thread([this] { run(); });
+    ASSIGN_OR_RETURN(Descriptor listener, listen_on(path));
+    acceptor_.emplace(std::move(listener), path, [this](int client) {
+      grpc::AddInsecureChannelFromFd(server_.get(), client);
+    });
+    ASSIGN_OR_RETURN(socket_, first_endpoint({path}));
+    return absl::OkStatus();
+  }
+
+ private:
+  void run() {
+    ::pthread_setname_np(::pthread_self(), "berth-rpc");
+    void* tag = nullptr;
+    bool ok = false;
+    while (queue_->Next(&tag, &ok)) (*take_back<Completion>(tag))(ok);
+  }
+
+  void accept() {
+    const auto call = std::make_shared<ServerCall>();
+    call->accept(service_, *queue_, methods_, [this, call](bool arrived) {
+      if (!arrived) return;
+      call->keep_until_done([this, address = call.get()] {
+        const std::lock_guard lock(mutex_);
+        calls_.erase(address);
+      });
+      const std::lock_guard lock(mutex_);
+      if (stopping_) {
+        call->close();
+        return;
+      }
+      calls_.emplace(call.get(), call);
+      accept();
+    });
+  }
+
+  Descriptor claim_;
+  Endpoint socket_;
+  Methods methods_;
+  grpc::AsyncGenericService service_;
+  std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  std::unique_ptr<grpc::Server> server_;
+  std::mutex mutex_;
+  std::map<const ServerCall*, std::shared_ptr<ServerCall>> calls_;
+  bool stopping_ = false;
+  std::thread thread_;
+  std::optional<Acceptor> acceptor_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Server>> Server::start(const std::string& path, Methods methods) {
+  prepare_grpc();
+  ASSIGN_OR_RETURN(Descriptor claim, claim_socket_path(path));
+  auto server = std::make_unique<QueueServer>(std::move(claim), std::move(methods));
+  RETURN_IF_ERROR(server->listen(path));
+  return server;
+}
+
+}  // namespace berth::rpc

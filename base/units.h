@@ -1,0 +1,34 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace berth {
+
+using Duration = std::chrono::nanoseconds;
+using Clock = std::chrono::steady_clock;
+using TimePoint = Clock::time_point;
+using WallTime = std::chrono::system_clock::time_point;
+
+inline constexpr std::uint64_t kKiB = 1024;
+inline constexpr std::uint64_t kMiB = 1024 * kKiB;
+inline constexpr std::uint64_t kGiB = 1024 * kMiB;
+
+inline double to_seconds(Duration duration) {
+  return std::chrono::duration<double>(duration).count();
+}
+
+// As Go writes them: "250ms", "1.5s", "1m30s".
+absl::StatusOr<Duration> parse_duration(std::string_view text);
+std::string format_duration(Duration duration);
+
+// "67108864", "64Mi", "64MiB", "17.8M".
+absl::StatusOr<std::uint64_t> parse_bytes(std::string_view text);
+// Rounded for people: "384Mi", "2.2Gi".
+std::string format_bytes(std::uint64_t bytes);
+
+}  // namespace berth

@@ -1,0 +1,280 @@
+#include "base/yaml/yaml_file.h"
+
+#include <fmt/format.h>
+#include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/eventhandler.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+#include <sstream>
+
+#include "base/status.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace berth {
+namespace {
+
+constexpr std::size_t kMostMistakes = 20;
+constexpr std::size_t kMostItems = 10'000;
+constexpr std::size_t kMostExpandedBytes = 32 * kMiB;
+
+// Valid YAML, but past a limit of ours.
+struct Excess : YAML::Exception {
+  using YAML::Exception::Exception;
+};
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j < row.size(); ++j) {
+      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+std::string about(const YamlFile::Entry& entry, const std::string& what) {
+  return entry.key.empty() ? what : excerpt(entry.key) + ": " + what;
+}
+
+// What an editor does not show, and yaml-cpp does not name.
+std::string unseen_cause(std::string_view text) {
+  int number = 0;
+  for (const std::string_view line : split(text, '\n')) {
+    ++number;
+    if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos)
+      return fmt::format("; line {} is indented with a tab", number);
+    if (line.find("\u00a0") != std::string_view::npos)
+      return fmt::format("; line {} has a no-break space", number);
+  }
+  return "";
+}
+
+std::string too_many(std::size_t most_values) {
+  return fmt::format("more than {} values, counting keys and what aliases stand for", most_values);
+}
+
+// Refuses a text before it is built: a few aliases can stand for billions of values.
+class Sizer : public YAML::EventHandler {
+ public:
+  explicit Sizer(std::size_t most_values) : most_values_(most_values) {}
+
+  // Given a stray comma, yaml-cpp 0.7 yields empty documents for ever.
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (std::exchange(document_, mark.pos) == mark.pos)
+      throw YAML::ParserException(mark, "a stray character");
+    anchors_.clear();
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    OnScalar(mark, "", anchor, "");
+  }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    if (!anchors_.contains(anchor))
+      throw Excess(mark, "an alias is inside the value that it names");
+    add(mark, anchors_.at(anchor));
+  }
+  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
+                const std::string& text) override {
+    add(mark, anchors_[anchor] = {.values = 1, .bytes = text.size()});
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value) override {
+    open(mark, anchor);
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value) override {
+    open(mark, anchor);
+  }
+  void OnMapEnd() override { close(); }
+
+ private:
+  struct Size {
+    std::size_t values = 0;
+    std::size_t bytes = 0;
+  };
+
+  void add(const YAML::Mark& mark, Size size) {
+    total_.values += size.values;
+    total_.bytes += size.bytes;
+    if (total_.values > most_values_) throw Excess(mark, too_many(most_values_));
+    if (total_.bytes > kMostExpandedBytes)
+      throw Excess(mark, "its aliases stand for more than " + format_bytes(kMostExpandedBytes));
+  }
+  void open(const YAML::Mark& mark, YAML::anchor_t anchor) {
+    open_.emplace_back(anchor, total_);
+    add(mark, {.values = 1});
+  }
+  void close() {
+    const auto [anchor, before] = open_.back();
+    open_.pop_back();
+    anchors_[anchor] = {.values = total_.values - before.values,
+                        .bytes = total_.bytes - before.bytes};
+  }
+
+  std::size_t most_values_;
+  int document_ = -1;
+  Size total_;
+  std::vector<std::pair<YAML::anchor_t, Size>> open_;  // With the total before each.
+  std::map<YAML::anchor_t, Size> anchors_;
+};
+
+}  // namespace
+
+std::vector<YAML::Node> load_documents(const std::string& text, std::size_t most_values) {
+  // yaml-cpp holds all the tokens between brackets before it reports the first value.
+  const auto marks = std::ranges::count_if(text, [](char c) {
+    return std::string_view(",[]{}:?&*!\"'").find(c) != std::string_view::npos;
+  });
+  if (static_cast<std::size_t>(marks) > 4 * most_values) throw Excess({}, too_many(most_values));
+  {
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    Sizer sizer(most_values);
+    while (parser.HandleNextDocument(sizer)) {
+    }
+  }
+  return YAML::LoadAll(text);
+}
+
+bool is_misspelling(const std::string& given, std::string_view name) {
+  return given != name && edit_distance(lower_case(excerpt(given)), lower_case(name)) <= 2;
+}
+
+std::string unknown_name(std::string_view what, const std::string& given, const Names& valid) {
+  const std::string lower = lower_case(excerpt(given));
+  // A name that holds what was typed beats one that merely has the same length.
+  const std::string_view nearest = std::ranges::min(valid, {}, [&](std::string_view name) {
+    return std::pair(name.find(lower) == std::string_view::npos, edit_distance(lower, name));
+  });
+  return fmt::format("unknown {} '{}'; did you mean '{}'?", what, excerpt(given), nearest);
+}
+
+void YamlFile::for_each_document(const std::string& text, const Visit& visit,
+                                 std::size_t most_values) {
+  try {
+    for (const YAML::Node& document : load_documents(text, most_values)) {
+      if (!document.IsNull()) visit({.mark = document.Mark(), .value = document});
+    }
+  } catch (const YAML::DeepRecursion& error) {
+    complain({.mark = error.mark}, "nested too deeply");
+  } catch (const Excess& error) {
+    complain({.mark = error.mark}, error.msg);
+  } catch (const YAML::Exception& error) {
+    complain({.mark = error.mark}, "not valid YAML: " + error.msg + unseen_cause(text));
+  }
+}
+
+// A mapping's own keys beat merged ones, and earlier merged ones later ones.
+void YamlFile::collect(const Entry& mapping, int depth, std::vector<Entry>& entries) {
+  constexpr int kDeepestMerge = 16;
+  if (!mapping.value.IsMap() || depth > kDeepestMerge) {
+    complain(mapping, "<<: expected the alias of a mapping, with merges up to 16 deep");
+    return;
+  }
+  std::set<std::string> seen;
+  std::vector<Entry> merges;
+  for (const auto& pair : mapping.value) {
+    const Entry entry{.key = pair.first.Scalar(), .mark = pair.first.Mark(), .value = pair.second};
+
+    if (entry.key == "<<") {
+      merges.push_back(entry);
+    } else if (seen.insert(entry.key).second) {
+      entries.push_back(entry);
+    } else {
+      complain(entry, excerpt(entry.key) + " is set twice");
+    }
+  }
+  for (const Entry& merge : merges) {
+    const Visit add = [&](const Entry& source) { collect(source, depth + 1, entries); };
+    if (merge.value.IsSequence())
+      for_each_item(merge, add);
+    else
+      add(merge);
+  }
+}
+
+void YamlFile::for_each_key(const Entry& mapping, const Names& valid, const Visit& visit) {
+  if (mapping.value.IsNull()) return;
+  if (!mapping.value.IsMap()) {
+    complain(mapping,
+             about(mapping,
+                   "expected keys with values" +
+                       (valid.empty() ? "" : fmt::format(", such as '{}: ...'", valid.front()))));
+    return;
+  }
+  std::vector<Entry> entries;
+  collect(mapping, 0, entries);
+  std::set<std::string_view> seen;
+  for (const Entry& entry : entries) {
+    if (!seen.insert(entry.key).second) continue;
+    if (valid.empty() || std::ranges::count(valid, entry.key) > 0)
+      visit(entry);
+    else
+      complain(entry, unknown_name("key", entry.key, valid));
+  }
+}
+
+void YamlFile::for_each_item(const Entry& list, const Visit& visit) {
+  if (list.value.IsNull()) return;
+  if (!list.value.IsSequence()) {
+    complain(list, about(list, "expected a list"));
+  } else if (list.value.size() > kMostItems) {
+    complain(list, about(list, fmt::format("more than {} items", kMostItems)));
+  } else {
+    for (const YAML::Node& item : list.value) {
+      visit({.key = list.key, .mark = item.IsNull() ? list.mark : item.Mark(), .value = item});
+    }
+  }
+}
+
+std::optional<std::string> YamlFile::scalar(const Entry& entry) {
+  if (entry.value.IsScalar()) return entry.value.Scalar();
+  complain(entry, about(entry, "expected one value"));
+  return std::nullopt;
+}
+
+std::vector<std::string> YamlFile::scalars(const Entry& entry) {
+  if (entry.value.IsScalar()) return {entry.value.Scalar()};
+  std::vector<std::string> texts;
+  for_each_item(entry, [&](const Entry& item) {
+    if (auto text = scalar(item)) texts.push_back(*std::move(text));
+  });
+  return texts;
+}
+
+Pattern YamlFile::pattern(const Entry& entry) {
+  const std::vector<std::string> options = scalars(entry);
+  if (options.empty() && !entry.value.IsMap())
+    complain(entry, about(entry, "expected an RE2 expression, or a list of them"));
+  if (instructions_left_ < 0) return {};
+  const auto compiled = Pattern::compile(fmt::format("{}", fmt::join(options, "|")));
+  instructions_left_ -= compiled.ok() ? compiled->size() : Pattern::kMostRepeated;
+  if (instructions_left_ < 0) complain(entry, "the file's patterns are too large together");
+  return check(entry, compiled.status()) ? *compiled : Pattern();
+}
+
+void YamlFile::complain(const Entry& where, const std::string& what) {
+  const std::string mistake = fmt::format("{}:{}: {}", name_, where.line(), printable(what));
+  if (mistakes_.size() < kMostMistakes && std::ranges::count(mistakes_, mistake) == 0)
+    mistakes_.push_back(mistake);
+}
+
+bool YamlFile::check(const Entry& where, const absl::Status& status) {
+  if (!status.ok()) complain(where, about(where, message_of(status)));
+  return status.ok();
+}
+
+absl::Status YamlFile::result() const {
+  if (mistakes_.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(fmt::format("{}", fmt::join(mistakes_, "\n")));
+}
+
+}  // namespace berth
