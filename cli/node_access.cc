@@ -4,9 +4,9 @@
 #include "agent/plan/plan.h"
 #include "agent/plan/profiles.h"
 #include "agent/reconcile/reconciler.h"
-#include "agent/serve/board.h"
 #include "agent/serve/lookup.h"
 #include "agent/serve/node_message.h"
+#include "agent/serve/view_store.h"
 #include "base/rpc/server.h"
 #include "base/status.h"
 #include "cli/terminal.h"
@@ -84,7 +84,7 @@ absl::StatusOr<v1::Node> NodeAccess::node() const {
 absl::StatusOr<v1::LookupResponse> NodeAccess::look_up(const v1::LookupRequest& request) const {
   if (agent_)
     return agent_->ask<v1::LookupResponse>("/berth.v1.NodeService/Lookup", request, kAgentTimeout);
-  if (!state_.view->kubelet.known) return absl::UnavailableError(kubelet_trouble(state_));
+  if (!state_.view->kubelet.known) return absl::UnavailableError(kubelet_error(state_));
   return berth::look_up(*state_.view, HostRoot(config_.host_root), request);
 }
 
@@ -101,7 +101,7 @@ absl::StatusOr<v1::PlanResponse> NodeAccess::plan(const v1::PlanRequest& request
           "what answers on that socket cannot plan; is it Berth, and of this version?");
     return response;
   }
-  if (!state_.view->kubelet.known) return absl::UnavailableError(kubelet_trouble(state_));
+  if (!state_.view->kubelet.known) return absl::UnavailableError(kubelet_error(state_));
   return make_plan(state_, request, config_, nullptr);
 }
 
@@ -110,7 +110,7 @@ absl::StatusOr<v1::ProfilesResponse> NodeAccess::check_profiles(
   if (agent_)
     return agent_->ask<v1::ProfilesResponse>("/berth.v1.NodeService/CheckProfiles", request,
                                              3 * kAgentTimeout);
-  if (!state_.view->kubelet.known) return absl::UnavailableError(kubelet_trouble(state_));
+  if (!state_.view->kubelet.known) return absl::UnavailableError(kubelet_error(state_));
   return berth::check_profiles(state_, request, config_);
 }
 

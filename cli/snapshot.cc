@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "agent/daemon/read_once.h"
-#include "agent/serve/board.h"
+#include "agent/serve/view_store.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -19,8 +19,7 @@ Outcome snapshot(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const OneShot shot, read_once(config));
   for (const SourceState& source : shot.state.sources) {
     if (source.up) continue;
-    if (source.source == Source::kKubelet)
-      return absl::UnavailableError(kubelet_trouble(shot.state));
+    if (source.source == Source::kKubelet) return absl::UnavailableError(kubelet_error(shot.state));
     note(fmt::format("left out {}: {}", name_of(source.source), source.error));
   }
   RETURN_IF_ERROR(write_snapshot(arguments.path, shot.readings, xml));

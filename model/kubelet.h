@@ -60,7 +60,7 @@ struct Pod {
   Holdings pod_level;
   std::vector<Container> containers;
   // Remembered from before a kubelet restart, and not confirmed since.
-  bool carried = false;
+  bool unconfirmed = false;
   // The sorted PodResources message, with the fields that we do not know.
   std::string wire;
   bool operator==(const Pod&) const = default;
@@ -68,7 +68,7 @@ struct Pod {
 
 struct Allocatable {
   Holdings holdings;
-  bool carried = false;
+  bool unconfirmed = false;
   std::string wire;
   bool operator==(const Allocatable&) const = default;
 };

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "model/grant.h"
+#include "model/allocation.h"
 #include "model/topology.h"
 
 namespace berth {
@@ -68,7 +68,7 @@ struct RuntimeSpec {
 
 // What the ledger keeps of one container.
 struct Placement {
-  Grant grant;
+  Allocation allocation;
   std::string namespace_name;
   std::string pod_name;
   std::string sandbox_id;
@@ -82,7 +82,7 @@ struct Placement {
   std::string caveat;   // What was unknown when it was placed.
 
   [[nodiscard]] std::string title() const {
-    return namespace_name + '/' + pod_name + '/' + grant.container;
+    return namespace_name + '/' + pod_name + '/' + allocation.container;
   }
   bool operator==(const Placement&) const = default;
 };

@@ -39,23 +39,23 @@ absl::Status apply_section(const Section& section, const Topology& topology, Inv
   return absl::OkStatus();
 }
 
-Grant empty_grant(const PodSpec& pod, const ContainerSpec& container) {
-  Grant grant{.pod = pod.uid, .container = container.name, .role = container.role};
+Allocation empty_allocation(const PodSpec& pod, const ContainerSpec& container) {
+  Allocation allocation{.pod = pod.uid, .container = container.name, .role = container.role};
   for (const std::string& resource : container.resources()) {
     if (resource == kCpuResource || is_memory_resource(resource))
-      grant.requests[resource] = container.request(resource);
+      allocation.requests[resource] = container.request(resource);
   }
-  return grant;
+  return allocation;
 }
 
 // A plugin can only be told to forget a whole pod, so not while a container of it still counts.
 void tell_plugins(const std::set<std::string>& resources, const std::string& uid,
                   const State& state, Plugins* plugins) {
   for (const std::string& resource : resources) {
-    const auto still_uses = [&](const Grant& grant) {
-      return grant.pod == uid && std::ranges::count(grant.plugins, resource) > 0;
+    const auto still_uses = [&](const Allocation& allocation) {
+      return allocation.pod == uid && std::ranges::count(allocation.plugins, resource) > 0;
     };
-    if (plugins != nullptr && std::ranges::none_of(state.grants, still_uses))
+    if (plugins != nullptr && std::ranges::none_of(state.allocations, still_uses))
       plugins->remove_pod(resource, uid);
   }
 }
@@ -71,7 +71,7 @@ absl::StatusOr<Engine> Engine::make(Section section, std::shared_ptr<const Topol
 }
 
 Outcome Engine::place(const ContainerSpec& container, const Ruling& ruling, Round& round,
-                      Grant& grant) const {
+                      Allocation& allocation) const {
   if (!ruling.ignored.empty())
     round.notes.push_back(
         fmt::format("No rule lets it ask through {}.", name_some(ruling.ignored)));
@@ -79,22 +79,23 @@ Outcome Engine::place(const ContainerSpec& container, const Ruling& ruling, Roun
     return Refusal(kInvalidRequest, "has a malformed " + message_of(ruling.status));
   round.budget = Budget();
   Outcome refusal = ruling.treatment.external.empty()
-                        ? policy_->place(container, ruling.treatment, round, grant)
-                        : place_externally(container, ruling.treatment, round, grant);
+                        ? policy_->place(container, ruling.treatment, round, allocation)
+                        : place_externally(container, ruling.treatment, round, allocation);
   round.proven = round.proven && !round.budget.exhausted();
   if (refusal) return refusal;
-  if (grant.cpus.empty() && grant.pool.empty()) grant.pool = policy_->default_pool();
-  std::string text = grant_phrase(machine_, grant);
+  if (allocation.cpus.empty() && allocation.pool.empty()) allocation.pool = policy_->default_pool();
+  std::string text = allocation_phrase(machine_, allocation);
   if (ruling.rule != nullptr)
-    grant.explanation = fmt::format("by {}{}{}", ruling.rule->title(),
-                                    grant.explanation.empty() ? "" : "; ", grant.explanation);
-  if (!grant.explanation.empty()) text += " (" + grant.explanation + ')';
-  grant.explanation = std::move(text);
+    allocation.explanation =
+        fmt::format("by {}{}{}", ruling.rule->title(), allocation.explanation.empty() ? "" : "; ",
+                    allocation.explanation);
+  if (!allocation.explanation.empty()) text += " (" + allocation.explanation + ')';
+  allocation.explanation = std::move(text);
   return std::nullopt;
 }
 
 Decision Engine::decide(const PodSpec& pod, State& state, Plugins* plugins, bool planning) const {
-  const std::size_t earlier = state.grants.size();
+  const std::size_t earlier = state.allocations.size();
   const std::map<int, BookedNode> memory_before = state.memory;
   Round round{
       .machine = machine_, .state = state, .pod = pod, .plugins = plugins, .planning = planning};
@@ -103,9 +104,9 @@ Decision Engine::decide(const PodSpec& pod, State& state, Plugins* plugins, bool
   std::set<std::string> told;
   for (const ContainerSpec& container : pod.containers) {
     const Ruling ruling = apply_rules(section_.rules, pod, container);
-    Grant grant = empty_grant(pod, container);
-    const Outcome refusal = place(container, ruling, round, grant);
-    told.insert(grant.plugins.begin(), grant.plugins.end());
+    Allocation allocation = empty_allocation(pod, container);
+    const Outcome refusal = place(container, ruling, round, allocation);
+    told.insert(allocation.plugins.begin(), allocation.plugins.end());
     if (refusal) {
       decision = {.reason = refusal->reason,
                   .refused_container = round.whole_pod_refused ? "" : container.name,
@@ -113,29 +114,30 @@ Decision Engine::decide(const PodSpec& pod, State& state, Plugins* plugins, bool
       sentences = {fmt::format("{} {}.",
                                round.whole_pod_refused ? "The pod" : "Container " + container.name,
                                refusal->explanation)};
-      state.grants.resize(earlier);
+      state.allocations.resize(earlier);
       state.memory = memory_before;
       tell_plugins(told, pod.uid, state, plugins);
       break;
     }
-    sentences.push_back(fmt::format("Container {} gets {}.", container.name, grant.explanation));
-    decision.grants.push_back(grant);
+    sentences.push_back(
+        fmt::format("Container {} gets {}.", container.name, allocation.explanation));
+    decision.allocations.push_back(allocation);
     if (container.role != Role::kInit || policy_->init_containers_keep_cpus()) {
-      state.grants.push_back(std::move(grant));
+      state.allocations.push_back(std::move(allocation));
     } else {
-      for (const MemoryBlock& block : grant.memory) state.unbook(block);
-      if (!grant.devices.empty())
-        state.grants.push_back({.pod = pod.uid,
-                                .container = container.name,
-                                .role = Role::kInit,
-                                .pool = policy_->default_pool(),
-                                .devices = grant.devices});
+      for (const MemoryBlock& block : allocation.memory) state.unbook(block);
+      if (!allocation.devices.empty())
+        state.allocations.push_back({.pod = pod.uid,
+                                     .container = container.name,
+                                     .role = Role::kInit,
+                                     .pool = policy_->default_pool(),
+                                     .devices = allocation.devices});
     }
   }
   // Once the pod has started, what its init containers had of memory is free again.
-  for (Grant& grant : std::span(state.grants).subspan(earlier)) {
-    if (grant.role != Role::kInit) continue;
-    for (const MemoryBlock& block : std::exchange(grant.memory, {})) state.unbook(block);
+  for (Allocation& allocation : std::span(state.allocations).subspan(earlier)) {
+    if (allocation.role != Role::kInit) continue;
+    for (const MemoryBlock& block : std::exchange(allocation.memory, {})) state.unbook(block);
   }
 
   if (!round.proven)
@@ -158,24 +160,25 @@ std::map<int, Room> Engine::rooms(const State& state) const {
   return by_node;
 }
 
-Grant Engine::fall_back(const PodSpec& pod, const ContainerSpec& container) const {
-  Grant grant = empty_grant(pod, container);
-  grant.pool = policy_->default_pool();
-  grant.explanation = grant_phrase(machine_, grant);
+Allocation Engine::fall_back(const PodSpec& pod, const ContainerSpec& container) const {
+  Allocation allocation = empty_allocation(pod, container);
+  allocation.pool = policy_->default_pool();
+  allocation.explanation = allocation_phrase(machine_, allocation);
   for (const auto& [resource, ids] : container.given_devices) {
     for (const Machine::Unit* unit : given_units(machine_, &container, resource))
-      grant.devices.push_back(
+      allocation.devices.push_back(
           {.resource = resource, .id = unit->offer.id, .nodes = unit->offer.nodes});
   }
-  return grant;
+  return allocation;
 }
 
 void Engine::release(const std::string& uid, State& state, Plugins* plugins,
                      const std::string& container) {
   std::set<std::string> told;
-  state.release([&](const Grant& grant) {
-    if (grant.pod != uid || (!container.empty() && grant.container != container)) return false;
-    told.insert(grant.plugins.begin(), grant.plugins.end());
+  state.release([&](const Allocation& allocation) {
+    if (allocation.pod != uid || (!container.empty() && allocation.container != container))
+      return false;
+    told.insert(allocation.plugins.begin(), allocation.plugins.end());
     return true;
   });
   tell_plugins(told, uid, state, plugins);

@@ -11,10 +11,10 @@ namespace berth::qrm {
 
 struct Decision {
   bool admitted = false;
-  std::vector<Grant> grants;      // Of an admitted pod: one for each container.
-  std::string reason;             // Of a refused one.
-  std::string refused_container;  // Empty if it was the pod as a whole.
-  bool must_place = false;        // What the refused container's rule says.
+  std::vector<Allocation> allocations;  // Of an admitted pod: one for each container.
+  std::string reason;                   // Of a refused one.
+  std::string refused_container;        // Empty if it was the pod as a whole.
+  bool must_place = false;              // What the refused container's rule says.
   std::string explanation;
   bool proven = true;   // False if a search hit the work limit, so that a better answer may exist.
   bool certain = true;  // False if chance or a plugin has a say.
@@ -36,7 +36,7 @@ class Engine {
     return decide(pod, state, plugins, true);
   }
   // What a container has on the shared pool, without any policy's say.
-  [[nodiscard]] Grant fall_back(const PodSpec& pod, const ContainerSpec& container) const;
+  [[nodiscard]] Allocation fall_back(const PodSpec& pod, const ContainerSpec& container) const;
   // Takes back all that the pod holds, or one container of it.
   static void release(const std::string& uid, State& state, Plugins* plugins = nullptr,
                       const std::string& container = "");
@@ -54,7 +54,7 @@ class Engine {
 
   Decision decide(const PodSpec& pod, State& state, Plugins* plugins, bool planning) const;
   Outcome place(const ContainerSpec& container, const Ruling& ruling, Round& round,
-                Grant& grant) const;
+                Allocation& allocation) const;
 
   Section section_;
   Machine machine_;

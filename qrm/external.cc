@@ -12,7 +12,7 @@
 namespace berth::qrm {
 namespace {
 
-absl::Status take_cpus(const std::string& list, const Round& round, Grant& grant) {
+absl::Status take_cpus(const std::string& list, const Round& round, Allocation& allocation) {
   ASSIGN_OR_RETURN(const CpuSet cpus, CpuSet::parse(list));
   const Machine& machine = round.machine;
   for (const auto& [wrong, what] :
@@ -22,19 +22,19 @@ absl::Status take_cpus(const std::string& list, const Round& round, Grant& grant
     if (!wrong.empty())
       return absl::InvalidArgumentError(fmt::format("it gave {}, {}", name_cpus(wrong), what));
   }
-  grant.cpus = cpus;
-  if (!cpus.empty()) grant.cpu_class = CpuClass::kDedicated;
+  allocation.cpus = cpus;
+  if (!cpus.empty()) allocation.cpu_class = CpuClass::kDedicated;
   return absl::OkStatus();
 }
 
 absl::Status take_mems(const std::string& list, const ContainerSpec& container, Round& round,
-                       Grant& grant) {
+                       Allocation& allocation) {
   ASSIGN_OR_RETURN(const NodeSet mems, NodeSet::parse(list));
   const Machine& machine = round.machine;
   if (const NodeSet absent = mems - machine.topology->node_ids(); !absent.empty())
     return absl::InvalidArgumentError(
         fmt::format("it gave {}, which the machine lacks", name_nodes(absent)));
-  if (mems.empty() || !grant.mems.empty()) return absl::OkStatus();
+  if (mems.empty() || !allocation.mems.empty()) return absl::OkStatus();
   if (!container.memory_unknown.empty() || !container.limits.contains(kMemoryResource)) {
     round.note_unpinned(container, container.memory_unknown.empty() ? "it has no memory limit"
                                                                     : container.memory_unknown);
@@ -46,17 +46,17 @@ absl::Status take_mems(const std::string& list, const ContainerSpec& container, 
     const std::uint64_t missing =
         round.state.find_memory(machine, mems, type, limit.rounded_up(), blocks);
     for (const MemoryBlock& block : blocks)
-      round.state.book(machine, grant.memory.emplace_back(block));
+      round.state.book(machine, allocation.memory.emplace_back(block));
     if (missing > 0)
       return absl::InvalidArgumentError(
           fmt::format("it gave {}, without room for {}", name_nodes(mems),
                       amount_phrase(machine, type, limit.rounded_up())));
   }
-  grant.mems = mems;
+  allocation.mems = mems;
   return absl::OkStatus();
 }
 
-absl::Status take_environment(const Labels& variables, Grant& grant) {
+absl::Status take_environment(const Labels& variables, Allocation& allocation) {
   constexpr std::size_t kMostBytes = 32768;
   std::size_t bytes = 0;
   for (const auto& [name, value] : variables) {
@@ -68,7 +68,7 @@ absl::Status take_environment(const Labels& variables, Grant& grant) {
           fmt::format("it gave '{}', which cannot be a variable", excerpt(name)));
     if (bytes > kMostBytes)
       return absl::InvalidArgumentError("it gave more than 32Ki of variables");
-    grant.environment[name] = value;
+    allocation.environment[name] = value;
   }
   return absl::OkStatus();
 }
@@ -111,28 +111,30 @@ class PluginPolicy : public ResourcePolicy {
   }
 
   Outcome allocate(const ContainerSpec& container, const Affinities& affinities, Round& round,
-                   Grant& grant) const override {
+                   Allocation& allocation) const override {
     if (round.planning) {
       round.certain = false;
       round.notes.push_back(
           fmt::format("The plugin for {} was asked only for hints, since its Allocate has effects: "
                       "it may still refuse, or choose otherwise.",
                       resource_));
-      return resource_ == kCpuResource ? StaticCpu({}).allocate(container, affinities, round, grant)
-                                       : std::nullopt;
+      return resource_ == kCpuResource
+                 ? StaticCpu({}).allocate(container, affinities, round, allocation)
+                 : std::nullopt;
     }
     const Affinity affinity = affinities.of(resource_);
     const NodeSet nodes = round.machine.ids_of(affinity.nodes);
     // Before the call: one that times out may still have had its effect.
-    grant.plugins.push_back(resource_);
+    allocation.plugins.push_back(resource_);
     const auto result = round.plugins->allocate(
         request(container, round),
         {.nodes = {nodes.begin(), nodes.end()}, .preferred = affinity.preferred});
     absl::Status status = result.status();
-    if (status.ok() && resource_ == kCpuResource) status = take_cpus(result->cpus, round, grant);
+    if (status.ok() && resource_ == kCpuResource)
+      status = take_cpus(result->cpus, round, allocation);
     if (status.ok() && (resource_ == kCpuResource || resource_ == kMemoryResource))
-      status = take_mems(result->mems, container, round, grant);
-    if (status.ok()) status = take_environment(result->environment, grant);
+      status = take_mems(result->mems, container, round, allocation);
+    if (status.ok()) status = take_environment(result->environment, allocation);
     return status.ok() ? Outcome() : failure(status);
   }
 
@@ -156,7 +158,7 @@ class PluginPolicy : public ResourcePolicy {
 }  // namespace
 
 Outcome place_externally(const ContainerSpec& container, const Treatment& treatment, Round& round,
-                         Grant& grant) {
+                         Allocation& allocation) {
   const StaticDevices devices(false);
   const StaticCpu cpus({});
   const std::vector<PluginPolicy> plugins(treatment.external.begin(), treatment.external.end());
@@ -165,7 +167,7 @@ Outcome place_externally(const ContainerSpec& container, const Treatment& treatm
   for (const PluginPolicy& plugin : plugins) resources.push_back(&plugin);
   using enum TopologyPolicy::Kind;
   return place_by_hints({.kind = treatment.align == Align::kNone ? kBestEffort : kSingleNumaNode},
-                        resources, container, round, grant);
+                        resources, container, round, allocation);
 }
 
 }  // namespace berth::qrm

@@ -44,6 +44,6 @@ class Plugins {
 // Places a container whose rule leaves some resources to plugins. The others are decided as the
 // kubelet would.
 Outcome place_externally(const ContainerSpec& container, const Treatment& treatment, Round& round,
-                         Grant& grant);
+                         Allocation& allocation);
 
 }  // namespace berth::qrm

@@ -105,17 +105,17 @@ std::string total_shortage_phrase(const Machine& machine, const std::vector<Need
   return "";
 }
 
-std::string grant_phrase(const Machine& machine, const Grant& grant) {
+std::string allocation_phrase(const Machine& machine, const Allocation& allocation) {
   std::vector<std::string> parts;
-  if (!grant.cpus.empty()) {
-    parts.push_back(name_cpus(grant.cpus) + " on " +
-                    name_nodes(machine.topology->nodes_of(grant.cpus)));
-  } else if (grant.cpu_class != CpuClass::kDedicated) {
-    parts.push_back(grant.pool.empty() ? "the shared pool" : "pool " + grant.pool);
+  if (!allocation.cpus.empty()) {
+    parts.push_back(name_cpus(allocation.cpus) + " on " +
+                    name_nodes(machine.topology->nodes_of(allocation.cpus)));
+  } else if (allocation.cpu_class != CpuClass::kDedicated) {
+    parts.push_back(allocation.pool.empty() ? "the shared pool" : "pool " + allocation.pool);
   }
-  if (!grant.mems.empty()) parts.push_back("memory on " + name_nodes(grant.mems));
+  if (!allocation.mems.empty()) parts.push_back("memory on " + name_nodes(allocation.mems));
   std::map<std::string, std::pair<std::uint64_t, NodeSet>> by_resource;
-  for (const GrantedDevice& device : grant.devices) {
+  for (const AllocatedDevice& device : allocation.devices) {
     ++by_resource[device.resource].first;
     by_resource[device.resource].second |= device.nodes;
   }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/grant.h"
+#include "model/allocation.h"
 #include "qrm/node_sets.h"
 
 namespace berth::qrm {
@@ -34,6 +34,6 @@ std::string total_shortage_phrase(const Machine& machine, const std::vector<Need
                                   Mask nodes);
 
 // "CPUs 2-3 on node 0, memory on node 0, 1 GPU on node 0".
-std::string grant_phrase(const Machine& machine, const Grant& grant);
+std::string allocation_phrase(const Machine& machine, const Allocation& allocation);
 
 }  // namespace berth::qrm

@@ -102,9 +102,9 @@ Outcome Planner::check_totals(const PodSpec& pod) const {
                      fmt::format("needs {}, which no device plugin offers here", resource));
     if (resource != kCpuResource && !is_memory_resource(resource)) continue;
     std::uint64_t left = totals_.contains(resource) ? totals_.at(resource).milli() : 0;
-    for (const Grant& grant : state_.grants) {
-      if (grant.role != Role::kInit && grant.requests.contains(resource))
-        left -= std::min(left, grant.requests.at(resource).milli());
+    for (const Allocation& allocation : state_.allocations) {
+      if (allocation.role != Role::kInit && allocation.requests.contains(resource))
+        left -= std::min(left, allocation.requests.at(resource).milli());
     }
     // Capped, so that the sum over many containers cannot overflow.
     const std::uint64_t wanted = peak_of(pod, [&](const ContainerSpec& container) {

@@ -60,11 +60,11 @@ Units given_units(const Machine& machine, const ContainerSpec* container,
 
 Units reusable_units(const Round& round, const std::string& resource) {
   std::set<std::string_view> ids;
-  for (const Grant& grant : round.state.grants) {
-    if (grant.pod != round.pod.uid) continue;
-    for (const GrantedDevice& device : grant.devices) {
+  for (const Allocation& allocation : round.state.allocations) {
+    if (allocation.pod != round.pod.uid) continue;
+    for (const AllocatedDevice& device : allocation.devices) {
       if (device.resource != resource) continue;
-      if (grant.role == Role::kInit)
+      if (allocation.role == Role::kInit)
         ids.insert(device.id);
       else
         ids.erase(device.id);

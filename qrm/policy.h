@@ -82,7 +82,7 @@ class Policy {
 
   // Fills in the grant, and books its memory. After a refusal the engine undoes the whole pod.
   virtual Outcome place(const ContainerSpec& container, const Treatment& treatment, Round& round,
-                        Grant& grant) const = 0;
+                        Allocation& allocation) const = 0;
   // Whether an init container keeps its CPUs, like its devices, for as long as its pod lives.
   [[nodiscard]] virtual bool init_containers_keep_cpus() const { return false; }
   // The pool of a container that could not be placed.

@@ -19,7 +19,7 @@ std::string product_of(const Device& gpu) {
 }
 
 // "4 NVIDIA H200, 1 Tesla T4".
-std::string census(const Units& units) {
+std::string availability(const Units& units) {
   std::map<std::string, int> numbers;
   for (const Machine::Unit* unit : units) ++numbers[product_of(*unit->hardware)];
   std::vector<std::string> parts;
@@ -81,7 +81,7 @@ class Trial {
   }
 
   // What was unknown and mattered; empty if nothing.
-  [[nodiscard]] const std::string& doubt() const { return doubt_; }
+  [[nodiscard]] const std::string& caveat() const { return doubt_; }
 
  private:
   [[nodiscard]] const GpuUse& use_of(const Machine::Unit& unit) const {
@@ -89,8 +89,8 @@ class Trial {
   }
   [[nodiscard]] std::size_t wanted() const { return static_cast<std::size_t>(profile_->count); }
 
-  bool hope(std::string doubt) {
-    doubt_ = std::move(doubt);
+  bool hope(std::string caveat) {
+    doubt_ = std::move(caveat);
     return hopeful_;
   }
 
@@ -138,9 +138,9 @@ class Trial {
     }
     const std::string need = "It needs " + count_of(wanted(), "GPU");
     if (models.empty()) {
-      reason_ = fmt::format("{} of another model: the node has {}.", need, census(all));
+      reason_ = fmt::format("{} of another model: the node has {}.", need, availability(all));
     } else if (models.size() < wanted()) {
-      reason_ = fmt::format("{}, and the node has {}.", need, census(models));
+      reason_ = fmt::format("{}, and the node has {}.", need, availability(models));
     } else if (large.size() < wanted()) {
       const Machine::Unit* smallest = std::ranges::min(
           models, {}, [](const Machine::Unit* unit) { return memory_of(*unit->hardware).most; });
@@ -148,8 +148,9 @@ class Trial {
                             format_bytes(profile_->memory_bytes), product_of(*smallest->hardware),
                             format_bytes(memory_of(*smallest->hardware).most));
     } else {
-      reason_ = fmt::format("{} of one model and resource, and of the {}, {}.", need, census(large),
-                            obstacles.empty() ? "too few are alike" : name_some(obstacles));
+      reason_ =
+          fmt::format("{} of one model and resource, and of the {}, {}.", need, availability(large),
+                      obstacles.empty() ? "too few are alike" : name_some(obstacles));
     }
     return groups;
   }
@@ -218,7 +219,7 @@ class Trial {
     if (const int free = state.grantable_cpus(*machine_).size(); free < profile_->cpus)
       return fmt::format("It needs {}, and the node has {} to give.",
                          count_of(profile_->cpus, "CPU"), free);
-    Grant& others = state.grants.emplace_back(Grant{.pod = "(other GPUs)"});
+    Allocation& others = state.allocations.emplace_back(Allocation{.pod = "(other GPUs)"});
     for (const Machine::Unit& unit : machine_->resource(kWholeGpu).units) {
       if (std::ranges::count(gpus, &unit) == 0)
         others.devices.push_back({.resource = unit.offer.resource, .id = unit.offer.id});
@@ -279,10 +280,10 @@ class Trial {
 absl::StatusOr<ProfileVerdict> judge_profile(const Profile& profile, const GpuNode& node) {
   Trial sure(profile, node, false);
   ASSIGN_OR_RETURN(ProfileVerdict verdict, sure.run());
-  if (verdict.answer != CanRun::kNever || sure.doubt().empty()) return verdict;
+  if (verdict.answer != CanRun::kNever || sure.caveat().empty()) return verdict;
   ASSIGN_OR_RETURN(verdict, Trial(profile, node, true).run());
   if (verdict.answer == CanRun::kNever) return verdict;
-  return ProfileVerdict{.name = profile.name, .answer = CanRun::kUnknown, .reason = sure.doubt()};
+  return ProfileVerdict{.name = profile.name, .answer = CanRun::kUnknown, .reason = sure.caveat()};
 }
 
 }  // namespace berth::qrm

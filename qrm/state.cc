@@ -6,7 +6,7 @@ namespace berth::qrm {
 
 CpuSet State::held_cpus() const {
   CpuSet held;
-  for (const Grant& grant : grants) (held |= grant.cpus) |= grant.idle;
+  for (const Allocation& allocation : allocations) (held |= allocation.cpus) |= allocation.idle;
   return held;
 }
 
@@ -35,8 +35,8 @@ std::uint64_t State::find_memory(const Machine& machine, const NodeSet& nodes,
 
 Units State::free_units(const Machine& machine, std::string_view resource) const {
   std::vector<std::string_view> held;
-  for (const Grant& grant : grants) {
-    for (const GrantedDevice& device : grant.devices) {
+  for (const Allocation& allocation : allocations) {
+    for (const AllocatedDevice& device : allocation.devices) {
       if (device.resource == resource) held.emplace_back(device.id);
     }
   }
@@ -79,15 +79,15 @@ void State::unbook(const MemoryBlock& block) {
   }
 }
 
-void State::adopt(const Machine& machine, Grant grant) {
-  for (const MemoryBlock& block : grant.memory) book(machine, block);
-  grants.push_back(std::move(grant));
+void State::adopt(const Machine& machine, Allocation allocation) {
+  for (const MemoryBlock& block : allocation.memory) book(machine, block);
+  allocations.push_back(std::move(allocation));
 }
 
-void State::release(const std::function<bool(const Grant&)>& matches) {
-  std::erase_if(grants, [&](const Grant& grant) {
-    if (!matches(grant)) return false;
-    for (const MemoryBlock& block : grant.memory) unbook(block);
+void State::release(const std::function<bool(const Allocation&)>& matches) {
+  std::erase_if(allocations, [&](const Allocation& allocation) {
+    if (!matches(allocation)) return false;
+    for (const MemoryBlock& block : allocation.memory) unbook(block);
     return true;
   });
 }

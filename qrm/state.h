@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "model/grant.h"
+#include "model/allocation.h"
 #include "qrm/machine.h"
 
 namespace berth::qrm {
 
 // Who holds what.
 struct State {
-  std::vector<Grant> grants;
+  std::vector<Allocation> allocations;
   // By node id, and only for nodes that are in use. A block over several nodes does not say how
   // much is on each, so that is kept here, by the kubelet's rules.
   std::map<int, BookedNode> memory;
@@ -41,9 +41,9 @@ struct State {
   // Empties them in the same order.
   void unbook(const MemoryBlock& block);
   // Adds a grant that was made elsewhere, with its memory.
-  void adopt(const Machine& machine, Grant grant);
+  void adopt(const Machine& machine, Allocation allocation);
   // Takes back all that the matching grants hold.
-  void release(const std::function<bool(const Grant&)>& matches);
+  void release(const std::function<bool(const Allocation&)>& matches);
 
   bool operator==(const State&) const = default;
 };

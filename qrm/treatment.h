@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "model/grant.h"
+#include "model/allocation.h"
 
 namespace berth::qrm {
 

@@ -100,7 +100,7 @@ const OfferedDevice* OfferedResource::find(std::string_view id) const {
   return found == devices.end() ? nullptr : &found->second;
 }
 
-void OfferBook::look_at_devices(const NodeState& node) {
+void DeviceOfferTracker::update_devices(const NodeState& node) {
   if (!node.gpu) return;  // Unknown is not gone.
   for (auto& [address, known] : known_) known.present = false;
   const Topology& topology = *node.view->topology;
@@ -123,50 +123,52 @@ void OfferBook::look_at_devices(const NodeState& node) {
   }
 }
 
-void OfferBook::see_rival(const DeviceView& device, TimePoint now) {
+void DeviceOfferTracker::note_other_plugin(const DeviceView& device, TimePoint now) {
   if (is_own_id(device.id)) return;
-  const Rival rival{.resource = device.resource, .seen = now};
+  const OtherPlugin other_plugin{.resource = device.resource, .seen = now};
   if (!device.pci_address.empty()) {
-    rival_devices_[device.pci_address] = rival;
+    other_plugins_devices_[device.pci_address] = other_plugin;
   } else if (is_gpu_resource(device.resource)) {
     // An index, or a MIG slice without NVML, could be any of its vendor's GPUs.
     for (const auto& [address, known] : known_) {
       if (device.resource.starts_with(vendor_name(known.card.device.vendor_id) + ".com/"))
-        rival_devices_[address] = rival;
+        other_plugins_devices_[address] = other_plugin;
     }
   }
 }
 
-void OfferBook::look_at_rivals(const NodeView& view, TimePoint now) {
+void DeviceOfferTracker::update_other_plugins(const NodeView& view, TimePoint now) {
   for (const DeviceView& device : view.allocatable_devices) {
-    see_rival(device, now);
-    if (!is_own_id(device.id)) rival_resources_[device.resource] = now;
+    note_other_plugin(device, now);
+    if (!is_own_id(device.id)) other_plugins_resources_[device.resource] = now;
   }
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
-    for (const DeviceView& device : container.devices) see_rival(device, now);
+    for (const DeviceView& device : container.devices) note_other_plugin(device, now);
   });
   if (!view.kubelet.known) return;
-  std::erase_if(rival_devices_,
-                [&](const auto& entry) { return now - entry.second.seen >= kRivalMemory; });
-  std::erase_if(rival_resources_,
-                [&](const auto& entry) { return now - entry.second >= kRivalMemory; });
+  std::erase_if(other_plugins_devices_, [&](const auto& entry) {
+    return now - entry.second.seen >= kOtherPluginGracePeriod;
+  });
+  std::erase_if(other_plugins_resources_,
+                [&](const auto& entry) { return now - entry.second >= kOtherPluginGracePeriod; });
 }
 
-bool OfferBook::has_virtual_functions(const std::string& address) const {
+bool DeviceOfferTracker::has_virtual_functions(const std::string& address) const {
   return std::ranges::any_of(known_, [&](const auto& entry) {
     return entry.second.present && entry.second.card.device.physical_function == address;
   });
 }
 
-Offers OfferBook::step(const std::vector<DeviceResource>& resources, const NodeState& node,
-                       TimePoint now) {
-  look_at_devices(node);
-  look_at_rivals(*node.view, now);
+Offers DeviceOfferTracker::step(const std::vector<DeviceResource>& resources, const NodeState& node,
+                                TimePoint now) {
+  update_devices(node);
+  update_other_plugins(*node.view, now);
   auto held = own_holds(*node.view);
   Offers offers;
   std::set<std::string> taken;
   for (const DeviceResource& spec : resources) {
-    OfferedResource resource{.spec = spec, .contested = rival_resources_.contains(spec.name)};
+    OfferedResource resource{.spec = spec,
+                             .contested = other_plugins_resources_.contains(spec.name)};
     std::map<std::string, std::vector<std::string>> refused;  // By the other resource.
     for (const auto& [address, known] : known_) {
       if (!selects(spec, known.card)) continue;
@@ -179,7 +181,8 @@ Offers OfferBook::step(const std::vector<DeviceResource>& resources, const NodeS
       if (!known.card.device.gpu.mig_devices.empty()) offer.fault = "it is split by MIG";
       std::set<std::string> others = held[address];
       const bool is_held = others.erase(spec.name) > 0;
-      if (rival_devices_.contains(address)) others.insert(rival_devices_.at(address).resource);
+      if (other_plugins_devices_.contains(address))
+        others.insert(other_plugins_devices_.at(address).resource);
       if (!others.empty()) {
         refused[*others.begin()].push_back(address);
         offer.fault = "it is also offered or held as " + *others.begin();

@@ -42,10 +42,10 @@ struct Offers {
 
 // Decides which devices each resource offers. It remembers those that have vanished, which the
 // kubelet is to see as unhealthy, and what other plugins offer while they restart. No I/O or clock.
-class OfferBook {
+class DeviceOfferTracker {
  public:
   // As long as the kubelet waits for a plugin to come back.
-  static constexpr Duration kRivalMemory = std::chrono::minutes(5);
+  static constexpr Duration kOtherPluginGracePeriod = std::chrono::minutes(5);
 
   Offers step(const std::vector<DeviceResource>& resources, const NodeState& node, TimePoint now);
 
@@ -54,19 +54,19 @@ class OfferBook {
     Card card;
     bool present = false;
   };
-  struct Rival {
+  struct OtherPlugin {
     std::string resource;
     TimePoint seen;
   };
 
-  void look_at_devices(const NodeState& node);
-  void see_rival(const DeviceView& device, TimePoint now);
-  void look_at_rivals(const NodeView& view, TimePoint now);
+  void update_devices(const NodeState& node);
+  void note_other_plugin(const DeviceView& device, TimePoint now);
+  void update_other_plugins(const NodeView& view, TimePoint now);
   [[nodiscard]] bool has_virtual_functions(const std::string& address) const;
 
   std::map<std::string, Known> known_;  // These two are by PCI address.
-  std::map<std::string, Rival> rival_devices_;
-  std::map<std::string, TimePoint> rival_resources_;
+  std::map<std::string, OtherPlugin> other_plugins_devices_;
+  std::map<std::string, TimePoint> other_plugins_resources_;
 };
 
 // Whether the id has the form of ours, which no vendor's plugin uses.

@@ -15,7 +15,7 @@ template <typename Entry, typename Holds>
 const PodView* owner_of(const NodeView& view, const std::string& uid, const Entry& entry,
                         const std::set<const PodView*>& taken, const Holds& holds) {
   const auto found = std::ranges::find_if(view.pods, [&](const PodView& pod) {
-    if (!pod.counts() || !pod.listed || taken.contains(&pod)) return false;
+    if (!pod.is_active() || !pod.listed || taken.contains(&pod)) return false;
     if (!pod.uid.empty()) return pod.uid == uid;
     return std::ranges::any_of(pod.containers, [&](const ContainerView& container) {
       return entry.contains(container.name) && holds(container, entry.at(container.name));
@@ -51,9 +51,9 @@ std::set<const PodView*> book_checkpoint(const NodeView& view, const MemoryCheck
 
 }  // namespace
 
-std::vector<GrantedDevice> checkpointed_devices(const NodeView& view,
-                                                const KubeletState& checkpoints) {
-  std::vector<GrantedDevice> held;
+std::vector<AllocatedDevice> checkpointed_devices(const NodeView& view,
+                                                  const KubeletState& checkpoints) {
+  std::vector<AllocatedDevice> held;
   if (!checkpoints.device_checkpoint) return held;
   std::set<const PodView*> seen;
   for (const auto& [uid, entry] : checkpoints.device_checkpoint->entries) {
@@ -78,9 +78,9 @@ qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoint
   const std::set<const PodView*> booked =
       checkpoints.memory_checkpoint ? book_checkpoint(view, *checkpoints.memory_checkpoint, state)
                                     : std::set<const PodView*>();
-  Grant unlisted{.pod = "(unlisted)", .role = Role::kInit};
+  Allocation unlisted{.pod = "(unlisted)", .role = Role::kInit};
   for (const PodView& pod : view.pods) {
-    if (!pod.counts() || !pod.listed) continue;
+    if (!pod.is_active() || !pod.listed) continue;
     unlisted.cpus |= pod.exclusive_cpus();
     // Entries with no owner are those of pods that have gone, unless a pod's UID is unknown.
     if (pod.uid.empty()) unlisted.cpus |= view.kubelet.unlisted_cpus;
@@ -91,27 +91,27 @@ qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoint
         continue;
       }
       if (!container.holds_anything()) continue;
-      Grant& grant = state.grants.emplace_back(
-          Grant{.pod = pod.full_name(), .container = container.name, .cpus = container.cpus});
-      if (!grant.cpus.empty()) grant.cpu_class = CpuClass::kDedicated;
-      grant.requests[std::string(kCpuResource)] = Quantity(container.cpus.size());
+      Allocation& allocation = state.allocations.emplace_back(
+          Allocation{.pod = pod.full_name(), .container = container.name, .cpus = container.cpus});
+      if (!allocation.cpus.empty()) allocation.cpu_class = CpuClass::kDedicated;
+      allocation.requests[std::string(kCpuResource)] = Quantity(container.cpus.size());
       unlisted.cpus -= container.cpus;
       for (const MemoryBlock& block : container.memory) {
-        grant.requests[block.type] = Quantity(block.bytes);
+        allocation.requests[block.type] = Quantity(block.bytes);
         if (!booked.contains(&pod) && pod.pod_level.memory.empty()) state.book(machine, block);
       }
       for (const DeviceView& device : container.devices)
-        grant.devices.push_back({.resource = device.resource, .id = device.id});
+        allocation.devices.push_back({.resource = device.resource, .id = device.id});
     }
     for (const MemoryBlock& block : pod.pod_level.memory) {
       if (!booked.contains(&pod)) state.book(machine, block);
     }
   }
-  state.grants.push_back(std::move(unlisted));
+  state.allocations.push_back(std::move(unlisted));
   if (checkpoints.device_checkpoint)
-    state.grants.push_back({.pod = "(init containers)",
-                            .role = Role::kInit,
-                            .devices = checkpointed_devices(view, checkpoints)});
+    state.allocations.push_back({.pod = "(init containers)",
+                                 .role = Role::kInit,
+                                 .devices = checkpointed_devices(view, checkpoints)});
   return state;
 }
 

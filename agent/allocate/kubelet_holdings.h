@@ -8,8 +8,8 @@
 namespace berth {
 
 // Of the pods that count. Unlike List, it has the devices that only an init container has had.
-std::vector<GrantedDevice> checkpointed_devices(const NodeView& view,
-                                                const KubeletState& checkpoints);
+std::vector<AllocatedDevice> checkpointed_devices(const NodeView& view,
+                                                  const KubeletState& checkpoints);
 
 // What the kubelet's managers will hold once they have released what finished pods had, as they do
 // before each admission.

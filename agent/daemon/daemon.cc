@@ -26,7 +26,7 @@ ReconcileSettings reconcile_settings(const Config& config) {
 }
 
 // While the kubelet is down its socket looks free, and we would end up polling ourselves.
-absl::Status keep_off_the_kubelet(const Config& config) {
+absl::Status check_sockets_are_not_the_kubelets(const Config& config) {
   const std::string ours = config.socket_path();
   std::vector<std::string> theirs = usual_kubelet_sockets(HostRoot(config.host_root));
   theirs.insert(theirs.end(), config.kubelet_socket.begin(), config.kubelet_socket.end());
@@ -44,7 +44,7 @@ absl::Status keep_off_the_kubelet(const Config& config) {
 CpuSet quiet_cpus(const NodeView& view) {
   CpuSet cpus = view.kubelet.unlisted_cpus;
   for (const PodView& pod : view.pods) {
-    if (pod.counts()) cpus |= pod.exclusive_cpus();
+    if (pod.is_active()) cpus |= pod.exclusive_cpus();
   }
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
     if (container.placed_by_berth) cpus |= container.decision->idle;
@@ -103,14 +103,14 @@ Daemon::Daemon(ConfigSource source, ConfigWatch watch, Config config)
       config_watch_(std::move(watch)),
       config_(std::make_shared<const Config>(std::move(config))),
       reconciler_(reconcile_settings(*config_)) {
-  for (Probe& probe : make_probes(*config_)) {
-    Reader& reader = readers_[probe.source];
-    reader.thread = std::make_unique<ProbeThread>(
-        std::move(probe), board_,
+  for (SourceReader& source_reader : make_readers(*config_)) {
+    Reader& reader = readers_[source_reader.source];
+    reader.thread = std::make_unique<ReaderThread>(
+        std::move(source_reader), views_,
         [this](Observation observation) { deliver(std::move(observation)); });
   }
   servers_ = std::make_unique<Servers>(
-      board_, HostRoot(config_->host_root),
+      views_, HostRoot(config_->host_root),
       [kubelet = readers_.at(Source::kKubelet).thread.get()] { kubelet->want(Clock::now()); },
       links());
 }
@@ -133,8 +133,8 @@ AgentLinks Daemon::links() {
               [this](const NodeState& node, const v1::ProfilesRequest& request) {
                 return check_profiles(node, request, *shared_config());
               },
-          .standing_profiles =
-              [this, verdicts = StandingVerdicts()](const NodeState& node) mutable {
+          .configured_profiles =
+              [this, verdicts = CachedProfileVerdicts()](const NodeState& node) mutable {
                 return verdicts.on(node, shared_config());
               },
           .rooms = [this](const NodeState& node) { return room_on(node, *shared_config()); },
@@ -151,12 +151,12 @@ Daemon::~Daemon() {
 absl::Status Daemon::open() {
   const std::string socket = config_->socket_path();
   RETURN_IF_ERROR(config_->check_for_agent());
-  RETURN_IF_ERROR(keep_off_the_kubelet(*config_));
+  RETURN_IF_ERROR(check_sockets_are_not_the_kubelets(*config_));
   // Read here, not on its thread: a wrong path should stop us, and hwloc sets the environment.
   const TimePoint now = Clock::now();
   const Observation hardware =
       readers_.at(Source::kHardware)
-          .thread->probe()
+          .thread->reader()
           .observe({.config = *config_, .view = *reconciler_.state(now).view}, now);
   RETURN_IF_ERROR(hardware.status);
   step(hardware);
@@ -257,14 +257,14 @@ void Daemon::publish() {
     log_event(event);
   }
   if (!enforcer_) return;
-  const auto bulletin = board_.latest();
-  enforcer_->offer(config_, bulletin->node);
-  device_plugin_->offer(config_, bulletin->node, now);
-  publisher_->offer(config_, bulletin->node);
+  const auto agent_state = views_.latest();
+  enforcer_->offer(config_, agent_state->node);
+  device_plugin_->offer(config_, agent_state->node, now);
+  publisher_->offer(config_, agent_state->node);
 }
 
 void Daemon::follow_view() {
-  const auto view = board_.latest()->node.view;
+  const auto view = views_.latest()->node.view;
   const bool changed = std::exchange(followed_revision_, view->revision) != view->revision;
   ask_sources(*view, changed);
   if (changed && view->kubelet.known)
@@ -278,7 +278,7 @@ void Daemon::ask_sources(const NodeView& view, bool changed) {
     if (!on_.contains(source)) continue;
     if (const auto due = reconciler_.confirmation_due(source)) reader.thread->want(*due);
     if (!changed) continue;
-    const std::size_t question = std::hash<std::string>()(reader.thread->probe().question(view));
+    const std::size_t question = std::hash<std::string>()(reader.thread->reader().question(view));
     if (std::exchange(reader.question, question) != question) reader.thread->want(Clock::now());
   }
   // So that the end of settling is seen in time, however long the poll interval.
@@ -291,8 +291,8 @@ void Daemon::apply_config() {
     log::warning(fmt::format("{}:{}: {}", source_.file, entry.line, entry.why));
   step(reconcile_settings(*config_));
   for (auto& [source, reader] : readers_) {
-    const Probe& probe = reader.thread->probe();
-    switch_source(source, probe.enabled(*config_), probe.pace(*config_).patience);
+    const SourceReader& polled = reader.thread->reader();
+    switch_source(source, polled.enabled(*config_), polled.timing(*config_).hung_after);
     reader.thread->configure(config_);
   }
   switch_source(Source::kPlacement, Enforcer::is_needed(*config_), 2min);
@@ -322,10 +322,10 @@ void Daemon::reload() {
   auto config = source_.load();
   std::vector<std::string_view> fixed;
   if (config.ok()) fixed = keep_fixed_settings(*config_, *config);
-  absl::Status status = config.ok() ? keep_off_the_kubelet(*config) : config.status();
+  absl::Status status = config.ok() ? check_sockets_are_not_the_kubelets(*config) : config.status();
   if (status.ok()) status = config->check_for_agent();
   if (status.ok())
-    status = device_plugin_->check_reload(*config, board_.latest()->node, Clock::now());
+    status = device_plugin_->check_reload(*config, views_.latest()->node, Clock::now());
   config_ok_ = status.ok();
   if (!status.ok()) {
     ++failed_reloads_;

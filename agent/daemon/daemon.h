@@ -9,7 +9,7 @@
 
 #include "agent/daemon/config_watch.h"
 #include "agent/daemon/own_affinity.h"
-#include "agent/daemon/probe_thread.h"
+#include "agent/daemon/reader_thread.h"
 #include "agent/placement/enforcer.h"
 #include "agent/plugins/device/device_plugin.h"
 #include "agent/publish/publisher.h"
@@ -40,7 +40,7 @@ class Daemon {
 
  private:
   struct Reader {
-    std::unique_ptr<ProbeThread> thread;
+    std::unique_ptr<ReaderThread> thread;
     std::size_t question = std::hash<std::string>()("");  // A hash of the last one.
   };
 
@@ -69,7 +69,7 @@ class Daemon {
   std::uint64_t failed_reloads_ = 0;
 
   Reconciler reconciler_;
-  Board board_;
+  ViewStore views_;
   std::uint64_t followed_revision_ = 0;
   OwnAffinity affinity_;
 

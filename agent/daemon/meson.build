@@ -1,11 +1,11 @@
 daemon_sources = files(
   'daemon.cc',
   'own_affinity.cc',
-  'probe_thread.cc',
-  'probes.cc',
   'read_once.cc',
+  'reader_thread.cc',
   'removal.cc',
   'schedule.cc',
+  'source_reader.cc',
 )
 daemon_uses = [placement, publish, serve]
 daemon = declare_dependency(

@@ -3,7 +3,7 @@
 #include <future>
 #include <thread>
 
-#include "agent/daemon/probe.h"
+#include "agent/daemon/source_reader.h"
 #include "providers/ledger/ledger.h"
 
 namespace berth {
@@ -20,20 +20,20 @@ Duration time_allowed(Source source, const Config& config) {
   }
 }
 
-Observation observe_in_time(const Probe& probe, const Config& config,
+Observation observe_in_time(const SourceReader& reader, const Config& config,
                             const std::shared_ptr<const NodeView>& view) {
   const TimePoint began = Clock::now();
   std::packaged_task<Observation()> task(
-      [=] { return probe.observe({.config = config, .view = *view}, began); });
+      [=] { return reader.observe({.config = config, .view = *view}, began); });
   std::future<Observation> result = task.get_future();
   std::thread reader(std::move(task));
-  const Duration limit = time_allowed(probe.source, config);
+  const Duration limit = time_allowed(reader.source, config);
   if (result.wait_for(limit) == std::future_status::ready) {
     reader.join();
     return result.get();
   }
   reader.detach();
-  return {.source = probe.source,
+  return {.source = reader.source,
           .began = began,
           .status = absl::DeadlineExceededError("no answer within " + format_duration(limit))};
 }
@@ -42,17 +42,17 @@ Observation observe_in_time(const Probe& probe, const Config& config,
 
 absl::StatusOr<OneShot> read_once(const Config& config, Source last) {
   Reconciler reconciler(
-      {.report = config.report_settings(), .max_staleness = 24h, .skip_holds = true});
-  for (const Probe& probe : make_probes(config)) {
-    if (probe.source > last || !probe.enabled(config)) continue;
+      {.report = config.report_settings(), .max_staleness = 24h, .report_at_once = true});
+  for (const SourceReader& reader : make_readers(config)) {
+    if (reader.source > last || !reader.enabled(config)) continue;
     const auto view = reconciler.state(Clock::now()).view;
-    Observation observation = observe_in_time(probe, config, view);
+    Observation observation = observe_in_time(reader, config, view);
     // The kubelet's rate limit is shared with all its clients, and refills in a tenth of a second.
     for (int tries = 1; tries < 4 && absl::IsResourceExhausted(observation.status); ++tries) {
       std::this_thread::sleep_for(tries * 200ms);
-      observation = observe_in_time(probe, config, view);
+      observation = observe_in_time(reader, config, view);
     }
-    if (probe.source == Source::kHardware && !observation.status.ok()) return observation.status;
+    if (reader.source == Source::kHardware && !observation.status.ok()) return observation.status;
     observation.valid_for = 24h;
     reconciler.step(observation, Clock::now());
   }

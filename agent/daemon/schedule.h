@@ -7,14 +7,14 @@
 namespace berth {
 
 // How often one source is read.
-struct Pace {
+struct PollTiming {
   Duration interval{};
   // However many reads are asked for, no more than three in a row come closer together than this.
   Duration spacing{};
   // After a failure, back off from a quarter of a second up, and not by the interval.
   bool retries_soon = false;
   // With no word from the source for this long, it is hung.
-  Duration patience{};
+  Duration hung_after{};
 };
 
 // When to read a source next. It has no clock and no thread.
@@ -23,14 +23,14 @@ class Schedule {
   // Short enough that, with a call's default deadline, a kubelet is found again within 3 s.
   static constexpr Duration kLongestBackoff = std::chrono::milliseconds(1800);
 
-  [[nodiscard]] TimePoint next(const Pace& pace) const;
+  [[nodiscard]] TimePoint next(const PollTiming& timing) const;
 
   // Asks for a read that begins at or after `time`. It does not cut a back-off short.
   void want(TimePoint time);
   // For when the cause of the failures is known to have gone.
-  void forgive();
+  void reset_backoff();
 
-  void began(const Pace& pace, TimePoint now);
+  void began(const PollTiming& timing, TimePoint now);
   // `jitter` is a random number from 0 to 1.
   void ended(bool ok, double jitter, TimePoint now);
 
@@ -38,7 +38,7 @@ class Schedule {
   std::optional<TimePoint> began_;
   TimePoint ended_;
   std::optional<TimePoint> wanted_;
-  TimePoint paid_until_;  // As if each read had been a full spacing after the last.
+  TimePoint budget_used_until_;  // As if each read had been a full spacing after the last.
   int failures_ = 0;
   double jitter_ = 0;
 };

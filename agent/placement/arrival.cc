@@ -59,7 +59,7 @@ KubeletGift find_gift(const RuntimeSpec& container, const NodeView& view, bool v
   KubeletGift gift;
   const PodView* pod =
       view_is_fresh ? find_listed(view, container.namespace_name, container.pod_name) : nullptr;
-  if (pod != nullptr && !pod->carried)
+  if (pod != nullptr && !pod->unconfirmed)
     gift.staying = staying_containers(view, container.namespace_name, container.pod_name);
   // Without a checkpoint, an init container is placed as if it had no devices.
   gift.known = gift.staying || checkpoint;

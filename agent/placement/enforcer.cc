@@ -179,8 +179,8 @@ absl::StatusOr<v1::ReleaseResponse> Enforcer::release_all() {
     return undo_ledger(in.node, *in.config);
   }
   for (const Placement& placed : *placements) {
-    for (const std::string& resource : placed.grant.plugins) {
-      if (links_.plugins != nullptr) links_.plugins->remove_pod(resource, placed.grant.pod);
+    for (const std::string& resource : placed.allocation.plugins) {
+      if (links_.plugins != nullptr) links_.plugins->remove_pod(resource, placed.allocation.pod);
     }
   }
   return undo_placements(*placements, in.node, *in.config);

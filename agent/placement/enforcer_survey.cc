@@ -21,7 +21,7 @@ Duration age_of(const RuntimeContainer& container) {
 
 bool awaits_a_start(const NodeView& view) {
   return std::ranges::any_of(view.pods, [](const PodView& pod) {
-    return pod.counts() && !std::ranges::all_of(pod.containers, &ContainerView::running);
+    return pod.is_active() && !std::ranges::all_of(pod.containers, &ContainerView::running);
   });
 }
 

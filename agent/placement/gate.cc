@@ -17,7 +17,7 @@ KubeletGate::Verdict KubeletGate::check(const Config& config) {
   const std::pair socket(*path, identify(*path).value_or(FileIdentity()));
 
   const std::lock_guard lock(mutex_);
-  if (std::exchange(socket_, socket) != socket) files_.meet(*path);
+  if (std::exchange(socket_, socket) != socket) files_.read_settings(*path);
   files_.refresh_checkpoints();
   // A kubelet whose checkpoint and config disagree does not start, so the checkpoint is what runs.
   const KubeletState& state = files_.state();

@@ -18,14 +18,14 @@ qrm::Decision decide_alone(const qrm::Engine& engine, const PodSpec& pod,
     qrm::State empty;
     return engine.plan(pod, empty);
   }
-  Grant grant = engine.fall_back(pod, pod.containers[0]);
-  grant.plugins = treatment.external;
-  grant.cpu_class = CpuClass::kDedicated;
-  grant.pool.clear();
+  Allocation allocation = engine.fall_back(pod, pod.containers[0]);
+  allocation.plugins = treatment.external;
+  allocation.cpu_class = CpuClass::kDedicated;
+  allocation.pool.clear();
   const auto cpus =
       std::min<std::uint64_t>(pod.containers[0].request(kCpuResource).rounded_up(), kMaxId);
-  grant.cpus = CpuSet::range(1, static_cast<int>(cpus));
-  return {.admitted = true, .grants = {std::move(grant)}};
+  allocation.cpus = CpuSet::range(1, static_cast<int>(cpus));
+  return {.admitted = true, .allocations = {std::move(allocation)}};
 }
 
 qrm::Treatment treatment_of(const qrm::Engine& engine, const PodSpec& pod) {
@@ -33,10 +33,10 @@ qrm::Treatment treatment_of(const qrm::Engine& engine, const PodSpec& pod) {
 }
 
 void book_on(const qrm::Machine& machine, const qrm::State& state, const ContainerSpec& container,
-             Grant& grant) {
+             Allocation& allocation) {
   for (const auto& [type, limit] : container.limits) {
     if (is_memory_resource(type))
-      state.find_memory(machine, grant.mems, type, limit.rounded_up(), grant.memory);
+      state.find_memory(machine, allocation.mems, type, limit.rounded_up(), allocation.memory);
   }
 }
 
@@ -48,8 +48,8 @@ std::string variable_part(std::string name) {
 
 }  // namespace
 
-std::optional<Grant> recover_grant(const qrm::Engine& engine, const qrm::State& state,
-                                   const Arrival& arrival) {
+std::optional<Allocation> recover_allocation(const qrm::Engine& engine, const qrm::State& state,
+                                             const Arrival& arrival) {
   const qrm::Machine& machine = engine.machine();
   const CpuSet free = machine.cpus - machine.reserved - state.held_cpus();
   // The runtime's own copy still has the pin if another writer has widened the cgroup.
@@ -60,47 +60,49 @@ std::optional<Grant> recover_grant(const qrm::Engine& engine, const qrm::State& 
   if (pin.cpus.empty() || !free.includes(pin.cpus)) return std::nullopt;
   const qrm::Treatment treatment = treatment_of(engine, arrival.pod);
   const qrm::Decision alone = decide_alone(engine, arrival.pod, treatment);
-  if (!alone.admitted || alone.grants[0].cpus.empty()) return std::nullopt;
-  Grant grant = alone.grants[0];
+  if (!alone.admitted || alone.allocations[0].cpus.empty()) return std::nullopt;
+  Allocation allocation = alone.allocations[0];
   const std::uint64_t wanted = arrival.container().request(kCpuResource).rounded_up();
   const auto has = static_cast<std::uint64_t>(pin.cpus.size());
   if (has != wanted && (has < wanted || !treatment.whole_nodes)) return std::nullopt;
 
-  grant.cpus = pin.cpus;
-  grant.idle =
-      grant.idle.empty() ? CpuSet() : (machine.topology->whole_cores(pin.cpus) - pin.cpus) & free;
-  grant.groups.clear();
-  grant.memory.clear();
+  allocation.cpus = pin.cpus;
+  allocation.idle = allocation.idle.empty()
+                        ? CpuSet()
+                        : (machine.topology->whole_cores(pin.cpus) - pin.cpus) & free;
+  allocation.groups.clear();
+  allocation.memory.clear();
   const bool narrowed = !pin.mems.includes(machine.ids_of(machine.cpu_nodes)) ||
                         pin.mems == arrival.runtime.stored.mems;
-  grant.mems = narrowed && arrival.container().memory_unknown.empty() ? pin.mems : NodeSet();
-  book_on(machine, state, arrival.container(), grant);
-  grant.explanation =
-      qrm::grant_phrase(machine, grant) + " (it was found there, and not in the ledger)";
-  return grant;
+  allocation.mems = narrowed && arrival.container().memory_unknown.empty() ? pin.mems : NodeSet();
+  book_on(machine, state, arrival.container(), allocation);
+  allocation.explanation =
+      qrm::allocation_phrase(machine, allocation) + " (it was found there, and not in the ledger)";
+  return allocation;
 }
 
-std::string nonconformity(const qrm::Engine& engine, const PodSpec& pod, const Grant& grant) {
+std::string nonconformity(const qrm::Engine& engine, const PodSpec& pod,
+                          const Allocation& allocation) {
   const qrm::Machine& machine = engine.machine();
-  if (grant.cpus.intersects(machine.reserved))
-    return "It holds " + name_cpus(grant.cpus & machine.reserved) + ", now reserved.";
+  if (allocation.cpus.intersects(machine.reserved))
+    return "It holds " + name_cpus(allocation.cpus & machine.reserved) + ", now reserved.";
   const qrm::Treatment treatment = treatment_of(engine, pod);
-  if (treatment.external != grant.plugins)
+  if (treatment.external != allocation.plugins)
     return "Its rule now names other external policies than those that placed it.";
   if (!treatment.external.empty()) return "";
   const qrm::Decision alone = decide_alone(engine, pod, treatment);
   if (!alone.admitted) return "The policy would now refuse it. " + alone.explanation;
-  const Grant& wanted = alone.grants[0];
-  const auto describe = [](const Grant& one) {
+  const Allocation& wanted = alone.allocations[0];
+  const auto describe = [](const Allocation& one) {
     if (!one.cpus.empty()) return count_of(one.cpus.size(), "CPU") + " of its own";
     return one.pool.empty() ? std::string("the shared pool") : "pool " + one.pool;
   };
-  const bool whole =
-      treatment.whole_nodes && !grant.cpus.empty() &&
-      machine.cpus_of(machine.nodes_of(grant.cpus)) - machine.reserved == grant.held_cpus();
-  if (!whole && describe(wanted) != describe(grant))
-    return fmt::format("It has {}, and would now get {}.", describe(grant), describe(wanted));
-  const qrm::Mask nodes = machine.nodes_of(grant.cpus);
+  const bool whole = treatment.whole_nodes && !allocation.cpus.empty() &&
+                     machine.cpus_of(machine.nodes_of(allocation.cpus)) - machine.reserved ==
+                         allocation.held_cpus();
+  if (!whole && describe(wanted) != describe(allocation))
+    return fmt::format("It has {}, and would now get {}.", describe(allocation), describe(wanted));
+  const qrm::Mask nodes = machine.nodes_of(allocation.cpus);
   const bool too_wide = treatment.align == qrm::Align::kSocket
                             ? machine.count_sockets(nodes) > 1
                             : treatment.align != qrm::Align::kNone && qrm::count(nodes) > 1;
@@ -111,7 +113,7 @@ std::string nonconformity(const qrm::Engine& engine, const PodSpec& pod, const G
 }
 
 CpuSet choose_fixed_cpus(const qrm::Machine& machine, const qrm::State& state, const CpuSet& pool,
-                         const ContainerSpec& container, const Grant& grant) {
+                         const ContainerSpec& container, const Allocation& allocation) {
   NodeSet beside;
   std::uint64_t wanted = std::max<std::uint64_t>(1, container.request(kCpuResource).rounded_up());
   for (const auto& [resource, ids] : container.given_devices) {
@@ -121,7 +123,7 @@ CpuSet choose_fixed_cpus(const qrm::Machine& machine, const qrm::State& state, c
   }
   if (container.limits.contains(kCpuResource))
     wanted = std::max<std::uint64_t>(1, container.limits.find(kCpuResource)->second.rounded_up());
-  for (const GrantedDevice& device : grant.devices) beside |= device.nodes;
+  for (const AllocatedDevice& device : allocation.devices) beside |= device.nodes;
   const qrm::Mask near = machine.mask_of(machine.topology->home_nodes(beside));
 
   const CpuSet unheld = machine.cpus - state.held_cpus();
@@ -132,7 +134,7 @@ CpuSet choose_fixed_cpus(const qrm::Machine& machine, const qrm::State& state, c
   // One without devices, such as a GPU's exporter, joins others of its kind. A worker gets its own.
   std::ranges::sort(cores, {}, [&](const qrm::Machine::Core* core) {
     return std::tuple(near != 0 && !qrm::has(near, core->node), !core->cpus.intersects(pool),
-                      core->cpus.intersects(lost_anyway) != grant.devices.empty(),
+                      core->cpus.intersects(lost_anyway) != allocation.devices.empty(),
                       -core->cpus.first());
   });
   CpuSet cpus;
@@ -143,12 +145,12 @@ CpuSet choose_fixed_cpus(const qrm::Machine& machine, const qrm::State& state, c
   return cpus.empty() ? pool : cpus;
 }
 
-Labels environment_of(const qrm::Machine& machine, const Grant& grant) {
-  Labels variables = grant.environment;
-  if (grant.cpus.empty()) return variables;
-  variables["BERTH_CPUS"] = grant.cpus.str();
-  if (!grant.mems.empty()) variables["BERTH_MEMS"] = grant.mems.str();
-  for (const auto& [name, cpus] : grant.groups)
+Labels environment_of(const qrm::Machine& machine, const Allocation& allocation) {
+  Labels variables = allocation.environment;
+  if (allocation.cpus.empty()) return variables;
+  variables["BERTH_CPUS"] = allocation.cpus.str();
+  if (!allocation.mems.empty()) variables["BERTH_MEMS"] = allocation.mems.str();
+  for (const auto& [name, cpus] : allocation.groups)
     variables["BERTH_GROUP_" + variable_part(name) + "_CPUS"] = cpus.str();
   const auto append = [&](const std::string& name, char separator, const std::string& item) {
     // The kernel refuses to run a program with a variable of 128 KiB.
@@ -157,9 +159,9 @@ Labels environment_of(const qrm::Machine& machine, const Grant& grant) {
     if (value.size() < kLongest)
       value += (value.empty() ? "" : std::string(1, separator)) + printable(item);
   };
-  for (const GrantedDevice& device : grant.devices) {
-    const CpuSet own =
-        grant.groups.contains(device.group) ? grant.groups.at(device.group) : grant.cpus;
+  for (const AllocatedDevice& device : allocation.devices) {
+    const CpuSet own = allocation.groups.contains(device.group) ? allocation.groups.at(device.group)
+                                                                : allocation.cpus;
     append("BERTH_DEVICE_CPUS", ';',
            device.id + '=' +
                (own & machine.cpus_of(machine.mask_of(machine.topology->home_nodes(device.nodes))))

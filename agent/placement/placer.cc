@@ -31,7 +31,7 @@ TimePoint next_try(const qrm::Decision& decision, TimePoint now) {
 std::string notes_in(const qrm::Decision& decision) {
   const std::string& text = decision.explanation;
   const std::size_t end =
-      text.find(decision.grants[0].explanation) + decision.grants[0].explanation.size();
+      text.find(decision.allocations[0].explanation) + decision.allocations[0].explanation.size();
   return text.size() > end + 1 ? text.substr(end, text.size() - end - 1) : "";
 }
 
@@ -41,10 +41,11 @@ Placer::Placer(Settings settings, const std::vector<Placement>& ledger)
     : settings_(std::move(settings)) {
   const qrm::Machine& machine = settings_.engine->machine();
   for (const Placement& placed : ledger) {
-    const Key key(placed.grant.pod, placed.grant.container);
-    if (entries_.contains(key) || placed.grant.held_cpus().intersects(state_.held_cpus())) continue;
+    const Key key(placed.allocation.pod, placed.allocation.container);
+    if (entries_.contains(key) || placed.allocation.held_cpus().intersects(state_.held_cpus()))
+      continue;
     entries_[key] = {.placed = placed, .may_use = placed.fixed_cpus, .ask_again = {}};
-    state_.adopt(machine, placed.grant);
+    state_.adopt(machine, placed.allocation);
   }
   configure(settings_);
 }
@@ -58,13 +59,14 @@ void Placer::configure(Settings settings) {
   const CpuSet& online = engine.machine().topology->online;
   release(
       [&](const Entry& entry) {
-        return !entry.placed.grant.cpus.empty() && !entry.placed.grant.cpus.intersects(online);
+        return !entry.placed.allocation.cpus.empty() &&
+               !entry.placed.allocation.cpus.intersects(online);
       },
       nullptr);
   for (auto& [key, entry] : entries_) {
     entry.ask_again = {};
     if (rules_changed && entry.pod)
-      entry.nonconformity = nonconformity(engine, *entry.pod, entry.placed.grant);
+      entry.nonconformity = nonconformity(engine, *entry.pod, entry.placed.allocation);
   }
   changed();
 }
@@ -95,7 +97,7 @@ void Placer::changed() {
   for (const auto& [key, entry] : entries_) {
     if (is_frozen(entry))
       withheld |= (entry.placed.fixed_cpus | (entry.alive() ? entry.may_use : CpuSet())) -
-                  entry.placed.grant.cpus;
+                  entry.placed.allocation.cpus;
   }
   state_.withheld = withheld;
   pools_ = settings_.engine->pools(state_);
@@ -105,8 +107,9 @@ void Placer::release(const std::function<bool(const Entry&)>& matches, qrm::Plug
   const std::size_t released = std::erase_if(entries_, [&](const auto& item) {
     if (!matches(item.second)) return false;
     constexpr std::size_t kMostRemembered = 256;
-    if (const Grant& grant = item.second.placed.grant; !grant.cpus.empty() && grant.plugins.empty())
-      lately_released_.push_front(grant);
+    if (const Allocation& allocation = item.second.placed.allocation;
+        !allocation.cpus.empty() && allocation.plugins.empty())
+      lately_released_.push_front(allocation);
     if (lately_released_.size() > kMostRemembered) lately_released_.pop_back();
     qrm::Engine::release(item.first.first, state_, settings_.dry_run ? nullptr : plugins,
                          item.first.second);
@@ -121,7 +124,7 @@ void Placer::release(const std::function<bool(const Entry&)>& matches, qrm::Plug
 std::map<int, MemoryAmounts> Placer::unpromised_memory(const Moment& moment) const {
   std::map<int, MemoryAmounts> available = moment.available;
   for (const auto& [key, entry] : entries_) {
-    for (const MemoryBlock& block : entry.placed.grant.memory) {
+    for (const MemoryBlock& block : entry.placed.allocation.memory) {
       const std::uint64_t share = block.bytes / std::max(1, block.nodes.size());
       for (const int each : block.nodes) {
         const std::uint64_t untouched =
@@ -142,7 +145,8 @@ qrm::Decision Placer::decide(const PodSpec& pod, const Moment& moment) {
                                              : engine.admit(pod, state_, moment.plugins);
   state_.available.clear();
   if (decision.admitted) {
-    state_.grants.back().explanation = decision.grants[0].explanation += notes_in(decision);
+    state_.allocations.back().explanation = decision.allocations[0].explanation +=
+        notes_in(decision);
   } else if (const std::vector<std::string> names = blockers(); !names.empty()) {
     decision.explanation +=
         fmt::format(" {} cannot be given out while {} may use them.",
@@ -185,47 +189,48 @@ void Placer::settle(const Arrival& arrival, const qrm::Decision& decision, TimeP
     state_.adopt(engine.machine(), engine.fall_back(arrival.pod, arrival.container()));
   ++decisions_[decision.admitted ? "placed" : "fell_back"];
   Entry& entry = attach(arrival, now);
-  entry.placed.grant = state_.grants.back();
+  entry.placed.allocation = state_.allocations.back();
   entry.ask_again = next_try(decision, now);
   entry.placed.failure = decision.admitted ? "" : decision.explanation;
-  const auto had_narrowed = [&](const Grant& old) {
+  const auto had_narrowed = [&](const Allocation& old) {
     return old.pod == arrival.pod.uid && old.container == arrival.runtime.name &&
            old.mems == arrival.actual->mems;
   };
-  if (entry.placed.grant.mems.empty() && arrival.actual &&
+  if (entry.placed.allocation.mems.empty() && arrival.actual &&
       std::ranges::any_of(lately_released_, had_narrowed))
-    widen(entry.placed.grant);
+    widen(entry.placed.allocation);
   if (!arrival.gift.staying)
     entry.placed.caveat =
         "The kubelet did not say in time which devices it has, so it was placed by its checkpoint, "
         "or as if it had none.";
 }
 
-bool Placer::keeps_place(const Grant& grant, const Arrival& arrival) const {
+bool Placer::keeps_place(const Allocation& allocation, const Arrival& arrival) const {
   const ContainerSpec& container = arrival.container();
-  const auto is_given = [&](const GrantedDevice& device) {
+  const auto is_given = [&](const AllocatedDevice& device) {
     return container.given_devices.contains(device.resource) &&
            container.given_devices.at(device.resource).contains(device.id);
   };
-  const bool same_devices = grant.devices.size() == arrival.gift.devices.size() &&
-                            std::ranges::all_of(grant.devices, is_given);
+  const bool same_devices = allocation.devices.size() == arrival.gift.devices.size() &&
+                            std::ranges::all_of(allocation.devices, is_given);
   const auto same_request = [&](std::string_view resource) {
-    return (grant.requests.contains(resource) ? grant.requests.find(resource)->second
-                                              : Quantity()) == container.request(resource);
+    return (allocation.requests.contains(resource) ? allocation.requests.find(resource)->second
+                                                   : Quantity()) == container.request(resource);
   };
-  return !grant.cpus.empty() && settings_.engine->machine().topology->online.includes(grant.cpus) &&
+  return !allocation.cpus.empty() &&
+         settings_.engine->machine().topology->online.includes(allocation.cpus) &&
          same_request(kCpuResource) && same_request(kMemoryResource) &&
          (same_devices || !arrival.gift.staying);
 }
 
 // Gives a container what it had before its sandbox stopped, if nobody has taken that since.
 bool Placer::take_back(const Arrival& arrival, const Moment& moment) {
-  const auto grant = std::ranges::find_if(lately_released_, [&](const Grant& one) {
+  const auto allocation = std::ranges::find_if(lately_released_, [&](const Allocation& one) {
     return one.pod == arrival.pod.uid && one.container == arrival.runtime.name;
   });
   const qrm::Machine& machine = settings_.engine->machine();
-  if (grant == lately_released_.end() || !keeps_place(*grant, arrival) ||
-      !state_.grantable_cpus(machine).includes(grant->held_cpus()))
+  if (allocation == lately_released_.end() || !keeps_place(*allocation, arrival) ||
+      !state_.grantable_cpus(machine).includes(allocation->held_cpus()))
     return false;
   const auto has_room = [&](const MemoryBlock& block) {
     const qrm::Mask node = machine.mask_of(block.nodes);
@@ -233,11 +238,11 @@ bool Placer::take_back(const Arrival& arrival, const Moment& moment) {
            state_.free_memory(machine, qrm::lowest(node), block.type) >= block.bytes;
   };
   state_.available = unpromised_memory(moment);
-  const bool fits = std::ranges::all_of(grant->memory, has_room);
+  const bool fits = std::ranges::all_of(allocation->memory, has_room);
   state_.available.clear();
-  if (!fits || !nonconformity(*settings_.engine, arrival.pod, *grant).empty()) return false;
-  state_.adopt(machine, *grant);
-  entries_[{grant->pod, grant->container}].placed.grant = *grant;
+  if (!fits || !nonconformity(*settings_.engine, arrival.pod, *allocation).empty()) return false;
+  state_.adopt(machine, *allocation);
+  entries_[{allocation->pod, allocation->container}].placed.allocation = *allocation;
   return true;
 }
 
@@ -245,11 +250,11 @@ absl::StatusOr<Adjustment> Placer::create(const Arrival& arrival, const Moment& 
   const Key key(arrival.runtime.pod_uid, arrival.runtime.name);
   release(
       [&](const Entry& entry) {
-        const Grant& grant = entry.placed.grant;
-        if (grant.pod != key.first) return false;
-        if (grant.container == key.second) return !keeps_place(grant, arrival);
+        const Allocation& allocation = entry.placed.allocation;
+        if (allocation.pod != key.first) return false;
+        if (allocation.container == key.second) return !keeps_place(allocation, arrival);
         return !entry.alive() && arrival.gift.staying &&
-               !arrival.gift.staying->contains(grant.container);
+               !arrival.gift.staying->contains(allocation.container);
       },
       moment.plugins);
 
@@ -260,7 +265,7 @@ absl::StatusOr<Adjustment> Placer::create(const Arrival& arrival, const Moment& 
     settle(arrival, decision, moment.now);
   } else {
     ++decisions_["refused"];
-    refused_[key] = {.grant = {.pod = key.first, .container = key.second},
+    refused_[key] = {.allocation = {.pod = key.first, .container = key.second},
                      .namespace_name = arrival.runtime.namespace_name,
                      .pod_name = arrival.runtime.pod_name,
                      .sandbox_id = arrival.runtime.sandbox_id,
@@ -271,18 +276,18 @@ absl::StatusOr<Adjustment> Placer::create(const Arrival& arrival, const Moment& 
   const qrm::Machine& machine = settings_.engine->machine();
   entry.may_use = {};
   changed();
-  if (is_frozen(entry) && entry.placed.grant.cpus.empty()) {
+  if (is_frozen(entry) && entry.placed.allocation.cpus.empty()) {
     entry.placed.fixed_cpus = choose_fixed_cpus(machine, state_, wanted(entry).cpus,
-                                                arrival.container(), entry.placed.grant);
+                                                arrival.container(), entry.placed.allocation);
     changed();
   }
   Adjustment adjustment{.pin = wanted(entry),
-                        .environment = environment_of(machine, entry.placed.grant)};
+                        .environment = environment_of(machine, entry.placed.allocation)};
   entry.may_use = adjustment.pin.cpus;
   // Each update delays this container's start, so only those that it needs go with the reply.
   for (auto& [other_key, other] : entries_) {
     if (&other == &entry || !other.alive() || !other.pod || is_frozen(other) ||
-        !other.may_use.intersects(entry.placed.grant.held_cpus()))
+        !other.may_use.intersects(entry.placed.allocation.held_cpus()))
       continue;
     other.may_use = wanted(other).cpus;
     other.retry.superseded();
@@ -301,22 +306,22 @@ bool Placer::recognise(const Arrival& arrival, TimePoint now) {
     // What NRI has told since this listing began is newer.
     if (known->second.since > now) return true;
     if (known->second.placed.container_id == runtime.id ||
-        keeps_place(known->second.placed.grant, arrival)) {
+        keeps_place(known->second.placed.allocation, arrival)) {
       Entry& entry = attach(arrival, now);
-      entry.nonconformity = nonconformity(engine, arrival.pod, entry.placed.grant);
+      entry.nonconformity = nonconformity(engine, arrival.pod, entry.placed.allocation);
       changed();
       return true;
     }
     release([&](const Entry& entry) { return &entry == &known->second; }, nullptr);
   }
-  if (auto grant = recover_grant(engine, state_, arrival)) {
-    state_.adopt(engine.machine(), *grant);
-    attach(arrival, now).placed.grant = *std::move(grant);
+  if (auto allocation = recover_allocation(engine, state_, arrival)) {
+    state_.adopt(engine.machine(), *allocation);
+    attach(arrival, now).placed.allocation = *std::move(allocation);
   } else if (arrival.hooked && !settings_.update_hooked) {
     state_.adopt(engine.machine(), engine.fall_back(arrival.pod, arrival.container()));
     Entry& entry = attach(arrival, now);
-    entry.placed.grant = state_.grants.back();
-    entry.placed.grant.explanation = "the CPUs that it started with";
+    entry.placed.allocation = state_.allocations.back();
+    entry.placed.allocation.explanation = "the CPUs that it started with";
     // Less than the whole pool: an earlier run has chosen them.
     if (!entry.may_use.includes(state_.grantable_cpus(engine.machine())))
       entry.placed.fixed_cpus = entry.may_use;
@@ -343,12 +348,12 @@ bool Placer::retry_one(const Moment& moment) {
     entry.ask_again = next_try(decision, moment.now);
     if (decision.admitted) {
       ++decisions_["placed"];
-      entry.placed.grant = decision.grants[0];
+      entry.placed.allocation = decision.allocations[0];
       entry.placed.failure.clear();
       entry.nonconformity.clear();
       changed();
     } else {
-      state_.adopt(settings_.engine->machine(), entry.placed.grant);
+      state_.adopt(settings_.engine->machine(), entry.placed.allocation);
     }
     return true;
   }

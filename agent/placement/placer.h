@@ -111,7 +111,7 @@ class Placer {
   [[nodiscard]] CpuSet blocked_by(const Entry& entry) const;
   [[nodiscard]] static bool has_ended(const Entry& entry, const RuntimePod* pod,
                                       const NodeView& view);
-  [[nodiscard]] bool keeps_place(const Grant& grant, const Arrival& arrival) const;
+  [[nodiscard]] bool keeps_place(const Allocation& allocation, const Arrival& arrival) const;
 
   [[nodiscard]] std::map<int, MemoryAmounts> unpromised_memory(const Moment& moment) const;
   bool take_back(const Arrival& arrival, const Moment& moment);
@@ -119,7 +119,7 @@ class Placer {
   void settle(const Arrival& arrival, const qrm::Decision& decision, TimePoint now);
   Entry& attach(const Arrival& arrival, TimePoint now);
   void release(const std::function<bool(const Entry&)>& matches, qrm::Plugins* plugins);
-  void widen(Grant& grant) const;
+  void widen(Allocation& allocation) const;
   void rebook(const Entry& entry);
   void changed();
 
@@ -127,8 +127,8 @@ class Placer {
   qrm::State state_;
   qrm::Pools pools_;
   std::map<Key, Entry> entries_;
-  std::map<Key, Placement> refused_;   // Containers that were failed, and whose pod is still there.
-  std::deque<Grant> lately_released_;  // For pods whose sandbox is made anew.
+  std::map<Key, Placement> refused_;  // Containers that were failed, and whose pod is still there.
+  std::deque<Allocation> lately_released_;  // For pods whose sandbox is made anew.
   std::map<std::string, std::uint64_t> decisions_ = {
       {"placed", 0}, {"fell_back", 0}, {"refused", 0}};
   std::uint64_t version_ = 0;

@@ -49,48 +49,49 @@ void Placer::resize(const RuntimeSpec& container) {
   if (container.shares == 0 || request == spec.request(kCpuResource)) return;
   spec.requests[std::string(kCpuResource)] = request;
   // A pool follows its members' requests. CPUs of its own stay as they are until it restarts.
-  if (placed.grant.cpus.empty()) placed.grant.requests[std::string(kCpuResource)] = request;
-  entry->nonconformity = nonconformity(*settings_.engine, *entry->pod, placed.grant);
+  if (placed.allocation.cpus.empty())
+    placed.allocation.requests[std::string(kCpuResource)] = request;
+  entry->nonconformity = nonconformity(*settings_.engine, *entry->pod, placed.allocation);
   rebook(*entry);
 }
 
 void Placer::take_memory_limit(const Target& target, std::uint64_t limit) {
   Entry* entry = find(target.key, target.container_id);
   if (entry == nullptr || !entry->pod) return;
-  Grant& grant = entry->placed.grant;
-  Quantity& known = grant.requests[std::string(kMemoryResource)];
+  Allocation& allocation = entry->placed.allocation;
+  Quantity& known = allocation.requests[std::string(kMemoryResource)];
   if (limit <= known.rounded_up()) return;
   const qrm::Machine& machine = settings_.engine->machine();
   std::uint64_t booked = 0;
-  for (const MemoryBlock& block : grant.memory)
+  for (const MemoryBlock& block : allocation.memory)
     booked += block.type == kMemoryResource ? block.bytes : 0;
   const std::uint64_t missing =
-      state_.find_memory(machine, grant.mems, std::string(kMemoryResource),
-                         limit - std::min(limit, booked), grant.memory);
+      state_.find_memory(machine, allocation.mems, std::string(kMemoryResource),
+                         limit - std::min(limit, booked), allocation.memory);
   entry->pod->containers[0].limits[std::string(kMemoryResource)] = known = Quantity(limit);
   if (missing > 0 && is_frozen(*entry)) {
-    entry->nonconformity = "Its memory limit has grown beyond what " + name_nodes(grant.mems) +
+    entry->nonconformity = "Its memory limit has grown beyond what " + name_nodes(allocation.mems) +
                            " can give, and it cannot be updated.";
   } else if (missing > 0) {
-    widen(grant);
-    grant.explanation += "; its memory nodes were widened when its limit grew";
+    widen(allocation);
+    allocation.explanation += "; its memory nodes were widened when its limit grew";
   }
   rebook(*entry);
 }
 
 // An empty set would leave the cgroup's as it is.
-void Placer::widen(Grant& grant) const {
+void Placer::widen(Allocation& allocation) const {
   const qrm::Machine& machine = settings_.engine->machine();
   for (const int node : qrm::Bits{machine.cpu_nodes}) {
     if (machine.allocatable(node, std::string(kMemoryResource)) > 0)
-      grant.mems.insert(machine.nodes[node].id);
+      allocation.mems.insert(machine.nodes[node].id);
   }
 }
 
 void Placer::rebook(const Entry& entry) {
-  const Grant& grant = entry.placed.grant;
-  qrm::Engine::release(grant.pod, state_, nullptr, grant.container);
-  state_.adopt(settings_.engine->machine(), grant);
+  const Allocation& allocation = entry.placed.allocation;
+  qrm::Engine::release(allocation.pod, state_, nullptr, allocation.container);
+  state_.adopt(settings_.engine->machine(), allocation);
   changed();
 }
 
@@ -112,7 +113,7 @@ void Placer::release_gone(const RuntimeReading& listing, TimePoint began, const 
   release(
       [&](const Entry& entry) {
         if (entry.since >= began) return false;
-        return has_ended(entry, listed(entry.placed.grant.pod), view) &&
+        return has_ended(entry, listed(entry.placed.allocation.pod), view) &&
                !has_cgroup(entry.placed.cgroup);
       },
       plugins);
@@ -122,7 +123,7 @@ bool Placer::has_ended(const Entry& entry, const RuntimePod* pod, const NodeView
   if (pod == nullptr) return true;
   const Placement& placed = entry.placed;
   const auto attempt =
-      std::ranges::find(pod->containers, placed.grant.container, &RuntimeContainer::name);
+      std::ranges::find(pod->containers, placed.allocation.container, &RuntimeContainer::name);
   const bool has_attempt = attempt != pod->containers.end();
   if (has_attempt && is_live(*pod, *attempt)) return false;
   if (!pod->ready) return true;
@@ -132,7 +133,7 @@ bool Placer::has_ended(const Entry& entry, const RuntimePod* pod, const NodeView
     return false;
   // One that has exited keeps its place for its next attempt, unless it is an init container.
   const auto staying = staying_containers(view, placed.namespace_name, placed.pod_name);
-  return staying && !staying->contains(placed.grant.container);
+  return staying && !staying->contains(placed.allocation.container);
 }
 
 void Placer::confirm_devices(const NodeView& view, TimePoint asked) {
@@ -142,8 +143,8 @@ void Placer::confirm_devices(const NodeView& view, TimePoint asked) {
     const KubeletGift gift = find_gift(
         {.name = key.second, .namespace_name = placed.namespace_name, .pod_name = placed.pod_name},
         view, true, std::nullopt);
-    if (!gift.staying ||
-        (gift.staying->contains(key.second) && gift.devices.size() != placed.grant.devices.size()))
+    if (!gift.staying || (gift.staying->contains(key.second) &&
+                          gift.devices.size() != placed.allocation.devices.size()))
       continue;
     placed.caveat.clear();
     ++version_;

@@ -10,14 +10,14 @@ namespace berth {
 
 Pin Placer::wanted(const Entry& entry) const {
   const qrm::Machine& machine = settings_.engine->machine();
-  const Grant& grant = entry.placed.grant;
-  Pin pin{.cpus = (is_frozen(entry) ? grant.cpus | entry.placed.fixed_cpus : grant.cpus) &
+  const Allocation& allocation = entry.placed.allocation;
+  Pin pin{.cpus = (is_frozen(entry) ? allocation.cpus | entry.placed.fixed_cpus : allocation.cpus) &
                   machine.topology->online};
-  if (settings_.manages_memory) pin.mems = grant.mems & machine.topology->node_ids();
-  if (!grant.cpus.empty() && entry.placed.lifted_quota > 0) pin.quota = kNoQuota;
+  if (settings_.manages_memory) pin.mems = allocation.mems & machine.topology->node_ids();
+  if (!allocation.cpus.empty() && entry.placed.lifted_quota > 0) pin.quota = kNoQuota;
   if (!pin.cpus.empty()) return pin;
   // Its pool may have gone with the policy that placed it.
-  const auto pool = pools_.find(grant.pool);
+  const auto pool = pools_.find(allocation.pool);
   pin.cpus = pool != pools_.end() ? pool->second : qrm::shared_pool(machine, state_, false);
   return pin;
 }
@@ -27,7 +27,8 @@ std::vector<Placer::Target> Placer::targets() const {
   for (const auto& [key, entry] : entries_) {
     if (entry.state == ContainerState::kRunning && entry.pod)
       running.push_back({key, entry.placed.container_id, entry.placed.cgroup,
-                         !entry.placed.grant.cpus.empty(), !entry.placed.grant.mems.empty()});
+                         !entry.placed.allocation.cpus.empty(),
+                         !entry.placed.allocation.mems.empty()});
   }
   // They go first: the others are many, and should not keep them waiting.
   std::ranges::stable_partition(running, &Target::dedicated);
@@ -70,7 +71,7 @@ TimePoint Placer::next_retry() const {
 // The CPUs that it may use without having been given them.
 CpuSet Placer::blocked_by(const Entry& entry) const {
   if (!is_frozen(entry) || !entry.alive()) return {};
-  return entry.may_use - entry.placed.fixed_cpus - entry.placed.grant.cpus -
+  return entry.may_use - entry.placed.fixed_cpus - entry.placed.allocation.cpus -
          settings_.engine->machine().reserved;
 }
 
@@ -103,7 +104,7 @@ PlacementReading Placer::reading() const {
     reading.troubles.push_back({.kind = kind,
                                 .namespace_name = placed.namespace_name,
                                 .pod = placed.pod_name,
-                                .container = placed.grant.container,
+                                .container = placed.allocation.container,
                                 .message = std::move(message),
                                 .remedy = remedy});
   };

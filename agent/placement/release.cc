@@ -19,9 +19,10 @@ Pin unpinned(const Placement& placed, const std::optional<Pin>& actual, const To
   for (const NumaNode& node : topology.nodes) {
     // The kernel refuses a cpuset that names a node without memory.
     const bool has_memory = node.memory.contains("memory") && node.memory.at("memory") > 0;
-    if (has_memory && manages_memory && !placed.grant.mems.empty()) pin.mems.insert(node.id);
+    if (has_memory && manages_memory && !placed.allocation.mems.empty()) pin.mems.insert(node.id);
   }
-  if (placed.lifted_quota > 0 && (actual ? actual->quota == kNoQuota : !placed.grant.cpus.empty()))
+  if (placed.lifted_quota > 0 &&
+      (actual ? actual->quota == kNoQuota : !placed.allocation.cpus.empty()))
     pin.quota = placed.lifted_quota;
   return pin;
 }

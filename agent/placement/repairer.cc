@@ -44,8 +44,8 @@ std::vector<absl::Status> Repairer::run(const NodeState& node, const CgroupTree&
   std::map<std::string, Retry> retries;
   for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
     const bool drifted = has_drifted(view, pod, container);
-    if (!container.running() || !container.pinned() || container.placed_by_berth || pod.carried ||
-        (!drifted && !retries_.contains(container.id)))
+    if (!container.running() || !container.pinned() || container.placed_by_berth ||
+        pod.unconfirmed || (!drifted && !retries_.contains(container.id)))
       return;
     const auto report = [&](std::string_view kind, std::string message, const char* remedy) {
       if (!message.empty())

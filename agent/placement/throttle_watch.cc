@@ -30,14 +30,14 @@ std::vector<Trouble> ThrottleWatch::check(const std::vector<Placement>& placemen
   };
   std::vector<Trouble> troubles;
   for (const Placement& placed : placements) {
-    if (placed.grant.cpus.empty() || placed.cgroup.empty()) continue;
+    if (placed.allocation.cpus.empty() || placed.cgroup.empty()) continue;
     const bool own = is_throttled(placed.cgroup);
     if (!is_throttled(parent_of(placed.cgroup)) && !own) continue;
     troubles.push_back(
         {.kind = "exclusive_throttled",
          .namespace_name = placed.namespace_name,
          .pod = placed.pod_name,
-         .container = placed.grant.container,
+         .container = placed.allocation.container,
          .message = own ? "It has CPUs of its own, and is throttled by its CPU limit."
                         : "It has CPUs of its own, and is throttled by its pod's CPU limit.",
          .remedy = "Set cpuCFSQuota: false in the kubelet's config, or leave the CPU limit out and "

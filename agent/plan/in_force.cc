@@ -15,7 +15,8 @@ qrm::State holdings(const NodeState& node, const qrm::Machine& machine) {
   if (!node.kubelet) return {};
   qrm::State state = kubelet_holdings(*node.view, node.kubelet->state, machine);
   if (!is_enforcing(node)) return state;
-  for (const Placement& placed : node.placement->placements) state.adopt(machine, placed.grant);
+  for (const Placement& placed : node.placement->placements)
+    state.adopt(machine, placed.allocation);
   state.withheld = node.placement->withheld;
   return state;
 }

@@ -69,7 +69,7 @@ void fill_unknown(const NodeView& view, KubeletModel& model) {
     assumed.push_back(fmt::format("--{}={}", name, *(settings.*member)));
   }
   if (!assumed.empty())
-    model.setting_doubts.push_back(
+    model.setting_caveats.push_back(
         fmt::format("The kubelet's settings could not all be read, so this assumes {}.",
                     fmt::join(assumed, " ")));
 }
@@ -86,7 +86,7 @@ absl::Status pick_reserved_cpus(const NodeView& view, KubeletSettings& settings)
   return absl::OkStatus();
 }
 
-void doubt_state(const NodeState& node, KubeletModel& model) {
+void add_state_caveats(const NodeState& node, KubeletModel& model) {
   const NodeView& view = *node.view;
   const KubeletState& state = node.kubelet->state;
   std::vector<std::string> missing;
@@ -95,14 +95,14 @@ void doubt_state(const NodeState& node, KubeletModel& model) {
   if (!state.memory_checkpoint && model.settings.memory_policy == "Static")
     missing.emplace_back("memory_manager_state");
   if (!missing.empty())
-    model.state_doubts.push_back(
+    model.state_caveats.push_back(
         fmt::format("Without the kubelet's {}, what init containers still hold is not seen.",
                     fmt::join(missing, " and ")));
   if (!view.allocatable)
-    model.state_doubts.emplace_back(
+    model.state_caveats.emplace_back(
         "The kubelet does not say what is allocatable, so free devices are not seen.");
   if (view.kubelet.settling || !node.ready)
-    model.state_doubts.emplace_back(
+    model.state_caveats.emplace_back(
         "The kubelet is restarting or not answering, so its list may be out of date.");
 }
 
@@ -155,10 +155,11 @@ absl::StatusOr<KubeletModel> model_kubelet(const NodeState& node, const Flags& f
       const absl::Status status = set_option(name, text, model.section);
       if (!status.ok() && flags.contains(flag))
         return with_context(status, fmt::format("--{}", flag));
-      if (!status.ok()) model.setting_doubts.push_back("The kubelet's " + message_of(status) + '.');
+      if (!status.ok())
+        model.setting_caveats.push_back("The kubelet's " + message_of(status) + '.');
     }
   }
-  doubt_state(node, model);
+  add_state_caveats(node, model);
   return model;
 }
 

@@ -16,8 +16,8 @@ struct KubeletModel {
   qrm::Section section;
   KubeletSettings settings;  // With the overrides, and no policy unknown.
   // Why it may be wrong: about how the kubelet decides, and about what is free.
-  std::vector<std::string> setting_doubts;
-  std::vector<std::string> state_doubts;
+  std::vector<std::string> setting_caveats;
+  std::vector<std::string> state_caveats;
 };
 
 // `flags` are the kubelet's own, and override its settings.

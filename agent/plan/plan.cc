@@ -57,22 +57,22 @@ absl::StatusOr<std::optional<qrm::Section>> asked_section(const NodeView& view,
   return section;
 }
 
-v1::ContainerPlan to_message(const Grant& grant) {
+v1::ContainerPlan to_message(const Allocation& allocation) {
   v1::ContainerPlan message;
-  message.set_name(grant.container);
-  message.set_class_(std::string(name_of(grant.cpu_class)));
-  message.set_pool(grant.pool);
-  message.set_cpus(grant.cpus.str());
-  message.set_idle_cpus(grant.idle.str());
-  message.mutable_memory_nodes()->Add(grant.mems.begin(), grant.mems.end());
-  for (const GrantedDevice& device : grant.devices) {
+  message.set_name(allocation.container);
+  message.set_class_(std::string(name_of(allocation.cpu_class)));
+  message.set_pool(allocation.pool);
+  message.set_cpus(allocation.cpus.str());
+  message.set_idle_cpus(allocation.idle.str());
+  message.mutable_memory_nodes()->Add(allocation.mems.begin(), allocation.mems.end());
+  for (const AllocatedDevice& device : allocation.devices) {
     v1::PlannedDevice& entry = *message.add_devices();
     entry.set_resource(device.resource);
     entry.set_id(device.id);
     entry.mutable_numa_nodes()->Add(device.nodes.begin(), device.nodes.end());
     entry.set_group(device.group);
   }
-  for (const auto& [name, cpus] : grant.groups) (*message.mutable_groups())[name] = cpus.str();
+  for (const auto& [name, cpus] : allocation.groups) (*message.mutable_groups())[name] = cpus.str();
   return message;
 }
 
@@ -86,7 +86,8 @@ v1::PodPlan to_message(const PodSpec& pod, const qrm::Verdict& verdict) {
   message.set_explanation(printable(decision.explanation));
   message.set_proven(decision.proven);
   message.set_certain(decision.certain);
-  for (const Grant& grant : decision.grants) *message.add_containers() = to_message(grant);
+  for (const Allocation& allocation : decision.allocations)
+    *message.add_containers() = to_message(allocation);
   for (const qrm::Fit& fit : verdict.largest_fits) {
     v1::Fit& entry = *message.add_largest_fits();
     entry.set_container(fit.container);
@@ -100,7 +101,7 @@ void add_note(const std::string& note, v1::PlanResponse& response) {
   if (std::ranges::count(response.notes(), note) == 0) response.add_notes(note);
 }
 
-void remark_on(const PodSpec& pod, const NodeView& view, v1::PlanResponse& response) {
+void add_pod_notes(const PodSpec& pod, const NodeView& view, v1::PlanResponse& response) {
   if (pod.has_pod_resources)
     add_note(
         "A pod with pod-level resources is taken to get no exclusive CPUs or memory, as by the "
@@ -114,7 +115,8 @@ void remark_on(const PodSpec& pod, const NodeView& view, v1::PlanResponse& respo
                response);
   }
   const auto is_it = [&](const PodView& other) {
-    return other.counts() && other.name == pod.name && other.namespace_name == pod.namespace_name;
+    return other.is_active() && other.name == pod.name &&
+           other.namespace_name == pod.namespace_name;
   };
   if (std::ranges::any_of(view.pods, is_it))
     add_note(fmt::format("{}/{} is on the node already, and is planned as one more.",
@@ -134,7 +136,7 @@ absl::Status admit_all(const NodeView& view, const v1::PlanRequest& request, qrm
     auto pod = to_spec(asked);
     RETURN_IF_ERROR(with_context(pod.status(), "pod " + excerpt(asked.name())));
     pod->uid = fmt::format("plan-{}", response.pods_size());
-    remark_on(*pod, view, response);
+    add_pod_notes(*pod, view, response);
     const bool uncertain_before = !response.pods().empty() && !response.pods().rbegin()->certain();
     v1::PodPlan& plan = *response.add_pods() = to_message(*pod, planner.admit(*pod));
     if (!uncertain_before) continue;
@@ -170,9 +172,9 @@ absl::StatusOr<v1::PlanResponse> make_plan(const NodeState& node, const v1::Plan
           ? section->policy +
                 (section->line > 0 ? fmt::format(" (the section at line {})", section->line) : "")
           : describe_kubelet(kubelet));
-  if (section) kubelet.setting_doubts.clear();
-  for (const std::string& doubt : kubelet.setting_doubts) add_note(doubt, response);
-  for (const std::string& doubt : kubelet.state_doubts) add_note(doubt, response);
+  if (section) kubelet.setting_caveats.clear();
+  for (const std::string& caveat : kubelet.setting_caveats) add_note(caveat, response);
+  for (const std::string& caveat : kubelet.state_caveats) add_note(caveat, response);
   response.set_approximate(!response.notes().empty());
   for (const std::string& objection : engine.policy().objections(engine.machine()))
     add_note(objection, response);
@@ -184,8 +186,8 @@ absl::StatusOr<v1::PlanResponse> make_plan(const NodeState& node, const v1::Plan
   qrm::Planner planner(engine, holdings(node, engine.machine()),
                        totals_of(view, kubelet.settings, inventory), plugins);
   RETURN_IF_ERROR(admit_all(view, request, planner, response));
-  if (section && std::ranges::any_of(planner.state().grants, [](const Grant& grant) {
-        return grant.pod.starts_with("plan-") && !grant.devices.empty();
+  if (section && std::ranges::any_of(planner.state().allocations, [](const Allocation& allocation) {
+        return allocation.pod.starts_with("plan-") && !allocation.devices.empty();
       }))
     add_note(
         "The devices are those that the policy would choose. On a live node the kubelet chooses "

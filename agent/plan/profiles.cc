@@ -18,9 +18,9 @@ namespace {
 constexpr Duration kLongestJudging = std::chrono::seconds(8);
 
 // Each GPU of the node as one whole device, with who has any part of it.
-class GpuCensus {
+class GpuAvailability {
  public:
-  GpuCensus(const NodeView& view, const KubeletState& kubelet) : view_(&view) {
+  GpuAvailability(const NodeView& view, const KubeletState& kubelet) : view_(&view) {
     for (const Device& device : view.topology->devices) {
       if (device.kind == DeviceKind::kGpu)
         gpus_[device.pci_address] = {.resource = std::string(qrm::kWholeGpu),
@@ -31,7 +31,7 @@ class GpuCensus {
     }
     // List leaves out what only an init container holds.
     std::set<std::pair<std::string, std::string>> held;
-    for (const GrantedDevice& device : checkpointed_devices(view, kubelet))
+    for (const AllocatedDevice& device : checkpointed_devices(view, kubelet))
       held.emplace(device.resource, device.id);
     for (const DeviceView& device : view.allocatable_devices) {
       const bool taken = !device.pci_address.empty() && held.contains({device.resource, device.id});
@@ -112,16 +112,18 @@ bool knows_links(const NodeState& node) {
 absl::StatusOr<std::vector<qrm::ProfileVerdict>> judge_profiles(
     const std::vector<Profile>& profiles, const NodeState& node, const Config& config) {
   ASSIGN_OR_RETURN(PolicyInForce policy, policy_in_force(node, config));
-  const GpuCensus census(*node.view, node.kubelet->state);
-  policy.inventory.devices = census.offers();
+  const GpuAvailability availability(*node.view, node.kubelet->state);
+  policy.inventory.devices = availability.offers();
   // A profile names no pod for a rule to match, and no amount of the host's memory.
   policy.section.rules.clear();
   policy.section.options.erase("memory_policy");
   ASSIGN_OR_RETURN(const qrm::Engine engine,
                    qrm::Engine::make(policy.section, node.view->topology, policy.inventory));
   const qrm::State state = holdings(node, engine.machine());
-  const qrm::GpuNode gpus{
-      .engine = engine, .state = state, .uses = census.uses(), .knows_links = knows_links(node)};
+  const qrm::GpuNode gpus{.engine = engine,
+                          .state = state,
+                          .uses = availability.uses(),
+                          .knows_links = knows_links(node)};
 
   const TimePoint deadline = Clock::now() + kLongestJudging;
   std::vector<qrm::ProfileVerdict> verdicts;
@@ -130,7 +132,7 @@ absl::StatusOr<std::vector<qrm::ProfileVerdict>> judge_profiles(
       return absl::DeadlineExceededError("the profiles take too long to judge; give fewer");
     auto verdict = qrm::judge_profile(profile, gpus);
     if (!verdict.ok()) return with_context(verdict.status(), excerpt(profile.name));
-    if (verdict->answer == qrm::CanRun::kNow) verdict->reason = census.caveat();
+    if (verdict->answer == qrm::CanRun::kNow) verdict->reason = availability.caveat();
     verdicts.push_back(*std::move(verdict));
   }
   return verdicts;
@@ -163,8 +165,8 @@ absl::StatusOr<v1::ProfilesResponse> check_profiles(const NodeState& node,
   return response;
 }
 
-v1::ProfilesResponse StandingVerdicts::on(const NodeState& node,
-                                          const std::shared_ptr<const Config>& config) {
+v1::ProfilesResponse CachedProfileVerdicts::on(const NodeState& node,
+                                               const std::shared_ptr<const Config>& config) {
   if (revision_ != node.view->revision || config_ != config) {
     revision_ = node.view->revision;
     config_ = config;

@@ -19,7 +19,7 @@ absl::StatusOr<v1::ProfilesResponse> check_profiles(const NodeState& node,
                                                     const Config& config);
 
 // The verdicts on the config's profiles, judged again only when the view or the config has changed.
-class StandingVerdicts {
+class CachedProfileVerdicts {
  public:
   // Empty if they cannot be judged.
   v1::ProfilesResponse on(const NodeState& node, const std::shared_ptr<const Config>& config);

@@ -22,7 +22,7 @@ std::optional<EventQueue::Entry> EventQueue::next(const NodeView& view, TimePoin
     if (finding.severity == Severity::kInfo) break;
     const auto pod = std::ranges::find_if(view.pods, [&](const PodView& one) {
       return one.name == finding.pod && one.namespace_name == finding.namespace_name &&
-             one.counts();
+             one.is_active();
     });
     if (pod == view.pods.end() || (runtime_tells_uids && pod->uid.empty())) continue;
     std::string key = fmt::format("{}/{}/{}/{}/{}", pod->full_name(), pod->uid, finding.container,
@@ -38,7 +38,7 @@ std::optional<EventQueue::Entry> EventQueue::next(const NodeView& view, TimePoin
 
 void EventQueue::told(const Entry& entry, TimePoint now) {
   told_[entry.key] = {.time = now, .pod = entry.pod->full_name()};
-  paid_until_ = std::max(paid_until_, now) + kSpacing;
+  budget_used_until_ = std::max(budget_used_until_, now) + kSpacing;
 }
 
 }  // namespace berth::publish

@@ -26,7 +26,9 @@ class EventQueue {
   // The worst open finding about a pod that has not been told, of those refused least often.
   // With `runtime_tells_uids`, a pod waits until it has told this one's.
   std::optional<Entry> next(const NodeView& view, TimePoint now, bool runtime_tells_uids = false);
-  [[nodiscard]] TimePoint allowed_from() const { return paid_until_ - (kBurst - 1) * kSpacing; }
+  [[nodiscard]] TimePoint allowed_from() const {
+    return budget_used_until_ - (kBurst - 1) * kSpacing;
+  }
   void told(const Entry& entry, TimePoint now);
   void refused(const Entry& entry) { ++refusals_[entry.key]; }
 
@@ -39,7 +41,7 @@ class EventQueue {
 
   std::map<std::string, Told> told_;  // These two are by key.
   std::map<std::string, int> refusals_;
-  TimePoint paid_until_;
+  TimePoint budget_used_until_;
 };
 
 }  // namespace berth::publish

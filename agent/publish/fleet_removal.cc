@@ -5,7 +5,7 @@
 #include <limits>
 #include <thread>
 
-#include "agent/publish/outlet.h"
+#include "agent/publish/publish_target.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -13,7 +13,7 @@ namespace berth::publish {
 namespace {
 
 // The number of nodes that have yet to finish; nothing while the controller has not counted them.
-absl::StatusOr<std::optional<int>> advance(const Target& target, ApiClient& api) {
+absl::StatusOr<std::optional<int>> advance(const ApiObject& target, ApiClient& api) {
   ASSIGN_OR_RETURN(const Json set, api.get(target));
   const std::string arguments = "/spec/template/spec/containers/0/args/";
   if (const std::string command = text_at(set, arguments + '0'); command != "uninstall") {
@@ -40,23 +40,23 @@ absl::StatusOr<std::optional<int>> advance(const Target& target, ApiClient& api)
 }  // namespace
 
 absl::Status uninstall_daemon_set(const std::string& name, const Config& config,
-                                  Duration patience) {
+                                  Duration hung_after) {
   const std::vector<std::string_view> parts = split(name, '/');
   if (parts.size() != 2 || parts[0].empty() || parts[1].empty())
     return absl::InvalidArgumentError(fmt::format("'{}' is not NAMESPACE/NAME", excerpt(name)));
-  const Target target{.group_version = "apps/v1",
-                      .resource = "daemonsets",
-                      .namespace_name = std::string(parts[0]),
-                      .name = std::string(parts[1])};
+  const ApiObject target{.group_version = "apps/v1",
+                         .resource = "daemonsets",
+                         .namespace_name = std::string(parts[0]),
+                         .name = std::string(parts[1])};
   ApiClient api;
   api.configure({.kubeconfig = config.kubeconfig, .api_server = config.api_server});
   int fewest = std::numeric_limits<int>::max();
-  for (TimePoint deadline = Clock::now() + patience;;) {
+  for (TimePoint deadline = Clock::now() + hung_after;;) {
     const auto left = advance(target, api);
     // A large fleet takes long, and is waited for while it gets on.
     if (left.ok() && left->value_or(fewest) < fewest) {
       fewest = **left;
-      deadline = Clock::now() + patience;
+      deadline = Clock::now() + hung_after;
     }
     if (left.ok() && left->has_value() && **left <= 0) return absl::OkStatus();
     if (absl::IsNotFound(left.status()) || absl::IsInvalidArgument(left.status()) ||
@@ -69,7 +69,7 @@ absl::Status uninstall_daemon_set(const std::string& name, const Config& config,
           "why",
           left->has_value() ? count_of(**left, "node") + (**left == 1 ? " has" : " have")
                             : "the nodes have",
-          format_duration(patience)));
+          format_duration(hung_after)));
     }
     std::this_thread::sleep_for(std::max<Duration>(std::chrono::seconds(1), api.retry_after()));
   }

@@ -1,14 +1,14 @@
 publish_sources = files(
-  'event_outlet.cc',
   'event_queue.cc',
+  'event_target.cc',
   'fleet_removal.cc',
   'kept_labels.cc',
-  'label_outlets.cc',
+  'label_targets.cc',
   'node_labels.cc',
-  'outlet.cc',
+  'publish_target.cc',
   'publisher.cc',
   'topology_content.cc',
-  'topology_outlet.cc',
+  'topology_target.cc',
 )
 publish_uses = [plan]
 publish = declare_dependency(

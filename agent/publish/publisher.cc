@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "agent/publish/kept_labels.h"
-#include "agent/publish/outlet.h"
 #include "agent/publish/pacing.h"
+#include "agent/publish/publish_target.h"
 #include "base/os/log.h"
 #include "base/os/waiter.h"
 #include "base/status.h"
@@ -37,14 +37,14 @@ auto guarded(const Work& work) -> decltype(work()) {
   }
 }
 
-class Watch final : public Outlet {
+class Watch final : public PublishTarget {
  public:
-  Watch(Target (*target)(const Inputs&), std::function<void(Json)> seen)
-      : target_(target), seen_(std::move(seen)) {}
+  Watch(ApiObject (*api_object)(const Inputs&), std::function<void(Json)> seen)
+      : api_object_(api_object), seen_(std::move(seen)) {}
 
   absl::StatusOr<Progress> step(const Inputs& in, ApiClient& api, TimePoint now) override {
     const auto length = std::chrono::duration_cast<Duration>(30min * (1 + random_share()));
-    const absl::Status status = api.watch(target_(in), length, seen_);
+    const absl::Status status = api.watch(api_object_(in), length, seen_);
     // Proxies cut long watches short. That is no failure unless it happens at once.
     if (Clock::now() - now > 20s && !absl::IsDeadlineExceeded(status))
       return Progress{.next = Clock::now() + backoff(1, api.retry_after(), random_share())};
@@ -56,7 +56,7 @@ class Watch final : public Outlet {
   }
 
  private:
-  Target (*target_)(const Inputs&);
+  ApiObject (*api_object_)(const Inputs&);
   std::function<void(Json)> seen_;
 };
 
@@ -67,12 +67,12 @@ class ThreadedPublisher final : public Publisher {
         labels_changed_(std::move(labels_changed)),
         node_labels_(read_kept_labels(state_dir_)) {
     add_watch(
-        "node", [](const Config& config) { return config.watches_node(); }, node_target,
+        "node", [](const Config& config) { return config.watches_node(); }, node_api_object,
         &Inputs::node_object);
     add_watch(
-        "topology", [](const Config& config) { return config.publish_topology; }, topology_target,
-        &Inputs::topology_object);
-    for (const OutletKind& kind : all_outlets()) {
+        "topology", [](const Config& config) { return config.publish_topology; },
+        topology_api_object, &Inputs::topology_object);
+    for (const PublishTargetKind& kind : all_publish_targets()) {
       Job& job = jobs_.emplace_back();
       job.name = kind.name;
       job.enabled = kind.enabled;
@@ -113,7 +113,7 @@ class ThreadedPublisher final : public Publisher {
       if (job.name == kFeatureFile) wanted = inputs_.config->feature_file;
       if (std::exchange(job.destination, wanted) == wanted) continue;
       job.cancel.wake();
-      if (job.sighting != nullptr) inputs_.*job.sighting = nullptr;
+      if (job.watched != nullptr) inputs_.*job.watched = nullptr;
       if (!job.thread.joinable()) job.thread = std::thread([this, &job] { run(job); });
     }
     ++version_;
@@ -141,8 +141,8 @@ class ThreadedPublisher final : public Publisher {
   struct Job {
     std::string_view name;
     bool (*enabled)(const Config&) = nullptr;
-    std::function<std::unique_ptr<Outlet>()> make;
-    Sighting Inputs::* sighting = nullptr;  // Of a watch.
+    std::function<std::unique_ptr<PublishTarget>()> make;
+    WatchedObject Inputs::* watched = nullptr;  // Of a watch.
     std::string destination;  // Empty while it is off. When it changes, the job starts afresh.
     absl::Status status;
     std::uint64_t writes = 0;
@@ -151,24 +151,24 @@ class ThreadedPublisher final : public Publisher {
   };
 
   void add_watch(std::string_view name, bool (*enabled)(const Config&),
-                 Target (*target)(const Inputs&), Sighting Inputs::* sighting) {
+                 ApiObject (*api_object)(const Inputs&), WatchedObject Inputs::* watched) {
     Job& job = jobs_.emplace_back();
     job.name = name;
     job.enabled = enabled;
-    job.sighting = sighting;
-    job.make = [this, &job, target] {
-      return std::make_unique<Watch>(target,
+    job.watched = watched;
+    job.make = [this, &job, api_object] {
+      return std::make_unique<Watch>(api_object,
                                      [this, &job](Json object) { see(job, std::move(object)); });
     };
   }
 
   void see(Job& job, Json object) {
-    const bool is_node = job.sighting == &Inputs::node_object;
+    const bool is_node = job.watched == &Inputs::node_object;
     const bool absent = object.is_null();
     const Labels labels = labels_of(object);
     std::unique_lock lock(mutex_);
     if (job.cancel.is_woken()) return;  // It is of the old destination.
-    inputs_.*job.sighting = std::make_shared<const Json>(std::move(object));
+    inputs_.*job.watched = std::make_shared<const Json>(std::move(object));
     ++version_;
     changed_.notify_all();
     report(job, is_node && absent
@@ -185,7 +185,7 @@ class ThreadedPublisher final : public Publisher {
   static void report(Job& job, const absl::Status& status) {
     if (absl::IsCancelled(status)) return;
     const std::string what =
-        fmt::format("{} {}", job.sighting != nullptr ? "watching the" : "publishing", job.name);
+        fmt::format("{} {}", job.watched != nullptr ? "watching the" : "publishing", job.name);
     if (status.code() != job.status.code()) {
       if (status.ok())
         log::info(what + " works again");
@@ -200,53 +200,53 @@ class ThreadedPublisher final : public Publisher {
     std::unique_lock lock(mutex_);
     while (!stopping_) {
       changed_.wait(lock, [&] { return stopping_ || !job.destination.empty(); });
-      if (!stopping_) keep_up(job, lock);
+      if (!stopping_) keep_up_to_date(job, lock);
     }
   }
 
   // Until the job's destination changes. The lock is released for all that may block.
-  void keep_up(Job& job, std::unique_lock<std::mutex>& lock) {
+  void keep_up_to_date(Job& job, std::unique_lock<std::mutex>& lock) {
     job.cancel.wait_until({});
     job.status = absl::OkStatus();
     const auto is_over = [&] { return job.cancel.is_woken(); };
-    const std::unique_ptr<Outlet> outlet = job.make();
+    const std::unique_ptr<PublishTarget> target = job.make();
     ApiClient api(job.cancel.descriptor());
     api.configure(access_of(*inputs_.config));
     const std::shared_ptr<const Config> first_config = inputs_.config;
     for (int failures = 0; !is_over();) {
       const std::uint64_t version = version_;
       const auto progress =
-          unlocked(lock, [&](const Inputs& in) { return outlet->step(in, api, Clock::now()); });
+          unlocked(lock, [&](const Inputs& in) { return target->step(in, api, Clock::now()); });
       failures = progress.ok() ? 0 : failures + 1;
-      if (job.sighting == nullptr || !progress.ok()) report(job, progress.status());
+      if (job.watched == nullptr || !progress.ok()) report(job, progress.status());
       job.writes += progress.ok() && progress->wrote ? 1 : 0;
       // These two failures cost no request, so the job goes on as soon as their cause is gone.
-      const bool heeds_news =
-          job.sighting == nullptr && (progress.ok() || absl::IsAlreadyExists(progress.status()) ||
-                                      absl::IsFailedPrecondition(progress.status()));
+      const bool retries_on_change =
+          job.watched == nullptr && (progress.ok() || absl::IsAlreadyExists(progress.status()) ||
+                                     absl::IsFailedPrecondition(progress.status()));
       const TimePoint now = Clock::now();
       const TimePoint next = progress.ok()
                                  ? std::min(progress->next, now + 1h)
                                  : now + backoff(failures, api.retry_after(), random_share());
       changed_.wait_until(lock, next,
-                          [&] { return is_over() || (heeds_news && version_ != version); });
+                          [&] { return is_over() || (retries_on_change && version_ != version); });
     }
     // Reached by another way, it is most likely the same cluster.
     const bool only_access_changed = !job.destination.empty() && job.name != kFeatureFile &&
                                      first_config->node_name == inputs_.config->node_name;
     if (stopping_ || only_access_changed) return;
 
-    withdraw(job, *outlet, api, first_config, lock);
+    withdraw(job, *target, api, first_config, lock);
   }
 
   // Until it works or the job is switched on again: what is left would mislead for ever.
-  void withdraw(Job& job, Outlet& outlet, ApiClient& api,
+  void withdraw(Job& job, PublishTarget& target, ApiClient& api,
                 const std::shared_ptr<const Config>& config, std::unique_lock<std::mutex>& lock) {
     job.cancel.wait_until({});
     for (int failures = 1; !job.cancel.is_woken(); ++failures) {
       const absl::Status status = unlocked(lock, [&](Inputs in) {
         in.config = config;
-        return outlet.withdraw(in, api);
+        return target.withdraw(in, api);
       });
       if (status.ok()) return;
       if (failures == 1)
@@ -292,7 +292,7 @@ absl::Status withdraw_all(const Config& config, const NodeState& node) {
   ApiClient api;
   api.configure(access_of(config));
   std::vector<std::string> failures;
-  for (const OutletKind& kind : all_outlets()) {
+  for (const PublishTargetKind& kind : all_publish_targets()) {
     // One that is off now may have been on before a restart, if we have the right to it.
     const absl::Status status = guarded([&] { return kind.make()->withdraw(in, api); });
     const bool never_ours = absl::IsPermissionDenied(status) || absl::IsFailedPrecondition(status);

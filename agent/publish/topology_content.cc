@@ -128,7 +128,7 @@ absl::StatusOr<json> topology_content(const NodeState& node, const Config& confi
 
   std::vector<const PodView*> pods;
   for (const PodView& pod : view.pods) {
-    if (pod.listed && pod.counts() &&
+    if (pod.listed && pod.is_active() &&
         (config.fingerprint_method == "all" || has_exclusive_resources(pod)))
       pods.push_back(&pod);
   }

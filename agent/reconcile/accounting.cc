@@ -41,7 +41,7 @@ void add(std::optional<std::uint64_t>& amount, std::uint64_t more) {
 void count_cpus(const NodeView& view, Table& table) {
   CpuSet assigned = view.kubelet.unlisted_cpus;
   for (const PodView& pod : view.pods) {
-    if (pod.counts()) assigned |= pod.exclusive_cpus();
+    if (pod.is_active()) assigned |= pod.exclusive_cpus();
   }
   const auto count = [&](int node, const CpuSet& cpus) {
     NumaResource& row = table.at(node, kCpuResource);
@@ -63,7 +63,7 @@ void count_cpus(const NodeView& view, Table& table) {
 std::vector<const MemoryBlock*> assigned_blocks(const NodeView& view) {
   std::vector<const MemoryBlock*> blocks;
   for (const PodView& pod : view.pods) {
-    if (!pod.counts()) continue;
+    if (!pod.is_active()) continue;
     for (const MemoryBlock& block : pod.pod_level.memory) blocks.push_back(&block);
     for (const ContainerView& container : pod.containers) {
       for (const MemoryBlock& block : container.memory) {

@@ -36,7 +36,7 @@ struct Holding {
 std::vector<Holding> holdings_of(std::span<const PodView> pods) {
   std::vector<Holding> holdings;
   for (const PodView& pod : pods) {
-    if (!pod.counts()) continue;
+    if (!pod.is_active()) continue;
     holdings.push_back({&pod, "", describe(pod.pod_level.cpus, pod.pod_level.memory, {})});
     for (const ContainerView& container : pod.containers) {
       holdings.push_back(

@@ -66,7 +66,7 @@ std::optional<Alignment> alignment_of(const ContainerView& container, const Topo
 PodView to_view(const Pod& pod, const Topology& topology, const DeviceIndex& index) {
   PodView view{.namespace_name = pod.namespace_name,
                .name = pod.name,
-               .carried = pod.carried,
+               .unconfirmed = pod.unconfirmed,
                .pod_level = pod.pod_level,
                .wire = pod.wire};
   view.containers.reserve(pod.containers.size());
@@ -97,7 +97,7 @@ void add_unlisted_cpus(const CpuCheckpoint& checkpoint, NodeView& view) {
     for (const auto& [name, cpus] : entry) hidden |= cpus - listed;
     if (hidden.empty()) continue;
     PodView* pod = owner_of(uid, entry, view.pods);
-    if (pod != nullptr && !pod->counts()) continue;
+    if (pod != nullptr && !pod->is_active()) continue;
     if (pod != nullptr) pod->init_cpus = hidden;
     view.kubelet.unlisted_cpus |= hidden;
   }

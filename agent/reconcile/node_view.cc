@@ -20,7 +20,7 @@ std::string_view name_of(Alignment alignment) {
 }
 
 std::string_view state_name(const PodView& pod) {
-  if (pod.carried) return "unconfirmed";
+  if (pod.unconfirmed) return "unconfirmed";
   switch (pod.state) {
     case PodState::kRunning: return "running";
     case PodState::kFinished: return "finished";

@@ -63,8 +63,8 @@ enum class PodState : std::uint8_t { kUnknown, kRunning, kFinished };
 struct PodView {
   std::string namespace_name;
   std::string name;
-  bool listed = true;    // If not, only the runtime knows it.
-  bool carried = false;  // See Pod::carried.
+  bool listed = true;        // If not, only the runtime knows it.
+  bool unconfirmed = false;  // See Pod::carried.
   Holdings pod_level;
   CpuSet init_cpus;  // Still held for its init containers, and for no listed one.
   std::vector<ContainerView> containers;
@@ -79,7 +79,7 @@ struct PodView {
   Labels annotations;
 
   // Whether what the kubelet lists for it is really taken.
-  [[nodiscard]] bool counts() const { return state != PodState::kFinished; }
+  [[nodiscard]] bool is_active() const { return state != PodState::kFinished; }
   // All the CPUs that are kept from the shared pool for it.
   [[nodiscard]] CpuSet exclusive_cpus() const;
   [[nodiscard]] std::string full_name() const { return namespace_name + '/' + name; }
@@ -155,7 +155,7 @@ NodeSet nodes_of(const std::vector<MemoryBlock>& memory);
 template <typename Visit>
 void for_each_container(const NodeView& view, const Visit& visit) {
   for (const PodView& pod : view.pods) {
-    if (!pod.counts()) continue;
+    if (!pod.is_active()) continue;
     for (const ContainerView& container : pod.containers) visit(pod, container);
   }
 }

@@ -6,18 +6,18 @@ namespace berth {
 namespace {
 
 // As the kubelet lists them: one block of each type, over all its memory nodes.
-std::vector<MemoryBlock> blocks_of(const Grant& grant) {
+std::vector<MemoryBlock> blocks_of(const Allocation& allocation) {
   std::map<std::string, std::uint64_t> totals;
-  for (const MemoryBlock& block : grant.memory) totals[block.type] += block.bytes;
+  for (const MemoryBlock& block : allocation.memory) totals[block.type] += block.bytes;
   std::vector<MemoryBlock> blocks;
   blocks.reserve(totals.size());
   for (const auto& [type, bytes] : totals)
-    blocks.push_back({.type = type, .bytes = bytes, .nodes = grant.mems});
+    blocks.push_back({.type = type, .bytes = bytes, .nodes = allocation.mems});
   return blocks;
 }
 
 std::string explanation_of(const Placement& placed) {
-  std::string text = placed.grant.explanation + '.';
+  std::string text = placed.allocation.explanation + '.';
   if (!placed.fixed_cpus.empty())
     text += " Of that it has " + name_cpus(placed.fixed_cpus) + ", where it can stay.";
   if (placed.frozen) text += " A runtime hook may have given it a GPU.";
@@ -35,25 +35,27 @@ void join_placements(const PlacementReading& reading, NodeView& view) {
                       .pools = reading.pools,
                       .withheld = reading.withheld};
   for (const Placement& placed : reading.placements) {
-    const Grant& grant = placed.grant;
+    const Allocation& allocation = placed.allocation;
     const auto namesakes = std::ranges::equal_range(
         view.pods, PodName(placed.namespace_name, placed.pod_name), {}, name_of_pod<PodView>);
-    const auto pod = std::ranges::find_if(
-        namesakes, [&](const PodView& one) { return one.uid.empty() || one.uid == grant.pod; });
+    const auto pod = std::ranges::find_if(namesakes, [&](const PodView& one) {
+      return one.uid.empty() || one.uid == allocation.pod;
+    });
     if (pod == namesakes.end()) continue;
     const auto container =
-        std::ranges::find(pod->containers, grant.container, &ContainerView::name);
+        std::ranges::find(pod->containers, allocation.container, &ContainerView::name);
     if (container == pod->containers.end()) continue;
-    container->decision = {.cpu_class = grant.cpu_class,
-                           .pool = grant.pool,
-                           .cpus = grant.cpus,
-                           .idle = grant.idle,
-                           .mems = grant.mems,
+    container->decision = {.cpu_class = allocation.cpu_class,
+                           .pool = allocation.pool,
+                           .cpus = allocation.cpus,
+                           .idle = allocation.idle,
+                           .mems = allocation.mems,
                            .explanation = explanation_of(placed)};
-    if (reading.mode != Mode::kEnforce || grant.cpus.empty() || !container->cpus.empty()) continue;
+    if (reading.mode != Mode::kEnforce || allocation.cpus.empty() || !container->cpus.empty())
+      continue;
     container->placed_by_berth = true;
-    container->cpus = grant.cpus;
-    if (container->memory.empty()) container->memory = blocks_of(grant);
+    container->cpus = allocation.cpus;
+    if (container->memory.empty()) container->memory = blocks_of(allocation);
   }
 }
 

@@ -30,8 +30,8 @@ Finding to_finding(const Check& check, const Suspicion& suspicion) {
           .remedy = printable(suspicion.remedy)};
 }
 
-std::string hold_key(const Check& check, const Suspicion& suspicion) {
-  return fmt::format("{}\n{}\n{}\n{}\n{}", check.kind, check.hold.count(),
+std::string pending_key(const Check& check, const Suspicion& suspicion) {
+  return fmt::format("{}\n{}\n{}\n{}\n{}", check.kind, check.pending_for.count(),
                      suspicion.pod != nullptr ? suspicion.pod->full_name() : "",
                      suspicion.container != nullptr ? suspicion.container->name : "",
                      suspicion.cause);
@@ -44,15 +44,15 @@ Reconciler::Reconciler(ReconcileSettings settings) : settings_(std::move(setting
 }
 
 std::vector<SourceState> Reconciler::step(const Event& event, TimePoint now) {
-  std::vector<SourceState> news;
+  std::vector<SourceState> changed_sources;
   TimePoint since = now;
   if (const auto* observation = std::get_if<Observation>(&event)) {
-    observe(*observation, now, news);
+    observe(*observation, now, changed_sources);
     since = observation->began;
   } else if (const auto* on = std::get_if<SwitchedOn>(&event)) {
     sources_[on->source] = {.state = {.source = on->source, .error = "not read yet"},
                             .valid_for = on->valid_for,
-                            .heard = now};
+                            .last_answer = now};
   } else if (const auto* off = std::get_if<SwitchedOff>(&event)) {
     sources_.erase(off->source);
     replace_reading(off->source, {});
@@ -60,19 +60,20 @@ std::vector<SourceState> Reconciler::step(const Event& event, TimePoint now) {
     settings_ = *settings;
     outdated_ = true;
   }
-  expire(now, news);
-  const bool hold_ended = std::ranges::any_of(
-      holds_, [&](const auto& entry) { return !entry.second.over && has_lasted(entry.second); });
-  if (std::exchange(outdated_, false) || hold_ended) rebuild(since);
-  return news;
+  expire(now, changed_sources);
+  const bool became_firing = std::ranges::any_of(pending_, [&](const auto& entry) {
+    return !entry.second.firing && has_lasted(entry.second);
+  });
+  if (std::exchange(outdated_, false) || became_firing) rebuild(since);
+  return changed_sources;
 }
 
 void Reconciler::observe(const Observation& observation, TimePoint now,
-                         std::vector<SourceState>& news) {
+                         std::vector<SourceState>& changed_sources) {
   Tracked& source = sources_[observation.source];
   source.state.source = observation.source;
   source.valid_for = observation.valid_for;
-  source.heard = now;
+  source.last_answer = now;
   source.overdue = false;
   ++source.state.reads;
   source.state.failures += observation.status.ok() ? 0 : 1;
@@ -81,17 +82,17 @@ void Reconciler::observe(const Observation& observation, TimePoint now,
     replace_reading(observation.source, observation.readings);
   }
   if (observation.source == Source::kHardware) free_memory_ = observation.free_memory;
-  set_status(source, observation.status, news);
+  set_status(source, observation.status, changed_sources);
 }
 
 void Reconciler::set_status(Tracked& source, const absl::Status& status,
-                            std::vector<SourceState>& news) {
+                            std::vector<SourceState>& changed_sources) {
   const bool flipped = source.state.up != status.ok();
   source.state.up = status.ok();
   source.state.error = printable(message_of(status));
   if (status.ok()) source.reported.clear();
   if (status.ok() ? flipped : source.reported.insert(status.code()).second)
-    news.push_back(source.state);
+    changed_sources.push_back(source.state);
   // Whether the runtime is current decides what becomes of carried pods.
   outdated_ = outdated_ || (flipped && source.state.source == Source::kRuntime);
 }
@@ -109,13 +110,13 @@ void Reconciler::replace_reading(Source source, const Readings& from) {
   });
 }
 
-void Reconciler::expire(TimePoint now, std::vector<SourceState>& news) {
+void Reconciler::expire(TimePoint now, std::vector<SourceState>& changed_sources) {
   for (auto& [id, source] : sources_) {
-    if (!source.overdue && now > source.heard + source.valid_for) {
+    if (!source.overdue && now > source.last_answer + source.valid_for) {
       source.overdue = true;
       set_status(source,
                  absl::DeadlineExceededError("no answer for " + format_duration(source.valid_for)),
-                 news);
+                 changed_sources);
     }
     // An old topology is still the best that there is.
     if (!source.state.up && id != Source::kHardware && source.state.last_good &&
@@ -125,31 +126,32 @@ void Reconciler::expire(TimePoint now, std::vector<SourceState>& news) {
   }
 }
 
-bool Reconciler::has_confirmed(Source source, const Hold& hold) const {
-  const auto witness = sources_.find(source);
-  return witness != sources_.end() &&
-         witness->second.state.last_good >= hold.since + hold.check->hold;
+bool Reconciler::has_confirmed(Source source, const PendingFinding& finding) const {
+  const auto tracked = sources_.find(source);
+  return tracked != sources_.end() &&
+         tracked->second.state.last_good >= finding.since + finding.check->pending_for;
 }
 
 // Time alone proves nothing: every source must say the same in a reading made after the hold.
-bool Reconciler::has_lasted(const Hold& hold) const {
-  return std::ranges::all_of(hold.check->sources,
-                             [&](Source source) { return has_confirmed(source, hold); });
+bool Reconciler::has_lasted(const PendingFinding& finding) const {
+  return std::ranges::all_of(finding.check->sources,
+                             [&](Source source) { return has_confirmed(source, finding); });
 }
 
-Reconciler::Hold Reconciler::continue_hold(const std::string& key, const Check& check,
-                                           const Suspicion& suspicion, TimePoint since) const {
+Reconciler::PendingFinding Reconciler::continue_pending(const std::string& key, const Check& check,
+                                                        const Suspicion& suspicion,
+                                                        TimePoint since) const {
   const std::string uid = suspicion.pod != nullptr ? suspicion.pod->uid : "";
-  const auto running = holds_.find(key);
+  const auto running = pending_.find(key);
   // A pod recreated under its name starts afresh, but learning or losing a UID changes nothing.
-  if (running == holds_.end() ||
+  if (running == pending_.end() ||
       (!uid.empty() && !running->second.uid.empty() && uid != running->second.uid)) {
     return {.since = since, .check = &check, .uid = uid};
   }
-  Hold hold = running->second;
-  if (!uid.empty()) hold.uid = uid;
-  hold.over = hold.over || has_lasted(hold);
-  return hold;
+  PendingFinding finding = running->second;
+  if (!uid.empty()) finding.uid = uid;
+  finding.firing = finding.firing || has_lasted(finding);
+  return finding;
 }
 
 void Reconciler::remember_allocatable(const NodeView& view) {
@@ -164,12 +166,12 @@ void Reconciler::remember_allocatable(const NodeView& view) {
   once_allocatable_ = std::move(ids);
 }
 
-void Reconciler::judge(NodeView& view, TimePoint since) {
-  Evidence evidence{.view = view,
-                    .readings = readings_,
-                    .settings = settings_.report,
-                    .once_allocatable = once_allocatable_};
-  std::map<std::string, Hold> holds;
+void Reconciler::run_checks(NodeView& view, TimePoint since) {
+  CheckInput input{.view = view,
+                   .readings = readings_,
+                   .settings = settings_.report,
+                   .once_allocatable = once_allocatable_};
+  std::map<std::string, PendingFinding> pending;
   for (const Check& check : all_checks()) {
     const auto missing = std::ranges::find_if(check.sources, [&](Source source) {
       // A runtime that knows no pod is not the kubelet's, and finding nothing in it proves nothing.
@@ -177,25 +179,25 @@ void Reconciler::judge(NodeView& view, TimePoint since) {
     });
     // Where nothing is enforced or offered, nothing can go wrong with that.
     if (missing != check.sources.end() && *missing >= Source::kPlacement) continue;
-    evidence.kind = check.kind;
+    input.kind = check.kind;
     if (missing != check.sources.end()) {
       const UnknownCheck unknown{.kind = check.kind, .missing = *missing};
       if (std::ranges::count(view.unknown_checks, unknown) == 0)
         view.unknown_checks.push_back(unknown);
       continue;
     }
-    for (const Suspicion& suspicion : check.run(evidence)) {
-      if (check.hold > Duration::zero() && !settings_.skip_holds) {
-        const std::string key = hold_key(check, suspicion);
-        holds[key] = continue_hold(key, check, suspicion, since);
-        if (!holds[key].over) continue;
+    for (const Suspicion& suspicion : check.run(input)) {
+      if (check.pending_for > Duration::zero() && !settings_.report_at_once) {
+        const std::string key = pending_key(check, suspicion);
+        pending[key] = continue_pending(key, check, suspicion, since);
+        if (!pending[key].firing) continue;
       }
       Finding finding = to_finding(check, suspicion);
       if (!is_silenced(finding, settings_.report.silences))
         view.findings.push_back(std::move(finding));
     }
   }
-  holds_ = std::move(holds);
+  pending_ = std::move(pending);
   std::ranges::sort(view.findings);
 }
 
@@ -210,7 +212,7 @@ void Reconciler::rebuild(TimePoint since) {
   NodeView view = join(readings_, topology_, settings_.report,
                        runtime != sources_.end() && runtime->second.state.up);
   remember_allocatable(view);
-  judge(view, since);
+  run_checks(view, since);
   if (view_) {
     view.revision = view_->revision;
     if (view == *view_) return;
@@ -241,8 +243,8 @@ NodeState Reconciler::state(TimePoint now) const {
 TimePoint Reconciler::next_deadline(TimePoint now) const {
   TimePoint next = TimePoint::max();
   for (const auto& [id, source] : sources_) {
-    const TimePoint good = source.state.last_good.value_or(source.heard);
-    for (const TimePoint deadline : {source.heard + source.valid_for, good + source.valid_for,
+    const TimePoint good = source.state.last_good.value_or(source.last_answer);
+    for (const TimePoint deadline : {source.last_answer + source.valid_for, good + source.valid_for,
                                      good + settings_.max_staleness}) {
       if (deadline > now) next = std::min(next, deadline);
     }
@@ -252,17 +254,17 @@ TimePoint Reconciler::next_deadline(TimePoint now) const {
 
 std::optional<TimePoint> Reconciler::confirmation_due(Source source) const {
   std::optional<TimePoint> due;
-  for (const auto& [key, hold] : holds_) {
-    if (hold.over || std::ranges::count(hold.check->sources, source) == 0 ||
-        has_confirmed(source, hold))
+  for (const auto& [key, finding] : pending_) {
+    if (finding.firing || std::ranges::count(finding.check->sources, source) == 0 ||
+        has_confirmed(source, finding))
       continue;
-    due = std::min(due.value_or(TimePoint::max()), hold.since + hold.check->hold);
+    due = std::min(due.value_or(TimePoint::max()), finding.since + finding.check->pending_for);
   }
   return due;
 }
 
 NodeState reconcile_once(const Readings& readings, const ReportSettings& report, TimePoint now) {
-  Reconciler reconciler({.report = report, .skip_holds = true});
+  Reconciler reconciler({.report = report, .report_at_once = true});
   for_each_source([&](Source source, auto member) {
     if (readings.*member)
       reconciler.step(Observation{.source = source, .began = now, .readings = readings}, now);

@@ -36,8 +36,8 @@ struct SwitchedOff {
 
 struct ReconcileSettings {
   ReportSettings report;
-  Duration max_staleness{};  // How long a failing source's last reading is used.
-  bool skip_holds = false;   // For one-shot reads, which cannot wait to see what lasts.
+  Duration max_staleness{};     // How long a failing source's last reading is used.
+  bool report_at_once = false;  // For one-shot reads, which cannot wait to see what lasts.
 };
 
 struct Tick {};
@@ -63,34 +63,36 @@ class Reconciler {
   struct Tracked {
     SourceState state;
     Duration valid_for{};
-    TimePoint heard;
+    TimePoint last_answer;
     bool overdue = false;
     std::set<absl::StatusCode> reported;  // During this outage.
   };
-  struct Hold {
+  struct PendingFinding {
     TimePoint since;
     const Check* check = nullptr;
     std::string uid;  // Of the pod, once known.
-    bool over = false;
+    bool firing = false;
   };
 
-  void observe(const Observation& observation, TimePoint now, std::vector<SourceState>& news);
-  void set_status(Tracked& source, const absl::Status& status, std::vector<SourceState>& news);
+  void observe(const Observation& observation, TimePoint now,
+               std::vector<SourceState>& changed_sources);
+  void set_status(Tracked& source, const absl::Status& status,
+                  std::vector<SourceState>& changed_sources);
   void replace_reading(Source source, const Readings& from);
-  void expire(TimePoint now, std::vector<SourceState>& news);
-  [[nodiscard]] bool has_confirmed(Source source, const Hold& hold) const;
-  [[nodiscard]] bool has_lasted(const Hold& hold) const;
-  [[nodiscard]] Hold continue_hold(const std::string& key, const Check& check,
-                                   const Suspicion& suspicion, TimePoint since) const;
+  void expire(TimePoint now, std::vector<SourceState>& changed_sources);
+  [[nodiscard]] bool has_confirmed(Source source, const PendingFinding& finding) const;
+  [[nodiscard]] bool has_lasted(const PendingFinding& finding) const;
+  [[nodiscard]] PendingFinding continue_pending(const std::string& key, const Check& check,
+                                                const Suspicion& suspicion, TimePoint since) const;
   void remember_allocatable(const NodeView& view);
-  void judge(NodeView& view, TimePoint since);
+  void run_checks(NodeView& view, TimePoint since);
   void rebuild(TimePoint since);
 
   ReconcileSettings settings_;
   Readings readings_;
   BytesByNode free_memory_;
   std::map<Source, Tracked> sources_;
-  std::map<std::string, Hold> holds_;
+  std::map<std::string, PendingFinding> pending_;
   DeviceIds once_allocatable_;
   std::shared_ptr<const Topology> topology_;
   std::shared_ptr<const NodeView> view_;

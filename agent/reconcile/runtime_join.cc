@@ -95,7 +95,7 @@ void join_runtime(const Readings& readings, const ReportSettings& settings, bool
   // A runtime with no pods at all may not be the kubelet's.
   if (runtime_is_current && !latest.empty()) {
     std::erase_if(pods, [&](const PodView& pod) {
-      if (!pod.carried) return false;
+      if (!pod.unconfirmed) return false;
       const auto known = latest.find(name_of_pod(pod));
       return known == latest.end() || state_of(*known->second) == PodState::kFinished;
     });

@@ -22,7 +22,7 @@ struct AgentLinks {
   std::function<absl::StatusOr<v1::ProfilesResponse>(const NodeState&, const v1::ProfilesRequest&)>
       profiles;
   // Of the config's profiles. For the HTTP thread alone.
-  std::function<v1::ProfilesResponse(const NodeState&)> standing_profiles;
+  std::function<v1::ProfilesResponse(const NodeState&)> configured_profiles;
   std::function<Rooms(const NodeState&)> rooms;
   std::function<PlacementStats()> stats;
   std::function<PublishStats()> published;

@@ -11,10 +11,10 @@ using Response = grpc::health::v1::HealthCheckResponse;
 
 constexpr std::size_t kMaxWatchers = 256;
 
-Response health_of(const std::string& service, const Board& board) {
+Response health_of(const std::string& service, const ViewStore& views) {
   Response response;
   if (service == "v1.PodResourcesLister") {
-    response.set_status(board.latest()->node.view->kubelet.known ? Response::SERVING
+    response.set_status(views.latest()->node.view->kubelet.known ? Response::SERVING
                                                                  : Response::NOT_SERVING);
   } else {
     const bool known = service.empty() || service == "berth.v1.NodeService";
@@ -28,7 +28,7 @@ Response health_of(const std::string& service, const Board& board) {
 void HealthService::add(rpc::Methods& methods) {
   methods["/grpc.health.v1.Health/Check"] =
       rpc::method<Request>([this](const Request& request, const rpc::CallPtr& call) {
-        const Response response = health_of(request.service(), *board_);
+        const Response response = health_of(request.service(), *views_);
         if (response.status() == Response::SERVICE_UNKNOWN) {
           call->finish(absl::NotFoundError("unknown service"));
         } else {
@@ -53,7 +53,7 @@ void HealthService::refresh() {
   const std::lock_guard lock(mutex_);
   std::erase_if(watchers_, [](const Watcher& watcher) { return watcher.call->closed(); });
   for (Watcher& watcher : watchers_) {
-    const Response response = health_of(watcher.service, *board_);
+    const Response response = health_of(watcher.service, *views_);
     if (response.status() == watcher.told || watcher.call->busy()) continue;
     watcher.told = response.status();
     watcher.call->send(rpc::serialise(response));

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/serve/board.h"
+#include "agent/serve/view_store.h"
 #include "base/rpc/server.h"
 
 namespace berth {
@@ -13,7 +13,7 @@ namespace berth {
 // server as a whole and the node API always are.
 class HealthService {
  public:
-  explicit HealthService(const Board& board) : board_(&board) {}
+  explicit HealthService(const ViewStore& views) : views_(&views) {}
 
   void add(rpc::Methods& methods);
   // Tells watchers of any change since the last call.
@@ -26,7 +26,7 @@ class HealthService {
     int told = -1;
   };
 
-  const Board* board_;
+  const ViewStore* views_;
   std::mutex mutex_;
   std::vector<Watcher> watchers_;
 };

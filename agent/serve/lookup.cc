@@ -81,7 +81,7 @@ Result by_cpu(const NodeView& view, int cpu) {
   v1::LookupResponse response;
   const auto matches = [&](const ContainerView& container) { return container.cpus.contains(cpu); };
   for (const PodView& pod : view.pods) {
-    if (pod.counts()) add_pod(view, pod, matches, pod.exclusive_cpus().contains(cpu), response);
+    if (pod.is_active()) add_pod(view, pod, matches, pod.exclusive_cpus().contains(cpu), response);
   }
   if (!response.pods().empty() || view.kubelet.unlisted_cpus.contains(cpu)) {
     response.set_cpu_use("exclusive");
@@ -124,7 +124,7 @@ Result by_device(const NodeView& view, const std::string& id) {
   };
   v1::LookupResponse response;
   for (const PodView& pod : view.pods) {
-    if (pod.counts()) add_pod(view, pod, matches, false, response);
+    if (pod.is_active()) add_pod(view, pod, matches, false, response);
   }
   if (hardware != nullptr) {
     *response.mutable_device() = to_message(*hardware);

@@ -69,8 +69,8 @@ SeriesLabels about(const PodView& pod, const ContainerView& container,
 
 std::string text(std::string_view view) { return std::string(view); }
 
-void write_agent(std::ostream& page, const Bulletin& bulletin, TimePoint now) {
-  const NodeState& state = bulletin.node;
+void write_agent(std::ostream& page, const AgentState& agent_state, TimePoint now) {
+  const NodeState& state = agent_state.node;
   Family(page, "berth_build_info", "The agent's version.").set({{"version", kVersion}}, 1);
   Family(page, "berth_ready", "Whether the view is fresh.").set({}, state.ready);
   Family(page, "berth_view_revision", "Rises with each change to the view.")
@@ -79,9 +79,9 @@ void write_agent(std::ostream& page, const Bulletin& bulletin, TimePoint now) {
       .set({}, state.view->kubelet.settling);
   Family(page, "berth_config_last_reload_successful",
          "Whether the last reload of the config worked.")
-      .set({}, bulletin.config_ok);
+      .set({}, agent_state.config_ok);
   Family(page, "berth_config_reload_failures_total", "Reloads of the config that failed.")
-      .set({}, bulletin.failed_reloads);
+      .set({}, agent_state.failed_reloads);
   Family failures(page, "berth_source_failures_total", "Reads of the source that failed.");
   Family reads(page, "berth_source_reads_total", "Reads of the source, failed ones included.");
   Family age(page, "berth_source_age_seconds", "Age of the source's last good reading.");
@@ -296,7 +296,7 @@ void write_pod_text(std::ostream& page, const NodeView& view) {
                      "The pod's annotations that export_annotations allows.");
   Family labels(page, "berth_pod_labels", "The pod's labels that export_labels allows.");
   for (const PodView& pod : view.pods) {
-    if (!pod.counts()) continue;
+    if (!pod.is_active()) continue;
     add_pod_text(pod, pod.labels, "label_", labels);
     add_pod_text(pod, pod.annotations, "annotation_", annotations);
   }
@@ -304,19 +304,19 @@ void write_pod_text(std::ostream& page, const NodeView& view) {
 
 }  // namespace
 
-std::string render_metrics(const Bulletin& bulletin, const AgentLinks& links, TimePoint now) {
-  const NodeView& view = *bulletin.node.view;
+std::string render_metrics(const AgentState& agent_state, const AgentLinks& links, TimePoint now) {
+  const NodeView& view = *agent_state.node.view;
   std::ostringstream page;
-  write_agent(page, bulletin, now);
-  write_nodes(page, bulletin.node);
-  write_rooms(page, links.rooms(bulletin.node));
+  write_agent(page, agent_state, now);
+  write_nodes(page, agent_state.node);
+  write_rooms(page, links.rooms(agent_state.node));
   write_enforcement(page, view.enforcement, links.stats());
   write_publishing(page, links.published());
-  write_profiles(page, links.standing_profiles(bulletin.node));
+  write_profiles(page, links.configured_profiles(agent_state.node));
   write_findings(page, view);
   write_containers(page, view);
   write_gpus(page, *view.topology);
-  write_usage(page, bulletin.node);
+  write_usage(page, agent_state.node);
   write_pod_text(page, view);
   return std::move(page).str();
 }

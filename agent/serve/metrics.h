@@ -3,11 +3,11 @@
 #include <string>
 
 #include "agent/serve/agent_links.h"
-#include "agent/serve/board.h"
+#include "agent/serve/view_store.h"
 
 namespace berth {
 
 // The Prometheus text page. Built from the bulletin alone, so a pod's series end with the pod.
-std::string render_metrics(const Bulletin& bulletin, const AgentLinks& links, TimePoint now);
+std::string render_metrics(const AgentState& agent_state, const AgentLinks& links, TimePoint now);
 
 }  // namespace berth

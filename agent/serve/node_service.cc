@@ -24,10 +24,10 @@ rpc::Method NodeService::searching(
   const rpc::Method method =
       rpc::method<Request>([this, &search](const Request& request, const rpc::CallPtr& call) {
         if (call->closed()) return;
-        const auto bulletin = board_->latest();
-        respond(bulletin->node.view->kubelet.known
-                    ? search(bulletin->node, request)
-                    : absl::UnavailableError(kubelet_trouble(bulletin->node)),
+        const auto agent_state = views_->latest();
+        respond(agent_state->node.view->kubelet.known
+                    ? search(agent_state->node, request)
+                    : absl::UnavailableError(kubelet_error(agent_state->node)),
                 *call);
       });
   return {.handle = [this, method](const std::string& bytes, const rpc::CallPtr& call) {
@@ -39,8 +39,8 @@ rpc::Method NodeService::searching(
 void NodeService::add(rpc::Methods& methods) {
   methods["/berth.v1.NodeService/GetNode"].handle = [this](const std::string&,
                                                            const rpc::CallPtr& call) {
-    const auto bulletin = board_->latest();
-    call->reply(rpc::serialise(to_message(bulletin->node, Clock::now())));
+    const auto agent_state = views_->latest();
+    call->reply(rpc::serialise(to_message(agent_state->node, Clock::now())));
   };
   methods["/berth.v1.NodeService/Watch"].handle =
       [this](const std::string&, const rpc::CallPtr& call) { watchers_.add(call); };
@@ -72,11 +72,11 @@ void NodeService::add(rpc::Methods& methods) {
 }
 
 void NodeService::answer(const v1::LookupRequest& request, rpc::Call& call) const {
-  const auto bulletin = board_->latest();
-  const NodeView& view = *bulletin->node.view;
+  const auto agent_state = views_->latest();
+  const NodeView& view = *agent_state->node.view;
   const auto response = view.kubelet.known
                             ? look_up(view, root_, request)
-                            : absl::UnavailableError(kubelet_trouble(bulletin->node));
+                            : absl::UnavailableError(kubelet_error(agent_state->node));
   respond(response, call);
 }
 

@@ -5,7 +5,7 @@
 
 #include "agent/reconcile/history.h"
 #include "agent/serve/agent_links.h"
-#include "agent/serve/board.h"
+#include "agent/serve/view_store.h"
 #include "agent/serve/watchers.h"
 #include "agent/serve/worker.h"
 #include "base/os/host_root.h"
@@ -17,8 +17,8 @@ namespace berth {
 // berth.v1.NodeService.
 class NodeService {
  public:
-  NodeService(const Board& board, HostRoot root, const AgentLinks& links)
-      : board_(&board), root_(std::move(root)), links_(&links) {}
+  NodeService(const ViewStore& views, HostRoot root, const AgentLinks& links)
+      : views_(&views), root_(std::move(root)), links_(&links) {}
 
   void add(rpc::Methods& methods);
   // Tells the watchers, and returns what the view adds to the history.
@@ -31,7 +31,7 @@ class NodeService {
   rpc::Method searching(
       const std::function<absl::StatusOr<Response>(const NodeState&, const Request&)>& search);
 
-  const Board* board_;
+  const ViewStore* views_;
   HostRoot root_;
   const AgentLinks* links_;
   Watchers watchers_;

@@ -13,11 +13,11 @@ namespace {
 // The loop publishes about once a second.
 constexpr std::chrono::seconds kLongestSilence(10);
 
-HttpReply probe(const Bulletin& bulletin, bool needs_kubelet) {
-  if (Clock::now() - bulletin.published > kLongestSilence)
+HttpReply probe(const AgentState& agent_state, bool needs_kubelet) {
+  if (Clock::now() - agent_state.published > kLongestSilence)
     return {.status = 503, .body = "the agent's loop is stuck\n"};
-  if (needs_kubelet && !bulletin.node.ready)
-    return {.status = 503, .body = kubelet_trouble(bulletin.node) + '\n'};
+  if (needs_kubelet && !agent_state.node.ready)
+    return {.status = 503, .body = kubelet_error(agent_state.node) + '\n'};
   return {.body = "ok\n"};
 }
 
@@ -31,21 +31,21 @@ std::string version_of(const NodeState& state) {
 
 }  // namespace
 
-HttpReply page(std::string_view path, const Bulletin& bulletin, const AgentLinks& links) {
+HttpReply page(std::string_view path, const AgentState& agent_state, const AgentLinks& links) {
   if (path == "/metrics") {
-    return {.body = render_metrics(bulletin, links, Clock::now()),
+    return {.body = render_metrics(agent_state, links, Clock::now()),
             .content_type = "text/plain; version=0.0.4; charset=utf-8"};
   }
-  if (is_probe(path)) return probe(bulletin, path == "/readyz");
+  if (is_probe(path)) return probe(agent_state, path == "/readyz");
   if (path == "/") {
-    return {.body = render::node_map(to_message(bulletin.node, Clock::now())),
+    return {.body = render::node_map(to_message(agent_state.node, Clock::now())),
             .content_type = "text/html; charset=utf-8"};
   }
   if (path == "/node.json") {
-    return {.body = render::json_line(to_message(bulletin.node, Clock::now())),
+    return {.body = render::json_line(to_message(agent_state.node, Clock::now())),
             .content_type = "application/json"};
   }
-  if (path == "/version") return {.body = version_of(bulletin.node)};
+  if (path == "/version") return {.body = version_of(agent_state.node)};
   return {.status = 404, .body = "not found; there are /, /metrics, /healthz and /readyz\n"};
 }
 

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "agent/serve/agent_links.h"
-#include "agent/serve/board.h"
+#include "agent/serve/view_store.h"
 #include "base/http/server.h"
 
 namespace berth {
 
 // What the listener serves at a path.
-HttpReply page(std::string_view path, const Bulletin& bulletin, const AgentLinks& links);
+HttpReply page(std::string_view path, const AgentState& agent_state, const AgentLinks& links);
 
 }  // namespace berth

@@ -50,10 +50,10 @@ void PodResourcesService::add_fresh(rpc::Methods& methods) {
 }
 
 void PodResourcesService::answer_cached(Request request) {
-  const auto bulletin = board_->latest();
-  const NodeView& view = *bulletin->node.view;
+  const auto agent_state = views_->latest();
+  const NodeView& view = *agent_state->node.view;
   if (!view.kubelet.known) {
-    request.call->finish(absl::UnavailableError(kubelet_trouble(bulletin->node)));
+    request.call->finish(absl::UnavailableError(kubelet_error(agent_state->node)));
   } else if (request.question != Question::kGet) {
     request.call->reply(whole_reply(request.question, view));
   } else if (const PodView* pod = find_listed(view, request.namespace_name, request.pod)) {
@@ -90,11 +90,11 @@ std::vector<PodResourcesService::Request> PodResourcesService::take_waiting(
 
 void PodResourcesService::read_finished(TimePoint began, bool has_list,
                                         const absl::Status& status) {
-  const auto bulletin = board_->latest();
+  const auto agent_state = views_->latest();
   std::vector<Request> again;
   for (Request& request : take_waiting(began)) {
     if (request.question == Question::kAllocatable ? status.ok() : has_list) {
-      request.call->reply(fresh_reply(request, *bulletin->node.view));
+      request.call->reply(fresh_reply(request, *agent_state->node.view));
     } else if (absl::IsResourceExhausted(status) &&
                began - request.arrived < std::chrono::seconds(1)) {
       // Throttling passes quickly, and comes when many pods start, which is when callers ask.
@@ -113,7 +113,7 @@ void PodResourcesService::read_finished(TimePoint began, bool has_list,
 
 void PodResourcesService::give_up_before(TimePoint time) {
   for (const Request& request : take_waiting(time)) {
-    request.call->finish(absl::UnavailableError(kubelet_trouble(board_->latest()->node)));
+    request.call->finish(absl::UnavailableError(kubelet_error(views_->latest()->node)));
   }
 }
 
@@ -121,16 +121,16 @@ void PodResourcesService::give_up_before(TimePoint time) {
 absl::StatusOr<rpc::Bytes> PodResourcesService::fresh_reply(const Request& request,
                                                             const NodeView& view) {
   if (!view.kubelet.known) return absl::UnavailableError("kubelet: the read took too long");
-  const bool complete = std::ranges::none_of(view.pods, &PodView::carried);
+  const bool complete = std::ranges::none_of(view.pods, &PodView::unconfirmed);
   if (request.question == Question::kGet) {
     const PodView* pod = find_listed(view, request.namespace_name, request.pod);
-    if (pod != nullptr && !pod->carried) return rpc::share(get_reply(view, *pod));
+    if (pod != nullptr && !pod->unconfirmed) return rpc::share(get_reply(view, *pod));
     if (view.kubelet.settling) return settling();
     return absl::NotFoundError(fmt::format("pod {} in namespace {} not found", excerpt(request.pod),
                                            excerpt(request.namespace_name)));
   }
   if (request.question == Question::kList ? !complete
-                                          : view.allocatable && view.allocatable->carried) {
+                                          : view.allocatable && view.allocatable->unconfirmed) {
     return settling();
   }
   return whole_reply(request.question, view);

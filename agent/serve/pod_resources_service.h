@@ -5,7 +5,7 @@
 #include <functional>
 #include <mutex>
 
-#include "agent/serve/board.h"
+#include "agent/serve/view_store.h"
 #include "base/rpc/server.h"
 
 namespace berth {
@@ -16,8 +16,8 @@ class PodResourcesService {
   static constexpr std::size_t kMaxWaiting = 4096;
 
   // `request_read` asks for a read of the kubelet that begins after now, and must not block.
-  PodResourcesService(const Board& board, std::function<void()> request_read)
-      : board_(&board), request_read_(std::move(request_read)) {}
+  PodResourcesService(const ViewStore& views, std::function<void()> request_read)
+      : views_(&views), request_read_(std::move(request_read)) {}
 
   void add_cached(rpc::Methods& methods);
   void add_fresh(rpc::Methods& methods);
@@ -44,7 +44,7 @@ class PodResourcesService {
   absl::StatusOr<rpc::Bytes> fresh_reply(const Request& request, const NodeView& view);
   absl::StatusOr<rpc::Bytes> whole_reply(Question question, const NodeView& view);
 
-  const Board* board_;
+  const ViewStore* views_;
   std::function<void()> request_read_;
 
   std::mutex waiting_mutex_;

@@ -10,12 +10,13 @@ std::string fresh_socket_beside(const std::string& socket) {
   return parent_of(socket) + "/fresh/kubelet.sock";
 }
 
-Servers::Servers(Board& board, HostRoot root, std::function<void()> request_read, AgentLinks links)
-    : board_(&board),
+Servers::Servers(ViewStore& views, HostRoot root, std::function<void()> request_read,
+                 AgentLinks links)
+    : views_(&views),
       links_(std::move(links)),
-      pod_resources_(board, std::move(request_read)),
-      node_(board, std::move(root), links_),
-      health_(board) {}
+      pod_resources_(views, std::move(request_read)),
+      node_(views, std::move(root), links_),
+      health_(views) {}
 
 absl::Status Servers::listen_grpc(const std::string& socket) {
   rpc::Methods cached;
@@ -34,14 +35,14 @@ absl::Status Servers::listen_grpc(const std::string& socket) {
 
 absl::Status Servers::listen_http(const std::string& host, std::uint16_t port) {
   ASSIGN_OR_RETURN(http_, HttpServer::start(host, port, [this](std::string_view path) {
-                     return page(path, *board_->latest(), links_);
+                     return page(path, *views_->latest(), links_);
                    }));
   return absl::OkStatus();
 }
 
-std::vector<HistoryEvent> Servers::publish(Bulletin bulletin) {
-  const std::shared_ptr<const NodeView> view = bulletin.node.view;
-  board_->publish(std::move(bulletin));
+std::vector<HistoryEvent> Servers::publish(AgentState agent_state) {
+  const std::shared_ptr<const NodeView> view = agent_state.node.view;
+  views_->publish(std::move(agent_state));
   health_.refresh();
   return node_.publish(view, std::chrono::system_clock::now());
 }

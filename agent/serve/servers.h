@@ -17,7 +17,7 @@ std::string fresh_socket_beside(const std::string& socket);
 class Servers {
  public:
   // `request_read` is as for PodResourcesService.
-  Servers(Board& board, HostRoot root, std::function<void()> request_read, AgentLinks links);
+  Servers(ViewStore& views, HostRoot root, std::function<void()> request_read, AgentLinks links);
 
   // Both only after the first publish(). The fresh socket goes beside `socket`.
   absl::Status listen_grpc(const std::string& socket);
@@ -26,11 +26,11 @@ class Servers {
   [[nodiscard]] std::string http_address() const { return http_ ? http_->address() : ""; }
 
   // Returns what is new in the history.
-  std::vector<HistoryEvent> publish(Bulletin bulletin);
+  std::vector<HistoryEvent> publish(AgentState agent_state);
   PodResourcesService& pod_resources() { return pod_resources_; }
 
  private:
-  Board* board_;
+  ViewStore* views_;
   AgentLinks links_;
   PodResourcesService pod_resources_;
   NodeService node_;

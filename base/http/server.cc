@@ -35,15 +35,15 @@ class PageQueue {
 
   void add(std::function<void()> job) {
     jobs_.push_back(std::move(job));
-    if (jobs_.size() == 1) take_turn();
+    if (jobs_.size() == 1) run_next();
   }
 
  private:
-  void take_turn() {
+  void run_next() {
     asio::post(*io_, [this] {
       jobs_.front()();
       jobs_.pop_front();
-      if (!jobs_.empty()) take_turn();
+      if (!jobs_.empty()) run_next();
     });
   }
 

@@ -26,7 +26,7 @@ bool refresh(const std::string& path, std::optional<FileIdentity>& known,
 
 }  // namespace
 
-void KubeletFiles::meet(const std::string& socket) {
+void KubeletFiles::read_settings(const std::string& socket) {
   const std::string socket_directory = parent_of(socket);
   directory_ = base_name(socket_directory) == "pod-resources" ? parent_of(socket_directory)
                                                               : root_.resolve("/var/lib/kubelet");

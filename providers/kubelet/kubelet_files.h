@@ -17,7 +17,7 @@ class KubeletFiles {
   explicit KubeletFiles(HostRoot root) : root_(std::move(root)) {}
 
   // Reads the settings of the kubelet that serves, or would serve, on this socket.
-  void meet(const std::string& socket);
+  void read_settings(const std::string& socket);
   // Tells whether any has changed.
   bool refresh_checkpoints();
 

@@ -61,7 +61,7 @@ KubeletProvider::Result KubeletProvider::poll(const KubeletOptions& options, Tim
   const WallTime wall = std::chrono::system_clock::now();
   auto replies = client_.read(options.connection);
   if (!replies.ok()) return {.status = replies.status()};
-  if (replies->endpoint != endpoint_) meet_kubelet(replies->endpoint);
+  if (replies->endpoint != endpoint_) follow_new_socket(replies->endpoint);
 
   const bool settling =
       settle_timer_.is_settling(endpoint_.identity, options.settle_time, wall, now);
@@ -121,24 +121,24 @@ absl::Status KubeletProvider::take_allocatable(const absl::StatusOr<std::string>
   return never ? absl::OkStatus() : status;
 }
 
-void KubeletProvider::meet_kubelet(const Endpoint& endpoint) {
+void KubeletProvider::follow_new_socket(const Endpoint& endpoint) {
   endpoint_ = endpoint;
-  files_.meet(endpoint.path);
+  files_.read_settings(endpoint.path);
   watch_.watch({parent_of(endpoint.path), files_.directory(),
                 files_.directory() + "/device-plugins", files_.plugin_directory()});
   outdated_ = true;
 }
 
-KubeletProvider::News KubeletProvider::take_news() const {
-  News news = News::kNone;
+KubeletProvider::SourceChange KubeletProvider::take_change() const {
+  SourceChange change = SourceChange::kNone;
   for (const std::string& name : watch_.changed_names()) {
-    if (name == base_name(endpoint_.path)) return News::kNewSocket;
+    if (name == base_name(endpoint_.path)) return SourceChange::kNewSocket;
     if (name == kCpuCheckpointName || name == kMemoryCheckpointName ||
         name == kDeviceCheckpointName || name == "dra_manager_state") {
-      news = News::kCheckpoint;
+      change = SourceChange::kCheckpoint;
     }
   }
-  return news;
+  return change;
 }
 
 }  // namespace berth

@@ -34,18 +34,18 @@ class KubeletProvider {
     // With a reading, a failure means that its allocatable part is from an earlier poll.
     absl::Status status;
   };
-  enum class News : std::uint8_t { kNone, kCheckpoint, kNewSocket };
+  enum class SourceChange : std::uint8_t { kNone, kCheckpoint, kNewSocket };
 
   explicit KubeletProvider(HostRoot root) : root_(std::move(root)), files_(root_) {}
 
   Result read(KubeletOptions options);
 
-  // Readable when take_news() may have a reason to read at once.
+  // Readable when take_change() may have a reason to read at once.
   [[nodiscard]] int descriptor() const { return watch_.descriptor(); }
-  [[nodiscard]] News take_news() const;
+  [[nodiscard]] SourceChange take_change() const;
 
  private:
-  void meet_kubelet(const Endpoint& endpoint);
+  void follow_new_socket(const Endpoint& endpoint);
 
   Result poll(const KubeletOptions& options, TimePoint now);
   absl::Status take_allocatable(const absl::StatusOr<std::string>& reply, TimePoint now,

@@ -37,11 +37,11 @@ void carry_pods(const std::vector<Pod>& earlier, std::vector<Pod>& current) {
     const auto namesakes = std::ranges::equal_range(current, key_of(old), {}, key_of);
     if (namesakes.empty()) {
       missing.push_back(old);
-      missing.back().carried = true;
+      missing.back().unconfirmed = true;
     } else if (Pod& now = namesakes.front();
                namesakes.size() == 1 && is_part_of(now, old) && !is_part_of(old, now)) {
       now = old;
-      now.carried = true;
+      now.unconfirmed = true;
     }
   }
   std::ranges::move(missing, std::back_inserter(current));
@@ -81,7 +81,7 @@ Allocatable carry_allocatable(const Allocatable& earlier, const Allocatable& cur
 
   sort_reply(merged);
   Allocatable result = to_allocatable(merged);
-  result.carried = result.wire != current.wire;
+  result.unconfirmed = result.wire != current.wire;
   return result;
 }
 

@@ -25,22 +25,26 @@ constexpr Duration kLongestQuiet = 5min;
 constexpr std::size_t kLongestMessage = 400;
 constexpr std::size_t kMostReplyBytes = 4 * kMiB;  // etcd takes objects of 1.5 MiB.
 
-std::string collection_path(const Target& target) {
-  const bool core = target.group_version.find('/') == std::string::npos;
-  return fmt::format(
-      "/{}/{}{}/{}", core ? "api" : "apis", target.group_version,
-      target.namespace_name.empty() ? "" : "/namespaces/" + percent_encode(target.namespace_name),
-      target.resource);
+std::string collection_path(const ApiObject& api_object) {
+  const bool core = api_object.group_version.find('/') == std::string::npos;
+  return fmt::format("/{}/{}{}/{}", core ? "api" : "apis", api_object.group_version,
+                     api_object.namespace_name.empty()
+                         ? ""
+                         : "/namespaces/" + percent_encode(api_object.namespace_name),
+                     api_object.resource);
 }
 
 // "nodes", "daemonsets.apps".
-std::string resource_name(const Target& target) {
-  const std::size_t slash = target.group_version.find('/');
-  return slash == std::string::npos ? target.resource
-                                    : target.resource + '.' + target.group_version.substr(0, slash);
+std::string resource_name(const ApiObject& api_object) {
+  const std::size_t slash = api_object.group_version.find('/');
+  return slash == std::string::npos
+             ? api_object.resource
+             : api_object.resource + '.' + api_object.group_version.substr(0, slash);
 }
 
-std::string name_suffix(const Target& target) { return '/' + percent_encode(target.name); }
+std::string name_suffix(const ApiObject& api_object) {
+  return '/' + percent_encode(api_object.name);
+}
 
 std::string serialised(const Json& object) {
   return object.dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -87,7 +91,7 @@ absl::StatusOr<Reply> read_reply(TlsConnection& connection, TimePoint deadline,
   return parser.release();
 }
 
-absl::Status refusal(const Reply& reply, std::string_view verb, const Target& target) {
+absl::Status refusal(const Reply& reply, std::string_view verb, const ApiObject& api_object) {
   const Json status = parse_reply(reply.body());
 
   const std::string said =
@@ -100,13 +104,13 @@ absl::Status refusal(const Reply& reply, std::string_view verb, const Target& ta
       if (text_at(status, "/details/causes/0/reason") == "NamespaceTerminating")
         return absl::InvalidArgumentError(said);
       return absl::PermissionDeniedError(
-          fmt::format("missing permission to {} {}: {}", verb, resource_name(target), said));
+          fmt::format("missing permission to {} {}: {}", verb, resource_name(api_object), said));
     case 404:
       // Only a resource that the server has can name an object that it lacks.
       if (!text_at(status, "/details/name").empty()) return absl::NotFoundError(said);
       return absl::UnimplementedError(
           fmt::format("the API server has no {} in {}; is its CRD installed?",
-                      resource_name(target), target.group_version));
+                      resource_name(api_object), api_object.group_version));
     case 409: return absl::AbortedError(said);
     case 400:
     case 422: return absl::InvalidArgumentError(said);
@@ -137,7 +141,7 @@ absl::Status ApiClient::connect(const Access& access, TimePoint deadline) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Json> ApiClient::call(const Target& target, const Request& request) {
+absl::StatusOr<Json> ApiClient::call(const ApiObject& api_object, const Request& request) {
   retry_after_ = {};
   const auto access = read_access(settings_);
   // A missing file must not pass for a missing object.
@@ -145,9 +149,9 @@ absl::StatusOr<Json> ApiClient::call(const Target& target, const Request& reques
   const std::string text = fmt::format(
       "{} {}{}{} HTTP/1.1\r\nHost: {}\r\nUser-Agent: berth/{}\r\nAccept: {}application/json\r\n{}"
       "Content-Type: {}\r\nContent-Length: {}\r\n\r\n{}",
-      request.method, access->server.path, collection_path(target), request.suffix,
+      request.method, access->server.path, collection_path(api_object), request.suffix,
       access->server.authority(), kVersion,
-      target.metadata_only
+      api_object.metadata_only
           ? fmt::format("application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,",
                         request.verb == "list" ? "List" : "")
           : "",
@@ -165,7 +169,7 @@ absl::StatusOr<Json> ApiClient::call(const Target& target, const Request& reques
   const auto header = (*reply)[http::field::retry_after];
   const auto seconds = parse_number<unsigned>({header.data(), header.size()});
   retry_after_ = std::min<Duration>(std::chrono::seconds(seconds.value_or(0)), 1h);
-  if (reply->result_int() / 100 != 2) return refusal(*reply, request.verb, target);
+  if (reply->result_int() / 100 != 2) return refusal(*reply, request.verb, api_object);
   if (request.consume) return Json();
   Json object = parse_reply(reply->body());
   if (!object.is_object())
@@ -173,44 +177,46 @@ absl::StatusOr<Json> ApiClient::call(const Target& target, const Request& reques
   return without_managed_fields(std::move(object));
 }
 
-absl::StatusOr<Json> ApiClient::get(const Target& target) {
-  return call(target, {.verb = "get", .method = "GET", .suffix = name_suffix(target)});
+absl::StatusOr<Json> ApiClient::get(const ApiObject& api_object) {
+  return call(api_object, {.verb = "get", .method = "GET", .suffix = name_suffix(api_object)});
 }
 
-absl::StatusOr<Json> ApiClient::create(const Target& target, const Json& object) {
-  return call(target, {.verb = "create", .method = "POST", .body = serialised(object)});
+absl::StatusOr<Json> ApiClient::create(const ApiObject& api_object, const Json& object) {
+  return call(api_object, {.verb = "create", .method = "POST", .body = serialised(object)});
 }
 
-absl::StatusOr<Json> ApiClient::update(const Target& target, const Json& object) {
-  return call(target, {.verb = "update",
-                       .method = "PUT",
-                       .suffix = name_suffix(target),
-                       .body = serialised(object)});
+absl::StatusOr<Json> ApiClient::update(const ApiObject& api_object, const Json& object) {
+  return call(api_object, {.verb = "update",
+                           .method = "PUT",
+                           .suffix = name_suffix(api_object),
+                           .body = serialised(object)});
 }
 
-absl::StatusOr<Json> ApiClient::patch(const Target& target, const Json& changes) {
-  return call(target, {.verb = "patch",
-                       .method = "PATCH",
-                       .suffix = name_suffix(target),
-                       .content_type = changes.is_array() ? "application/json-patch+json"
-                                                          : "application/merge-patch+json",
-                       .body = serialised(changes)});
+absl::StatusOr<Json> ApiClient::patch(const ApiObject& api_object, const Json& changes) {
+  return call(api_object, {.verb = "patch",
+                           .method = "PATCH",
+                           .suffix = name_suffix(api_object),
+                           .content_type = changes.is_array() ? "application/json-patch+json"
+                                                              : "application/merge-patch+json",
+                           .body = serialised(changes)});
 }
 
-absl::Status ApiClient::remove(const Target& target, const std::string& uid) {
-  return call(target, {.verb = "delete",
-                       .method = "DELETE",
-                       .suffix = name_suffix(target),
-                       .body = serialised({{"preconditions", {{"uid", uid}}}})})
+absl::Status ApiClient::remove(const ApiObject& api_object, const std::string& uid) {
+  return call(api_object, {.verb = "delete",
+                           .method = "DELETE",
+                           .suffix = name_suffix(api_object),
+                           .body = serialised({{"preconditions", {{"uid", uid}}}})})
       .status();
 }
 
-absl::Status ApiClient::watch(const Target& target, Duration length,
+absl::Status ApiClient::watch(const ApiObject& api_object, Duration length,
                               const std::function<void(Json)>& seen) {
   // A watch with no version to start from says nothing of an absent object, and Kubernetes 1.34
   // refuses it on an older etcd.
-  const std::string selector = "?fieldSelector=" + percent_encode("metadata.name=" + target.name);
-  ASSIGN_OR_RETURN(Json list, call(target, {.verb = "list", .method = "GET", .suffix = selector}));
+  const std::string selector =
+      "?fieldSelector=" + percent_encode("metadata.name=" + api_object.name);
+  ASSIGN_OR_RETURN(Json list,
+                   call(api_object, {.verb = "list", .method = "GET", .suffix = selector}));
   Json& items = list["items"];
   seen(items.empty() ? Json() : without_managed_fields(std::move(items.at(0))));
 
@@ -229,7 +235,7 @@ absl::Status ApiClient::watch(const Target& target, Duration length,
     return absl::OkStatus();
   };
   return call(
-             target,
+             api_object,
              {.verb = "watch",
               .method = "GET",
               .suffix = fmt::format(

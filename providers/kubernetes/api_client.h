@@ -14,7 +14,7 @@ namespace berth::kubernetes {
 using Json = nlohmann::json;
 
 // One object, or the collection that it is to be created in.
-struct Target {
+struct ApiObject {
   std::string group_version;  // "v1", "apps/v1".
   std::string resource;       // "nodes".
   std::string namespace_name;
@@ -31,17 +31,18 @@ class ApiClient {
 
   void configure(AccessSettings settings) { settings_ = std::move(settings); }
 
-  absl::StatusOr<Json> get(const Target& target);
-  absl::StatusOr<Json> create(const Target& target, const Json& object);
-  absl::StatusOr<Json> update(const Target& target, const Json& object);
+  absl::StatusOr<Json> get(const ApiObject& api_object);
+  absl::StatusOr<Json> create(const ApiObject& api_object, const Json& object);
+  absl::StatusOr<Json> update(const ApiObject& api_object, const Json& object);
   // An array is a JSON patch, and an object a merge patch.
-  absl::StatusOr<Json> patch(const Target& target, const Json& changes);
+  absl::StatusOr<Json> patch(const ApiObject& api_object, const Json& changes);
   // Only if it is still the object with this UID.
-  absl::Status remove(const Target& target, const std::string& uid);
+  absl::Status remove(const ApiObject& api_object, const std::string& uid);
 
   // Calls `seen` with the object as it is, and again on each change; with null while there is none.
   // Returns OK when the server ends the watch in the ordinary way.
-  absl::Status watch(const Target& target, Duration length, const std::function<void(Json)>& seen);
+  absl::Status watch(const ApiObject& api_object, Duration length,
+                     const std::function<void(Json)>& seen);
 
   // What the last reply's Retry-After asked for.
   [[nodiscard]] Duration retry_after() const { return retry_after_; }
@@ -57,7 +58,7 @@ class ApiClient {
     std::function<absl::Status(std::string& body)> consume;
   };
 
-  absl::StatusOr<Json> call(const Target& target, const Request& request);
+  absl::StatusOr<Json> call(const ApiObject& api_object, const Request& request);
   absl::Status connect(const Access& access, TimePoint deadline);
 
   int cancel_;

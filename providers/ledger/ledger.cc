@@ -14,39 +14,39 @@ namespace {
 constexpr std::size_t kMostLedgerBytes = 128 * kMiB;
 
 void fill_entry(const Placement& placement, ledger::Entry& entry) {
-  const Grant& grant = placement.grant;
-  entry.set_pod_uid(grant.pod);
-  entry.set_container(grant.container);
+  const Allocation& allocation = placement.allocation;
+  entry.set_pod_uid(allocation.pod);
+  entry.set_container(allocation.container);
   entry.set_namespace_(placement.namespace_name);
   entry.set_pod(placement.pod_name);
   entry.set_sandbox_id(placement.sandbox_id);
   entry.set_container_id(placement.container_id);
   entry.set_cgroup(printable(placement.cgroup));
-  entry.set_class_(std::string(name_of(grant.cpu_class)));
-  entry.set_pool(grant.pool);
-  for (const auto& [resource, amount] : grant.requests)
+  entry.set_class_(std::string(name_of(allocation.cpu_class)));
+  entry.set_pool(allocation.pool);
+  for (const auto& [resource, amount] : allocation.requests)
     (*entry.mutable_requests())[resource] = amount.str();
-  entry.set_cpus(grant.cpus.str());
-  entry.set_idle_cpus(grant.idle.str());
-  for (const auto& [name, cpus] : grant.groups) (*entry.mutable_groups())[name] = cpus.str();
-  entry.set_mems(grant.mems.str());
-  for (const MemoryBlock& block : grant.memory) {
+  entry.set_cpus(allocation.cpus.str());
+  entry.set_idle_cpus(allocation.idle.str());
+  for (const auto& [name, cpus] : allocation.groups) (*entry.mutable_groups())[name] = cpus.str();
+  entry.set_mems(allocation.mems.str());
+  for (const MemoryBlock& block : allocation.memory) {
     ledger::Memory& memory = *entry.add_memory();
     memory.set_type(block.type);
     memory.set_bytes(block.bytes);
     memory.set_nodes(block.nodes.str());
   }
-  for (const GrantedDevice& granted : grant.devices) {
+  for (const AllocatedDevice& allocated : allocation.devices) {
     ledger::Device& device = *entry.add_devices();
-    device.set_resource(granted.resource);
-    device.set_id(granted.id);
-    device.set_nodes(granted.nodes.str());
-    device.set_group(granted.group);
-    device.set_megabits(granted.megabits);
+    device.set_resource(allocated.resource);
+    device.set_id(allocated.id);
+    device.set_nodes(allocated.nodes.str());
+    device.set_group(allocated.group);
+    device.set_megabits(allocated.megabits);
   }
-  for (const std::string& plugin : grant.plugins) entry.add_plugins(plugin);
-  entry.mutable_environment()->insert(grant.environment.begin(), grant.environment.end());
-  entry.set_explanation(printable(grant.explanation));
+  for (const std::string& plugin : allocation.plugins) entry.add_plugins(plugin);
+  entry.mutable_environment()->insert(allocation.environment.begin(), allocation.environment.end());
+  entry.set_explanation(printable(allocation.explanation));
   entry.set_lifted_quota(placement.lifted_quota);
   entry.set_frozen(placement.frozen);
   entry.set_fixed_cpus(placement.fixed_cpus.str());
@@ -54,39 +54,39 @@ void fill_entry(const Placement& placement, ledger::Entry& entry) {
   entry.set_caveat(printable(placement.caveat));
 }
 
-absl::StatusOr<Grant> to_grant(const ledger::Entry& entry) {
+absl::StatusOr<Allocation> to_allocation(const ledger::Entry& entry) {
   const auto* cpu_class = std::ranges::find(kCpuClassNames, entry.class_());
   if (cpu_class == kCpuClassNames.end()) return absl::InvalidArgumentError("an unknown class");
-  Grant grant{.pod = entry.pod_uid(),
-              .container = entry.container(),
-              .cpu_class = static_cast<CpuClass>(cpu_class - kCpuClassNames.begin()),
-              .pool = entry.pool(),
-              .plugins = {entry.plugins().begin(), entry.plugins().end()},
-              .environment = {entry.environment().begin(), entry.environment().end()},
-              .explanation = entry.explanation()};
+  Allocation allocation{.pod = entry.pod_uid(),
+                        .container = entry.container(),
+                        .cpu_class = static_cast<CpuClass>(cpu_class - kCpuClassNames.begin()),
+                        .pool = entry.pool(),
+                        .plugins = {entry.plugins().begin(), entry.plugins().end()},
+                        .environment = {entry.environment().begin(), entry.environment().end()},
+                        .explanation = entry.explanation()};
   for (const auto& [resource, text] : entry.requests()) {
-    ASSIGN_OR_RETURN(grant.requests[resource], Quantity::parse(text));
+    ASSIGN_OR_RETURN(allocation.requests[resource], Quantity::parse(text));
   }
   for (const auto& [name, text] : entry.groups()) {
-    ASSIGN_OR_RETURN(grant.groups[name], CpuSet::parse(text));
+    ASSIGN_OR_RETURN(allocation.groups[name], CpuSet::parse(text));
   }
-  ASSIGN_OR_RETURN(grant.cpus, CpuSet::parse(entry.cpus()));
-  ASSIGN_OR_RETURN(grant.idle, CpuSet::parse(entry.idle_cpus()));
-  ASSIGN_OR_RETURN(grant.mems, NodeSet::parse(entry.mems()));
+  ASSIGN_OR_RETURN(allocation.cpus, CpuSet::parse(entry.cpus()));
+  ASSIGN_OR_RETURN(allocation.idle, CpuSet::parse(entry.idle_cpus()));
+  ASSIGN_OR_RETURN(allocation.mems, NodeSet::parse(entry.mems()));
   for (const ledger::Memory& memory : entry.memory()) {
     ASSIGN_OR_RETURN(NodeSet nodes, NodeSet::parse(memory.nodes()));
-    grant.memory.push_back(
+    allocation.memory.push_back(
         {.type = memory.type(), .bytes = memory.bytes(), .nodes = std::move(nodes)});
   }
   for (const ledger::Device& device : entry.devices()) {
     ASSIGN_OR_RETURN(NodeSet nodes, NodeSet::parse(device.nodes()));
-    grant.devices.push_back({.resource = device.resource(),
-                             .id = device.id(),
-                             .nodes = std::move(nodes),
-                             .group = device.group(),
-                             .megabits = device.megabits()});
+    allocation.devices.push_back({.resource = device.resource(),
+                                  .id = device.id(),
+                                  .nodes = std::move(nodes),
+                                  .group = device.group(),
+                                  .megabits = device.megabits()});
   }
-  return grant;
+  return allocation;
 }
 
 std::string header_of(std::string_view body) {
@@ -117,7 +117,7 @@ absl::StatusOr<PlacementReading> to_reading(const ledger::Ledger& message) {
                                                   .frozen = entry.frozen(),
                                                   .failure = entry.failure(),
                                                   .caveat = entry.caveat()});
-    ASSIGN_OR_RETURN(placement.grant, to_grant(entry));
+    ASSIGN_OR_RETURN(placement.allocation, to_allocation(entry));
     ASSIGN_OR_RETURN(placement.fixed_cpus, CpuSet::parse(entry.fixed_cpus()));
   }
   return reading;

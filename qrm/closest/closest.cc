@@ -37,8 +37,8 @@ Stock take_stock(const ContainerSpec& container, const MemoryAmounts& memory, bo
     std::ranges::copy(round.state.free_units(machine, resource), std::back_inserter(units));
     std::ranges::sort(units);
   }
-  for (const Grant& grant : round.state.grants) {
-    for (const GrantedDevice& device : grant.devices) {
+  for (const Allocation& allocation : round.state.allocations) {
+    for (const AllocatedDevice& device : allocation.devices) {
       const Machine::Unit* unit =
           device.megabits > 0 ? machine.find_unit(device.resource, device.id) : nullptr;
       if (unit == nullptr || unit->hardware == nullptr) continue;
@@ -116,7 +116,7 @@ class GroupSearch {
  public:
   GroupSearch(std::vector<Ask> asks, Round& round) : asks_(std::move(asks)), round_(&round) {}
 
-  bool place(std::size_t next, const Stock& stock, Mask used, Grant& grant) {
+  bool place(std::size_t next, const Stock& stock, Mask used, Allocation& allocation) {
     if (next == asks_.size()) return true;
     const Machine& machine = round_->machine;
     Ask ask = asks_[next];
@@ -136,10 +136,10 @@ class GroupSearch {
     }
     for (const auto& [spot, zone] : spots) {
       Stock rest = stock;
-      Grant grown = grant;
+      Allocation grown = allocation;
       take_spot(machine, *zone, ask, spot, rest, grown);
       if (place(next + 1, rest, used | spot.cost.mask, grown)) {
-        grant = std::move(grown);
+        allocation = std::move(grown);
         return true;
       }
       if (round_->budget.exhausted()) break;
@@ -156,26 +156,26 @@ class GroupSearch {
   std::string refusal_;
 };
 
-std::string explain_grant(const Machine& machine, const Grant& grant) {
+std::string explain_allocation(const Machine& machine, const Allocation& allocation) {
   std::vector<std::string> parts;
   const auto l3_groups =
       std::ranges::count_if(machine.topology->l3_groups,
-                            [&](const CpuSet& group) { return group.intersects(grant.cpus); });
+                            [&](const CpuSet& group) { return group.intersects(allocation.cpus); });
   if (l3_groups > 0) parts.push_back("in " + count_of(l3_groups, "L3 group"));
-  if (!grant.idle.empty())
-    parts.push_back(name_cpus(grant.idle) + " kept idle, so that no core is shared");
-  for (const auto& [name, cpus] : grant.groups)
+  if (!allocation.idle.empty())
+    parts.push_back(name_cpus(allocation.idle) + " kept idle, so that no core is shared");
+  for (const auto& [name, cpus] : allocation.groups)
     parts.push_back(
         fmt::format("group {} has {}", name, cpus.empty() ? "no CPUs" : name_cpus(cpus)));
   // Each GPU's nearest NIC, at worst.
   int farthest = -1;
-  const auto site = [&](const GrantedDevice& device) {
+  const auto site = [&](const AllocatedDevice& device) {
     return machine.find_unit(device.resource, device.id)->site;
   };
-  for (const GrantedDevice& gpu : grant.devices) {
+  for (const AllocatedDevice& gpu : allocation.devices) {
     if (machine.resource(gpu.resource).kind != DeviceKind::kGpu) continue;
     int nearest = -1;
-    for (const GrantedDevice& nic : grant.devices) {
+    for (const AllocatedDevice& nic : allocation.devices) {
       if (machine.resource(nic.resource).kind != DeviceKind::kNic) continue;
       const int distance = machine.pcie_distance[site(gpu)][site(nic)];
       nearest = nearest < 0 ? distance : std::min(nearest, distance);
@@ -196,12 +196,12 @@ class ClosestPolicy : public Policy {
         strict_(options.flag("strict_cpu_reservation")) {}
 
   Outcome place(const ContainerSpec& container, const Treatment& treatment, Round& round,
-                Grant& grant) const override {
+                Allocation& allocation) const override {
     const CpuClass usual =
         guaranteed_cpus(round.pod, container) > 0 ? CpuClass::kDedicated : CpuClass::kShared;
     if (class_of(container, treatment, usual) == CpuClass::kDedicated)
-      grant.cpu_class = CpuClass::kDedicated;
-    return place_closest(container, treatment, smt_sharing_, round, grant);
+      allocation.cpu_class = CpuClass::kDedicated;
+    return place_closest(container, treatment, smt_sharing_, round, allocation);
   }
 
   [[nodiscard]] Pools pools(const Machine& machine, const State& state) const override {
@@ -227,9 +227,9 @@ CpuClass class_of(const ContainerSpec& container, const Treatment& treatment, Cp
 }
 
 Outcome place_closest(const ContainerSpec& container, const Treatment& treatment, bool smt_sharing,
-                      Round& round, Grant& grant) {
+                      Round& round, Allocation& allocation) {
   const Machine& machine = round.machine;
-  const bool dedicated = grant.cpu_class == CpuClass::kDedicated;
+  const bool dedicated = allocation.cpu_class == CpuClass::kDedicated;
   const auto cpus = static_cast<int>(
       std::min<std::uint64_t>(container.request(kCpuResource).rounded_up(), kMaxId));
   if (!dedicated && (treatment.align != Align::kNone || treatment.whole_nodes) && cpus > 0)
@@ -246,11 +246,12 @@ Outcome place_closest(const ContainerSpec& container, const Treatment& treatment
   const Stock stock =
       take_stock(container, memory, treatment.smt_sharing.value_or(smt_sharing), round);
   Mask pod_nodes = 0;
-  for (const Grant& sibling : round.state.grants)
+  for (const Allocation& sibling : round.state.allocations)
     pod_nodes |= sibling.pod == round.pod.uid ? machine.nodes_of(sibling.cpus) : 0;
-  if (!search.place(0, stock, pod_nodes, grant)) return Refusal(kAffinityError, search.refusal());
-  for (const MemoryBlock& block : grant.memory) round.state.book(machine, block);
-  grant.explanation = explain_grant(machine, grant);
+  if (!search.place(0, stock, pod_nodes, allocation))
+    return Refusal(kAffinityError, search.refusal());
+  for (const MemoryBlock& block : allocation.memory) round.state.book(machine, block);
+  allocation.explanation = explain_allocation(machine, allocation);
   return std::nullopt;
 }
 

@@ -17,7 +17,7 @@ CpuClass class_of(const ContainerSpec& container, const Treatment& treatment, Cp
 
 // Gives a container its devices and, if its class is dedicated, CPUs and memory beside them.
 Outcome place_closest(const ContainerSpec& container, const Treatment& treatment, bool smt_sharing,
-                      Round& round, Grant& grant);
+                      Round& round, Allocation& allocation);
 Room closest_room(const Machine& machine, const State& state, int position, bool smt_sharing);
 
 }  // namespace berth::qrm

@@ -33,7 +33,7 @@ std::vector<int> share_out(const Machine& machine, const FreeCores& cores, const
 }
 
 CpuSet take_cpus(const Machine& machine, const Zone& zone, const Ask& ask, const Spot& spot,
-                 Stock& stock, Grant& grant) {
+                 Stock& stock, Allocation& allocation) {
   FreeCores cores = zone.cores();
   const Mask nodes = spot.cost.mask;
   int missing = ask.whole_nodes ? spot.cost.free_cpus : ask.cpus;
@@ -46,7 +46,7 @@ CpuSet take_cpus(const Machine& machine, const Zone& zone, const Ask& ask, const
         if (missing-- > 0)
           cpus.insert(cpu);
         else if (!stock.smt_sharing)
-          grant.idle.insert(cpu);
+          allocation.idle.insert(cpu);
       }
     }
   };
@@ -63,15 +63,15 @@ CpuSet take_cpus(const Machine& machine, const Zone& zone, const Ask& ask, const
     take(next, std::min(missing, cores.threads_on(next)));
     open &= ~bit(next);
   }
-  if (ask.whole_nodes) grant.idle |= (machine.cpus_of(nodes) & stock.cpus) - cpus;
-  grant.cpus |= cpus;
-  stock.cpus -= grant.held_cpus();
+  if (ask.whole_nodes) allocation.idle |= (machine.cpus_of(nodes) & stock.cpus) - cpus;
+  allocation.cpus |= cpus;
+  stock.cpus -= allocation.held_cpus();
   return cpus;
 }
 
 // The kernel puts pages beside the CPU that touches them, so they are booked likewise.
 void take_memory(const Machine& machine, const Ask& ask, Mask nodes, const CpuSet& cpus,
-                 Stock& stock, Grant& grant) {
+                 Stock& stock, Allocation& allocation) {
   for (const auto& [type, bytes] : ask.memory) {
     std::vector<std::uint64_t>& free = stock.memory.at(type);
     std::vector<std::uint64_t> parts(free.size());
@@ -87,13 +87,14 @@ void take_memory(const Machine& machine, const Ask& ask, Mask nodes, const CpuSe
       parts[node] = ask.whole_nodes ? free[node] : parts[node] + more;
       free[node] -= parts[node];
       const int id = machine.nodes[node].id;
-      if (machine.allocatable(node, type) > 0) grant.mems.insert(id);
+      if (machine.allocatable(node, type) > 0) allocation.mems.insert(id);
       if (parts[node] == 0) continue;
-      auto block = std::ranges::find_if(grant.memory, [&, &name = type](const MemoryBlock& one) {
-        return one.type == name && one.nodes.contains(id);
-      });
-      if (block == grant.memory.end())
-        block = grant.memory.insert(block, {.type = type, .nodes = {id}});
+      auto block =
+          std::ranges::find_if(allocation.memory, [&, &name = type](const MemoryBlock& one) {
+            return one.type == name && one.nodes.contains(id);
+          });
+      if (block == allocation.memory.end())
+        block = allocation.memory.insert(block, {.type = type, .nodes = {id}});
       block->bytes += parts[node];
     }
   }
@@ -102,19 +103,19 @@ void take_memory(const Machine& machine, const Ask& ask, Mask nodes, const CpuSe
 }  // namespace
 
 void take_spot(const Machine& machine, const Zone& zone, const Ask& ask, const Spot& spot,
-               Stock& stock, Grant& grant) {
-  const CpuSet cpus = take_cpus(machine, zone, ask, spot, stock, grant);
-  if (!ask.name.empty()) grant.groups[ask.name] = cpus;
-  take_memory(machine, ask, spot.cost.mask, cpus, stock, grant);
+               Stock& stock, Allocation& allocation) {
+  const CpuSet cpus = take_cpus(machine, zone, ask, spot, stock, allocation);
+  if (!ask.name.empty()) allocation.groups[ask.name] = cpus;
+  take_memory(machine, ask, spot.cost.mask, cpus, stock, allocation);
   for (const Machine::Unit* unit : spot.devices) {
     const Offer& offer = unit->offer;
     const bool nic = machine.resource(offer.resource).kind == DeviceKind::kNic;
     const std::uint64_t megabits = nic ? ask.megabits_per_nic : 0;
-    grant.devices.push_back({.resource = offer.resource,
-                             .id = offer.id,
-                             .nodes = offer.nodes,
-                             .group = ask.name,
-                             .megabits = megabits});
+    allocation.devices.push_back({.resource = offer.resource,
+                                  .id = offer.id,
+                                  .nodes = offer.nodes,
+                                  .group = ask.name,
+                                  .megabits = megabits});
     std::erase(stock.devices.at(offer.resource), unit);
     if (megabits > 0) stock.megabits[unit->hardware->port()] -= megabits;
   }

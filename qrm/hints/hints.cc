@@ -36,7 +36,7 @@ std::optional<Affinities> TopologyPolicy::merge(const std::vector<Proposal>& pro
 
 Outcome place_by_hints(const TopologyPolicy& topology,
                        const std::vector<const ResourcePolicy*>& resources,
-                       const ContainerSpec& container, Round& round, Grant& grant) {
+                       const ContainerSpec& container, Round& round, Allocation& allocation) {
   std::optional<Affinities> affinities = topology.pod_scope ? round.pod_affinities : std::nullopt;
   if (topology.kind == TopologyPolicy::Kind::kNone) affinities.emplace();
   if (!affinities) {
@@ -52,14 +52,16 @@ Outcome place_by_hints(const TopologyPolicy& topology,
     if (topology.pod_scope) round.pod_affinities = affinities;
   }
   for (const ResourcePolicy* resource : resources) {
-    if (Outcome refusal = resource->allocate(container, *affinities, round, grant)) return refusal;
+    if (Outcome refusal = resource->allocate(container, *affinities, round, allocation))
+      return refusal;
   }
   const Affinity& common = affinities->common;
-  if (grant.cpus.empty() && grant.mems.empty() && grant.devices.empty()) return std::nullopt;
+  if (allocation.cpus.empty() && allocation.mems.empty() && allocation.devices.empty())
+    return std::nullopt;
   if (topology.kind == TopologyPolicy::Kind::kNone) {
-    grant.explanation = "topology policy none aligns nothing";
+    allocation.explanation = "topology policy none aligns nothing";
   } else if (common.nodes != 0) {
-    grant.explanation = fmt::format(
+    allocation.explanation = fmt::format(
         "{} {} {}{}", topology.name(),
         common.preferred ? "chose" : "found no aligned set, and settled for",
         name_nodes(round.machine.ids_of(common.nodes)), topology.pod_scope ? " for the pod" : "");

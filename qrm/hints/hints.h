@@ -55,7 +55,7 @@ class ResourcePolicy {
   virtual Outcome propose(const Claim& claim, Round& round,
                           std::vector<Proposal>& proposals) const = 0;
   virtual Outcome allocate(const ContainerSpec& container, const Affinities& affinities,
-                           Round& round, Grant& grant) const = 0;
+                           Round& round, Allocation& allocation) const = 0;
 };
 
 struct TopologyPolicy {
@@ -78,6 +78,6 @@ struct TopologyPolicy {
 // Proposes, merges and allocates for one container.
 Outcome place_by_hints(const TopologyPolicy& topology,
                        const std::vector<const ResourcePolicy*>& resources,
-                       const ContainerSpec& container, Round& round, Grant& grant);
+                       const ContainerSpec& container, Round& round, Allocation& allocation);
 
 }  // namespace berth::qrm

@@ -64,25 +64,26 @@ class PoolsPolicy : public Policy {
         smt_sharing_(settings.options.flag("smt_sharing")) {}
 
   Outcome place(const ContainerSpec& container, const Treatment& treatment, Round& round,
-                Grant& grant) const override {
-    grant.cpu_class = class_of(container, treatment, CpuClass::kShared);
-    if (grant.cpu_class == CpuClass::kReclaimed) grant.pool = kReclaimedPool;
-    if (grant.cpu_class == CpuClass::kSystem) grant.pool = kSystemPool;
-    if (grant.cpu_class == CpuClass::kShared) {
-      grant.pool = treatment.pool.empty() ? kDefaultPool : treatment.pool;
-      if (grant.pool == kReclaimedPool || grant.pool == kSystemPool)
-        return Refusal(kInvalidRequest,
-                       fmt::format("is shared_cores, and pool {} is another class's", grant.pool));
+                Allocation& allocation) const override {
+    allocation.cpu_class = class_of(container, treatment, CpuClass::kShared);
+    if (allocation.cpu_class == CpuClass::kReclaimed) allocation.pool = kReclaimedPool;
+    if (allocation.cpu_class == CpuClass::kSystem) allocation.pool = kSystemPool;
+    if (allocation.cpu_class == CpuClass::kShared) {
+      allocation.pool = treatment.pool.empty() ? kDefaultPool : treatment.pool;
+      if (allocation.pool == kReclaimedPool || allocation.pool == kSystemPool)
+        return Refusal(
+            kInvalidRequest,
+            fmt::format("is shared_cores, and pool {} is another class's", allocation.pool));
     }
-    if (Outcome refusal = place_closest(container, treatment, smt_sharing_, round, grant))
+    if (Outcome refusal = place_closest(container, treatment, smt_sharing_, round, allocation))
       return refusal;
-    const int left = (free_cpus(round.machine, round.state) - grant.held_cpus()).size();
+    const int left = (free_cpus(round.machine, round.state) - allocation.held_cpus()).size();
     const int promised = promised_cpus(round.machine, round.state);
-    if (grant.cpus.empty() || left >= promised) return std::nullopt;
+    if (allocation.cpus.empty() || left >= promised) return std::nullopt;
     return Refusal(
         kAllocationError,
         fmt::format("needs {}, which would leave {} for shared pools that are promised {}",
-                    amount_phrase(round.machine, kCpuResource, grant.held_cpus().size()), left,
+                    amount_phrase(round.machine, kCpuResource, allocation.held_cpus().size()), left,
                     promised));
   }
 
@@ -90,7 +91,7 @@ class PoolsPolicy : public Policy {
 
   [[nodiscard]] Pools pools(const Machine& machine, const State& state) const override {
     const bool reclaiming =
-        std::ranges::count(state.grants, CpuClass::kReclaimed, &Grant::cpu_class) > 0;
+        std::ranges::count(state.allocations, CpuClass::kReclaimed, &Allocation::cpu_class) > 0;
     std::vector<Claimant> claimants;
     for (const auto& [name, milli] : requests_by_pool(state))
       claimants.push_back({.name = name, .wanted = wanted(name, milli * headroom_milli_ / 1000)});
@@ -142,12 +143,13 @@ class PoolsPolicy : public Policy {
     for (const auto& [name, limits] : limits_) {
       if (limits.min_cpus > 0) requests[name] = 0;
     }
-    for (const Grant& grant : state.grants) {
-      if (grant.cpu_class != CpuClass::kShared || grant.pool.empty()) continue;
-      const auto request = grant.requests.find(kCpuResource);
-      requests[grant.pool] += request == grant.requests.end()
-                                  ? 0
-                                  : std::min<std::uint64_t>(request->second.milli(), kMaxId * 1000);
+    for (const Allocation& allocation : state.allocations) {
+      if (allocation.cpu_class != CpuClass::kShared || allocation.pool.empty()) continue;
+      const auto request = allocation.requests.find(kCpuResource);
+      requests[allocation.pool] +=
+          request == allocation.requests.end()
+              ? 0
+              : std::min<std::uint64_t>(request->second.milli(), kMaxId * 1000);
     }
     return requests;
   }
@@ -163,7 +165,9 @@ class PoolsPolicy : public Policy {
   [[nodiscard]] int promised_cpus(const Machine& machine, const State& state) const {
     const int core = machine.threads_per_core();
     int cpus =
-        std::ranges::count(state.grants, CpuClass::kReclaimed, &Grant::cpu_class) > 0 ? core : 0;
+        std::ranges::count(state.allocations, CpuClass::kReclaimed, &Allocation::cpu_class) > 0
+            ? core
+            : 0;
     for (const auto& [name, milli] : requests_by_pool(state))
       cpus += (wanted(name, milli) + core - 1) / core * core;
     return cpus;

@@ -12,9 +12,10 @@ namespace {
 // What the pod's init containers have had, and no container that stays has taken since.
 CpuSet reusable_cpus(const Round& round) {
   CpuSet reusable;
-  for (const Grant& grant : round.state.grants) {
-    if (grant.pod != round.pod.uid) continue;
-    reusable = grant.role == Role::kInit ? reusable | grant.cpus : reusable - grant.cpus;
+  for (const Allocation& allocation : round.state.allocations) {
+    if (allocation.pod != round.pod.uid) continue;
+    reusable =
+        allocation.role == Role::kInit ? reusable | allocation.cpus : reusable - allocation.cpus;
   }
   return reusable;
 }
@@ -83,7 +84,7 @@ CpuSet StaticCpu::take(const CpuSet& available, int wanted, Round& round) const 
 }
 
 Outcome StaticCpu::allocate(const ContainerSpec& container, const Affinities& affinities,
-                            Round& round, Grant& grant) const {
+                            Round& round, Allocation& allocation) const {
   const std::uint64_t wanted = guaranteed_cpus(round.pod, container);
   if (wanted == 0) return std::nullopt;
   if (Outcome refusal = check_smt(wanted, round)) return refusal;
@@ -101,9 +102,10 @@ Outcome StaticCpu::allocate(const ContainerSpec& container, const Affinities& af
     }
   }
   hinted &= available;
-  grant.cpu_class = CpuClass::kDedicated;
-  grant.cpus = take(hinted, std::min(hinted.size(), static_cast<int>(wanted)), round);
-  grant.cpus |= take(available - grant.cpus, static_cast<int>(wanted) - grant.cpus.size(), round);
+  allocation.cpu_class = CpuClass::kDedicated;
+  allocation.cpus = take(hinted, std::min(hinted.size(), static_cast<int>(wanted)), round);
+  allocation.cpus |=
+      take(available - allocation.cpus, static_cast<int>(wanted) - allocation.cpus.size(), round);
   return std::nullopt;
 }
 

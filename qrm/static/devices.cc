@@ -94,7 +94,7 @@ Outcome StaticDevices::propose(const Claim& claim, Round& round,
 }
 
 Outcome StaticDevices::allocate(const ContainerSpec& container, const Affinities& affinities,
-                                Round& round, Grant& grant) const {
+                                Round& round, Allocation& allocation) const {
   const Machine& machine = round.machine;
   for (const std::string& resource :
        offered_resources({.pod = round.pod, .container = &container}, machine)) {
@@ -106,9 +106,9 @@ Outcome StaticDevices::allocate(const ContainerSpec& container, const Affinities
       const std::size_t taken = std::min<std::size_t>(missing, tier.size());
       if (taken > 0 && taken < tier.size()) note_chance(resource, tier, taken, round);
       for (std::size_t i = 0; i < taken; ++i)
-        grant.devices.push_back({.resource = resource,
-                                 .id = tier[i]->offer.id,
-                                 .nodes = machine.ids_of(tier[i]->plugin_nodes)});
+        allocation.devices.push_back({.resource = resource,
+                                      .id = tier[i]->offer.id,
+                                      .nodes = machine.ids_of(tier[i]->plugin_nodes)});
       missing -= taken;
     }
     if (missing > 0) {

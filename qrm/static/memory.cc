@@ -30,9 +30,9 @@ MemoryAmounts requested_memory(const Claim& claim) {
 // The blocks that a later container of the pod takes over, if it gets exactly their nodes.
 std::vector<MemoryBlock*> reusable_blocks(Round& round, Mask nodes, const std::string& type) {
   std::vector<MemoryBlock*> blocks;
-  for (Grant& grant : round.state.grants) {
-    if (grant.role != Role::kInit || grant.pod != round.pod.uid) continue;
-    for (MemoryBlock& block : grant.memory) {
+  for (Allocation& allocation : round.state.allocations) {
+    if (allocation.role != Role::kInit || allocation.pod != round.pod.uid) continue;
+    for (MemoryBlock& block : allocation.memory) {
       if (block.type == type && round.machine.mask_of(block.nodes) == nodes)
         blocks.push_back(&block);
     }
@@ -167,7 +167,7 @@ Outcome StaticMemory::propose(const Claim& claim, Round& round,
 }
 
 Outcome StaticMemory::allocate(const ContainerSpec& container, const Affinities& affinities,
-                               Round& round, Grant& grant) const {
+                               Round& round, Allocation& allocation) const {
   const MemoryAmounts wanted = requested_memory({.pod = round.pod, .container = &container});
   if (wanted.empty()) return std::nullopt;
   if (!container.memory_unknown.empty()) {
@@ -186,9 +186,9 @@ Outcome StaticMemory::allocate(const ContainerSpec& container, const Affinities&
       return nodes.refuse("on as few nodes as could hold it," + from);
     hint = *wider;
   }
-  grant.mems = machine.ids_of(hint.nodes);
+  allocation.mems = machine.ids_of(hint.nodes);
   if (version_ >= 32 && count(hint.nodes) > 1 && !nodes.keeps_groups(hint.nodes))
-    return nodes.refuse("on " + name_nodes(grant.mems) +
+    return nodes.refuse("on " + name_nodes(allocation.mems) +
                         ", which the merge chose but which cannot form a group");
 
   for (const auto& [type, bytes] : wanted) {
@@ -198,8 +198,8 @@ Outcome StaticMemory::allocate(const ContainerSpec& container, const Affinities&
       block->bytes -= part;
       reused += part;
     }
-    grant.memory.push_back({.type = type, .bytes = bytes, .nodes = grant.mems});
-    round.state.book(machine, grant.memory.back(), reused);
+    allocation.memory.push_back({.type = type, .bytes = bytes, .nodes = allocation.mems});
+    round.state.book(machine, allocation.memory.back(), reused);
   }
   return std::nullopt;
 }

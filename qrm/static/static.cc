@@ -25,11 +25,11 @@ class StaticPolicy : public Policy {
   }
 
   Outcome place(const ContainerSpec& container, const Treatment&, Round& round,
-                Grant& grant) const override {
+                Allocation& allocation) const override {
     std::vector<const ResourcePolicy*> resources = {&devices_};
     if (cpu_) resources.push_back(&*cpu_);
     if (memory_) resources.push_back(&*memory_);
-    return place_by_hints(topology_, resources, container, round, grant);
+    return place_by_hints(topology_, resources, container, round, allocation);
   }
 
   [[nodiscard]] bool init_containers_keep_cpus() const override { return true; }

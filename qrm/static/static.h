@@ -25,7 +25,7 @@ class StaticCpu : public ResourcePolicy {
   Outcome propose(const Claim& claim, Round& round,
                   std::vector<Proposal>& proposals) const override;
   Outcome allocate(const ContainerSpec& container, const Affinities& affinities, Round& round,
-                   Grant& grant) const override;
+                   Allocation& allocation) const override;
   [[nodiscard]] std::uint64_t room(const Machine& machine, const State& state, int position) const;
 
  private:
@@ -42,7 +42,7 @@ class StaticMemory : public ResourcePolicy {
   Outcome propose(const Claim& claim, Round& round,
                   std::vector<Proposal>& proposals) const override;
   Outcome allocate(const ContainerSpec& container, const Affinities& affinities, Round& round,
-                   Grant& grant) const override;
+                   Allocation& allocation) const override;
 
  private:
   int version_;
@@ -57,7 +57,7 @@ class StaticDevices : public ResourcePolicy {
   Outcome propose(const Claim& claim, Round& round,
                   std::vector<Proposal>& proposals) const override;
   Outcome allocate(const ContainerSpec& container, const Affinities& affinities, Round& round,
-                   Grant& grant) const override;
+                   Allocation& allocation) const override;
 
  private:
   bool only_device_nodes_;

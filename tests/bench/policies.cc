@@ -132,21 +132,21 @@ int judge(const std::string& label, const qrm::Engine& engine,
   int distance = 0;
   play(engine, arrivals, [&](const PodSpec& pod, const qrm::Decision& decision, Duration) {
     if (!decision.admitted) return;
-    const Grant& grant = decision.grants[0];
+    const Allocation& allocation = decision.allocations[0];
     qrm::State empty;
     ++admitted;
-    aligned += footprint(topology, grant).size() <=
-                       footprint(topology, ideal.admit(pod, empty).grants.at(0)).size()
+    aligned += footprint(topology, allocation).size() <=
+                       footprint(topology, ideal.admit(pod, empty).allocations.at(0)).size()
                    ? 1
                    : 0;
-    l3_groups += l3_groups_of(topology, grant.cpus);
-    const auto site = [&](const GrantedDevice& device) {
+    l3_groups += l3_groups_of(topology, allocation.cpus);
+    const auto site = [&](const AllocatedDevice& device) {
       return engine.machine().find_unit(device.resource, device.id)->site;
     };
-    for (const GrantedDevice& gpu : grant.devices) {
+    for (const AllocatedDevice& gpu : allocation.devices) {
       if (gpu.resource != kGpu) continue;
       int nearest = static_cast<int>(PcieDistance::kAcrossSockets);
-      for (const GrantedDevice& nic : grant.devices) {
+      for (const AllocatedDevice& nic : allocation.devices) {
         if (nic.resource == kNic)
           nearest = std::min(nearest, engine.machine().pcie_distance[site(gpu)][site(nic)]);
       }

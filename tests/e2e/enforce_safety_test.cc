@@ -137,7 +137,8 @@ TEST_CASE_FIXTURE(Enforcing,
   else
     remove_tree(in_the_way);
   CHECK(finds(""));
-  CHECK(must(read_ledger(ledger_path(node.state_dir()))).placements.at(0).grant.cpus.size() == 2);
+  CHECK(must(read_ledger(ledger_path(node.state_dir()))).placements.at(0).allocation.cpus.size() ==
+        2);
 }
 
 TEST_CASE_FIXTURE(

@@ -74,11 +74,11 @@ void Invariants::check_placements(const Placer& placer) {
   CpuSet held;
   std::map<std::string, CpuSet> given;
   for (const Placement& placed : reading.placements) {
-    const CpuSet cpus = placed.grant.held_cpus();
+    const CpuSet cpus = placed.allocation.held_cpus();
     require(!cpus.intersects(held | world_->reserved), "neither held nor reserved CPUs go to",
             placed.pod_name);
     held |= cpus;
-    if (!cpus.empty()) given[placed.container_id] = placed.grant.cpus;
+    if (!cpus.empty()) given[placed.container_id] = placed.allocation.cpus;
   }
   for (const auto& [name, cpus] : reading.pools)
     require(!cpus.empty() && !cpus.intersects(held),
@@ -111,7 +111,7 @@ void Invariants::check_pod(const TruePod& pod, const NodeView& view) const {
             "there are CPUs of its own for", pod.name);
   for (const PodView& other : view.pods)
     require(
-        &other == seen || !other.counts() || !other.exclusive_cpus().intersects(pod.cgroup.cpus),
+        &other == seen || !other.is_active() || !other.exclusive_cpus().intersects(pod.cgroup.cpus),
         "another's CPUs are closed to", pod.name);
 }
 
@@ -124,7 +124,7 @@ CpuTally Invariants::check_against_truth(const NodeState& node) const {
     ++live;
     check_pod(pod, view);
   }
-  require(std::ranges::count_if(view.pods, &PodView::counts) == live,
+  require(std::ranges::count_if(view.pods, &PodView::is_active) == live,
           "no pod that has gone counts");
   require(!node.placement || std::ssize(node.placement->placements) == live,
           "no pod that has gone has a place");
@@ -136,9 +136,10 @@ CpuTally Invariants::check_against_truth(const NodeState& node) const {
             "there is no false alarm of kind", finding.kind);
 
   CpuSet held;
-  for (const PodView& pod : view.pods) held |= pod.counts() ? pod.exclusive_cpus() : CpuSet();
+  for (const PodView& pod : view.pods) held |= pod.is_active() ? pod.exclusive_cpus() : CpuSet();
   if (node.placement) {
-    for (const Placement& placed : node.placement->placements) held |= placed.grant.held_cpus();
+    for (const Placement& placed : node.placement->placements)
+      held |= placed.allocation.held_cpus();
   }
   const CpuSet free = world_->topology->online - world_->reserved - held;
   int published = 0;

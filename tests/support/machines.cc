@@ -133,9 +133,9 @@ PodSpec make_pod(const std::string& name, const std::string& limits) {
   return pod;
 }
 
-NodeSet footprint(const Topology& topology, const Grant& grant) {
-  NodeSet nodes = topology.nodes_of(grant.cpus) | grant.mems;
-  for (const GrantedDevice& device : grant.devices) nodes |= device.nodes;
+NodeSet footprint(const Topology& topology, const Allocation& allocation) {
+  NodeSet nodes = topology.nodes_of(allocation.cpus) | allocation.mems;
+  for (const AllocatedDevice& device : allocation.devices) nodes |= device.nodes;
   return nodes;
 }
 

@@ -50,7 +50,7 @@ qrm::Engine make_engine(const Topology& topology, const qrm::Section& section, i
 PodSpec make_pod(const std::string& name, const std::string& limits);
 
 // The nodes that hold a grant's CPUs, memory and devices.
-NodeSet footprint(const Topology& topology, const Grant& grant);
+NodeSet footprint(const Topology& topology, const Allocation& allocation);
 int l3_groups_of(const Topology& topology, const CpuSet& cpus);
 
 }  // namespace berth::test

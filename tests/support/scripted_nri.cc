@@ -29,12 +29,12 @@ ScriptedNri::ScriptedNri(const std::string& socket, std::mutex& lock,
     while (!stop.stop_requested()) {
       if (!readable(listener_.get(), 20)) continue;
       const std::lock_guard held(lock);
-      greet(Descriptor(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)));
+      register_found_plugin(Descriptor(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)));
     }
   });
 }
 
-void ScriptedNri::greet(Descriptor peer) {
+void ScriptedNri::register_found_plugin(Descriptor peer) {
   hang_up();
   peer_ = std::move(peer);
   session_ = {};

@@ -37,7 +37,7 @@ class ScriptedNri {
   int violations = 0;  // Calls of UpdateContainers, frames that are too large, and the like.
 
  private:
-  void greet(Descriptor peer);
+  void register_found_plugin(Descriptor peer);
   std::optional<ttrpc::Response> call(const std::string& method, const std::string& payload,
                                       Duration timeout = 2s);
 

@@ -67,7 +67,7 @@ void DevicePlugin::offer(const std::shared_ptr<const Config>& config, const Node
   const bool reloaded = std::exchange(config_, config) != config;
   next_look_ = now + 10s;
   const auto after = std::make_shared<const PluginInputs>(
-      PluginInputs{.offers = book_.step(config->devices, node, now), .node = node});
+      PluginInputs{.offers = offer_tracker_.step(config->devices, node, now), .node = node});
   {
     const std::lock_guard lock(mutex_);
     inputs_ = after;
@@ -83,8 +83,9 @@ void DevicePlugin::offer(const std::shared_ptr<const Config>& config, const Node
 
 absl::Status DevicePlugin::check_reload(const Config& wanted, const NodeState& node,
                                         TimePoint now) const {
-  return check_nothing_is_taken_away(latest()->offers,
-                                     OfferBook(book_).step(wanted.devices, node, now), *node.view);
+  return check_nothing_is_taken_away(
+      latest()->offers, DeviceOfferTracker(offer_tracker_).step(wanted.devices, node, now),
+      *node.view);
 }
 
 void DevicePlugin::run() {
@@ -101,7 +102,7 @@ void DevicePlugin::run() {
     for (const auto& [name, resource] : resources) {
       PluginEndpoint& endpoint =
           endpoints.try_emplace(name, directory_, name, [this] { return latest(); }).first->second;
-      status.Update(endpoint.tend(resource, [this] { return stopping_.load(); }));
+      status.Update(endpoint.keep_registered(resource, [this] { return stopping_.load(); }));
     }
     deliver_({.source = Source::kDevicePlugin,
               .began = Clock::now(),

@@ -37,7 +37,7 @@ class DevicePlugin {
 
   std::string directory_;
   std::function<void(Observation)> deliver_;
-  OfferBook book_;
+  DeviceOfferTracker offer_tracker_;
   std::shared_ptr<const Config> config_;
   TimePoint next_look_;
 

@@ -138,8 +138,8 @@ absl::Status PluginEndpoint::join(const std::function<bool()>& interrupted) {
       "the kubelet does not register it");
 }
 
-absl::Status PluginEndpoint::tend(const OfferedResource& offered,
-                                  const std::function<bool()>& interrupted) {
+absl::Status PluginEndpoint::keep_registered(const OfferedResource& offered,
+                                             const std::function<bool()>& interrupted) {
   // The kubelet would take our list for the other plugin's.
   displaced_ = displaced_ || offered.contested;
   if (offered.contested) return absl::OkStatus();

@@ -32,7 +32,8 @@ class PluginEndpoint {
 
   // Serves and registers if the kubelet has lost us, and sends it the list if that has changed.
   // Call it about once a second. It blocks while the kubelet calls back.
-  absl::Status tend(const OfferedResource& offered, const std::function<bool()>& interrupted);
+  absl::Status keep_registered(const OfferedResource& offered,
+                               const std::function<bool()>& interrupted);
 
  private:
   struct Stream {

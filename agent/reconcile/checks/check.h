@@ -15,7 +15,7 @@ namespace berth {
 using DeviceIds = std::set<std::pair<std::string, std::string>>;
 
 // What a check may look at. The readings of its sources are never null.
-struct Evidence {
+struct CheckInput {
   const NodeView& view;
   const Readings& readings;
   const ReportSettings& settings;
@@ -40,29 +40,29 @@ struct Check {
   Severity severity = Severity::kInfo;
   // Without any of these the check is unknown.
   std::vector<Source> sources;
-  Duration hold{};
-  Suspicions (*run)(const Evidence&) = nullptr;
+  Duration pending_for{};
+  Suspicions (*run)(const CheckInput&) = nullptr;
 };
 
 const std::vector<Check>& all_checks();
 
-Suspicions find_cpu_conflict(const Evidence& evidence);
-Suspicions find_cpu_intruder(const Evidence& evidence);
-Suspicions find_cpu_unknown(const Evidence& evidence);
-Suspicions find_cpuset_drift(const Evidence& evidence);
-Suspicions find_device_lost(const Evidence& evidence);
-Suspicions find_device_numa_mismatch(const Evidence& evidence);
-Suspicions find_device_numa_unknown(const Evidence& evidence);
-Suspicions find_device_offer_refused(const Evidence& evidence);
-Suspicions find_gpu_nic_distant(const Evidence& evidence);
-Suspicions find_gpu_unassigned_use(const Evidence& evidence);
-Suspicions find_irq_on_exclusive_cpu(const Evidence& evidence);
-Suspicions find_mems_drift(const Evidence& evidence);
-Suspicions find_numa_misaligned(const Evidence& evidence);
-Suspicions find_pcie_link_degraded(const Evidence& evidence);
-Suspicions find_placement_trouble(const Evidence& evidence);
-Suspicions find_remote_memory(const Evidence& evidence);
-Suspicions find_resource_lost(const Evidence& evidence);
-Suspicions find_split_core(const Evidence& evidence);
+Suspicions find_cpu_conflict(const CheckInput& input);
+Suspicions find_cpu_intruder(const CheckInput& input);
+Suspicions find_cpu_unknown(const CheckInput& input);
+Suspicions find_cpuset_drift(const CheckInput& input);
+Suspicions find_device_lost(const CheckInput& input);
+Suspicions find_device_numa_mismatch(const CheckInput& input);
+Suspicions find_device_numa_unknown(const CheckInput& input);
+Suspicions find_device_offer_refused(const CheckInput& input);
+Suspicions find_gpu_nic_distant(const CheckInput& input);
+Suspicions find_gpu_unassigned_use(const CheckInput& input);
+Suspicions find_irq_on_exclusive_cpu(const CheckInput& input);
+Suspicions find_mems_drift(const CheckInput& input);
+Suspicions find_numa_misaligned(const CheckInput& input);
+Suspicions find_pcie_link_degraded(const CheckInput& input);
+Suspicions find_placement_trouble(const CheckInput& input);
+Suspicions find_remote_memory(const CheckInput& input);
+Suspicions find_resource_lost(const CheckInput& input);
+Suspicions find_split_core(const CheckInput& input);
 
 }  // namespace berth

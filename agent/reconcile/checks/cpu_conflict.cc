@@ -12,31 +12,31 @@ bool in_conflict(const CpuHolder& a, const CpuHolder& b) {
   // The containers of a pod with its own allocation may share it.
   if (a.pod == b.pod && !a.pod->pod_level.cpus.empty()) return false;
   // A carried pod may be gone, with its CPUs given to a new one.
-  return a.pod->carried == b.pod->carried;
+  return a.pod->unconfirmed == b.pod->unconfirmed;
 }
 
 }  // namespace
 
-Suspicions find_cpu_conflict(const Evidence& evidence) {
-  const std::vector<CpuHolder> holders = cpu_holders(evidence.view);
+Suspicions find_cpu_conflict(const CheckInput& input) {
+  const std::vector<CpuHolder> holders = cpu_holders(input.view);
   Suspicions found;
   for (const CpuHolder& holder : holders) {
     CpuSet shared;
-    std::vector<std::string> rivals;
+    std::vector<std::string> others;
     bool both_run = false;
     for (const CpuHolder& other : holders) {
       if (!in_conflict(holder, other)) continue;
       shared |= holder.cpus & other.cpus;
-      rivals.push_back(other.name());
+      others.push_back(other.name());
       both_run = both_run || (holder.known_to_run() && other.known_to_run());
     }
-    if (rivals.empty()) continue;
+    if (others.empty()) continue;
     found.push_back(
         {.pod = holder.pod,
          .container = holder.container,
          .severity = both_run ? Severity::kError : Severity::kWarning,
          .message = fmt::format("The kubelet has also given its {} to {}.", name_cpus(shared),
-                                name_some(rivals)),
+                                name_some(others)),
          .remedy =
              both_run
                  ? "Recreate one of the pods. If it recurs, drain the node, stop the kubelet and "

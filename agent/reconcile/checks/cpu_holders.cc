@@ -5,7 +5,7 @@ namespace berth {
 std::vector<CpuHolder> cpu_holders(const NodeView& view) {
   std::vector<CpuHolder> holders;
   for (const PodView& pod : view.pods) {
-    if (!pod.counts()) continue;
+    if (!pod.is_active()) continue;
     CpuSet pool = pod.pod_level.cpus;
     for (const ContainerView& container : pod.containers) {
       if (container.cpus.empty()) continue;

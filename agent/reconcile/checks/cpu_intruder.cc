@@ -18,8 +18,8 @@ bool may_intrude(const PodView& pod, const ContainerView& container, const CpuHo
 
 }  // namespace
 
-Suspicions find_cpu_intruder(const Evidence& evidence) {
-  std::vector<CpuHolder> holders = cpu_holders(evidence.view);
+Suspicions find_cpu_intruder(const CheckInput& input) {
+  std::vector<CpuHolder> holders = cpu_holders(input.view);
   // Until a container runs there is no one to disturb, and the kubelet may be slow to make room.
   std::erase_if(holders, [](const CpuHolder& holder) { return !holder.known_to_run(); });
   std::ranges::stable_sort(holders, {},
@@ -28,7 +28,7 @@ Suspicions find_cpu_intruder(const Evidence& evidence) {
   for (const CpuHolder& holder : holders) exclusive |= holder.cpus;
 
   Suspicions found;
-  for_each_container(evidence.view, [&](const PodView& pod, const ContainerView& container) {
+  for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
     // A CPU that was given to both is a cpu_conflict.
     const CpuSet foreign = (container.cgroup.cpus.value_or(CpuSet()) & exclusive) - container.cpus;
     if (foreign.empty()) return;

@@ -5,8 +5,8 @@
 
 namespace berth {
 
-Suspicions find_cpu_unknown(const Evidence& evidence) {
-  const NodeView& view = evidence.view;
+Suspicions find_cpu_unknown(const CheckInput& input) {
+  const NodeView& view = input.view;
   const Topology& topology = *view.topology;
   Suspicions found;
   CpuSet reported;
@@ -30,7 +30,7 @@ Suspicions find_cpu_unknown(const Evidence& evidence) {
                    "cpu_manager_state and start it again."});
   };
   for (const PodView& pod : view.pods) {
-    if (!pod.counts()) continue;
+    if (!pod.is_active()) continue;
     for (const ContainerView& container : pod.containers) {
       examine(&pod, &container, container.cpus, container.impossible_cpus);
     }

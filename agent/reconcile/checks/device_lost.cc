@@ -8,16 +8,16 @@ namespace {
 // Calls visit(pod, container, device, whether its resource is still offered) for each assigned
 // device that was once allocatable and is not now. Some never are, and so cannot be lost.
 template <typename Visit>
-void for_each_absent(const Evidence& evidence, const Visit& visit) {
-  if (!evidence.view.allocatable) return;
+void for_each_absent(const CheckInput& input, const Visit& visit) {
+  if (!input.view.allocatable) return;
   std::map<std::string_view, std::set<std::string_view>> offered;
-  for (const DeviceView& device : evidence.view.allocatable_devices)
+  for (const DeviceView& device : input.view.allocatable_devices)
     offered[device.resource].insert(device.id);
-  for_each_container(evidence.view, [&](const PodView& pod, const ContainerView& container) {
+  for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
     for (const DeviceView& device : container.devices) {
       const auto ids = offered.find(device.resource);
       if ((ids == offered.end() || !ids->second.contains(device.id)) &&
-          evidence.once_allocatable.contains({device.resource, device.id})) {
+          input.once_allocatable.contains({device.resource, device.id})) {
         visit(pod, container, device, ids != offered.end());
       }
     }
@@ -26,10 +26,10 @@ void for_each_absent(const Evidence& evidence, const Visit& visit) {
 
 }  // namespace
 
-Suspicions find_device_lost(const Evidence& evidence) {
+Suspicions find_device_lost(const CheckInput& input) {
   Suspicions found;
-  for_each_absent(evidence, [&](const PodView& pod, const ContainerView& container,
-                                const DeviceView& device, bool resource_offered) {
+  for_each_absent(input, [&](const PodView& pod, const ContainerView& container,
+                             const DeviceView& device, bool resource_offered) {
     if (!resource_offered) return;
     found.push_back(
         {.pod = &pod,
@@ -43,10 +43,10 @@ Suspicions find_device_lost(const Evidence& evidence) {
   return found;
 }
 
-Suspicions find_resource_lost(const Evidence& evidence) {
+Suspicions find_resource_lost(const CheckInput& input) {
   std::set<std::string> resources;
-  for_each_absent(evidence, [&](const PodView&, const ContainerView&, const DeviceView& device,
-                                bool resource_offered) {
+  for_each_absent(input, [&](const PodView&, const ContainerView&, const DeviceView& device,
+                             bool resource_offered) {
     if (!resource_offered) resources.insert(device.resource);
   });
   Suspicions found;

@@ -34,8 +34,8 @@ std::string contradiction(const NodeView& view, const DeviceView& device) {
 
 }  // namespace
 
-Suspicions find_device_numa_mismatch(const Evidence& evidence) {
-  const NodeView& view = evidence.view;
+Suspicions find_device_numa_mismatch(const CheckInput& input) {
+  const NodeView& view = input.view;
   Suspicions found;
   DeviceIds reported;
   const auto examine = [&](const PodView* pod, const ContainerView* container,
@@ -64,8 +64,8 @@ Suspicions find_device_numa_mismatch(const Evidence& evidence) {
   return found;
 }
 
-Suspicions find_device_numa_unknown(const Evidence& evidence) {
-  const NodeView& view = evidence.view;
+Suspicions find_device_numa_unknown(const CheckInput& input) {
+  const NodeView& view = input.view;
   if (view.topology->nodes.size() < 2) return {};
   std::map<std::string_view, std::vector<const DeviceView*>> by_resource;
   for (const DeviceView& device : view.allocatable_devices) {

@@ -2,9 +2,9 @@
 
 namespace berth {
 
-Suspicions find_device_offer_refused(const Evidence& evidence) {
+Suspicions find_device_offer_refused(const CheckInput& input) {
   Suspicions found;
-  for (const std::string& refusal : evidence.readings.device_plugin->refusals) {
+  for (const std::string& refusal : input.readings.device_plugin->refusals) {
     found.push_back(
         {.message = refusal,
          .remedy =

@@ -17,13 +17,13 @@ const char* giver_of(const ContainerView& container) {
 
 }  // namespace
 
-Suspicions find_cpuset_drift(const Evidence& evidence) {
+Suspicions find_cpuset_drift(const CheckInput& input) {
   Suspicions found;
-  for_each_container(evidence.view, [&](const PodView& pod, const ContainerView& container) {
+  for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
     // The kernel leaves out offline CPUs, and cpu_unknown reports those.
     const bool own = !container.cpus.empty();
     const CpuSet& given = own ? container.cpus : pod.pod_level.cpus;
-    const CpuSet expected = given & evidence.view.topology->online;
+    const CpuSet expected = given & input.view.topology->online;
     const auto& actual = container.cgroup.cpus;
     // Of a pod-level allocation it may have any part.
     if (expected.empty() || !actual || (own ? *actual == expected : expected.includes(*actual)))
@@ -43,9 +43,9 @@ Suspicions find_cpuset_drift(const Evidence& evidence) {
   return found;
 }
 
-Suspicions find_mems_drift(const Evidence& evidence) {
+Suspicions find_mems_drift(const CheckInput& input) {
   Suspicions found;
-  for_each_container(evidence.view, [&](const PodView& pod, const ContainerView& container) {
+  for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
     const NodeSet expected = nodes_of(container.memory);
     const auto& actual = container.cgroup.mems;
     if (expected.empty() || !actual || *actual == expected) return;

@@ -58,8 +58,8 @@ std::optional<std::pair<Pair, Pair>> improvement(const Topology& topology, const
 
 }  // namespace
 
-Suspicions find_gpu_nic_distant(const Evidence& evidence) {
-  const NodeView& view = evidence.view;
+Suspicions find_gpu_nic_distant(const CheckInput& input) {
+  const NodeView& view = input.view;
   const Devices free = free_nics(view);
   Suspicions found;
   for_each_container(view, [&](const PodView& pod, const ContainerView& container) {

@@ -20,19 +20,19 @@ bool may_hold(const ContainerView& container, const std::string& pci_address) {
 
 }  // namespace
 
-Suspicions find_gpu_unassigned_use(const Evidence& evidence) {
+Suspicions find_gpu_unassigned_use(const CheckInput& input) {
   // By container id, then GPU: one of its processes.
   std::map<std::string_view, std::map<std::string, int>> in_use;
-  for (const GpuProcess& process : evidence.readings.nvml->processes) {
+  for (const GpuProcess& process : input.readings.nvml->processes) {
     if (!process.container_id.empty())
       in_use[process.container_id].emplace(process.pci_address, process.pid);
   }
   Suspicions found;
-  for_each_container(evidence.view, [&](const PodView& pod, const ContainerView& container) {
+  for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
     const auto gpus = in_use.find(container.id);
     // List does not tell what an init container was given.
     if (gpus == in_use.end() || !container.listed ||
-        matches_any(evidence.settings.gpu_exempt_namespaces, pod.namespace_name)) {
+        matches_any(input.settings.gpu_exempt_namespaces, pod.namespace_name)) {
       return;
     }
     for (const auto& [address, pid] : gpus->second) {

@@ -18,12 +18,12 @@ bool holds(const CpuHolder& holder, const std::string& pci_address) {
 
 }  // namespace
 
-Suspicions find_irq_on_exclusive_cpu(const Evidence& evidence) {
+Suspicions find_irq_on_exclusive_cpu(const CheckInput& input) {
   Suspicions found;
-  for (const CpuHolder& holder : cpu_holders(evidence.view)) {
+  for (const CpuHolder& holder : cpu_holders(input.view)) {
     CpuSet disturbed;
     std::map<std::string_view, std::vector<std::string>> by_device;
-    for (const Interrupt& interrupt : evidence.readings.pci->interrupts) {
+    for (const Interrupt& interrupt : input.readings.pci->interrupts) {
       if (!interrupt.cpus.intersects(holder.cpus) || holds(holder, interrupt.pci_address)) continue;
       disturbed |= interrupt.cpus & holder.cpus;
       by_device[interrupt.pci_address].push_back(std::to_string(interrupt.number));

@@ -195,8 +195,8 @@ std::string remedy_for(const KubeletSettings& kubelet) {
 
 }  // namespace
 
-Suspicions find_numa_misaligned(const Evidence& evidence) {
-  const NodeView& view = evidence.view;
+Suspicions find_numa_misaligned(const CheckInput& input) {
+  const NodeView& view = input.view;
   Judge judge(view);
   Suspicions found;
   const auto examine = [&](const PodView& pod, const ContainerView* container,
@@ -221,7 +221,7 @@ Suspicions find_numa_misaligned(const Evidence& evidence) {
   const bool pod_scope = view.kubelet.settings.topology_scope == "pod" &&
                          view.kubelet.settings.topology_policy != "none";
   for (const PodView& pod : view.pods) {
-    if (!pod.counts() || pod.exclusive_cpus().empty()) continue;
+    if (!pod.is_active() || pod.exclusive_cpus().empty()) continue;
     const Spread whole = whole_pod(pod);
     const bool pod_level = !pod.pod_level.cpus.empty();
     const std::size_t before = found.size();

@@ -7,13 +7,13 @@
 namespace berth {
 
 // Only the width is judged: an idle link lowers its speed to save power.
-Suspicions find_pcie_link_degraded(const Evidence& evidence) {
-  const auto& links = evidence.readings.pci->links;
+Suspicions find_pcie_link_degraded(const CheckInput& input) {
+  const auto& links = input.readings.pci->links;
   Suspicions found;
-  for_each_container(evidence.view, [&](const PodView& pod, const ContainerView& container) {
+  for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
     std::set<const Device*> seen;
     for (const DeviceView& device : container.devices) {
-      const Device* hardware = evidence.view.hardware_of(device);
+      const Device* hardware = input.view.hardware_of(device);
       const auto entry = links.find(device.pci_address);
       if (hardware == nullptr || entry == links.end() || !seen.insert(hardware).second ||
           (hardware->kind != DeviceKind::kGpu && hardware->kind != DeviceKind::kNic)) {

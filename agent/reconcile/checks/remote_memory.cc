@@ -22,14 +22,14 @@ std::uint64_t capacity_of(const Topology& topology, const NodeSet& ids) {
 
 }  // namespace
 
-Suspicions find_remote_memory(const Evidence& evidence) {
-  const Topology& topology = *evidence.view.topology;
+Suspicions find_remote_memory(const CheckInput& input) {
+  const Topology& topology = *input.view.topology;
   Suspicions found;
-  for_each_container(evidence.view, [&](const PodView& pod, const ContainerView& container) {
-    const auto usage = evidence.readings.usage->containers.find(container.id);
+  for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
+    const auto usage = input.readings.usage->containers.find(container.id);
     NodeSet own = topology.nodes_of(container.cpus) | nodes_of(container.memory);
     if (own.empty()) own = topology.nodes_of(pod.pod_level.cpus) | nodes_of(pod.pod_level.memory);
-    if (own.empty() || usage == evidence.readings.usage->containers.end()) return;
+    if (own.empty() || usage == input.readings.usage->containers.end()) return;
     std::uint64_t total = 0;
     std::uint64_t remote = 0;
     for (const auto& [node, bytes] : usage->second.anonymous) {
@@ -41,7 +41,7 @@ Suspicions find_remote_memory(const Evidence& evidence) {
     }
     if (remote < kSmallestRemote || capacity_of(topology, own) == 0) return;
     const double share = static_cast<double>(remote) / static_cast<double>(total);
-    if (share <= evidence.settings.remote_memory_share) return;
+    if (share <= input.settings.remote_memory_share) return;
     // Rounded, so that the finding does not change with every reading.
     found.push_back(
         {.pod = &pod,

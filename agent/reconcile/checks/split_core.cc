@@ -6,8 +6,8 @@
 
 namespace berth {
 
-Suspicions find_split_core(const Evidence& evidence) {
-  const NodeView& view = evidence.view;
+Suspicions find_split_core(const CheckInput& input) {
+  const NodeView& view = input.view;
   const bool promised = view.kubelet.settings.has_cpu_option("full-pcpus-only");
   const std::vector<CpuHolder> holders = cpu_holders(view);
   Suspicions found;
@@ -16,29 +16,29 @@ Suspicions find_split_core(const Evidence& evidence) {
     if (holder.container != nullptr && holder.container->placed_by_berth)
       siblings -= holder.container->decision->idle;
     if (siblings.empty()) continue;
-    std::vector<std::string> rivals;
+    std::vector<std::string> others;
     for (const CpuHolder& other : holders) {
       // A carried pod may be gone, with its CPUs given to a new one.
-      if (other.pod != holder.pod && other.pod->carried == holder.pod->carried &&
+      if (other.pod != holder.pod && other.pod->unconfirmed == holder.pod->unconfirmed &&
           other.cpus.intersects(siblings)) {
-        rivals.push_back(other.name());
+        others.push_back(other.name());
       }
     }
     for (const PodView& pod : view.pods) {
       if (&pod != holder.pod && pod.init_cpus.intersects(siblings))
-        rivals.push_back("an init container of " + pod.full_name());
+        others.push_back("an init container of " + pod.full_name());
     }
     // With a pod-level allocation, the promise is to the pod.
     const bool broken = promised && !holder.pod->pod_level.cpus.includes(siblings);
     std::string message = fmt::format("It has {} but not the sibling {}",
                                       name_cpus(view.topology->whole_cores(siblings) & holder.cpus),
                                       name_cpus(siblings));
-    if (!rivals.empty()) message += ", held by " + name_some(rivals);
+    if (!others.empty()) message += ", held by " + name_some(others);
     if (broken) message += ", although the kubelet has full-pcpus-only";
     found.push_back(
         {.pod = holder.pod,
          .container = holder.container,
-         .severity = broken || !rivals.empty() ? Severity::kWarning : Severity::kInfo,
+         .severity = broken || !others.empty() ? Severity::kWarning : Severity::kInfo,
          .message = message + '.',
          .remedy =
              promised

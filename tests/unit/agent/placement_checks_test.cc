@@ -136,7 +136,7 @@ TEST_CASE_FIXTURE(Scene, "cpu_conflict") {
     CHECK(lasting() == "");
   }
   SUBCASE("one is only remembered from before a restart") {
-    pod("a").carried = true;
+    pod("a").unconfirmed = true;
     CHECK(findings() == "");
   }
 }

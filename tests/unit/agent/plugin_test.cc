@@ -23,7 +23,8 @@ struct Hosted {
     PluginCalls calls(*host, timeout);
     return engine.admit(make_pod(name, "cpu=2 memory=1Gi"), state, &calls);
   }
-  [[nodiscard]] absl::Status enrol(const std::string& version, const std::string& endpoint) const {
+  [[nodiscard]] absl::Status register_caller(const std::string& version,
+                                             const std::string& endpoint) const {
     api::RegisterRequest request;
     request.set_version(version);
     request.set_endpoint(endpoint);
@@ -48,8 +49,8 @@ TEST_CASE("the example plugin's allocation is taken, with its variables") {
   const auto plugin = must(
       Child::start({built("examples/berth-example-plugin"), "watch", hosted.folder.path()}, {}));
   REQUIRE(eventually([&] { return hosted.host->find("cpu").ok(); }));
-  CHECK(hosted.admit("x1").grants.at(0).cpus.str() == "14-15");
-  const Grant second = hosted.admit("x2").grants.at(0);
+  CHECK(hosted.admit("x1").allocations.at(0).cpus.str() == "14-15");
+  const Allocation second = hosted.admit("x2").allocations.at(0);
   CHECK(second.cpus.str() == "6-7");
   CHECK(second.environment == Labels{{"EXAMPLE_NODE", "0"}});
 }
@@ -60,9 +61,9 @@ TEST_CASE("a plugin that lies or hangs fails only its own pods, and is told to f
       hosted.folder.path() + "/p.sock",
       {kService + "GetTopologyHints", kService + "Allocate", kService + "RemovePod"});
   must(plugin.start());
-  CHECK(absl::IsInvalidArgument(hosted.enrol("v2", "p.sock")));
-  CHECK(absl::IsInvalidArgument(hosted.enrol("v1alpha1", "../p.sock")));
-  must(hosted.enrol("v1alpha1", "p.sock"));
+  CHECK(absl::IsInvalidArgument(hosted.register_caller("v2", "p.sock")));
+  CHECK(absl::IsInvalidArgument(hosted.register_caller("v1alpha1", "../p.sock")));
+  must(hosted.register_caller("v1alpha1", "p.sock"));
   const auto answer = [&](const std::string& method, const auto& message) {
     plugin.answer(kService + method,
                   [bytes = rpc::serialise(message)](const std::string&, const rpc::CallPtr& call) {
@@ -93,7 +94,7 @@ TEST_CASE("a plugin that lies or hangs fails only its own pods, and is told to f
     });
   };
   answer("GetTopologyHints", api::ResourceHintsResponse());
-  REQUIRE(hosted.admit("own").grants.at(0).cpus.str() == "2-3");
+  REQUIRE(hosted.admit("own").allocations.at(0).cpus.str() == "2-3");
   const qrm::State before = hosted.state;
 
   for (const auto& [property, list, cause] : std::vector<std::array<std::string, 3>>{

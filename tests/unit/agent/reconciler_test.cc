@@ -132,7 +132,7 @@ TEST_CASE_FIXTURE(Scene, "the runtime says which pods count") {
     CHECK(row(view(), 0, "cpu").assigned == 2);
   }
   SUBCASE("a carried pod that it lacks is gone, unless it is down") {
-    pod("a").carried = pod("b").carried = true;
+    pod("a").unconfirmed = pod("b").unconfirmed = true;
     runtime.pods.erase(runtime.pods.begin());
     read();
     CHECK(view().pods.size() == 1);

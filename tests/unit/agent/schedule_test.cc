@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "agent/daemon/probe.h"
+#include "agent/daemon/source_reader.h"
 
 namespace berth {
 namespace {
@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 struct KubeletSchedule {
   KubeletSchedule() {
-    for (const Probe& probe : make_probes(default_config())) {
+    for (const SourceReader& probe : make_readers(default_config())) {
       if (probe.source == Source::kKubelet) pace = probe.pace(default_config());
     }
   }
@@ -24,7 +24,7 @@ struct KubeletSchedule {
     schedule.ended(ok, jitter, now);
     return now - before;
   }
-  Pace pace;
+  PollTiming pace;
   Schedule schedule;
   TimePoint now = TimePoint() + 1h;
 };
@@ -45,7 +45,7 @@ TEST_CASE_FIXTURE(KubeletSchedule,
   for (int i = 0; i < 5000; ++i) {
     now += std::chrono::milliseconds(random() % 10 == 0 ? random() % 2000 : 1);
     schedule.want(now);
-    schedule.forgive();
+    schedule.reset_backoff();
     read(random() % 3 != 0);
     starts.push_back(now);
   }
@@ -65,7 +65,7 @@ TEST_CASE_FIXTURE(KubeletSchedule,
   read(false, 1);
   CHECK(read(true) == 1350ms);
   CHECK(read(false) == 1s);
-  schedule.forgive();
+  schedule.reset_backoff();
   schedule.want(now += 1ms);
   CHECK(read() == 0s);
 }

@@ -89,15 +89,15 @@ TEST_CASE("a settling kubelet's absences are filled from the earlier reading") {
   std::string pods;
   for (const Pod& pod : now.pods) {
     pods += pod.name + (pod.containers.empty() ? "" : pod.containers[0].holdings.cpus.str()) +
-            (pod.carried ? "? " : " ");
+            (pod.unconfirmed ? "? " : " ");
   }
   CHECK(pods == "gone? moved4 new partial1? same2 ");
   CHECK(now.allocatable->holdings == earlier.allocatable->holdings);
-  CHECK(now.allocatable->carried);
+  CHECK(now.allocatable->unconfirmed);
 
   KubeletReading whole = earlier;
   carry_over(earlier, whole);
-  CHECK_FALSE(whole.allocatable->carried);
+  CHECK_FALSE(whole.allocatable->unconfirmed);
 }
 
 TEST_CASE("settling ends by the socket's age, whatever the wall clock does") {

@@ -64,14 +64,15 @@ PodSpec random_pod(int number, Dice& dice) {
 
 void check_holdings(const qrm::Engine& engine, const qrm::State& state) {
   const qrm::Machine& machine = engine.machine();
-  for (const Grant& grant : state.grants) {
-    REQUIRE((machine.cpus - machine.reserved).includes(grant.held_cpus()));
-    for (const Grant& other : state.grants) {
+  for (const Allocation& allocation : state.allocations) {
+    REQUIRE((machine.cpus - machine.reserved).includes(allocation.held_cpus()));
+    for (const Allocation& other : state.allocations) {
       // Only an init container passes on what it had, and only within its pod.
-      if (&other >= &grant || (other.pod == grant.pod && other.role == Role::kInit)) continue;
-      REQUIRE_FALSE(grant.held_cpus().intersects(other.held_cpus()));
-      for (const GrantedDevice& device : grant.devices)
-        REQUIRE(std::ranges::count(other.devices, device.id, &GrantedDevice::id) == 0);
+      if (&other >= &allocation || (other.pod == allocation.pod && other.role == Role::kInit))
+        continue;
+      REQUIRE_FALSE(allocation.held_cpus().intersects(other.held_cpus()));
+      for (const AllocatedDevice& device : allocation.devices)
+        REQUIRE(std::ranges::count(other.devices, device.id, &AllocatedDevice::id) == 0);
     }
   }
   for (const int node : qrm::Bits{machine.all_nodes}) {
@@ -85,22 +86,23 @@ void check_holdings(const qrm::Engine& engine, const qrm::State& state) {
     REQUIRE_FALSE(cpus.empty());
     REQUIRE_FALSE(cpus.intersects(state.held_cpus()));
   }
-  for (const Grant& grant : state.grants)
-    REQUIRE((!grant.cpus.empty() || pools.contains(grant.pool)));
+  for (const Allocation& allocation : state.allocations)
+    REQUIRE((!allocation.cpus.empty() || pools.contains(allocation.pool)));
 }
 
 void check_amounts(const PodSpec& pod, const qrm::Decision& decision, const qrm::Machine& machine) {
-  REQUIRE(decision.grants.size() == pod.containers.size());
+  REQUIRE(decision.allocations.size() == pod.containers.size());
   for (std::size_t i = 0; i < pod.containers.size(); ++i) {
-    const Grant& grant = decision.grants[i];
-    const std::uint64_t cpus =
-        grant.cpu_class == CpuClass::kDedicated ? pod.containers[i].request("cpu").rounded_up() : 0;
+    const Allocation& allocation = decision.allocations[i];
+    const std::uint64_t cpus = allocation.cpu_class == CpuClass::kDedicated
+                                   ? pod.containers[i].request("cpu").rounded_up()
+                                   : 0;
     if (pod.annotations.contains("berth.dev/whole-nodes"))
-      REQUIRE(grant.cpus.size() >= cpus);
+      REQUIRE(allocation.cpus.size() >= cpus);
     else
-      REQUIRE(grant.cpus.size() == cpus);
+      REQUIRE(allocation.cpus.size() == cpus);
     for (const auto& [resource, offered] : machine.resources)
-      REQUIRE(std::ranges::count(grant.devices, resource, &GrantedDevice::resource) ==
+      REQUIRE(std::ranges::count(allocation.devices, resource, &AllocatedDevice::resource) ==
               pod.containers[i].request(resource).rounded_up());
   }
 }
@@ -116,9 +118,11 @@ TEST_CASE(
     const qrm::Engine engine = make_engine(topology, random_section(dice), 3);
     qrm::State state;
     for (int step = 0; step < 30; ++step) {
-      if (!state.grants.empty() && dice.chance(50))
+      if (!state.allocations.empty() && dice.chance(50))
         qrm::Engine::release(
-            std::string(state.grants[dice.roll(0, static_cast<int>(state.grants.size()) - 1)].pod),
+            std::string(
+                state.allocations[dice.roll(0, static_cast<int>(state.allocations.size()) - 1)]
+                    .pod),
             state);
       const PodSpec pod = random_pod(step, dice);
       const qrm::State before = state;
@@ -134,11 +138,12 @@ TEST_CASE(
         REQUIRE(state == before);
       check_holdings(engine, state);
       qrm::Engine::release(pod.uid, again);
-      REQUIRE(again.grants == before.grants);
+      REQUIRE(again.allocations == before.allocations);
       // Within a memory group, the kubelet does not free from the node on which it booked.
       if (engine.section().policy != "static") REQUIRE(again == before);
     }
-    while (!state.grants.empty()) qrm::Engine::release(std::string(state.grants.back().pod), state);
+    while (!state.allocations.empty())
+      qrm::Engine::release(std::string(state.allocations.back().pod), state);
     REQUIRE(state == qrm::State());
   }
   CHECK(admitted > 2000);

@@ -61,12 +61,13 @@ class Judge {
     return least;
   }
 
-  [[nodiscard]] Score of(const Grant& grant) const {
+  [[nodiscard]] Score of(const Allocation& allocation) const {
     Devices gpus;
     Devices nics;
-    for (const GrantedDevice& device : grant.devices)
+    for (const AllocatedDevice& device : allocation.devices)
       (device.resource == kGpu ? gpus : nics).push_back(topology_.find_device(device.id));
-    return score(footprint(topology_, grant), gpus, nics, l3_groups_of(topology_, grant.cpus));
+    return score(footprint(topology_, allocation), gpus, nics,
+                 l3_groups_of(topology_, allocation.cpus));
   }
 
  private:
@@ -178,9 +179,9 @@ TEST_CASE("closest finds the optimum that brute force finds") {
                        state);
       INFO(decision.explanation);
       REQUIRE(decision.proven);
-      REQUIRE((decision.admitted && !decision.grants[0].mems.empty()) == best.has_value());
+      REQUIRE((decision.admitted && !decision.allocations[0].mems.empty()) == best.has_value());
       if (!best) continue;
-      REQUIRE(fmt::format("{}", fmt::join(judge.of(decision.grants[0]), " ")) ==
+      REQUIRE(fmt::format("{}", fmt::join(judge.of(decision.allocations[0]), " ")) ==
               fmt::format("{}", fmt::join(*best, " ")));
       ++compared;
       wide += (*best)[0] > 1 ? 1 : 0;

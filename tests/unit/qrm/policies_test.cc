@@ -25,10 +25,10 @@ struct Node {
     pod.annotations = annotations;
     return ask(pod);
   }
-  Grant get(const std::string& limits, const Labels& annotations = {}) {
+  Allocation get(const std::string& limits, const Labels& annotations = {}) {
     const qrm::Decision decision = ask(limits, annotations);
     REQUIRE_MESSAGE(decision.admitted, decision.explanation);
-    return decision.grants[0];
+    return decision.allocations[0];
   }
   [[nodiscard]] std::string pools() const {
     std::string text;
@@ -42,9 +42,10 @@ struct Node {
   int serial = 0;
 };
 
-std::string ids_of(const Grant& grant) {
+std::string ids_of(const Allocation& allocation) {
   std::string text;
-  for (const GrantedDevice& device : grant.devices) text += (text.empty() ? "" : " ") + device.id;
+  for (const AllocatedDevice& device : allocation.devices)
+    text += (text.empty() ? "" : " ") + device.id;
   return text;
 }
 
@@ -54,7 +55,7 @@ const std::string kClosest = "policy: closest, " + kOpen;
 
 TEST_CASE("closest keeps a sibling idle, unless SMT sharing is allowed") {
   Node node(make_topology({}), kClosest);
-  const Grant odd = node.get("cpu=3 memory=1Gi");
+  const Allocation odd = node.get("cpu=3 memory=1Gi");
   CHECK(odd.cpus.str() == "2-4");
   CHECK(odd.idle.str() == "5");
   CHECK(node.pools() == "=0-1,6-15");
@@ -84,10 +85,10 @@ TEST_CASE("devices that the kubelet chose are given, and the CPUs follow them in
   CHECK(has(node.ask(pod).explanation,
             "needs 4 GPUs on one node: node 0 has 1 GPU free, node 1 has 3 GPUs"));
   pod.annotations.clear();
-  const Grant grant = node.ask(pod).grants.at(0);
-  CHECK(ids_of(grant) == "0000:13:00.0 0001:12:00.0 0001:13:00.0 0001:14:00.0");
-  CHECK(grant.cpus.str() == "2-5,32-43");
-  CHECK(grant.mems.str() == "0-1");
+  const Allocation allocation = node.ask(pod).allocations.at(0);
+  CHECK(ids_of(allocation) == "0000:13:00.0 0001:12:00.0 0001:13:00.0 0001:14:00.0");
+  CHECK(allocation.cpus.str() == "2-5,32-43");
+  CHECK(allocation.mems.str() == "0-1");
 }
 
 TEST_CASE("each GPU gets the NIC on its own switch, or the pod is refused if it insists") {
@@ -128,11 +129,11 @@ TEST_CASE("groups are aligned each by itself, and an earlier one gives way to a 
        R"([{"name":"fft","cpus":6,"example.com/gpu":1},{"name":"rx","cpus":4,"example.com/nic":1}])"}};
   CHECK(node.ask("cpu=8 memory=2Gi gpu=1 nic=1", groups).reason == "InvalidRequest");
   CHECK(node.get("cpu=500m", groups).groups.empty());
-  const Grant grant = node.get("cpu=12 memory=2Gi gpu=1 nic=1", groups);
-  CHECK(grant.groups.at("fft").str() == "8-13");
-  CHECK(grant.groups.at("rx").str() == "2-5");
-  CHECK(grant.cpus.size() == 12);
-  CHECK(ids_of(grant) == "0001:12:00.0 0000:13:00.0");
+  const Allocation allocation = node.get("cpu=12 memory=2Gi gpu=1 nic=1", groups);
+  CHECK(allocation.groups.at("fft").str() == "8-13");
+  CHECK(allocation.groups.at("rx").str() == "2-5");
+  CHECK(allocation.cpus.size() == 12);
+  CHECK(ids_of(allocation) == "0001:12:00.0 0000:13:00.0");
 }
 
 TEST_CASE("groups do not loosen their container's alignment or bandwidth") {
@@ -158,13 +159,13 @@ TEST_CASE("a pod's small containers stay beside it, and take no whole node") {
   pod.containers.push_back({.name = "debug"});
   Topology topology = make_topology({.gpus_per_switch = 2});
   std::erase_if(topology.devices, [](const Device& device) { return device.nodes.contains(0); });
-  const std::vector<Grant> near =
-      Node(topology, "policy: pools, rules: [{class: dedicated_cores}]").ask(pod).grants;
+  const std::vector<Allocation> near =
+      Node(topology, "policy: pools, rules: [{class: dedicated_cores}]").ask(pod).allocations;
   CHECK(near.at(1).cpus.str() == "10");
   CHECK(near.at(2).pool == "share");
   CHECK(Node(topology, "policy: pools, rules: [{class: dedicated_cores, whole_nodes: true}]")
             .ask(pod)
-            .grants.at(1)
+            .allocations.at(1)
             .cpus.str() == "2");
 }
 
@@ -186,7 +187,7 @@ TEST_CASE("an init container's CPUs return under closest, and stay under static"
                          .limits = make_pod("", "cpu=6 memory=1Gi gpu=2").containers[0].limits});
   for (const auto& [policy, held] : {std::pair("closest", 2), {"static", 6}}) {
     Node node(make_topology({}), std::string("policy: ") + policy);
-    CHECK(node.ask(pod).grants.at(0).cpus.size() == 6);
+    CHECK(node.ask(pod).allocations.at(0).cpus.size() == 6);
     CHECK(node.state.held_cpus().size() == held);
     CHECK_FALSE(node.ask("gpu=1").admitted);
   }
@@ -234,7 +235,8 @@ TEST_CASE("a pod gets through annotations only what its rule allows") {
                          {"berth.dev/pool", "web"},
                          {"berth.dev/algin", "numa"}};
   const qrm::Decision denied = node.ask("cpu=2 memory=1Gi", greedy);
-  CHECK(denied.grants.at(0).pool == "share");  // Pattern p is anchored, so p0 is not a system pod.
+  CHECK(denied.allocations.at(0).pool ==
+        "share");  // Pattern p is anchored, so p0 is not a system pod.
   CHECK(has(denied.explanation,
             "No rule lets it ask through berth.dev/algin, berth.dev/class, berth.dev/pool"));
   CHECK(node.get("cpu=1", {{"berth.dev/pool", "team-a"},
@@ -244,7 +246,7 @@ TEST_CASE("a pod gets through annotations only what its rule allows") {
   PodSpec gold = make_pod("gold", "cpu=2 memory=1Gi");
   gold.labels["tier"] = "gold";
   gold.annotations = greedy;
-  CHECK(node.ask(gold).grants.at(0).cpus.size() == 2);
+  CHECK(node.ask(gold).allocations.at(0).cpus.size() == 2);
   gold.annotations["berth.dev/align"] = "tight";
   CHECK(has(node.ask(gold).explanation,
             "malformed annotation berth.dev/align: 'tight' is not one of"));
@@ -267,8 +269,8 @@ TEST_CASE("a search that hits the work limit still places the pod, and says so")
        {"policy: closest",
         "policy: static, options: {topology_policy: none, distribute_cpus_across_numa: true}"}) {
     const qrm::Decision decision = Node(topology, section).ask("cpu=101 memory=1Gi");
-    CHECK(decision.grants.at(0).cpus.size() == 101);
-    CHECK(topology.nodes_of(decision.grants[0].cpus).size() == 13);
+    CHECK(decision.allocations.at(0).cpus.size() == 101);
+    CHECK(topology.nodes_of(decision.allocations[0].cpus).size() == 13);
     CHECK_FALSE(decision.proven);
     CHECK(has(decision.explanation, "not proven best"));
   }
@@ -292,9 +294,9 @@ TEST_SUITE("captures of real machines, from ../shared/machines" *
       const Topology topology = capture(name);
       Node node(topology, kClosest);
       for (qrm::Decision decision; (decision = node.ask("cpu=3 memory=1Mi")).admitted;) {
-        const Grant& grant = decision.grants[0];
-        CHECK(topology.whole_cores(grant.cpus) == grant.held_cpus());
-        CHECK(topology.nodes_of(topology.online).includes(grant.mems));
+        const Allocation& allocation = decision.allocations[0];
+        CHECK(topology.whole_cores(allocation.cpus) == allocation.held_cpus());
+        CHECK(topology.nodes_of(topology.online).includes(allocation.mems));
       }
       CHECK((node.engine.machine().cpus - node.engine.machine().reserved - node.state.held_cpus())
                 .size() < 3);

@@ -1,15 +1,15 @@
-#include "agent/publish/outlet.h"
+#include "agent/publish/publish_target.h"
 
 namespace berth::publish {
 
-const std::vector<OutletKind>& all_outlets() {
-  static const std::vector<OutletKind> kinds = {
+const std::vector<PublishTargetKind>& all_publish_targets() {
+  static const std::vector<PublishTargetKind> kinds = {
       {"topology", [](const Config& config) { return config.publish_topology; },
-       make_topology_outlet},
-      {"labels", [](const Config& config) { return config.publish_labels; }, make_label_outlet},
+       make_topology_target},
+      {"labels", [](const Config& config) { return config.publish_labels; }, make_label_target},
       {"feature_file", [](const Config& config) { return !config.feature_file.empty(); },
-       make_feature_file_outlet},
-      {"events", [](const Config& config) { return config.publish_events; }, make_event_outlet},
+       make_feature_file_target},
+      {"events", [](const Config& config) { return config.publish_events; }, make_event_target},
   };
   return kinds;
 }

@@ -8,7 +8,7 @@
 namespace berth {
 
 // What the agent's loop last published.
-struct Bulletin {
+struct AgentState {
   NodeState node;
   TimePoint published;
   bool config_ok = true;  // Whether the last reload worked.
@@ -16,27 +16,27 @@ struct Bulletin {
 };
 
 // Hands the latest bulletin from the loop to any thread. Neither waits for the other's work.
-class Board {
+class ViewStore {
  public:
-  void publish(Bulletin bulletin) {
-    auto next = std::make_shared<const Bulletin>(std::move(bulletin));
+  void publish(AgentState agent_state) {
+    auto next = std::make_shared<const AgentState>(std::move(agent_state));
     const std::lock_guard lock(mutex_);
     latest_.swap(next);
   }
 
   // Never null once the agent has started.
-  [[nodiscard]] std::shared_ptr<const Bulletin> latest() const {
+  [[nodiscard]] std::shared_ptr<const AgentState> latest() const {
     const std::lock_guard lock(mutex_);
     return latest_;
   }
 
  private:
   mutable std::mutex mutex_;
-  std::shared_ptr<const Bulletin> latest_;
+  std::shared_ptr<const AgentState> latest_;
 };
 
 // Why there is no list of pods, or no fresh one.
-inline std::string kubelet_trouble(const NodeState& state) {
+inline std::string kubelet_error(const NodeState& state) {
   const SourceState* kubelet = state.find(Source::kKubelet);
   return "kubelet: " +
          (kubelet == nullptr || kubelet->error.empty() ? "no recent answer" : kubelet->error);

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "agent/plan/in_force.h"
-#include "agent/publish/outlet.h"
 #include "agent/publish/pacing.h"
+#include "agent/publish/publish_target.h"
 #include "agent/publish/topology_content.h"
 #include "base/os/files.h"
 #include "base/status.h"
@@ -35,7 +35,7 @@ Json content_of(const Json& object) {
           {"attributes", object.value("attributes", Json())}};
 }
 
-class TopologyOutlet final : public Outlet {
+class TopologyTarget final : public PublishTarget {
  public:
   absl::StatusOr<Progress> step(const Inputs& in, ApiClient& api, TimePoint now) override {
     if (!in.topology_object || !in.node_object || in.node_object->is_null()) return Progress();
@@ -67,10 +67,11 @@ class TopologyOutlet final : public Outlet {
   }
 
   absl::Status withdraw(const Inputs& in, ApiClient& api) override {
-    const auto object = api.get(topology_target(in));
+    const auto object = api.get(topology_api_object(in));
     absl::Status status = object.status();
     if (object.ok() && is_ours(*object) && !yielded_)
-      status = as_left_behind(api.remove(topology_target(in), text_at(*object, "/metadata/uid")));
+      status =
+          as_left_behind(api.remove(topology_api_object(in), text_at(*object, "/metadata/uid")));
     return absl::IsNotFound(status) || absl::IsUnimplemented(status) ? absl::OkStatus() : status;
   }
 
@@ -90,7 +91,7 @@ class TopologyOutlet final : public Outlet {
   }
 
   absl::Status look_again(const Inputs& in, ApiClient& api, TimePoint now) {
-    const auto object = api.get(topology_target(in));
+    const auto object = api.get(topology_api_object(in));
     if (!object.ok() && !absl::IsNotFound(object.status())) return object.status();
     learn(object.value_or(Json()), now);
     doubtful_ = false;
@@ -99,7 +100,7 @@ class TopologyOutlet final : public Outlet {
 
   absl::Status write(const Inputs& in, ApiClient& api, const Json& content,
                      const std::string& owner) {
-    const Target target = topology_target(in);
+    const ApiObject target = topology_api_object(in);
     Json object = content;
     object["apiVersion"] = target.group_version;
     object["kind"] = "NodeResourceTopology";
@@ -117,7 +118,7 @@ class TopologyOutlet final : public Outlet {
     return absl::OkStatus();
   }
 
-  Sighting sighting_;
+  WatchedObject sighting_;
   Json stored_;            // The newest that we know of the object.
   bool doubtful_ = false;  // A write failed, so it may or may not have happened.
   // What we last wrote, and what the server made of it: an old CRD drops fields.
@@ -130,6 +131,6 @@ class TopologyOutlet final : public Outlet {
 
 }  // namespace
 
-std::unique_ptr<Outlet> make_topology_outlet() { return std::make_unique<TopologyOutlet>(); }
+std::unique_ptr<PublishTarget> make_topology_target() { return std::make_unique<TopologyTarget>(); }
 
 }  // namespace berth::publish

@@ -1,6 +1,7 @@
+#include "agent/daemon/source_reader.h"
+
 #include <fmt/format.h>
 
-#include "agent/daemon/probe.h"
 #include "base/os/environment.h"
 #include "model/device_index.h"
 #include "providers/cgroup/cpusets.h"
@@ -34,10 +35,10 @@ void take(absl::StatusOr<std::shared_ptr<const Reading>> result,
 }
 
 // Early reads are spaced, since under churn each would be asked for many times a second.
-Pace every(Duration interval, Duration spacing, Duration longest_read = 10s) {
+PollTiming every(Duration interval, Duration spacing, Duration longest_read = 10s) {
   return {.interval = interval,
           .spacing = std::min(spacing, interval),
-          .patience = 2 * interval + longest_read};
+          .hung_after = 2 * interval + longest_read};
 }
 
 template <typename Range>
@@ -69,12 +70,12 @@ void for_each_running(const NodeView& view, const Visit& visit) {
   });
 }
 
-Probe hardware_probe(const HardwareOrigin& origin) {
+SourceReader hardware_reader(const HardwareOrigin& origin) {
   return {.source = Source::kHardware,
-          .pace = [](const Config&) { return every(2s, 2s, 60s); },
+          .timing = [](const Config&) { return every(2s, 2s, 60s); },
           .question = ask_about_devices,
           .read =
-              [origin, provider = std::make_shared<HardwareProvider>(origin)](const ProbeInput& in,
+              [origin, provider = std::make_shared<HardwareProvider>(origin)](const ReadInput& in,
                                                                               Observation& out) {
                 const auto topology = provider->read(unknown_devices(in.view));
                 out.status = topology.status();
@@ -84,53 +85,53 @@ Probe hardware_probe(const HardwareOrigin& origin) {
               }};
 }
 
-Probe gpu_probe(const HostRoot& root) {
+SourceReader gpu_reader(const HostRoot& root) {
   return {.source = Source::kGpu,
-          .pace = [](const Config& config) { return every(config.gpu_interval, 5s); },
+          .timing = [](const Config& config) { return every(config.gpu_interval, 5s); },
           .question = ask_about_devices,
-          .read = [root](const ProbeInput&,
+          .read = [root](const ReadInput&,
                          Observation& out) { take(read_gpu_drivers(root), &Readings::gpu, out); }};
 }
 
-Probe nvml_probe(const HostRoot& root) {
-  return {.source = Source::kNvml,
-          .enabled = [](const Config& config) { return config.nvml; },
-          .pace =
-              [](const Config& config) {
-                return every(config.nvml_interval, 15s, config.nvml_timeout + 1s);
-              },
-          .question = ask_about_devices,
-          .read =
-              [provider = std::make_shared<NvmlProvider>(root)](const ProbeInput& in,
-                                                                Observation& out) {
-                std::vector<std::string> expected;
-                for (const Device& device : in.view.topology->devices) {
-                  if (device.kind == DeviceKind::kGpu && device.vendor_id == kVendorNvidia)
-                    expected.push_back(device.pci_address);
-                }
-                const NvmlOptions options{.program = own_program(),
-                                          .library = in.config.nvml_library,
-                                          .timeout = in.config.nvml_timeout,
-                                          .interrupted = in.interrupted};
-                take(provider->read(options, expected), &Readings::nvml, out);
-              }};
+SourceReader nvml_reader(const HostRoot& root) {
+  return {
+      .source = Source::kNvml,
+      .enabled = [](const Config& config) { return config.nvml; },
+      .timing =
+          [](const Config& config) {
+            return every(config.nvml_interval, 15s, config.nvml_timeout + 1s);
+          },
+      .question = ask_about_devices,
+      .read =
+          [provider = std::make_shared<NvmlProvider>(root)](const ReadInput& in, Observation& out) {
+            std::vector<std::string> expected;
+            for (const Device& device : in.view.topology->devices) {
+              if (device.kind == DeviceKind::kGpu && device.vendor_id == kVendorNvidia)
+                expected.push_back(device.pci_address);
+            }
+            const NvmlOptions options{.program = own_program(),
+                                      .library = in.config.nvml_library,
+                                      .timeout = in.config.nvml_timeout,
+                                      .interrupted = in.interrupted};
+            take(provider->read(options, expected), &Readings::nvml, out);
+          }};
 }
 
-Probe kubelet_probe(const HostRoot& root) {
+SourceReader kubelet_reader(const HostRoot& root) {
   const auto provider = std::make_shared<KubeletProvider>(root);
   return {.source = Source::kKubelet,
-          .pace =
+          .timing =
               [](const Config& config) {
                 // Two calls a read: at most 3 + 1s / 160ms reads, and one under way, make 20 calls.
                 constexpr Duration kSpacing = 160ms;
-                return Pace{.interval = config.poll_interval,
-                            .spacing = kSpacing,
-                            .retries_soon = true,
-                            .patience = std::max<Duration>(3 * config.poll_interval, 3s) +
-                                        2 * config.kubelet_timeout};
+                return PollTiming{.interval = config.poll_interval,
+                                  .spacing = kSpacing,
+                                  .retries_soon = true,
+                                  .hung_after = std::max<Duration>(3 * config.poll_interval, 3s) +
+                                                2 * config.kubelet_timeout};
               },
           .read =
-              [provider](const ProbeInput& in, Observation& out) {
+              [provider](const ReadInput& in, Observation& out) {
                 const Config& config = in.config;
                 const rpc::Client::Options client{.connect_timeout = config.kubelet_connect_timeout,
                                                   .max_reply_bytes = config.kubelet_max_reply,
@@ -144,25 +145,25 @@ Probe kubelet_probe(const HostRoot& root) {
                 out.status = std::move(result.status);
               },
           .descriptor = provider->descriptor(),
-          .news =
+          .change =
               [provider] {
-                switch (provider->take_news()) {
-                  case KubeletProvider::News::kCheckpoint: return News::kChanged;
-                  case KubeletProvider::News::kNewSocket: return News::kRestarted;
-                  case KubeletProvider::News::kNone: break;
+                switch (provider->take_change()) {
+                  case KubeletProvider::SourceChange::kCheckpoint: return SourceChange::kChanged;
+                  case KubeletProvider::SourceChange::kNewSocket: return SourceChange::kRestarted;
+                  case KubeletProvider::SourceChange::kNone: break;
                 }
-                return News::kNone;
+                return SourceChange::kNone;
               }};
 }
 
-Probe runtime_probe(const HostRoot& root) {
+SourceReader runtime_reader(const HostRoot& root) {
   return {.source = Source::kRuntime,
           .enabled = has_runtime,
-          .pace =
+          .timing =
               [](const Config& config) {
-                Pace pace = every(config.runtime_interval, 1s, 3 * kRuntimeTimeout);
-                pace.retries_soon = true;
-                return pace;
+                PollTiming timing = every(config.runtime_interval, 1s, 3 * kRuntimeTimeout);
+                timing.retries_soon = true;
+                return timing;
               },
           .question =
               [](const NodeView& view) {
@@ -171,7 +172,7 @@ Probe runtime_probe(const HostRoot& root) {
                 return pods;
               },
           .read =
-              [provider = std::make_shared<RuntimeProvider>(root)](const ProbeInput& in,
+              [provider = std::make_shared<RuntimeProvider>(root)](const ReadInput& in,
                                                                    Observation& out) {
                 rpc::ConnectionOptions options{.call_timeout = kRuntimeTimeout,
                                                .client = {.connect_timeout = kRuntimeTimeout,
@@ -183,10 +184,10 @@ Probe runtime_probe(const HostRoot& root) {
               }};
 }
 
-Probe kernel_probe(const HostRoot& root) {
+SourceReader kernel_reader(const HostRoot& root) {
   return {.source = Source::kKernel,
           .enabled = has_runtime,
-          .pace = [](const Config& config) { return every(config.kernel_interval, 1s); },
+          .timing = [](const Config& config) { return every(config.kernel_interval, 1s); },
           .question =
               [](const NodeView& view) {
                 std::string ids;
@@ -196,7 +197,7 @@ Probe kernel_probe(const HostRoot& root) {
                 return ids;
               },
           .read =
-              [provider = std::make_shared<CpusetProvider>(root)](const ProbeInput& in,
+              [provider = std::make_shared<CpusetProvider>(root)](const ReadInput& in,
                                                                   Observation& out) {
                 std::vector<CpusetTarget> containers;
                 for_each_running(in.view, [&](const PodView&, const ContainerView& container) {
@@ -208,10 +209,10 @@ Probe kernel_probe(const HostRoot& root) {
               }};
 }
 
-Probe usage_probe(const HostRoot& root) {
+SourceReader usage_reader(const HostRoot& root) {
   return {.source = Source::kUsage,
           .enabled = has_runtime,
-          .pace = [](const Config& config) { return every(config.usage_interval, 5s); },
+          .timing = [](const Config& config) { return every(config.usage_interval, 5s); },
           .question =
               [](const NodeView& view) {
                 std::string paths;
@@ -221,7 +222,7 @@ Probe usage_probe(const HostRoot& root) {
                 return paths;
               },
           .read =
-              [root](const ProbeInput& in, Observation& out) {
+              [root](const ReadInput& in, Observation& out) {
                 std::vector<UsageTarget> targets;
                 for_each_running(in.view, [&](const PodView& pod, const ContainerView& container) {
                   if (container.cgroup.path.empty()) return;
@@ -244,16 +245,16 @@ std::pair<std::set<std::string>, CpuSet> devices_and_cpus_in_use(const NodeView&
   return {devices, cpus};
 }
 
-Probe pci_probe(const HostRoot& root) {
+SourceReader pci_reader(const HostRoot& root) {
   return {.source = Source::kPci,
-          .pace = [](const Config& config) { return every(config.pci_interval, 10s); },
+          .timing = [](const Config& config) { return every(config.pci_interval, 10s); },
           .question =
               [](const NodeView& view) {
                 const auto [devices, cpus] = devices_and_cpus_in_use(view);
                 return as_text(devices) + cpus.str();
               },
           .read =
-              [root](const ProbeInput& in, Observation& out) {
+              [root](const ReadInput& in, Observation& out) {
                 const auto [devices, cpus] = devices_and_cpus_in_use(in.view);
                 take(read_pci(root, *in.view.topology, devices, cpus), &Readings::pci, out);
               }};
@@ -261,9 +262,9 @@ Probe pci_probe(const HostRoot& root) {
 
 }  // namespace
 
-Observation Probe::observe(const ProbeInput& input, TimePoint began) const {
+Observation SourceReader::observe(const ReadInput& input, TimePoint began) const {
   Observation observation{
-      .source = source, .began = began, .valid_for = pace(input.config).patience};
+      .source = source, .began = began, .valid_for = timing(input.config).hung_after};
   try {
     read(input, observation);
   } catch (const std::exception& error) {
@@ -274,16 +275,16 @@ Observation Probe::observe(const ProbeInput& input, TimePoint began) const {
   return observation;
 }
 
-std::vector<Probe> make_probes(const Config& config) {
+std::vector<SourceReader> make_readers(const Config& config) {
   const HostRoot root(config.host_root);
-  return {hardware_probe({.host_root = config.host_root, .xml_file = config.topology}),
-          gpu_probe(root),
-          nvml_probe(root),
-          kubelet_probe(root),
-          runtime_probe(root),
-          kernel_probe(root),
-          usage_probe(root),
-          pci_probe(root)};
+  return {hardware_reader({.host_root = config.host_root, .xml_file = config.topology}),
+          gpu_reader(root),
+          nvml_reader(root),
+          kubelet_reader(root),
+          runtime_reader(root),
+          kernel_reader(root),
+          usage_reader(root),
+          pci_reader(root)};
 }
 
 }  // namespace berth

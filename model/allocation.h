@@ -29,16 +29,16 @@ constexpr std::string_view name_of(CpuClass cpu_class) {
 // The only pool of a policy that has just one is named "".
 inline std::string pool_title(const std::string& pool) { return pool.empty() ? "shared" : pool; }
 
-struct GrantedDevice {
+struct AllocatedDevice {
   std::string resource;
   std::string id;
   NodeSet nodes;
   std::string group;
   std::uint64_t megabits = 0;  // Booked on its port.
-  bool operator==(const GrantedDevice&) const = default;
+  bool operator==(const AllocatedDevice&) const = default;
 };
 
-struct Grant {
+struct Allocation {
   std::string pod;  // Its UID.
   std::string container;
   Role role = Role::kApp;
@@ -51,14 +51,14 @@ struct Grant {
   std::map<std::string, CpuSet> groups;
   NodeSet mems;  // Empty if its memory is not pinned.
   std::vector<MemoryBlock> memory;
-  std::vector<GrantedDevice> devices;
+  std::vector<AllocatedDevice> devices;
 
   std::vector<std::string> plugins;  // The external policies that know of it.
   Labels environment;                // What they want it to have.
   std::string explanation;
 
   [[nodiscard]] CpuSet held_cpus() const { return cpus | idle; }
-  bool operator==(const Grant&) const = default;
+  bool operator==(const Allocation&) const = default;
 };
 
 }  // namespace berth

@@ -1,8 +1,8 @@
 // The two ways for labels to reach the Node: a patch, or Node Feature Discovery's folder.
 
 #include "agent/publish/node_labels.h"
-#include "agent/publish/outlet.h"
 #include "agent/publish/pacing.h"
+#include "agent/publish/publish_target.h"
 #include "base/os/files.h"
 #include "base/status.h"
 
@@ -23,10 +23,10 @@ Json changes_to(const Json& node, const Labels& wanted) {
 }
 
 absl::StatusOr<Json> patch_labels(const Inputs& in, ApiClient& api, const Json& changes) {
-  return api.patch(node_target(in), {{"metadata", {{"labels", changes}}}});
+  return api.patch(node_api_object(in), {{"metadata", {{"labels", changes}}}});
 }
 
-class LabelOutlet final : public Outlet {
+class LabelTarget final : public PublishTarget {
  public:
   absl::StatusOr<Progress> step(const Inputs& in, ApiClient& api, TimePoint now) override {
     if (!in.node_object || in.node_object->is_null()) return Progress();
@@ -43,7 +43,7 @@ class LabelOutlet final : public Outlet {
   }
 
   absl::Status withdraw(const Inputs& in, ApiClient& api) override {
-    const auto node = api.get(node_target(in));
+    const auto node = api.get(node_api_object(in));
     if (!node.ok()) return absl::IsNotFound(node.status()) ? absl::OkStatus() : node.status();
     const Json changes = changes_to(*node, {});
     return changes.empty() ? absl::OkStatus()
@@ -51,13 +51,13 @@ class LabelOutlet final : public Outlet {
   }
 
  private:
-  Sighting sighting_;
+  WatchedObject sighting_;
   Json stored_;
   std::optional<Labels> sent_;
   WritePace pace_;
 };
 
-class FeatureFileOutlet final : public Outlet {
+class FeatureFileTarget final : public PublishTarget {
  public:
   absl::StatusOr<Progress> step(const Inputs& in, ApiClient& /*api*/, TimePoint now) override {
     const std::string present = read_file(in.config->feature_file).value_or("");
@@ -86,7 +86,9 @@ class FeatureFileOutlet final : public Outlet {
 
 }  // namespace
 
-std::unique_ptr<Outlet> make_label_outlet() { return std::make_unique<LabelOutlet>(); }
-std::unique_ptr<Outlet> make_feature_file_outlet() { return std::make_unique<FeatureFileOutlet>(); }
+std::unique_ptr<PublishTarget> make_label_target() { return std::make_unique<LabelTarget>(); }
+std::unique_ptr<PublishTarget> make_feature_file_target() {
+  return std::make_unique<FeatureFileTarget>();
+}
 
 }  // namespace berth::publish

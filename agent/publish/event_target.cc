@@ -5,7 +5,7 @@
 #include <xxhash.h>
 
 #include "agent/publish/event_queue.h"
-#include "agent/publish/outlet.h"
+#include "agent/publish/publish_target.h"
 #include "base/os/log.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -74,7 +74,7 @@ absl::StatusOr<std::string> uid_of(const PodView& pod, ApiClient& api) {
   return mirrored.empty() ? text_at(object, "/metadata/uid") : mirrored;
 }
 
-class EventOutlet final : public Outlet {
+class EventTarget final : public PublishTarget {
  public:
   absl::StatusOr<Progress> step(const Inputs& in, ApiClient& api, TimePoint now) override {
     if (!in.node.is_settled()) return Progress();
@@ -114,6 +114,6 @@ class EventOutlet final : public Outlet {
 
 }  // namespace
 
-std::unique_ptr<Outlet> make_event_outlet() { return std::make_unique<EventOutlet>(); }
+std::unique_ptr<PublishTarget> make_event_target() { return std::make_unique<EventTarget>(); }
 
 }  // namespace berth::publish

@@ -11,32 +11,32 @@
 
 namespace berth {
 
-struct ProbeInput {
+struct ReadInput {
   const Config& config;
   const NodeView& view;
   std::function<bool()> interrupted;
 };
 
-enum class News : std::uint8_t { kNone, kChanged, kRestarted };
+enum class SourceChange : std::uint8_t { kNone, kChanged, kRestarted };
 
 // Ties one provider to the config and the view. The agent and one-shot reads use the same ones.
-struct Probe {
+struct SourceReader {
   Source source = Source::kKubelet;
   // These three are pure, so any thread may call them.
   std::function<bool(const Config&)> enabled = [](const Config&) { return true; };
-  std::function<Pace(const Config&)> pace;
+  std::function<PollTiming(const Config&)> timing;
   // What the probe takes from the view, as text. When it changes, the source is read early.
   std::function<std::string(const NodeView&)> question = [](const NodeView&) { return ""; };
 
   // These are called by one thread at a time. `read` may block, and sets readings and status.
-  std::function<void(const ProbeInput&, Observation&)> read;
+  std::function<void(const ReadInput&, Observation&)> read;
   int descriptor = -1;  // Readable when `news` has some.
-  std::function<News()> news = [] { return News::kNone; };
+  std::function<SourceChange()> change = [] { return SourceChange::kNone; };
 
-  [[nodiscard]] Observation observe(const ProbeInput& input, TimePoint began) const;
+  [[nodiscard]] Observation observe(const ReadInput& input, TimePoint began) const;
 };
 
 // In reading order. They keep the config's host root and topology file.
-std::vector<Probe> make_probes(const Config& config);
+std::vector<SourceReader> make_readers(const Config& config);
 
 }  // namespace berth

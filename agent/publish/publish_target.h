@@ -11,18 +11,18 @@
 namespace berth::publish {
 
 using kubernetes::ApiClient;
+using kubernetes::ApiObject;
 using kubernetes::Json;
-using kubernetes::Target;
 using kubernetes::text_at;
 
 // What a watch last saw: JSON's null if the object is absent. No pointer until it has looked.
-using Sighting = std::shared_ptr<const Json>;
+using WatchedObject = std::shared_ptr<const Json>;
 
 struct Inputs {
   std::shared_ptr<const Config> config;
   NodeState node;
-  Sighting node_object;
-  Sighting topology_object;
+  WatchedObject node_object;
+  WatchedObject topology_object;
 
   [[nodiscard]] std::string node_name() const { return config->name_of_node(*node.view->topology); }
 };
@@ -33,9 +33,9 @@ struct Progress {
 };
 
 // One thing that is kept up to date outside the agent. It may block.
-class Outlet {
+class PublishTarget {
  public:
-  virtual ~Outlet() = default;
+  virtual ~PublishTarget() = default;
 
   // Makes at most one write. After a failure, the next step waits for a back-off.
   virtual absl::StatusOr<Progress> step(const Inputs& in, ApiClient& api, TimePoint now) = 0;
@@ -44,25 +44,25 @@ class Outlet {
   virtual absl::Status withdraw(const Inputs& in, ApiClient& api) = 0;
 };
 
-struct OutletKind {
+struct PublishTargetKind {
   std::string_view name;
   bool (*enabled)(const Config&) = nullptr;
-  std::unique_ptr<Outlet> (*make)() = nullptr;
+  std::unique_ptr<PublishTarget> (*make)() = nullptr;
 };
 
-const std::vector<OutletKind>& all_outlets();
+const std::vector<PublishTargetKind>& all_publish_targets();
 
-std::unique_ptr<Outlet> make_event_outlet();
-std::unique_ptr<Outlet> make_feature_file_outlet();
-std::unique_ptr<Outlet> make_label_outlet();
-std::unique_ptr<Outlet> make_topology_outlet();
+std::unique_ptr<PublishTarget> make_event_target();
+std::unique_ptr<PublishTarget> make_feature_file_target();
+std::unique_ptr<PublishTarget> make_label_target();
+std::unique_ptr<PublishTarget> make_topology_target();
 
-inline Target node_target(const Inputs& in) {
+inline ApiObject node_api_object(const Inputs& in) {
   return {
       .group_version = "v1", .resource = "nodes", .name = in.node_name(), .metadata_only = true};
 }
 
-inline Target topology_target(const Inputs& in) {
+inline ApiObject topology_api_object(const Inputs& in) {
   return {.group_version = "topology.node.k8s.io/v1alpha2",
           .resource = "noderesourcetopologies",
           .name = in.node_name()};

@@ -6,13 +6,13 @@
 
 namespace berth {
 
-Suspicions find_placement_trouble(const Evidence& evidence) {
+Suspicions find_placement_trouble(const CheckInput& input) {
   Suspicions found;
-  for (const Trouble& trouble : evidence.readings.placement->troubles) {
-    if (trouble.kind != evidence.kind) continue;
+  for (const Trouble& trouble : input.readings.placement->troubles) {
+    if (trouble.kind != input.kind) continue;
     Suspicion& suspicion =
         found.emplace_back(Suspicion{.message = trouble.message, .remedy = trouble.remedy});
-    for (const PodView& pod : evidence.view.pods) {
+    for (const PodView& pod : input.view.pods) {
       if (pod.name != trouble.pod || pod.namespace_name != trouble.namespace_name) continue;
       const auto container =
           std::ranges::find(pod.containers, trouble.container, &ContainerView::name);
