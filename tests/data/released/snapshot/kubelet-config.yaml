@@ -1,0 +1,4 @@
+"kind": "KubeletConfiguration"
+"cpuManagerPolicy": "static"
+"memoryManagerPolicy": "Static"
+"topologyManagerPolicy": "best-effort"

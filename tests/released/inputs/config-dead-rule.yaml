@@ -1,0 +1,5 @@
+policies:
+  - policy: closest
+    rules:
+      - {name: everything}
+      - {name: never-reached, match: {namespace: ml}}

@@ -1,0 +1,1 @@
+poll_intervall: 1s

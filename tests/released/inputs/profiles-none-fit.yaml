@@ -1,0 +1,1 @@
+- {name: too-many, count: 1024}
