@@ -187,9 +187,7 @@ RuntimeReading SimulatedNode::runtime_pods() const {
   RuntimeReading reading;
   for (const auto& [name, pod] : pods_) {
     reading.pods.push_back(
-        {.uid = pod.uid(),
-         .namespace_name = pod.plan.namespace_name,
-         .name = name,
+        {.ref = {.namespace_name = pod.plan.namespace_name, .name = name, .uid = pod.uid()},
          .sandbox_id = 'a' + pod.container_id().substr(1),
          .ready = true,
          .created_ns = pod.serial,

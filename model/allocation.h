@@ -1,6 +1,6 @@
 #pragma once
 
-// What a policy has given to one container. It names CPUs, nodes and devices by their ids, so it
+// What one container has been given. It names CPUs, nodes and devices by their ids, so it
 // keeps its meaning when the machine changes.
 
 #include <array>
@@ -30,17 +30,18 @@ constexpr std::string_view name_of(CpuClass cpu_class) {
 inline std::string pool_title(const std::string& pool) { return pool.empty() ? "shared" : pool; }
 
 struct AllocatedDevice {
-  std::string resource;
-  std::string id;
-  NodeSet nodes;
+  DeviceRef ref;
   std::string group;
   std::uint64_t megabits = 0;  // Booked on its port.
   bool operator==(const AllocatedDevice&) const = default;
 };
 
+// Who made an allocation. A plan's, or a dry run's, is not in force.
+enum class Giver : std::uint8_t { kBerth, kKubelet, kPlan };
+
 struct Allocation {
-  std::string pod;  // Its UID.
-  std::string container;
+  ContainerRef owner;  // Empty for what is held, but by no known container.
+  Giver giver = Giver::kBerth;
   Role role = Role::kApp;
   CpuClass cpu_class = CpuClass::kShared;
   std::string pool;    // Of a container with no CPUs of its own. Empty for the only shared pool.

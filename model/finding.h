@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "base/pattern.h"
+#include "model/identity.h"
 
 namespace berth {
 
@@ -21,16 +23,27 @@ constexpr std::string_view name_of(Severity severity) {
   return "info";
 }
 
-// Sorts worst first. The names are empty for a finding about the node.
 struct Finding {
   Severity severity = Severity::kInfo;
   std::string kind;
-  std::string namespace_name;
-  std::string pod;
-  std::string container;
+  // Without a container's name it is about the whole pod, and without a pod's, about the node.
+  ContainerRef subject;
+  // Tells it from others of its kind about the same subject, as a device's id does. A finding whose
+  // instance changes is a new one, and is pending again.
+  std::string instance;
   std::string message;
   std::string remedy;
-  auto operator<=>(const Finding&) const = default;
+
+  // These two leave out the subject's UID and id: learning them does not make another finding.
+  [[nodiscard]] auto kind_and_subject() const {
+    return std::tie(severity, kind, subject.pod.namespace_name, subject.pod.name, subject.name);
+  }
+  [[nodiscard]] auto as_shown() const {
+    return std::tuple_cat(kind_and_subject(), std::tie(message, remedy));
+  }
+  bool operator==(const Finding& other) const { return as_shown() == other.as_shown(); }
+  // Sorts worst first.
+  auto operator<=>(const Finding& other) const { return as_shown() <=> other.as_shown(); }
 };
 
 // Hides findings of one kind.

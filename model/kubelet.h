@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "model/id_set.h"
+#include "model/identity.h"
 
 namespace berth {
 
@@ -18,14 +19,6 @@ struct MemoryBlock {
   std::uint64_t bytes = 0;  // The total over all its nodes.
   NodeSet nodes;
   bool operator==(const MemoryBlock&) const = default;
-};
-
-// A device as its plugin describes it. The id is unique only within the resource.
-struct PluginDevice {
-  std::string resource;
-  std::string id;
-  std::vector<std::int64_t> nodes;  // Sorted, and not checked: they may not exist.
-  bool operator==(const PluginDevice&) const = default;
 };
 
 // A device from a dynamic resource allocation (DRA) claim.
@@ -42,7 +35,7 @@ struct Holdings {
   CpuSet cpus;
   std::vector<std::int64_t> impossible_cpus;  // Ids that no CpuSet can hold.
   std::vector<MemoryBlock> memory;
-  std::vector<PluginDevice> devices;
+  std::vector<DeviceRef> devices;
   std::vector<ClaimedDevice> claims;
   bool operator==(const Holdings&) const = default;
 };
@@ -54,8 +47,7 @@ struct Container {
 };
 
 struct Pod {
-  std::string namespace_name;
-  std::string name;
+  PodRef ref;
   // A pod-level allocation. It contains the containers' own: never add the two.
   Holdings pod_level;
   std::vector<Container> containers;
@@ -122,7 +114,7 @@ struct MemoryCheckpoint {
 
 struct DeviceCheckpoint {
   // By pod UID, then container name. Init containers are included.
-  std::map<std::string, std::map<std::string, std::vector<PluginDevice>>> entries;
+  std::map<std::string, std::map<std::string, std::vector<DeviceRef>>> entries;
   bool operator==(const DeviceCheckpoint&) const = default;
 };
 

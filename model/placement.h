@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "model/allocation.h"
+#include "model/finding.h"
 #include "model/topology.h"
 
 namespace berth {
@@ -39,12 +40,8 @@ struct Update {
 
 // One container, as NRI or CRI describes it.
 struct RuntimeSpec {
-  std::string id;
-  std::string name;
+  ContainerRef ref;
   std::string sandbox_id;
-  std::string pod_uid;
-  std::string namespace_name;
-  std::string pod_name;
   Labels labels;
   Labels annotations;
   ContainerState state = ContainerState::kUnknown;
@@ -69,10 +66,7 @@ struct RuntimeSpec {
 // What the ledger keeps of one container.
 struct Placement {
   Allocation allocation;
-  std::string namespace_name;
-  std::string pod_name;
   std::string sandbox_id;
-  std::string container_id;  // Of its latest attempt.
   std::string cgroup;
   std::int64_t lifted_quota = 0;
   // A runtime hook may have given it a GPU, which an update would take away.
@@ -81,21 +75,7 @@ struct Placement {
   std::string failure;  // Why it is on the shared pool against its rule.
   std::string caveat;   // What was unknown when it was placed.
 
-  [[nodiscard]] std::string title() const {
-    return namespace_name + '/' + pod_name + '/' + allocation.container;
-  }
   bool operator==(const Placement&) const = default;
-};
-
-// Becomes a finding of its kind. The names are empty if it is about the node.
-struct Trouble {
-  std::string_view kind;
-  std::string namespace_name;
-  std::string pod;
-  std::string container;
-  std::string message;
-  std::string remedy;
-  bool operator==(const Trouble&) const = default;
 };
 
 struct PlacementReading {
@@ -105,7 +85,7 @@ struct PlacementReading {
   std::vector<Placement> placements;
   std::map<std::string, CpuSet> pools;
   CpuSet withheld;
-  std::vector<Trouble> troubles;
+  std::vector<Finding> findings;
   bool operator==(const PlacementReading&) const = default;
 };
 

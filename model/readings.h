@@ -36,7 +36,7 @@ constexpr std::string_view name_of(Source source) {
 }
 
 struct DevicePluginReading {
-  std::vector<std::string> refusals;  // Why devices that the config selects are not offered.
+  std::vector<Finding> findings;  // Why devices that the config selects are not offered.
   bool operator==(const DevicePluginReading&) const = default;
 };
 

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "model/identity.h"
+
 namespace berth {
 
 using Labels = std::map<std::string, std::string>;
@@ -35,9 +37,7 @@ struct RuntimeContainer {
 
 // One pod, over all its sandboxes, with the latest attempt of each container.
 struct RuntimePod {
-  std::string uid;
-  std::string namespace_name;
-  std::string name;
+  PodRef ref;
   std::string sandbox_id;
   bool ready = false;
   std::int64_t created_ns = 0;

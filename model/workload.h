@@ -38,7 +38,9 @@ struct ContainerSpec {
   Resources requests;
   Resources limits;
 
-  // For a container that is being created: the ids that the kubelet chose, by resource.
+  // The rest is only for a container that the runtime knows.
+  std::string id;
+  // The ids that the kubelet chose, by resource.
   std::map<std::string, std::set<std::string>, std::less<>> given_devices;
   // Set if it may use memory that `limits` does not show: why that cannot be told.
   std::string memory_unknown;
@@ -51,9 +53,7 @@ struct ContainerSpec {
 };
 
 struct PodSpec {
-  std::string namespace_name;
-  std::string name;
-  std::string uid;
+  PodRef ref;
   Labels labels;
   Labels annotations;
   std::vector<ContainerSpec> containers;  // In the order in which they start.

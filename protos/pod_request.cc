@@ -27,8 +27,8 @@ absl::StatusOr<Resources> to_resources(const Texts& texts) {
 
 v1::PodRequest to_message(const PodSpec& pod) {
   v1::PodRequest message;
-  message.set_namespace_(pod.namespace_name);
-  message.set_name(pod.name);
+  message.set_namespace_(pod.ref.namespace_name);
+  message.set_name(pod.ref.name);
   message.set_has_pod_resources(pod.has_pod_resources);
   message.mutable_labels()->insert(pod.labels.begin(), pod.labels.end());
   for (const auto& [name, text] : pod.annotations) {
@@ -51,8 +51,9 @@ absl::StatusOr<PodSpec> to_spec(const v1::PodRequest& message) {
     return absl::InvalidArgumentError("has no containers, or more than " +
                                       std::to_string(kMostContainers));
   PodSpec pod{
-      .namespace_name = message.namespace_().empty() ? "default" : printable(message.namespace_()),
-      .name = printable(message.name()),
+      .ref = {.namespace_name =
+                  message.namespace_().empty() ? "default" : printable(message.namespace_()),
+              .name = printable(message.name())},
       .labels = {message.labels().begin(), message.labels().end()},
       .annotations = {message.annotations().begin(), message.annotations().end()},
       .has_pod_resources = message.has_pod_resources()};

@@ -40,7 +40,8 @@ absl::Status apply_section(const Section& section, const Topology& topology, Inv
 }
 
 Allocation empty_allocation(const PodSpec& pod, const ContainerSpec& container) {
-  Allocation allocation{.pod = pod.uid, .container = container.name, .role = container.role};
+  Allocation allocation{.owner = {.pod = pod.ref, .name = container.name, .id = container.id},
+                        .role = container.role};
   for (const std::string& resource : container.resources()) {
     if (resource == kCpuResource || is_memory_resource(resource))
       allocation.requests[resource] = container.request(resource);
@@ -53,7 +54,8 @@ void tell_plugins(const std::set<std::string>& resources, const std::string& uid
                   const State& state, Plugins* plugins) {
   for (const std::string& resource : resources) {
     const auto still_uses = [&](const Allocation& allocation) {
-      return allocation.pod == uid && std::ranges::count(allocation.plugins, resource) > 0;
+      return allocation.owner.pod.uid == uid &&
+             std::ranges::count(allocation.plugins, resource) > 0;
     };
     if (plugins != nullptr && std::ranges::none_of(state.allocations, still_uses))
       plugins->remove_pod(resource, uid);
@@ -105,6 +107,7 @@ Decision Engine::decide(const PodSpec& pod, State& state, Plugins* plugins, bool
   for (const ContainerSpec& container : pod.containers) {
     const Ruling ruling = apply_rules(section_.rules, pod, container);
     Allocation allocation = empty_allocation(pod, container);
+    if (planning) allocation.giver = Giver::kPlan;
     const Outcome refusal = place(container, ruling, round, allocation);
     told.insert(allocation.plugins.begin(), allocation.plugins.end());
     if (refusal) {
@@ -116,7 +119,7 @@ Decision Engine::decide(const PodSpec& pod, State& state, Plugins* plugins, bool
                                refusal->explanation)};
       state.allocations.resize(earlier);
       state.memory = memory_before;
-      tell_plugins(told, pod.uid, state, plugins);
+      tell_plugins(told, pod.ref.uid, state, plugins);
       break;
     }
     sentences.push_back(
@@ -127,8 +130,8 @@ Decision Engine::decide(const PodSpec& pod, State& state, Plugins* plugins, bool
     } else {
       for (const MemoryBlock& block : allocation.memory) state.unbook(block);
       if (!allocation.devices.empty())
-        state.allocations.push_back({.pod = pod.uid,
-                                     .container = container.name,
+        state.allocations.push_back({.owner = allocation.owner,
+                                     .giver = allocation.giver,
                                      .role = Role::kInit,
                                      .pool = policy_->default_pool(),
                                      .devices = allocation.devices});
@@ -166,8 +169,7 @@ Allocation Engine::fall_back(const PodSpec& pod, const ContainerSpec& container)
   allocation.explanation = allocation_phrase(machine_, allocation);
   for (const auto& [resource, ids] : container.given_devices) {
     for (const Machine::Unit* unit : given_units(machine_, &container, resource))
-      allocation.devices.push_back(
-          {.resource = resource, .id = unit->offer.id, .nodes = unit->offer.nodes});
+      allocation.devices.push_back({.ref = unit->device});
   }
   return allocation;
 }
@@ -176,7 +178,8 @@ void Engine::release(const std::string& uid, State& state, Plugins* plugins,
                      const std::string& container) {
   std::set<std::string> told;
   state.release([&](const Allocation& allocation) {
-    if (allocation.pod != uid || (!container.empty() && allocation.container != container))
+    if (allocation.owner.pod.uid != uid ||
+        (!container.empty() && allocation.owner.name != container))
       return false;
     told.insert(allocation.plugins.begin(), allocation.plugins.end());
     return true;

@@ -98,26 +98,34 @@ PcieDistance distance_between(const Machine::Unit& a, const Machine::Unit& b,
 
 DeviceKind kind_of(const Machine::Unit& unit) {
   if (unit.hardware != nullptr) return unit.hardware->kind;
-  return is_gpu_resource(unit.offer.resource) ? DeviceKind::kGpu : DeviceKind::kOther;
+  return is_gpu_resource(unit.device.resource) ? DeviceKind::kGpu : DeviceKind::kOther;
+}
+
+NodeSet valid_nodes(const std::vector<std::int64_t>& ids) {
+  NodeSet nodes;
+  for (const std::int64_t id : ids) {
+    if (is_valid_id(id)) nodes.insert(static_cast<int>(id));
+  }
+  return nodes;
 }
 
 void add_devices(const Inventory& inventory, Machine& machine) {
   const Topology& topology = *machine.topology;
   std::map<std::pair<Mask, std::string>, std::vector<Machine::Unit>> by_site;
-  for (const Offer& offer : inventory.devices) {
-    const Machine::Unit unit{.offer = offer,
-                             .hardware = topology.find_device(offer.pci_address),
-                             .plugin_nodes = machine.mask_of(offer.plugin_nodes),
-                             .home = machine.mask_of(topology.home_nodes(offer.nodes))};
+  for (const DeviceRef& device : inventory.devices) {
+    const Machine::Unit unit{.device = device,
+                             .hardware = topology.find_device(device.pci_address),
+                             .plugin_nodes = machine.mask_of(valid_nodes(device.plugin_nodes)),
+                             .home = machine.mask_of(topology.home_nodes(device.nodes))};
     by_site[{unit.home, unit.hardware != nullptr ? unit.hardware->port() : ""}].push_back(unit);
   }
   int site = 0;
   for (auto& [place, units] : by_site) {
     std::ranges::sort(
-        units, {}, [](const Machine::Unit& unit) -> const std::string& { return unit.offer.id; });
+        units, {}, [](const Machine::Unit& unit) -> const std::string& { return unit.device.id; });
     for (Machine::Unit& unit : units) {
       unit.site = site;
-      Machine::Resource& resource = machine.resources[unit.offer.resource];
+      Machine::Resource& resource = machine.resources[unit.device.resource];
       if (resource.kind == DeviceKind::kOther) resource.kind = kind_of(unit);
       resource.units.push_back(unit);
     }
@@ -208,7 +216,7 @@ const Machine::Resource& Machine::resource(std::string_view name) const {
 const Machine::Unit* Machine::find_unit(std::string_view name, std::string_view id) const {
   const std::vector<Unit>& units = resource(name).units;
   const auto found =
-      std::ranges::find_if(units, [&](const Unit& unit) { return unit.offer.id == id; });
+      std::ranges::find_if(units, [&](const Unit& unit) { return unit.device.id == id; });
   return found == units.end() ? nullptr : &*found;
 }
 

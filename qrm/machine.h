@@ -7,27 +7,17 @@
 #include <string>
 #include <vector>
 
+#include "model/identity.h"
 #include "model/topology.h"
 #include "qrm/mask.h"
 
 namespace berth::qrm {
 
-// One id of a device plugin's.
-struct Offer {
-  std::string resource;
-  std::string id;
-  NodeSet plugin_nodes;     // All that the kubelet knows of its place.
-  NodeSet nodes;            // The hardware's, or else the plugin's.
-  std::string pci_address;  // Empty if the id names no hardware that we know.
-  bool healthy = true;
-  bool operator==(const Offer&) const = default;
-};
-
 // What may be given out.
 struct Inventory {
   CpuSet reserved_cpus;
   std::map<int, MemoryAmounts> memory;  // By node id. Here "memory" leaves the hugepage pools out.
-  std::vector<Offer> devices;
+  std::vector<DeviceRef> devices;
   std::map<std::string, std::uint64_t> port_megabits;  // Overrides the ports' own speeds.
   bool operator==(const Inventory&) const = default;
 };
@@ -48,7 +38,7 @@ struct Machine {
     int l3 = -1;  // Negative if it has none.
   };
   struct Unit {
-    Offer offer;
+    DeviceRef device;
     const Device* hardware = nullptr;
     Mask plugin_nodes = 0;
     Mask home = 0;  // The nodes whose CPUs are beside it; none if that is unknown.

@@ -116,8 +116,8 @@ std::string allocation_phrase(const Machine& machine, const Allocation& allocati
   if (!allocation.mems.empty()) parts.push_back("memory on " + name_nodes(allocation.mems));
   std::map<std::string, std::pair<std::uint64_t, NodeSet>> by_resource;
   for (const AllocatedDevice& device : allocation.devices) {
-    ++by_resource[device.resource].first;
-    by_resource[device.resource].second |= device.nodes;
+    ++by_resource[device.ref.resource].first;
+    by_resource[device.ref.resource].second |= device.ref.nodes;
   }
   for (const auto& [resource, held] : by_resource)
     parts.push_back(amount_phrase(machine, resource, held.first) +

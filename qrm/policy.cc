@@ -53,7 +53,7 @@ Units given_units(const Machine& machine, const ContainerSpec* container,
   const auto given = container->given_devices.find(resource);
   if (given == container->given_devices.end()) return units;
   for (const Machine::Unit& unit : machine.resource(resource).units) {
-    if (given->second.contains(unit.offer.id)) units.push_back(&unit);
+    if (given->second.contains(unit.device.id)) units.push_back(&unit);
   }
   return units;
 }
@@ -61,18 +61,18 @@ Units given_units(const Machine& machine, const ContainerSpec* container,
 Units reusable_units(const Round& round, const std::string& resource) {
   std::set<std::string_view> ids;
   for (const Allocation& allocation : round.state.allocations) {
-    if (allocation.pod != round.pod.uid) continue;
+    if (allocation.owner.pod != round.pod.ref) continue;
     for (const AllocatedDevice& device : allocation.devices) {
-      if (device.resource != resource) continue;
+      if (device.ref.resource != resource) continue;
       if (allocation.role == Role::kInit)
-        ids.insert(device.id);
+        ids.insert(device.ref.id);
       else
-        ids.erase(device.id);
+        ids.erase(device.ref.id);
     }
   }
   Units units;
   for (const Machine::Unit& unit : round.machine.resource(resource).units) {
-    if (ids.contains(unit.offer.id)) units.push_back(&unit);
+    if (ids.contains(unit.device.id)) units.push_back(&unit);
   }
   return units;
 }

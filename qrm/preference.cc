@@ -46,7 +46,7 @@ class Chooser {
   }
 
  private:
-  Shares& shares_of(const Machine::Unit& unit) { return devices_[unit.offer.pci_address]; }
+  Shares& shares_of(const Machine::Unit& unit) { return devices_[unit.device.pci_address]; }
 
   void take(const Units& units) {
     for (const Machine::Unit* unit : units) {
@@ -84,10 +84,10 @@ class Chooser {
   // free, 1 if it has some, and 2 if it has none.
   [[nodiscard]] int cpu_shortage(const Machine::Unit& unit, const CpuSet& free) const {
     if (unit.home == 0) return 0;
-    const Machine::Resource& resource = machine_->resource(unit.offer.resource);
+    const Machine::Resource& resource = machine_->resource(unit.device.resource);
     const auto is_beside = [&](const Machine::Unit& other) { return other.home == unit.home; };
     const auto is_same = [&](const Machine::Unit& other) {
-      return other.offer.pci_address == unit.offer.pci_address;
+      return other.device.pci_address == unit.device.pci_address;
     };
     const auto devices = std::ranges::count_if(resource.units, is_beside) /
                          std::ranges::count_if(resource.units, is_same);

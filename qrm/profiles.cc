@@ -70,7 +70,7 @@ class Trial {
             answer == CanRun::kNow ? place(free_ones(group), node_->state) : place(group, State());
         if (chosen.empty()) continue;
         verdict.answer = answer;
-        for (const Machine::Unit* unit : chosen) verdict.gpus.push_back(unit->offer.id);
+        for (const Machine::Unit* unit : chosen) verdict.gpus.push_back(unit->device.id);
         std::ranges::sort(verdict.gpus);
         if (answer == CanRun::kNow) verdict.reason.clear();
         return verdict;
@@ -85,7 +85,7 @@ class Trial {
 
  private:
   [[nodiscard]] const GpuUse& use_of(const Machine::Unit& unit) const {
-    return node_->uses.at(unit.offer.id);
+    return node_->uses.at(unit.device.id);
   }
   [[nodiscard]] std::size_t wanted() const { return static_cast<std::size_t>(profile_->count); }
 
@@ -130,7 +130,7 @@ class Trial {
       if (use_of(unit).obstacle.empty())
         by_kind[{PciId::of(*unit.hardware), use_of(unit).resource}].push_back(&unit);
       else
-        obstacles.push_back(unit.offer.id + ' ' + use_of(unit).obstacle);
+        obstacles.push_back(unit.device.id + ' ' + use_of(unit).obstacle);
     }
     std::vector<Units> groups;
     for (auto& [kind, units] : by_kind) {
@@ -219,15 +219,13 @@ class Trial {
     if (const int free = state.grantable_cpus(*machine_).size(); free < profile_->cpus)
       return fmt::format("It needs {}, and the node has {} to give.",
                          count_of(profile_->cpus, "CPU"), free);
-    Allocation& others = state.allocations.emplace_back(Allocation{.pod = "(other GPUs)"});
+    Allocation& others = state.allocations.emplace_back();
     for (const Machine::Unit& unit : machine_->resource(kWholeGpu).units) {
-      if (std::ranges::count(gpus, &unit) == 0)
-        others.devices.push_back({.resource = unit.offer.resource, .id = unit.offer.id});
+      if (std::ranges::count(gpus, &unit) == 0) others.devices.push_back({.ref = unit.device});
     }
     const Resources limits = {{std::string(kCpuResource), Quantity(profile_->cpus)},
                               {std::string(kWholeGpu), Quantity(gpus.size())}};
-    const PodSpec pod{.name = "profile",
-                      .uid = "(profile)",
+    const PodSpec pod{.ref = {.name = "profile", .uid = "profile"},
                       .containers = {{.name = "server", .limits = limits}},
                       .known_qos = QosClass::kGuaranteed};
     const Decision decision = node_->engine.plan(pod, state);

@@ -73,7 +73,7 @@ Asks read_asks(const PodSpec& pod, const ContainerSpec& container,
 }
 
 bool selects(const Rule& rule, const PodSpec& pod, const ContainerSpec& container) {
-  return rule.namespace_name.matches(pod.namespace_name) && rule.pod.matches(pod.name) &&
+  return rule.namespace_name.matches(pod.ref.namespace_name) && rule.pod.matches(pod.ref.name) &&
          rule.container.matches(container.name) && rule.qos.matches(name_of(pod.qos())) &&
          matches(rule.labels, pod.labels);
 }

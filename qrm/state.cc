@@ -37,13 +37,13 @@ Units State::free_units(const Machine& machine, std::string_view resource) const
   std::vector<std::string_view> held;
   for (const Allocation& allocation : allocations) {
     for (const AllocatedDevice& device : allocation.devices) {
-      if (device.resource == resource) held.emplace_back(device.id);
+      if (device.ref.resource == resource) held.emplace_back(device.ref.id);
     }
   }
   std::ranges::sort(held);
   Units free;
   for (const Machine::Unit& unit : machine.resource(resource).units) {
-    if (unit.offer.healthy && !std::ranges::binary_search(held, std::string_view(unit.offer.id)))
+    if (unit.device.healthy && !std::ranges::binary_search(held, std::string_view(unit.device.id)))
       free.push_back(&unit);
   }
   return free;

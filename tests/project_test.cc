@@ -39,8 +39,9 @@ const std::map<std::string, Layer> kLayers = {
        "agent/allocate/", "agent/plan/"}}},
     {"agent/serve/", {{"base/", "protos/", "providers/process/", "agent/reconcile/", "render/"}}},
     {"agent/publish/",
-     {{"base/", "protos/", "providers/kubernetes/", "qrm/", "config/", "agent/reconcile/",
-       "agent/plan/", "agent/allocate/inventory.h", "agent/allocate/kubelet_holdings.h"}}},
+     {{"base/", "protos/", "providers/kubernetes/", "providers/ledger/", "qrm/", "config/",
+       "agent/reconcile/", "agent/plan/", "agent/allocate/inventory.h",
+       "agent/allocate/kubelet_holdings.h"}}},
     {"examples/", {{"base/", "protos/"}}},
     {"demo/", {{"base/", "protos/", "providers/"}}},
 };

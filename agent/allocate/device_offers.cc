@@ -64,7 +64,7 @@ void add_to_monitoring(const OfferedDevice& one, bool present, OfferedResource& 
 std::map<std::string, std::set<std::string>> own_holds(const NodeView& view) {
   std::map<std::string, std::set<std::string>> held;
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
-    for (const DeviceView& device : container.devices) {
+    for (const DeviceRef& device : container.devices) {
       if (const auto own = parse_own_id(device.id))
         held[std::string(own->first)].insert(device.resource);
     }
@@ -75,14 +75,21 @@ std::map<std::string, std::set<std::string>> own_holds(const NodeView& view) {
 // `refused` has PCI addresses by the other resource that has them.
 void explain_refusals(const OfferedResource& resource,
                       const std::map<std::string, std::vector<std::string>>& refused,
-                      std::vector<std::string>& sentences) {
+                      std::vector<Finding>& findings) {
+  const auto report = [&](std::string message) {
+    findings.push_back(
+        {.kind = "device_offer_refused",
+         .message = std::move(message),
+         .remedy =
+             "Remove the other plugin and let its pods end, or narrow the resource in the config's "
+             "devices. Berth offers a device five minutes after another last had it."});
+  };
   const std::string& name = resource.spec.name;
-  if (resource.contested)
-    sentences.push_back(name + " is not offered: another device plugin has that name.");
+  if (resource.contested) report(name + " is not offered: another device plugin has that name.");
   for (const auto& [other, addresses] : refused) {
     if (!resource.contested || other != name)
-      sentences.push_back(fmt::format("{} leaves out {}: already offered or held as {}.", name,
-                                      name_some(addresses), other));
+      report(fmt::format("{} leaves out {}: already offered or held as {}.", name,
+                         name_some(addresses), other));
   }
 }
 
@@ -123,7 +130,7 @@ void DeviceOfferTracker::update_devices(const NodeState& node) {
   }
 }
 
-void DeviceOfferTracker::note_other_plugin(const DeviceView& device, TimePoint now) {
+void DeviceOfferTracker::note_other_plugin(const DeviceRef& device, TimePoint now) {
   if (is_own_id(device.id)) return;
   const OtherPlugin other_plugin{.resource = device.resource, .seen = now};
   if (!device.pci_address.empty()) {
@@ -138,12 +145,12 @@ void DeviceOfferTracker::note_other_plugin(const DeviceView& device, TimePoint n
 }
 
 void DeviceOfferTracker::update_other_plugins(const NodeView& view, TimePoint now) {
-  for (const DeviceView& device : view.allocatable_devices) {
+  for (const DeviceRef& device : view.allocatable_devices) {
     note_other_plugin(device, now);
     if (!is_own_id(device.id)) other_plugins_resources_[device.resource] = now;
   }
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
-    for (const DeviceView& device : container.devices) note_other_plugin(device, now);
+    for (const DeviceRef& device : container.devices) note_other_plugin(device, now);
   });
   if (!view.kubelet.known) return;
   std::erase_if(other_plugins_devices_, [&](const auto& entry) {
@@ -194,7 +201,7 @@ Offers DeviceOfferTracker::step(const std::vector<DeviceResource>& resources, co
       if (!spec.monitoring && holders.contains(spec.name) && !known_.contains(address))
         resource.devices[address] = offer_of({}, false);
     }
-    explain_refusals(resource, refused, offers.report.refusals);
+    explain_refusals(resource, refused, offers.report.findings);
     // Were our stream to end, the kubelet would drop the plugin that has taken the name.
     if (!resource.devices.empty() || resource.contested)
       offers.resources[spec.name] = std::move(resource);
@@ -210,11 +217,11 @@ absl::Status check_nothing_is_taken_away(const Offers& running, const Offers& wa
   };
   absl::Status status;
   for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
-    for (const DeviceView& device : container.devices) {
+    for (const DeviceRef& device : container.devices) {
       if (loses(device.resource, device.id))
         status.Update(absl::FailedPreconditionError(
             fmt::format("devices: {} {} would be taken away while {} uses it", device.resource,
-                        device.id, pod.full_name())));
+                        device.id, pod.ref.str())));
     }
   });
   if (view.kubelet.known) return status;

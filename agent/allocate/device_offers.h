@@ -60,7 +60,7 @@ class DeviceOfferTracker {
   };
 
   void update_devices(const NodeState& node);
-  void note_other_plugin(const DeviceView& device, TimePoint now);
+  void note_other_plugin(const DeviceRef& device, TimePoint now);
   void update_other_plugins(const NodeView& view, TimePoint now);
   [[nodiscard]] bool has_virtual_functions(const std::string& address) const;
 

@@ -25,17 +25,6 @@ MemoryAmounts allocatable_memory(const NumaNode& node, const KubeletSettings& se
 
 }  // namespace
 
-qrm::Offer to_offer(const DeviceView& device, const Topology& topology) {
-  qrm::Offer offer{.resource = device.resource,
-                   .id = device.id,
-                   .nodes = device.nodes,
-                   .pci_address = device.pci_address};
-  for (const NumaNode& node : topology.nodes) {
-    if (std::ranges::count(device.plugin_nodes, node.id) > 0) offer.plugin_nodes.insert(node.id);
-  }
-  return offer;
-}
-
 qrm::Inventory inventory_of(const NodeView& view, const KubeletSettings& settings) {
   const Topology& topology = *view.topology;
   qrm::Inventory inventory{.reserved_cpus = settings.reserved_cpus.value_or(CpuSet())};
@@ -48,15 +37,15 @@ qrm::Inventory inventory_of(const NodeView& view, const KubeletSettings& setting
       inventory.memory[node.id] = allocatable_memory(node, settings);
   }
   std::set<std::pair<std::string_view, std::string_view>> seen;
-  const auto add = [&](const DeviceView& device, bool healthy) {
+  const auto add = [&](const DeviceRef& device, bool healthy) {
     if ((device.claim && device.nodes.empty()) || !seen.emplace(device.resource, device.id).second)
       return;
-    inventory.devices.push_back(to_offer(device, topology));
+    inventory.devices.push_back(device);
     inventory.devices.back().healthy = healthy;
   };
-  for (const DeviceView& device : view.allocatable_devices) add(device, true);
+  for (const DeviceRef& device : view.allocatable_devices) add(device, true);
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
-    for (const DeviceView& device : container.devices) add(device, false);
+    for (const DeviceRef& device : container.devices) add(device, false);
   });
   return inventory;
 }

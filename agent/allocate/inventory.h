@@ -7,8 +7,6 @@
 
 namespace berth {
 
-qrm::Offer to_offer(const DeviceView& device, const Topology& topology);
-
 // Where the kubelet does not say what is allocatable, it is worked out from `settings`.
 qrm::Inventory inventory_of(const NodeView& view, const KubeletSettings& settings);
 

@@ -16,7 +16,7 @@ const PodView* owner_of(const NodeView& view, const std::string& uid, const Entr
                         const std::set<const PodView*>& taken, const Holds& holds) {
   const auto found = std::ranges::find_if(view.pods, [&](const PodView& pod) {
     if (!pod.is_active() || !pod.listed || taken.contains(&pod)) return false;
-    if (!pod.uid.empty()) return pod.uid == uid;
+    if (!pod.ref.uid.empty()) return pod.ref.uid == uid;
     return std::ranges::any_of(pod.containers, [&](const ContainerView& container) {
       return entry.contains(container.name) && holds(container, entry.at(container.name));
     });
@@ -60,13 +60,12 @@ std::vector<AllocatedDevice> checkpointed_devices(const NodeView& view,
     const PodView* owner =
         owner_of(view, uid, entry, seen, [](const ContainerView& container, const auto& devices) {
           return !devices.empty() &&
-                 std::ranges::count(container.devices, devices.front().id, &DeviceView::id) > 0;
+                 std::ranges::count(container.devices, devices.front().id, &DeviceRef::id) > 0;
         });
     if (owner == nullptr) continue;
     seen.insert(owner);
     for (const auto& [name, devices] : entry) {
-      for (const PluginDevice& device : devices)
-        held.push_back({.resource = device.resource, .id = device.id});
+      for (const DeviceRef& device : devices) held.push_back({.ref = device});
     }
   }
   return held;
@@ -78,12 +77,12 @@ qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoint
   const std::set<const PodView*> booked =
       checkpoints.memory_checkpoint ? book_checkpoint(view, *checkpoints.memory_checkpoint, state)
                                     : std::set<const PodView*>();
-  Allocation unlisted{.pod = "(unlisted)", .role = Role::kInit};
+  Allocation unlisted{.giver = Giver::kKubelet, .role = Role::kInit};
   for (const PodView& pod : view.pods) {
     if (!pod.is_active() || !pod.listed) continue;
     unlisted.cpus |= pod.exclusive_cpus();
     // Entries with no owner are those of pods that have gone, unless a pod's UID is unknown.
-    if (pod.uid.empty()) unlisted.cpus |= view.kubelet.unlisted_cpus;
+    if (pod.ref.uid.empty()) unlisted.cpus |= view.kubelet.unlisted_cpus;
     for (const ContainerView& container : pod.containers) {
       // What Berth has given is not the kubelet's.
       if (container.placed_by_berth) {
@@ -91,8 +90,8 @@ qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoint
         continue;
       }
       if (!container.holds_anything()) continue;
-      Allocation& allocation = state.allocations.emplace_back(
-          Allocation{.pod = pod.full_name(), .container = container.name, .cpus = container.cpus});
+      Allocation& allocation = state.allocations.emplace_back(Allocation{
+          .owner = ref_of(pod, &container), .giver = Giver::kKubelet, .cpus = container.cpus});
       if (!allocation.cpus.empty()) allocation.cpu_class = CpuClass::kDedicated;
       allocation.requests[std::string(kCpuResource)] = Quantity(container.cpus.size());
       unlisted.cpus -= container.cpus;
@@ -100,8 +99,8 @@ qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoint
         allocation.requests[block.type] = Quantity(block.bytes);
         if (!booked.contains(&pod) && pod.pod_level.memory.empty()) state.book(machine, block);
       }
-      for (const DeviceView& device : container.devices)
-        allocation.devices.push_back({.resource = device.resource, .id = device.id});
+      for (const DeviceRef& device : container.devices)
+        allocation.devices.push_back({.ref = device});
     }
     for (const MemoryBlock& block : pod.pod_level.memory) {
       if (!booked.contains(&pod)) state.book(machine, block);
@@ -109,7 +108,7 @@ qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoint
   }
   state.allocations.push_back(std::move(unlisted));
   if (checkpoints.device_checkpoint)
-    state.allocations.push_back({.pod = "(init containers)",
+    state.allocations.push_back({.giver = Giver::kKubelet,
                                  .role = Role::kInit,
                                  .devices = checkpointed_devices(view, checkpoints)});
   return state;

@@ -75,8 +75,10 @@ void log_source(const SourceState& source) {
 }
 
 void log_event(const HistoryEvent& event) {
-  std::string subject = event.pod.empty() ? "the node" : event.namespace_name + '/' + event.pod;
-  if (!event.container.empty()) subject += '/' + event.container;
+  std::string subject = event.subject.pod.name.empty()
+                            ? "the node"
+                            : event.subject.pod.namespace_name + '/' + event.subject.pod.name;
+  if (!event.subject.name.empty()) subject += '/' + event.subject.name;
   const std::string line = fmt::format("{} for {}: {}", event.type, subject, event.detail);
   if (event.severity.value_or(Severity::kInfo) == Severity::kInfo) {
     log::debug(line);

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "agent/daemon/source_reader.h"
+#include "base/backoff.h"
 #include "providers/ledger/ledger.h"
 
 namespace berth {
@@ -26,13 +27,13 @@ Observation observe_in_time(const SourceReader& reader, const Config& config,
   std::packaged_task<Observation()> task(
       [=] { return reader.observe({.config = config, .view = *view}, began); });
   std::future<Observation> result = task.get_future();
-  std::thread reader(std::move(task));
+  std::thread thread(std::move(task));
   const Duration limit = time_allowed(reader.source, config);
   if (result.wait_for(limit) == std::future_status::ready) {
-    reader.join();
+    thread.join();
     return result.get();
   }
-  reader.detach();
+  thread.detach();
   return {.source = reader.source,
           .began = began,
           .status = absl::DeadlineExceededError("no answer within " + format_duration(limit))};
@@ -49,7 +50,7 @@ absl::StatusOr<OneShot> read_once(const Config& config, Source last) {
     Observation observation = observe_in_time(reader, config, view);
     // The kubelet's rate limit is shared with all its clients, and refills in a tenth of a second.
     for (int tries = 1; tries < 4 && absl::IsResourceExhausted(observation.status); ++tries) {
-      std::this_thread::sleep_for(tries * 200ms);
+      std::this_thread::sleep_for(Backoff{200ms, 600ms}.after(tries));
       observation = observe_in_time(reader, config, view);
     }
     if (reader.source == Source::kHardware && !observation.status.ok()) return observation.status;

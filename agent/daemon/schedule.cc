@@ -8,9 +8,8 @@ TimePoint Schedule::next(const PollTiming& timing) const {
   if (!began_) return {};
   TimePoint due = std::min(*began_ + timing.interval, wanted_.value_or(TimePoint::max()));
   if (failures_ > 0 && timing.retries_soon) {
-    const Duration doubled = std::chrono::milliseconds(250) * (1 << std::min(failures_ - 1, 8));
-    due = ended_ + std::chrono::duration_cast<Duration>(std::min(doubled, kLongestBackoff) *
-                                                        (1 - (jitter_ / 4)));
+    due = ended_ +
+          std::chrono::duration_cast<Duration>(kBackoff.after(failures_) * (1 - (jitter_ / 4)));
   } else if (failures_ > 0) {
     due = ended_ + timing.interval;
   }

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "base/units.h"
+#include "base/backoff.h"
 
 namespace berth {
 
@@ -21,7 +21,8 @@ struct PollTiming {
 class Schedule {
  public:
   // Short enough that, with a call's default deadline, a kubelet is found again within 3 s.
-  static constexpr Duration kLongestBackoff = std::chrono::milliseconds(1800);
+  static constexpr Backoff kBackoff{std::chrono::milliseconds(250),
+                                    std::chrono::milliseconds(1800)};
 
   [[nodiscard]] TimePoint next(const PollTiming& timing) const;
 

@@ -50,8 +50,8 @@ bool has_runtime(const Config& config) { return config.runtime_socket != "none";
 
 std::set<std::string> unknown_devices(const NodeView& view) {
   std::set<std::string> ids;
-  const auto add = [&](const std::vector<DeviceView>& devices) {
-    for (const DeviceView& device : devices) {
+  const auto add = [&](const std::vector<DeviceRef>& devices) {
+    for (const DeviceRef& device : devices) {
       if (device.pci_address.empty() && names_hardware(device.id)) ids.insert(device.id);
     }
   };
@@ -240,7 +240,7 @@ std::pair<std::set<std::string>, CpuSet> devices_and_cpus_in_use(const NodeView&
   CpuSet cpus;
   for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
     cpus |= pod.pod_level.cpus | container.cpus;
-    for (const DeviceView& device : container.devices) devices.insert(device.pci_address);
+    for (const DeviceRef& device : container.devices) devices.insert(device.pci_address);
   });
   return {devices, cpus};
 }

@@ -11,16 +11,15 @@
 namespace berth {
 namespace {
 
-qrm::Offer offer_for(const PluginDevice& device, const NodeView& view, const DeviceIndex& index) {
-  for (const DeviceView& offered : view.allocatable_devices) {
-    if (offered.id == device.id && offered.resource == device.resource)
-      return to_offer(offered, *view.topology);
+DeviceRef offer_for(const DeviceRef& device, const NodeView& view, const DeviceIndex& index) {
+  for (const DeviceRef& offered : view.allocatable_devices) {
+    if (offered.id == device.id && offered.resource == device.resource) return offered;
   }
   const Device* hardware = index.resolve(device.id);
   if (hardware == nullptr) return {.resource = device.resource, .id = device.id};
   return {.resource = device.resource,
           .id = device.id,
-          .plugin_nodes = hardware->nodes,
+          .plugin_nodes = {hardware->nodes.begin(), hardware->nodes.end()},
           .nodes = hardware->nodes,
           .pci_address = hardware->pci_address};
 }
@@ -58,19 +57,22 @@ KubeletGift find_gift(const RuntimeSpec& container, const NodeView& view, bool v
                       const std::optional<DeviceCheckpoint>& checkpoint) {
   KubeletGift gift;
   const PodView* pod =
-      view_is_fresh ? find_listed(view, container.namespace_name, container.pod_name) : nullptr;
+      view_is_fresh ? find_listed(view, container.ref.pod.namespace_name, container.ref.pod.name)
+                    : nullptr;
   if (pod != nullptr && !pod->unconfirmed)
-    gift.staying = staying_containers(view, container.namespace_name, container.pod_name);
+    gift.staying =
+        staying_containers(view, container.ref.pod.namespace_name, container.ref.pod.name);
   // Without a checkpoint, an init container is placed as if it had no devices.
   gift.known = gift.staying || checkpoint;
-  if (gift.staying && gift.staying->contains(container.name)) {
-    for (const DeviceView& device :
-         std::ranges::find(pod->containers, container.name, &ContainerView::name)->devices)
-      gift.devices.push_back(to_offer(device, *view.topology));
-  } else if (checkpoint && checkpoint->entries.contains(container.pod_uid) &&
-             checkpoint->entries.at(container.pod_uid).contains(container.name)) {
+  if (gift.staying && gift.staying->contains(container.ref.name)) {
+    for (const DeviceRef& device :
+         std::ranges::find(pod->containers, container.ref.name, &ContainerView::name)->devices)
+      gift.devices.push_back(device);
+  } else if (checkpoint && checkpoint->entries.contains(container.ref.pod.uid) &&
+             checkpoint->entries.at(container.ref.pod.uid).contains(container.ref.name)) {
     const DeviceIndex index(*view.topology);
-    for (const PluginDevice& device : checkpoint->entries.at(container.pod_uid).at(container.name))
+    for (const DeviceRef& device :
+         checkpoint->entries.at(container.ref.pod.uid).at(container.ref.name))
       gift.devices.push_back(offer_for(device, view, index));
   }
   return gift;
@@ -98,7 +100,7 @@ bool is_hooked(const RuntimeSpec& container, const KubeletGift& gift, const Topo
   if (!gift.known && !container.has_nvidia_variable)
     return std::ranges::any_of(topology.devices, is_nvidia_gpu);
   // It has no device node that the runtime knows of, so something else must have brought its GPU.
-  return std::ranges::any_of(gift.devices, [&](const qrm::Offer& device) {
+  return std::ranges::any_of(gift.devices, [&](const DeviceRef& device) {
     const Device* hardware = topology.find_device(device.pci_address);
     return hardware != nullptr ? is_nvidia_gpu(*hardware)
                                : device.resource.starts_with("nvidia.com/");
@@ -109,9 +111,9 @@ std::optional<Arrival> make_arrival(RuntimeSpec container, KubeletGift gift,
                                     const Topology& topology, const CgroupTree* tree,
                                     bool manages_memory) {
   const auto owner = cgroup_owner(container.cgroup);
-  if (!owner || container.pod_uid.empty()) return std::nullopt;
+  if (!owner || container.ref.pod.uid.empty()) return std::nullopt;
   const QosClass qos = parse_qos_class(owner->qos_class).value();
-  ContainerSpec spec{.name = container.name};
+  ContainerSpec spec{.name = container.ref.name, .id = container.ref.id};
   spec.requests[std::string(kCpuResource)] = Quantity::from_milli(requested_milli(container, qos));
   if (container.quota > 0 && container.period > 0)
     spec.limits[std::string(kCpuResource)] = Quantity::from_milli(
@@ -124,14 +126,12 @@ std::optional<Arrival> make_arrival(RuntimeSpec container, KubeletGift gift,
     spec.memory_unknown = "it has no memory limit";
   add_hugepages(container, topology, tree, spec);
   if (!manages_memory) spec.memory_unknown = "the kubelet's memory policy is not None";
-  for (const qrm::Offer& device : gift.devices)
+  for (const DeviceRef& device : gift.devices)
     spec.given_devices[device.resource].insert(device.id);
   for (const auto& [resource, ids] : spec.given_devices)
     spec.limits[resource] = Quantity(ids.size());
 
-  Arrival arrival{.pod = {.namespace_name = container.namespace_name,
-                          .name = container.pod_name,
-                          .uid = container.pod_uid,
+  Arrival arrival{.pod = {.ref = container.ref.pod,
                           .labels = std::move(container.labels),
                           .annotations = std::move(container.annotations),
                           .containers = {std::move(spec)},

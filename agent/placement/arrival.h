@@ -15,7 +15,7 @@ namespace berth {
 
 // What the kubelet has given to one container.
 struct KubeletGift {
-  std::vector<qrm::Offer> devices;
+  std::vector<DeviceRef> devices;
   // The pod's containers that stay, which its init containers are not. Nothing if that is unknown.
   std::optional<std::set<std::string>> staying;
   bool known = false;

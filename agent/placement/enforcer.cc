@@ -81,7 +81,7 @@ std::optional<Arrival> Enforcer::arrive(RuntimeSpec container, const Inputs& in,
   const NodeView& view = *in.node.view;
   const bool fresh = in.read_at(Source::kKubelet) >= admitted;
   KubeletGift gift = find_gift(container, view, fresh, std::nullopt);
-  if (!gift.staying || !gift.staying->contains(container.name))
+  if (!gift.staying || !gift.staying->contains(container.ref.name))
     gift = find_gift(container, view, fresh, gate_.device_checkpoint());
   const auto tree = CgroupTree::find(root_);
   return make_arrival(std::move(container), std::move(gift), *view.topology,
@@ -89,12 +89,12 @@ std::optional<Arrival> Enforcer::arrive(RuntimeSpec container, const Inputs& in,
 }
 
 absl::Status Enforcer::refresh_engine(const Inputs& in, const KubeletGate::Verdict& verdict,
-                                      const std::vector<qrm::Offer>& more) {
+                                      const std::vector<DeviceRef>& more) {
   const NodeView& view = *in.node.view;
-  const auto add_missing = [](const std::vector<qrm::Offer>& offers, std::vector<qrm::Offer>& to) {
+  const auto add_missing = [](const std::vector<DeviceRef>& offers, std::vector<DeviceRef>& to) {
     const std::size_t before = to.size();
-    for (const qrm::Offer& offer : offers) {
-      if (std::ranges::none_of(to, [&](const qrm::Offer& one) {
+    for (const DeviceRef& offer : offers) {
+      if (std::ranges::none_of(to, [&](const DeviceRef& one) {
             return one.id == offer.id && one.resource == offer.resource;
           }))
         to.push_back(offer);
@@ -180,7 +180,8 @@ absl::StatusOr<v1::ReleaseResponse> Enforcer::release_all() {
   }
   for (const Placement& placed : *placements) {
     for (const std::string& resource : placed.allocation.plugins) {
-      if (links_.plugins != nullptr) links_.plugins->remove_pod(resource, placed.allocation.pod);
+      if (links_.plugins != nullptr)
+        links_.plugins->remove_pod(resource, placed.allocation.owner.pod.uid);
     }
   }
   return undo_placements(*placements, in.node, *in.config);

@@ -69,7 +69,7 @@ class Enforcer final : private NriHandler {
   using Stranger = std::pair<const RuntimePod*, const RuntimeContainer*>;
   struct PassedOver {
     TimePoint until;
-    std::optional<Trouble> trouble;
+    std::optional<Finding> trouble;
   };
   // A mutex alone lets the thread that has just released it take it again.
   class Turn {
@@ -91,13 +91,13 @@ class Enforcer final : private NriHandler {
                                               TimePoint admitted, bool manages_memory);
   // These three need the turn.
   absl::Status refresh_engine(const Inputs& in, const KubeletGate::Verdict& verdict,
-                              const std::vector<qrm::Offer>& more);
+                              const std::vector<DeviceRef>& more);
   std::uint64_t save();
   void stand_down();
 
   void run_rounds();
   TimePoint round(const Inputs& in);
-  [[nodiscard]] std::optional<Trouble> prepare(const Inputs& in,
+  [[nodiscard]] std::optional<Finding> prepare(const Inputs& in,
                                                const KubeletGate::Verdict& verdict);
   std::vector<Placement> load_ledger(const Config& config);
   absl::Status survey(const Inputs& in, const KubeletGate::Verdict& verdict,
@@ -109,7 +109,7 @@ class Enforcer final : private NriHandler {
                                             const CgroupTree& tree);
   void verify(const Inputs& in, const CgroupTree& tree);
   void choose_channel(const Inputs& in);
-  void publish(const Inputs& in, std::vector<Trouble> troubles, const absl::Status& status);
+  void publish(const Inputs& in, std::vector<Finding> troubles, const absl::Status& status);
   void count_update(const absl::Status& result);
 
   void run_nri();
@@ -143,7 +143,7 @@ class Enforcer final : private NriHandler {
   qrm::Inventory inventory_;
   std::shared_ptr<const NodeView> inventory_view_;
   std::shared_ptr<const Config> inventory_config_;
-  std::vector<qrm::Offer> unlisted_offers_;  // Given to containers while the kubelet had no list.
+  std::vector<DeviceRef> unlisted_offers_;  // Given to containers while the kubelet had no list.
   std::shared_ptr<LedgerWriter> writer_;
   std::uint64_t saved_version_ = 0;
   std::uint64_t saved_number_ = 0;
@@ -154,10 +154,10 @@ class Enforcer final : private NriHandler {
   Descriptor ledger_lock_;
   Repairer repairer_;
   ThrottleWatch throttle_watch_;
-  std::vector<Trouble> throttled_;
+  std::vector<Finding> throttled_;
   std::optional<FileIdentity> versioned_socket_;
   bool nri_is_safe_ = false;
-  std::optional<Trouble> engine_trouble_;
+  std::optional<Finding> engine_trouble_;
   std::map<std::string, PassedOver> passed_over_;  // By container id.
   bool has_failures_ = false;
   // The view's revision, the Placer's version and the number of containers, when all were right.

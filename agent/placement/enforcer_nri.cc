@@ -56,7 +56,7 @@ void Enforcer::synchronise(const std::vector<RuntimeSpec>& containers) {
   const bool manages_memory = gate_.check(*in.config).manages_memory;
   for (const RuntimeSpec& container : containers) {
     const Turn turn(*this);
-    if (!placer_ || placer_->knows(container.id)) continue;
+    if (!placer_ || placer_->knows(container.ref.id)) continue;
     if (const auto arrival = arrive(container, in, Clock::now(), manages_memory);
         arrival && !placer_->recognise(*arrival, Clock::now()))
       links_.request_read(Source::kRuntime);
@@ -82,8 +82,8 @@ void Enforcer::pod_started(const std::string& uid) {
 
 absl::StatusOr<Adjustment> Enforcer::create(const RuntimeSpec& container) {
   const TimePoint began = Clock::now();
-  if (!pods_started_.contains(container.pod_uid)) pod_started(container.pod_uid);
-  const TimePoint admitted = pods_started_.at(container.pod_uid);
+  if (!pods_started_.contains(container.ref.pod.uid)) pod_started(container.ref.pod.uid);
+  const TimePoint admitted = pods_started_.at(container.ref.pod.uid);
   std::unique_lock lock(inputs_mutex_);
   inputs_changed_.wait_until(lock, began + kLongestWait, [&] {
     return stopping_ || inputs_.read_at(Source::kKubelet) >= admitted;

@@ -17,7 +17,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Trouble refusal(const absl::Status& status, std::string remedy) {
+Finding refusal(const absl::Status& status, std::string remedy) {
   return {.kind = "enforcement_refused",
           .message = "Nothing is placed: " + message_of(status) + '.',
           .remedy = std::move(remedy)};
@@ -47,7 +47,7 @@ void Enforcer::run_rounds() {
 TimePoint Enforcer::round(const Inputs& in) {
   const Config& config = *in.config;
   const KubeletGate::Verdict verdict = gate_.check(config);
-  std::vector<Trouble> troubles;
+  std::vector<Finding> troubles;
   if (auto trouble = prepare(in, verdict)) troubles.push_back(*std::move(trouble));
   const bool deciding = troubles.empty() && config.mode != Mode::kObserve;
   const bool repairing =
@@ -90,10 +90,10 @@ TimePoint Enforcer::round(const Inputs& in) {
 }
 
 // Leaves a Placer if, and only if, Berth may decide.
-std::optional<Trouble> Enforcer::prepare(const Inputs& in, const KubeletGate::Verdict& verdict) {
+std::optional<Finding> Enforcer::prepare(const Inputs& in, const KubeletGate::Verdict& verdict) {
   const Config& config = *in.config;
   const bool enforcing = config.mode == Mode::kEnforce;
-  std::optional<Trouble> trouble;
+  std::optional<Finding> trouble;
   if (config.mode != Mode::kObserve && !verdict.manages_cpus()) {
     trouble = verdict.refusal();
   } else if (enforcing && exists(released_marker(config.state_dir))) {
@@ -231,7 +231,7 @@ void Enforcer::choose_channel(const Inputs& in) {
   inputs_changed_.notify_all();
 }
 
-void Enforcer::publish(const Inputs& in, std::vector<Trouble> troubles,
+void Enforcer::publish(const Inputs& in, std::vector<Finding> troubles,
                        const absl::Status& status) {
   PlacementReading reading{.mode = in.config->mode};
   std::map<std::string, std::uint64_t> decisions;
@@ -255,7 +255,7 @@ void Enforcer::publish(const Inputs& in, std::vector<Trouble> troubles,
   has_failures_ = std::ranges::any_of(
       reading.placements, [](const Placement& placed) { return !placed.failure.empty(); });
   for (const auto* more : {&troubles, &throttled_})
-    reading.troubles.insert(reading.troubles.end(), more->begin(), more->end());
+    reading.findings.insert(reading.findings.end(), more->begin(), more->end());
   {
     const std::lock_guard lock(inputs_mutex_);
     if (!reading.policy.empty() && reading.mode == Mode::kEnforce)

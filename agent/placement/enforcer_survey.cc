@@ -81,10 +81,11 @@ absl::StatusOr<std::optional<Arrival>> Enforcer::look_at(const Stranger& strange
   if (!spec.ok() && !absl::IsNotFound(spec.status())) {
     passed_over_[container->id] = {
         .until = Clock::now() + 1min,
-        .trouble = Trouble{
-            "placement_incomplete", pod->namespace_name, pod->name, container->name,
-            "It is left alone, since the runtime cannot describe it: " + message_of(spec.status()),
-            "Restart the container."}};
+        .trouble = Finding{.kind = "placement_incomplete",
+                           .subject = {.pod = pod->ref, .name = container->name},
+                           .message = "It is left alone, since the runtime cannot describe it: " +
+                                      message_of(spec.status()),
+                           .remedy = "Restart the container."}};
   }
   if (!spec.ok() || spec->state == ContainerState::kExited) return std::nullopt;
   const bool running = spec->state == ContainerState::kRunning;

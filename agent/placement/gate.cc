@@ -35,7 +35,7 @@ std::optional<DeviceCheckpoint> KubeletGate::device_checkpoint() {
   return files_.state().device_checkpoint;
 }
 
-Trouble KubeletGate::Verdict::refusal() const {
+Finding KubeletGate::Verdict::refusal() const {
   if (cpu_policy.empty()) {
     return {
         .kind = "enforcement_refused",

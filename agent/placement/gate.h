@@ -20,7 +20,7 @@ class KubeletGate {
 
     [[nodiscard]] bool manages_cpus() const { return cpu_policy == "none"; }
     // Why not, and what to do.
-    [[nodiscard]] Trouble refusal() const;
+    [[nodiscard]] Finding refusal() const;
   };
 
   explicit KubeletGate(const HostRoot& root) : root_(root), files_(root) {}

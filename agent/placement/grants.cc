@@ -123,7 +123,7 @@ CpuSet choose_fixed_cpus(const qrm::Machine& machine, const qrm::State& state, c
   }
   if (container.limits.contains(kCpuResource))
     wanted = std::max<std::uint64_t>(1, container.limits.find(kCpuResource)->second.rounded_up());
-  for (const AllocatedDevice& device : allocation.devices) beside |= device.nodes;
+  for (const AllocatedDevice& device : allocation.devices) beside |= device.ref.nodes;
   const qrm::Mask near = machine.mask_of(machine.topology->home_nodes(beside));
 
   const CpuSet unheld = machine.cpus - state.held_cpus();
@@ -162,12 +162,13 @@ Labels environment_of(const qrm::Machine& machine, const Allocation& allocation)
   for (const AllocatedDevice& device : allocation.devices) {
     const CpuSet own = allocation.groups.contains(device.group) ? allocation.groups.at(device.group)
                                                                 : allocation.cpus;
-    append("BERTH_DEVICE_CPUS", ';',
-           device.id + '=' +
-               (own & machine.cpus_of(machine.mask_of(machine.topology->home_nodes(device.nodes))))
-                   .str());
+    append(
+        "BERTH_DEVICE_CPUS", ';',
+        device.ref.id + '=' +
+            (own & machine.cpus_of(machine.mask_of(machine.topology->home_nodes(device.ref.nodes))))
+                .str());
     if (!device.group.empty())
-      append("BERTH_GROUP_" + variable_part(device.group) + "_DEVICES", ',', device.id);
+      append("BERTH_GROUP_" + variable_part(device.group) + "_DEVICES", ',', device.ref.id);
   }
   return variables;
 }

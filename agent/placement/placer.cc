@@ -41,7 +41,7 @@ Placer::Placer(Settings settings, const std::vector<Placement>& ledger)
     : settings_(std::move(settings)) {
   const qrm::Machine& machine = settings_.engine->machine();
   for (const Placement& placed : ledger) {
-    const Key key(placed.allocation.pod, placed.allocation.container);
+    const Key key(placed.allocation.owner.pod.uid, placed.allocation.owner.name);
     if (entries_.contains(key) || placed.allocation.held_cpus().intersects(state_.held_cpus()))
       continue;
     entries_[key] = {.placed = placed, .may_use = placed.fixed_cpus, .ask_again = {}};
@@ -73,21 +73,21 @@ void Placer::configure(Settings settings) {
 
 Placer::Entry* Placer::find(const std::string& container_id) {
   const auto found = std::ranges::find_if(entries_, [&](const auto& entry) {
-    return entry.second.placed.container_id == container_id;
+    return entry.second.placed.allocation.owner.id == container_id;
   });
   return found == entries_.end() ? nullptr : &found->second;
 }
 
 Placer::Entry* Placer::find(const Key& key, const std::string& container_id) {
   const auto found = entries_.find(key);
-  return found != entries_.end() && found->second.placed.container_id == container_id
+  return found != entries_.end() && found->second.placed.allocation.owner.id == container_id
              ? &found->second
              : nullptr;
 }
 
 bool Placer::knows(const std::string& container_id) const {
   return std::ranges::any_of(entries_, [&](const auto& entry) {
-    return entry.second.pod && entry.second.placed.container_id == container_id;
+    return entry.second.pod && entry.second.placed.allocation.owner.id == container_id;
   });
 }
 
@@ -128,8 +128,9 @@ std::map<int, MemoryAmounts> Placer::unpromised_memory(const Moment& moment) con
       const std::uint64_t share = block.bytes / std::max(1, block.nodes.size());
       for (const int each : block.nodes) {
         const std::uint64_t untouched =
-            share - std::min(share, resident_bytes(moment.usage.get(), entry.placed.container_id,
-                                                   block.type, each));
+            share -
+            std::min(share, resident_bytes(moment.usage.get(), entry.placed.allocation.owner.id,
+                                           block.type, each));
         if (!available.contains(each) || !available[each].contains(block.type)) continue;
         available[each][block.type] -= std::min(available[each][block.type], untouched);
       }
@@ -158,13 +159,11 @@ qrm::Decision Placer::decide(const PodSpec& pod, const Moment& moment) {
 // Links the entry to this attempt of its container.
 Placer::Entry& Placer::attach(const Arrival& arrival, TimePoint now) {
   const RuntimeSpec& runtime = arrival.runtime;
-  Entry& entry = entries_[{runtime.pod_uid, runtime.name}];
+  Entry& entry = entries_[{runtime.ref.pod.uid, runtime.ref.name}];
   Placement& placed = entry.placed;
-  if (placed.container_id != runtime.id) entry.retry = {};
-  placed.namespace_name = runtime.namespace_name;
-  placed.pod_name = runtime.pod_name;
+  if (placed.allocation.owner.id != runtime.ref.id) entry.retry = {};
+  placed.allocation.owner = runtime.ref;
   placed.sandbox_id = runtime.sandbox_id;
-  placed.container_id = runtime.id;
   placed.cgroup = runtime.cgroup;
   placed.frozen = arrival.hooked || (placed.frozen && !arrival.gift.known);
   if (runtime.quota > 0) placed.lifted_quota = runtime.quota;
@@ -178,7 +177,7 @@ Placer::Entry& Placer::attach(const Arrival& arrival, TimePoint now) {
   entry.since = now;
   entry.may_use = arrival.actual ? arrival.actual->cpus : runtime.stored.cpus;
   if (entry.may_use.empty()) entry.may_use = settings_.engine->machine().topology->online;
-  refused_.erase({runtime.pod_uid, runtime.name});
+  refused_.erase({runtime.ref.pod.uid, runtime.ref.name});
   return entry;
 }
 
@@ -193,7 +192,7 @@ void Placer::settle(const Arrival& arrival, const qrm::Decision& decision, TimeP
   entry.ask_again = next_try(decision, now);
   entry.placed.failure = decision.admitted ? "" : decision.explanation;
   const auto had_narrowed = [&](const Allocation& old) {
-    return old.pod == arrival.pod.uid && old.container == arrival.runtime.name &&
+    return old.owner.pod.uid == arrival.pod.ref.uid && old.owner.name == arrival.runtime.ref.name &&
            old.mems == arrival.actual->mems;
   };
   if (entry.placed.allocation.mems.empty() && arrival.actual &&
@@ -208,8 +207,8 @@ void Placer::settle(const Arrival& arrival, const qrm::Decision& decision, TimeP
 bool Placer::keeps_place(const Allocation& allocation, const Arrival& arrival) const {
   const ContainerSpec& container = arrival.container();
   const auto is_given = [&](const AllocatedDevice& device) {
-    return container.given_devices.contains(device.resource) &&
-           container.given_devices.at(device.resource).contains(device.id);
+    return container.given_devices.contains(device.ref.resource) &&
+           container.given_devices.at(device.ref.resource).contains(device.ref.id);
   };
   const bool same_devices = allocation.devices.size() == arrival.gift.devices.size() &&
                             std::ranges::all_of(allocation.devices, is_given);
@@ -226,7 +225,7 @@ bool Placer::keeps_place(const Allocation& allocation, const Arrival& arrival) c
 // Gives a container what it had before its sandbox stopped, if nobody has taken that since.
 bool Placer::take_back(const Arrival& arrival, const Moment& moment) {
   const auto allocation = std::ranges::find_if(lately_released_, [&](const Allocation& one) {
-    return one.pod == arrival.pod.uid && one.container == arrival.runtime.name;
+    return one.owner.pod.uid == arrival.pod.ref.uid && one.owner.name == arrival.runtime.ref.name;
   });
   const qrm::Machine& machine = settings_.engine->machine();
   if (allocation == lately_released_.end() || !keeps_place(*allocation, arrival) ||
@@ -242,19 +241,19 @@ bool Placer::take_back(const Arrival& arrival, const Moment& moment) {
   state_.available.clear();
   if (!fits || !nonconformity(*settings_.engine, arrival.pod, *allocation).empty()) return false;
   state_.adopt(machine, *allocation);
-  entries_[{allocation->pod, allocation->container}].placed.allocation = *allocation;
+  entries_[{allocation->owner.pod.uid, allocation->owner.name}].placed.allocation = *allocation;
   return true;
 }
 
 absl::StatusOr<Adjustment> Placer::create(const Arrival& arrival, const Moment& moment) {
-  const Key key(arrival.runtime.pod_uid, arrival.runtime.name);
+  const Key key(arrival.runtime.ref.pod.uid, arrival.runtime.ref.name);
   release(
       [&](const Entry& entry) {
         const Allocation& allocation = entry.placed.allocation;
-        if (allocation.pod != key.first) return false;
-        if (allocation.container == key.second) return !keeps_place(allocation, arrival);
+        if (allocation.owner.pod.uid != key.first) return false;
+        if (allocation.owner.name == key.second) return !keeps_place(allocation, arrival);
         return !entry.alive() && arrival.gift.staying &&
-               !arrival.gift.staying->contains(allocation.container);
+               !arrival.gift.staying->contains(allocation.owner.name);
       },
       moment.plugins);
 
@@ -265,9 +264,7 @@ absl::StatusOr<Adjustment> Placer::create(const Arrival& arrival, const Moment& 
     settle(arrival, decision, moment.now);
   } else {
     ++decisions_["refused"];
-    refused_[key] = {.allocation = {.pod = key.first, .container = key.second},
-                     .namespace_name = arrival.runtime.namespace_name,
-                     .pod_name = arrival.runtime.pod_name,
+    refused_[key] = {.allocation = {.owner = arrival.runtime.ref},
                      .sandbox_id = arrival.runtime.sandbox_id,
                      .failure = decision.explanation};
     return absl::ResourceExhaustedError("berth: " + decision.explanation);
@@ -292,20 +289,20 @@ absl::StatusOr<Adjustment> Placer::create(const Arrival& arrival, const Moment& 
     other.may_use = wanted(other).cpus;
     other.retry.superseded();
     adjustment.others.push_back(
-        {.container_id = other.placed.container_id, .pin = {.cpus = other.may_use}});
+        {.container_id = other.placed.allocation.owner.id, .pin = {.cpus = other.may_use}});
   }
   return adjustment;
 }
 
 bool Placer::recognise(const Arrival& arrival, TimePoint now) {
   const RuntimeSpec& runtime = arrival.runtime;
-  if (knows(runtime.id)) return true;
+  if (knows(runtime.ref.id)) return true;
   const qrm::Engine& engine = *settings_.engine;
-  const Key key(runtime.pod_uid, runtime.name);
+  const Key key(runtime.ref.pod.uid, runtime.ref.name);
   if (const auto known = entries_.find(key); known != entries_.end()) {
     // What NRI has told since this listing began is newer.
     if (known->second.since > now) return true;
-    if (known->second.placed.container_id == runtime.id ||
+    if (known->second.placed.allocation.owner.id == runtime.ref.id ||
         keeps_place(known->second.placed.allocation, arrival)) {
       Entry& entry = attach(arrival, now);
       entry.nonconformity = nonconformity(engine, arrival.pod, entry.placed.allocation);

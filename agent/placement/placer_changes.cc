@@ -31,7 +31,7 @@ void Placer::take_listing(
     const std::function<void(const RuntimePod&, const RuntimeContainer&)>& meet) {
   for (const RuntimePod& pod : listing.pods) {
     for (const RuntimeContainer& container : pod.containers) {
-      Entry* entry = find({pod.uid, container.name}, container.id);
+      Entry* entry = find({pod.ref.uid, container.name}, container.id);
       if (entry != nullptr) advance(*entry, container.state);
       if ((entry == nullptr || !entry->pod) && is_live(pod, container)) meet(pod, container);
     }
@@ -39,7 +39,7 @@ void Placer::take_listing(
 }
 
 void Placer::resize(const RuntimeSpec& container) {
-  Entry* entry = find(container.id);
+  Entry* entry = find(container.ref.id);
   if (entry == nullptr || !entry->pod) return;
   Placement& placed = entry->placed;
   if (container.quota > 0 && std::exchange(placed.lifted_quota, container.quota) != container.quota)
@@ -90,7 +90,7 @@ void Placer::widen(Allocation& allocation) const {
 
 void Placer::rebook(const Entry& entry) {
   const Allocation& allocation = entry.placed.allocation;
-  qrm::Engine::release(allocation.pod, state_, nullptr, allocation.container);
+  qrm::Engine::release(allocation.owner.pod.uid, state_, nullptr, allocation.owner.name);
   state_.adopt(settings_.engine->machine(), allocation);
   changed();
 }
@@ -104,8 +104,10 @@ void Placer::release_gone(const RuntimeReading& listing, TimePoint began, const 
                           const std::function<bool(const std::string&)>& has_cgroup,
                           qrm::Plugins* plugins) {
   const auto listed = [&](const std::string& uid) {
-    const auto pod = std::ranges::lower_bound(listing.pods, uid, {}, &RuntimePod::uid);
-    return pod != listing.pods.end() && pod->uid == uid ? &*pod : nullptr;
+    const auto pod = std::ranges::lower_bound(
+        listing.pods, uid, {},
+        [](const RuntimePod& one) -> const std::string& { return one.ref.uid; });
+    return pod != listing.pods.end() && pod->ref.uid == uid ? &*pod : nullptr;
   };
   std::erase_if(refused_, [&](const auto& item) {
     return listed(item.first.first) != nullptr && !listed(item.first.first)->ready;
@@ -113,7 +115,7 @@ void Placer::release_gone(const RuntimeReading& listing, TimePoint began, const 
   release(
       [&](const Entry& entry) {
         if (entry.since >= began) return false;
-        return has_ended(entry, listed(entry.placed.allocation.pod), view) &&
+        return has_ended(entry, listed(entry.placed.allocation.owner.pod.uid), view) &&
                !has_cgroup(entry.placed.cgroup);
       },
       plugins);
@@ -123,26 +125,25 @@ bool Placer::has_ended(const Entry& entry, const RuntimePod* pod, const NodeView
   if (pod == nullptr) return true;
   const Placement& placed = entry.placed;
   const auto attempt =
-      std::ranges::find(pod->containers, placed.allocation.container, &RuntimeContainer::name);
+      std::ranges::find(pod->containers, placed.allocation.owner.name, &RuntimeContainer::name);
   const bool has_attempt = attempt != pod->containers.end();
   if (has_attempt && is_live(*pod, *attempt)) return false;
   if (!pod->ready) return true;
   // The runtime lists a container only some time after it has asked about it.
   if (entry.state == ContainerState::kCreated &&
-      (!has_attempt || attempt->id != placed.container_id))
+      (!has_attempt || attempt->id != placed.allocation.owner.id))
     return false;
   // One that has exited keeps its place for its next attempt, unless it is an init container.
-  const auto staying = staying_containers(view, placed.namespace_name, placed.pod_name);
-  return staying && !staying->contains(placed.allocation.container);
+  const auto staying = staying_containers(view, placed.allocation.owner.pod.namespace_name,
+                                          placed.allocation.owner.pod.name);
+  return staying && !staying->contains(placed.allocation.owner.name);
 }
 
 void Placer::confirm_devices(const NodeView& view, TimePoint asked) {
   for (auto& [key, entry] : entries_) {
     Placement& placed = entry.placed;
     if (placed.caveat.empty() || asked < entry.since) continue;
-    const KubeletGift gift = find_gift(
-        {.name = key.second, .namespace_name = placed.namespace_name, .pod_name = placed.pod_name},
-        view, true, std::nullopt);
+    const KubeletGift gift = find_gift({.ref = placed.allocation.owner}, view, true, std::nullopt);
     if (!gift.staying || (gift.staying->contains(key.second) &&
                           gift.devices.size() != placed.allocation.devices.size()))
       continue;

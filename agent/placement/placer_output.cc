@@ -26,7 +26,7 @@ std::vector<Placer::Target> Placer::targets() const {
   std::vector<Target> running;
   for (const auto& [key, entry] : entries_) {
     if (entry.state == ContainerState::kRunning && entry.pod)
-      running.push_back({key, entry.placed.container_id, entry.placed.cgroup,
+      running.push_back({key, entry.placed.allocation.owner.id, entry.placed.cgroup,
                          !entry.placed.allocation.cpus.empty(),
                          !entry.placed.allocation.mems.empty()});
   }
@@ -81,7 +81,7 @@ std::vector<std::string> Placer::blockers() const {
     if (!blocked_by(entry).empty() ||
         (is_frozen(entry) &&
          !settings_.engine->machine().reserved.includes(entry.placed.fixed_cpus)))
-      names.push_back(entry.placed.title());
+      names.push_back(entry.placed.allocation.owner.str());
   }
   return names;
 }
@@ -101,10 +101,8 @@ PlacementReading Placer::reading() const {
   const auto report = [&](std::string_view kind, const Placement& placed, std::string message,
                           const char* remedy) {
     if (message.empty()) return;
-    reading.troubles.push_back({.kind = kind,
-                                .namespace_name = placed.namespace_name,
-                                .pod = placed.pod_name,
-                                .container = placed.allocation.container,
+    reading.findings.push_back({.kind = std::string(kind),
+                                .subject = placed.allocation.owner,
                                 .message = std::move(message),
                                 .remedy = remedy});
   };

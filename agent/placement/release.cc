@@ -31,7 +31,7 @@ absl::Status send(const Placement& placed, const Pin& pin, const std::string& so
                   const CgroupTree& tree, RuntimeControl& runtime) {
   const auto before = read_pin(tree, placed.cgroup);
   RETURN_IF_ERROR(runtime.open(socket));
-  RETURN_IF_ERROR(runtime.update({placed.container_id, pin}));
+  RETURN_IF_ERROR(runtime.update({placed.allocation.owner.id, pin}));
   return read_pin(tree, placed.cgroup) == before ? absl::InternalError("its cgroup did not change")
                                                  : absl::OkStatus();
 }
@@ -71,9 +71,10 @@ absl::StatusOr<v1::ReleaseResponse> undo_placements(const std::vector<Placement>
           frozen ? absl::OkStatus() : send(placed, pin, node.runtime->socket, tree, runtime);
       if (!actual) continue;
       if (status.ok()) {
-        *(frozen ? response.add_to_restart() : response.add_released()) = placed.title();
+        *(frozen ? response.add_to_restart() : response.add_released()) =
+            placed.allocation.owner.str();
       } else {
-        response.add_failed(placed.title() + ": " + printable(message_of(status)));
+        response.add_failed(placed.allocation.owner.str() + ": " + printable(message_of(status)));
         left.placements.push_back(placed);
       }
     }

@@ -11,14 +11,15 @@ namespace {
 
 bool has_drifted(const NodeView& view, const PodView& pod, const ContainerView& container) {
   return std::ranges::any_of(view.findings, [&](const Finding& finding) {
-    return finding.kind.ends_with("_drift") && finding.container == container.name &&
-           finding.pod == pod.name && finding.namespace_name == pod.namespace_name;
+    return finding.kind.ends_with("_drift") && finding.subject.name == container.name &&
+           finding.subject.pod.name == pod.ref.name &&
+           finding.subject.pod.namespace_name == pod.ref.namespace_name;
   });
 }
 
 absl::StatusOr<bool> may_be_hooked(const NodeState& node, const PodView& pod,
                                    const ContainerView& container, RuntimeControl& runtime) {
-  const auto listed = std::ranges::find(node.runtime->pods, pod.uid, &RuntimePod::uid);
+  const auto listed = std::ranges::find(node.runtime->pods, pod.ref, &RuntimePod::ref);
   if (listed == node.runtime->pods.end()) return absl::NotFoundError("the pod has gone");
   ASSIGN_OR_RETURN(const RuntimeSpec spec,
                    runtime.describe(*listed, {.id = container.id, .name = container.name}));
@@ -49,8 +50,10 @@ std::vector<absl::Status> Repairer::run(const NodeState& node, const CgroupTree&
       return;
     const auto report = [&](std::string_view kind, std::string message, const char* remedy) {
       if (!message.empty())
-        troubles_.push_back(
-            {kind, pod.namespace_name, pod.name, container.name, std::move(message), remedy});
+        troubles_.push_back({.kind = std::string(kind),
+                             .subject = ref_of(pod, &container),
+                             .message = std::move(message),
+                             .remedy = remedy});
     };
     const Pin wanted{.cpus = container.cpus & view.topology->online,
                      .mems = nodes_of(container.memory)};

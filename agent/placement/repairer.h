@@ -17,12 +17,12 @@ class Repairer {
   // It acts only on drift that has become a finding. Returns how each update went.
   std::vector<absl::Status> run(const NodeState& node, const CgroupTree& tree,
                                 RuntimeControl& runtime, bool update_hooked);
-  [[nodiscard]] const std::vector<Trouble>& troubles() const { return troubles_; }
+  [[nodiscard]] const std::vector<Finding>& troubles() const { return troubles_; }
   [[nodiscard]] TimePoint next_retry() const;
 
  private:
   std::map<std::string, Retry> retries_;  // By container id.
-  std::vector<Trouble> troubles_;
+  std::vector<Finding> troubles_;
 };
 
 // Sends a pin, and has the container's pages follow.

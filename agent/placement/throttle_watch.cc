@@ -5,7 +5,7 @@
 
 namespace berth {
 
-std::vector<Trouble> ThrottleWatch::check(const std::vector<Placement>& placements,
+std::vector<Finding> ThrottleWatch::check(const std::vector<Placement>& placements,
                                           const CgroupTree& tree, TimePoint now) {
   using namespace std::chrono_literals;
   std::map<std::string, Sample> samples;
@@ -28,16 +28,14 @@ std::vector<Trouble> ThrottleWatch::check(const std::vector<Placement>& placemen
     }
     return now < samples[cgroup].report_until;
   };
-  std::vector<Trouble> troubles;
+  std::vector<Finding> troubles;
   for (const Placement& placed : placements) {
     if (placed.allocation.cpus.empty() || placed.cgroup.empty()) continue;
     const bool own = is_throttled(placed.cgroup);
     if (!is_throttled(parent_of(placed.cgroup)) && !own) continue;
     troubles.push_back(
         {.kind = "exclusive_throttled",
-         .namespace_name = placed.namespace_name,
-         .pod = placed.pod_name,
-         .container = placed.allocation.container,
+         .subject = placed.allocation.owner,
          .message = own ? "It has CPUs of its own, and is throttled by its CPU limit."
                         : "It has CPUs of its own, and is throttled by its pod's CPU limit.",
          .remedy = "Set cpuCFSQuota: false in the kubelet's config, or leave the CPU limit out and "

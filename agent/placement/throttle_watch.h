@@ -15,7 +15,7 @@ namespace berth {
 // is the kubelet's, and neither NRI nor CRI can reach it.
 class ThrottleWatch {
  public:
-  std::vector<Trouble> check(const std::vector<Placement>& placements, const CgroupTree& tree,
+  std::vector<Finding> check(const std::vector<Placement>& placements, const CgroupTree& tree,
                              TimePoint now);
 
  private:

@@ -20,7 +20,7 @@ constexpr std::size_t kMostPodBytes = 64 * kMiB;
 // About what one replica takes in memory.
 std::size_t bytes_of(const PodSpec& pod, const std::string& name) {
   constexpr std::size_t kPerEntry = 128;
-  std::size_t bytes = name.size() + pod.namespace_name.size();
+  std::size_t bytes = name.size() + pod.ref.namespace_name.size();
   for (const auto* texts : {&pod.labels, &pod.annotations}) {
     for (const auto& [key, value] : *texts) bytes += kPerEntry + key.size() + value.size();
   }
@@ -138,7 +138,7 @@ class ManifestReader {
     if (kind.ends_with("Job"))
       copies = std::min(number(spec["parallelism"], 1), number(spec["completions"], SIZE_MAX));
     PodSpec pod = read_pod(kind == "Pod" ? object : Fields(file_, spec["template"]));
-    pod.namespace_name = metadata.has("namespace") ? text(metadata["namespace"]) : "default";
+    pod.ref.namespace_name = metadata.has("namespace") ? text(metadata["namespace"]) : "default";
 
     if (copies == 0) note(entry, fmt::format("{} {} asks for no pods", kind, excerpt(name)));
     if (copies > kMostPlannedPods - manifests_->pods.size()) {
@@ -153,7 +153,7 @@ class ManifestReader {
       return;
     }
     for (std::size_t i = 0; i < copies; ++i) {
-      pod.name = kind == "Pod" ? name : fmt::format("{}-{}", name, i);
+      pod.ref.name = kind == "Pod" ? name : fmt::format("{}-{}", name, i);
       manifests_->pods.push_back(pod);
     }
   }

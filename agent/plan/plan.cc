@@ -59,7 +59,7 @@ absl::StatusOr<std::optional<qrm::Section>> asked_section(const NodeView& view,
 
 v1::ContainerPlan to_message(const Allocation& allocation) {
   v1::ContainerPlan message;
-  message.set_name(allocation.container);
+  message.set_name(allocation.owner.name);
   message.set_class_(std::string(name_of(allocation.cpu_class)));
   message.set_pool(allocation.pool);
   message.set_cpus(allocation.cpus.str());
@@ -67,9 +67,9 @@ v1::ContainerPlan to_message(const Allocation& allocation) {
   message.mutable_memory_nodes()->Add(allocation.mems.begin(), allocation.mems.end());
   for (const AllocatedDevice& device : allocation.devices) {
     v1::PlannedDevice& entry = *message.add_devices();
-    entry.set_resource(device.resource);
-    entry.set_id(device.id);
-    entry.mutable_numa_nodes()->Add(device.nodes.begin(), device.nodes.end());
+    entry.set_resource(device.ref.resource);
+    entry.set_id(device.ref.id);
+    entry.mutable_numa_nodes()->Add(device.ref.nodes.begin(), device.ref.nodes.end());
     entry.set_group(device.group);
   }
   for (const auto& [name, cpus] : allocation.groups) (*message.mutable_groups())[name] = cpus.str();
@@ -79,8 +79,8 @@ v1::ContainerPlan to_message(const Allocation& allocation) {
 v1::PodPlan to_message(const PodSpec& pod, const qrm::Verdict& verdict) {
   const qrm::Decision& decision = verdict.decision;
   v1::PodPlan message;
-  message.set_namespace_(pod.namespace_name);
-  message.set_pod(pod.name);
+  message.set_namespace_(pod.ref.namespace_name);
+  message.set_pod(pod.ref.name);
   message.set_admitted(decision.admitted);
   message.set_reason(decision.reason);
   message.set_explanation(printable(decision.explanation));
@@ -115,12 +115,10 @@ void add_pod_notes(const PodSpec& pod, const NodeView& view, v1::PlanResponse& r
                response);
   }
   const auto is_it = [&](const PodView& other) {
-    return other.is_active() && other.name == pod.name &&
-           other.namespace_name == pod.namespace_name;
+    return other.is_active() && name_of_pod(other) == name_of_pod(pod);
   };
   if (std::ranges::any_of(view.pods, is_it))
-    add_note(fmt::format("{}/{} is on the node already, and is planned as one more.",
-                         pod.namespace_name, pod.name),
+    add_note(fmt::format("{} is on the node already, and is planned as one more.", pod.ref.str()),
              response);
 }
 
@@ -135,7 +133,7 @@ absl::Status admit_all(const NodeView& view, const v1::PlanRequest& request, qrm
     }
     auto pod = to_spec(asked);
     RETURN_IF_ERROR(with_context(pod.status(), "pod " + excerpt(asked.name())));
-    pod->uid = fmt::format("plan-{}", response.pods_size());
+    pod->ref.uid = fmt::format("plan-{}", response.pods_size());
     add_pod_notes(*pod, view, response);
     const bool uncertain_before = !response.pods().empty() && !response.pods().rbegin()->certain();
     v1::PodPlan& plan = *response.add_pods() = to_message(*pod, planner.admit(*pod));
@@ -187,7 +185,7 @@ absl::StatusOr<v1::PlanResponse> make_plan(const NodeState& node, const v1::Plan
                        totals_of(view, kubelet.settings, inventory), plugins);
   RETURN_IF_ERROR(admit_all(view, request, planner, response));
   if (section && std::ranges::any_of(planner.state().allocations, [](const Allocation& allocation) {
-        return allocation.pod.starts_with("plan-") && !allocation.devices.empty();
+        return allocation.giver == Giver::kPlan && !allocation.devices.empty();
       }))
     add_note(
         "The devices are those that the policy would choose. On a live node the kubelet chooses "

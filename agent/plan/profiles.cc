@@ -20,27 +20,27 @@ constexpr Duration kLongestJudging = std::chrono::seconds(8);
 // Each GPU of the node as one whole device, with who has any part of it.
 class GpuAvailability {
  public:
-  GpuAvailability(const NodeView& view, const KubeletState& kubelet) : view_(&view) {
+  GpuAvailability(const NodeView& view, const KubeletState& kubelet) {
     for (const Device& device : view.topology->devices) {
       if (device.kind == DeviceKind::kGpu)
         gpus_[device.pci_address] = {.resource = std::string(qrm::kWholeGpu),
                                      .id = device.pci_address,
-                                     .plugin_nodes = device.nodes,
+                                     .plugin_nodes = {device.nodes.begin(), device.nodes.end()},
                                      .nodes = device.nodes,
                                      .pci_address = device.pci_address};
     }
     // List leaves out what only an init container holds.
     std::set<std::pair<std::string, std::string>> held;
     for (const AllocatedDevice& device : checkpointed_devices(view, kubelet))
-      held.emplace(device.resource, device.id);
-    for (const DeviceView& device : view.allocatable_devices) {
+      held.emplace(device.ref.resource, device.ref.id);
+    for (const DeviceRef& device : view.allocatable_devices) {
       const bool taken = !device.pci_address.empty() && held.contains({device.resource, device.id});
       see(device, taken ? "an init container" : "");
     }
     // Held ones say nothing of the others: their plugin may be restarting.
     const bool any_offered = !offered_.empty();
     for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
-      for (const DeviceView& device : container.devices) see(device, pod.full_name());
+      for (const DeviceRef& device : container.devices) see(device, pod.ref.str());
     });
     for (const auto& [holder, device] : unresolved_) guess(*device, holder);
     if (!any_offered && caveat_.empty()) caveat_ = kNotOffered;
@@ -55,8 +55,8 @@ class GpuAvailability {
     }
   }
 
-  [[nodiscard]] std::vector<qrm::Offer> offers() const {
-    std::vector<qrm::Offer> list;
+  [[nodiscard]] std::vector<DeviceRef> offers() const {
+    std::vector<DeviceRef> list;
     list.reserve(gpus_.size());
     for (const auto& [address, offer] : gpus_) list.push_back(offer);
     return list;
@@ -65,7 +65,7 @@ class GpuAvailability {
   [[nodiscard]] const std::string& caveat() const { return caveat_; }
 
  private:
-  void see(const DeviceView& device, const std::string& holder) {
+  void see(const DeviceRef& device, const std::string& holder) {
     const auto gpu = gpus_.find(device.pci_address);
     if (gpu == gpus_.end()) {
       if (!is_gpu_resource(device.resource) || !device.pci_address.empty()) return;
@@ -80,11 +80,11 @@ class GpuAvailability {
     if (device.claim) return;
     offered_.insert(device.pci_address);
     use.resource = device.resource;
-    gpu->second.plugin_nodes = to_offer(device, *view_->topology).plugin_nodes;
+    gpu->second.plugin_nodes = device.plugin_nodes;
   }
 
   // Some GPU on its node is taken.
-  void guess(const DeviceView& device, const std::string& holder) {
+  void guess(const DeviceRef& device, const std::string& holder) {
     const auto gpu = std::ranges::find_if(gpus_, [&](const auto& entry) {
       const NodeSet& nodes = entry.second.nodes;
       return uses_[entry.first].holder.empty() &&
@@ -93,11 +93,10 @@ class GpuAvailability {
     if (gpu != gpus_.end()) uses_[gpu->first].holder = holder;
   }
 
-  const NodeView* view_;
-  std::map<std::string, qrm::Offer> gpus_;  // These three are by PCI address.
+  std::map<std::string, DeviceRef> gpus_;  // These three are by PCI address.
   std::map<std::string, qrm::GpuUse> uses_;
   std::set<std::string> offered_;
-  std::vector<std::pair<std::string, const DeviceView*>> unresolved_;  // With their holders.
+  std::vector<std::pair<std::string, const DeviceRef*>> unresolved_;  // With their holders.
   std::string caveat_;
 };
 

@@ -11,7 +11,7 @@ std::optional<EventQueue::Entry> EventQueue::next(const NodeView& view, TimePoin
                                                   bool runtime_tells_uids) {
   // Without the runtime, a pod's successor under the same name has the same keys.
   std::set<std::string> pods;
-  for (const PodView& pod : view.pods) pods.insert(pod.full_name());
+  for (const PodView& pod : view.pods) pods.insert(pod.ref.str());
   std::erase_if(told_, [&](const auto& entry) {
     const Told& told = entry.second;
     return !pods.contains(told.pod) || (!told.open && now - told.time >= kMemory);
@@ -21,12 +21,11 @@ std::optional<EventQueue::Entry> EventQueue::next(const NodeView& view, TimePoin
   for (const Finding& finding : view.findings) {
     if (finding.severity == Severity::kInfo) break;
     const auto pod = std::ranges::find_if(view.pods, [&](const PodView& one) {
-      return one.name == finding.pod && one.namespace_name == finding.namespace_name &&
-             one.is_active();
+      return name_of_pod(one) == finding.subject.pod.qualified_name() && one.is_active();
     });
-    if (pod == view.pods.end() || (runtime_tells_uids && pod->uid.empty())) continue;
-    std::string key = fmt::format("{}/{}/{}/{}/{}", pod->full_name(), pod->uid, finding.container,
-                                  finding.kind, name_of(finding.severity));
+    if (pod == view.pods.end() || (runtime_tells_uids && pod->ref.uid.empty())) continue;
+    std::string key = fmt::format("{}/{}/{}/{}/{}", pod->ref.str(), pod->ref.uid,
+                                  finding.subject.name, finding.kind, name_of(finding.severity));
     if (!told_.contains(key) && (!first || refusals_[key] < refusals_[first->key]))
       first = {.finding = &finding, .pod = &*pod, .key = key};
     open.insert(std::move(key));
@@ -37,7 +36,7 @@ std::optional<EventQueue::Entry> EventQueue::next(const NodeView& view, TimePoin
 }
 
 void EventQueue::told(const Entry& entry, TimePoint now) {
-  told_[entry.key] = {.time = now, .pod = entry.pod->full_name()};
+  told_[entry.key] = {.time = now, .pod = entry.pod->ref.str()};
   budget_used_until_ = std::max(budget_used_until_, now) + kSpacing;
 }
 

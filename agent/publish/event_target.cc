@@ -25,9 +25,9 @@ std::string reason_for(std::string_view kind) {
 
 // A restarted agent arrives at the same name, so the API server refuses the repeat.
 std::string name_for(const EventQueue::Entry& entry, const std::string& uid) {
-  std::string name = entry.pod->name.substr(0, 200);
+  std::string name = entry.pod->ref.name.substr(0, 200);
   while (name.ends_with('.') || name.ends_with('-')) name.pop_back();
-  const std::string key = fmt::format("{}/{}/{}/{}", uid, entry.finding->container,
+  const std::string key = fmt::format("{}/{}/{}/{}", uid, entry.finding->subject.name,
                                       entry.finding->kind, name_of(entry.finding->severity));
   return fmt::format("{}.{:016x}", name, XXH3_64bits(key.data(), key.size()));
 }
@@ -39,16 +39,16 @@ Json event_for(const EventQueue::Entry& entry, const std::string& uid, const std
       absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromChrono(std::chrono::system_clock::now()),
                        absl::UTCTimeZone());
   const std::string message =
-      (finding.container.empty() ? "" : "Container " + finding.container + ": ") + finding.message +
-      ' ' + finding.remedy;
+      (finding.subject.name.empty() ? "" : "Container " + finding.subject.name + ": ") +
+      finding.message + ' ' + finding.remedy;
   return {{"apiVersion", "v1"},
           {"kind", "Event"},
           {"metadata", {{"name", name_for(entry, uid)}}},
           {"involvedObject",
            {{"apiVersion", "v1"},
             {"kind", "Pod"},
-            {"namespace", finding.namespace_name},
-            {"name", finding.pod},
+            {"namespace", finding.subject.pod.namespace_name},
+            {"name", finding.subject.pod.name},
             {"uid", uid}}},
           {"type", "Warning"},
           {"reason", reason_for(finding.kind)},
@@ -63,11 +63,11 @@ Json event_for(const EventQueue::Entry& entry, const std::string& uid, const std
 
 // kubectl describe finds events by UID: for a static pod, by the one that its mirror names.
 absl::StatusOr<std::string> uid_of(const PodView& pod, ApiClient& api) {
-  if (!pod.uid.empty()) return pod.uid;
+  if (!pod.ref.uid.empty()) return pod.ref.uid;
   ASSIGN_OR_RETURN(const Json object, api.get({.group_version = "v1",
                                                .resource = "pods",
-                                               .namespace_name = pod.namespace_name,
-                                               .name = pod.name,
+                                               .namespace_name = pod.ref.namespace_name,
+                                               .name = pod.ref.name,
                                                .metadata_only = true}));
   const std::string mirrored =
       text_at(object, "/metadata/annotations/kubernetes.io~1config.mirror");
@@ -104,7 +104,7 @@ class EventTarget final : public PublishTarget {
     return api
         .create({.group_version = "v1",
                  .resource = "events",
-                 .namespace_name = entry.pod->namespace_name},
+                 .namespace_name = entry.pod->ref.namespace_name},
                 event_for(entry, uid, in.node_name()))
         .status();
   }

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <random>
 
-#include "base/units.h"
+#include "base/backoff.h"
 
 namespace berth::publish {
 
@@ -18,7 +18,7 @@ inline double random_share() {
 // so that a fleet that failed together does not return together.
 inline Duration backoff(int failures, Duration retry_after, double jitter) {
   using namespace std::chrono_literals;
-  const Duration doubled = std::min<Duration>(1s * (1 << std::clamp(failures - 1, 0, 6)), 60s);
+  const Duration doubled = Backoff{1s, 60s}.after(failures);
   return std::chrono::duration_cast<Duration>(std::max(doubled, retry_after) * (1 + jitter));
 }
 
@@ -29,7 +29,7 @@ class WritePace {
   [[nodiscard]] TimePoint next(bool is_repeat) const {
     using namespace std::chrono_literals;
     constexpr int kPromptRepeats = 3;
-    return last_ + 1s * (is_repeat ? 1 << std::clamp(repeats_ - kPromptRepeats, 0, 8) : 1);
+    return last_ + Backoff{1s, 256s}.after(is_repeat ? repeats_ - kPromptRepeats + 1 : 1);
   }
 
   void wrote(bool is_repeat, TimePoint now) {

@@ -46,7 +46,7 @@ json resources_of(const qrm::Engine& engine, const qrm::State& state, int positi
     const auto all = std::ranges::count_if(resource.units, is_here);
     if (all == 0 || !is_device_resource(name)) continue;
     const auto healthy = std::ranges::count_if(
-        resource.units, [&](const auto& unit) { return is_here(unit) && unit.offer.healthy; });
+        resource.units, [&](const auto& unit) { return is_here(unit) && unit.device.healthy; });
     const auto free = std::ranges::count_if(state.free_units(machine, name),
                                             [&](const auto* unit) { return is_here(*unit); });
     list.push_back(amounts(name, all, healthy, free));
@@ -58,7 +58,7 @@ bool has_exclusive_resources(const PodView& pod) {
   return !pod.pod_level.cpus.empty() ||
          std::ranges::any_of(pod.containers, [](const ContainerView& container) {
            return container.pinned() ||
-                  std::ranges::any_of(container.devices, [](const DeviceView& device) {
+                  std::ranges::any_of(container.devices, [](const DeviceRef& device) {
                     return !device.plugin_nodes.empty();
                   });
          });
@@ -94,8 +94,9 @@ std::string pod_fingerprint(const std::vector<const PodView*>& pods) {
   std::vector<std::uint64_t> hashes;
   hashes.reserve(pods.size());
   for (const PodView* pod : pods) {
-    const std::uint64_t seed = XXH64(pod->namespace_name.data(), pod->namespace_name.size(), 0);
-    hashes.push_back(XXH64(pod->name.data(), pod->name.size(), seed));
+    const std::uint64_t seed =
+        XXH64(pod->ref.namespace_name.data(), pod->ref.namespace_name.size(), 0);
+    hashes.push_back(XXH64(pod->ref.name.data(), pod->ref.name.size(), seed));
   }
   std::ranges::sort(hashes);
   std::string bytes;

@@ -111,7 +111,7 @@ void count_devices(const NodeView& view, Table& table) {
   using Ids = std::set<std::pair<std::string_view, std::string_view>>;
   Ids seen;
   Ids assigned;
-  const auto count = [&](const DeviceView& device,
+  const auto count = [&](const DeviceRef& device,
                          std::optional<std::uint64_t> NumaResource::* column) {
     const bool is_new = seen.emplace(device.resource, device.id).second;
     std::vector<int> nodes(device.nodes.begin(), device.nodes.end());
@@ -125,10 +125,10 @@ void count_devices(const NodeView& view, Table& table) {
       add(row.allocatable, 0);
     }
   };
-  for (const DeviceView& device : view.allocatable_devices)
+  for (const DeviceRef& device : view.allocatable_devices)
     count(device, &NumaResource::allocatable);
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
-    for (const DeviceView& device : container.devices) {
+    for (const DeviceRef& device : container.devices) {
       if (!device.resource.empty() && assigned.emplace(device.resource, device.id).second) {
         count(device, &NumaResource::assigned);
       }

@@ -12,7 +12,7 @@ namespace berth {
 namespace {
 
 std::string describe(const CpuSet& cpus, const std::vector<MemoryBlock>& memory,
-                     const std::vector<DeviceView>& devices) {
+                     const std::vector<DeviceRef>& devices) {
   std::vector<std::string> parts;
   if (!cpus.empty()) parts.push_back("cpus " + cpus.str());
   for (const MemoryBlock& block : memory) {
@@ -20,7 +20,7 @@ std::string describe(const CpuSet& cpus, const std::vector<MemoryBlock>& memory,
         fmt::format("{} {} on node {}", block.type, format_bytes(block.bytes), block.nodes.str()));
   }
   std::map<std::string_view, std::vector<std::string_view>> ids;
-  for (const DeviceView& device : devices) ids[device.resource].push_back(device.id);
+  for (const DeviceRef& device : devices) ids[device.resource].push_back(device.id);
   for (const auto& [resource, list] : ids)
     parts.push_back(fmt::format("{} {}", resource, fmt::join(list, ",")));
   constexpr std::size_t kLongest = 1024;
@@ -52,17 +52,13 @@ void add_holdings(std::string_view type, const std::vector<Holding>& these,
   for (const Holding& holding : these) {
     if (std::ranges::any_of(but_not, [&](const Holding& other) {
           // The kubelet lists a new container's devices before its CPUs, and that releases nothing.
-          return other.container == holding.container &&
-                 may_be_same_pod(*other.pod, *holding.pod) &&
+          return other.container == holding.container && other.pod->ref.may_be(holding.pod->ref) &&
                  (other.detail == holding.detail || type == "released");
         })) {
       continue;
     }
     events.push_back({.type = type,
-                      .namespace_name = holding.pod->namespace_name,
-                      .pod = holding.pod->name,
-                      .pod_uid = holding.pod->uid,
-                      .container = holding.container,
+                      .subject = {.pod = holding.pod->ref, .name = holding.container},
                       .detail = holding.detail});
   }
 }
@@ -70,16 +66,12 @@ void add_holdings(std::string_view type, const std::vector<Holding>& these,
 // A finding whose numbers move is still the same finding.
 void add_findings(std::string_view type, const std::vector<Finding>& these,
                   const std::vector<Finding>& but_not, std::vector<HistoryEvent>& events) {
-  const auto subject = [](const Finding& finding) {
-    return std::tie(finding.severity, finding.kind, finding.namespace_name, finding.pod,
-                    finding.container);
-  };
   for (const Finding& finding : these) {
-    if (std::ranges::binary_search(but_not, subject(finding), {}, subject)) continue;
+    if (std::ranges::binary_search(but_not, finding.kind_and_subject(), {},
+                                   &Finding::kind_and_subject))
+      continue;
     events.push_back({.type = type,
-                      .namespace_name = finding.namespace_name,
-                      .pod = finding.pod,
-                      .container = finding.container,
+                      .subject = finding.subject,
                       .detail = fmt::format("{} ({}): {}", finding.kind, name_of(finding.severity),
                                             finding.message),
                       .severity = finding.severity});

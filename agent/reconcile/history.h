@@ -16,10 +16,7 @@ struct HistoryEvent {
   WallTime time;
   std::uint64_t revision = 0;
   std::string_view type;  // assigned, released, raised or cleared.
-  std::string namespace_name;
-  std::string pod;
-  std::string pod_uid;
-  std::string container;
+  ContainerRef subject;
   std::string detail;
   std::optional<Severity> severity;  // Of a finding.
 };

@@ -10,7 +10,7 @@
 namespace berth {
 namespace {
 
-void locate(const Device* hardware, const Topology& topology, DeviceView& device) {
+void locate(const Device* hardware, const Topology& topology, DeviceRef& device) {
   for (const std::int64_t node : device.plugin_nodes) {
     if (is_valid_id(node) && topology.find_node(static_cast<int>(node)) != nullptr) {
       device.nodes.insert(static_cast<int>(node));
@@ -24,12 +24,12 @@ void locate(const Device* hardware, const Topology& topology, DeviceView& device
       device.nodes.intersects(hardware->nodes) ? device.nodes & hardware->nodes : hardware->nodes;
 }
 
-std::vector<DeviceView> resolve(const Holdings& holdings, const Topology& topology,
-                                const DeviceIndex& index) {
-  std::vector<DeviceView> devices;
+std::vector<DeviceRef> resolve(const Holdings& holdings, const Topology& topology,
+                               const DeviceIndex& index) {
+  std::vector<DeviceRef> devices;
   devices.reserve(holdings.devices.size() + holdings.claims.size());
-  for (const PluginDevice& given : holdings.devices) {
-    devices.push_back({.resource = given.resource, .id = given.id, .plugin_nodes = given.nodes});
+  for (const DeviceRef& given : holdings.devices) {
+    devices.push_back(given);
     locate(index.resolve(given.id), topology, devices.back());
   }
   for (const ClaimedDevice& given : holdings.claims) {
@@ -55,7 +55,7 @@ std::optional<Alignment> alignment_of(const ContainerView& container, const Topo
   NodeSet nodes =
       topology.nodes_of(container.cpus) | topology.home_nodes(nodes_of(container.memory));
   if (nodes.empty()) return std::nullopt;
-  for (const DeviceView& device : container.devices) {
+  for (const DeviceRef& device : container.devices) {
     const NodeSet homes = topology.home_nodes(device.nodes);
     if (!homes.intersects(nodes)) nodes |= homes;
   }
@@ -64,11 +64,8 @@ std::optional<Alignment> alignment_of(const ContainerView& container, const Topo
 }
 
 PodView to_view(const Pod& pod, const Topology& topology, const DeviceIndex& index) {
-  PodView view{.namespace_name = pod.namespace_name,
-               .name = pod.name,
-               .unconfirmed = pod.unconfirmed,
-               .pod_level = pod.pod_level,
-               .wire = pod.wire};
+  PodView view{
+      .ref = pod.ref, .unconfirmed = pod.unconfirmed, .pod_level = pod.pod_level, .wire = pod.wire};
   view.containers.reserve(pod.containers.size());
   for (const Container& listed : pod.containers) {
     view.containers.push_back({.name = listed.name,
@@ -84,7 +81,7 @@ PodView to_view(const Pod& pod, const Topology& topology, const DeviceIndex& ind
 PodView* owner_of(const std::string& uid, const std::map<std::string, CpuSet>& entry,
                   std::vector<PodView>& pods) {
   const auto found = std::ranges::find_if(pods, [&](const PodView& pod) {
-    return pod.uid.empty() ? fits_entry(pod, entry) : pod.uid == uid;
+    return pod.ref.uid.empty() ? fits_entry(pod, entry) : pod.ref.uid == uid;
   });
   return found == pods.end() ? nullptr : &*found;
 }

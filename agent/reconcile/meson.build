@@ -7,7 +7,6 @@ reconcile_sources = files(
   'checks/cpu_unknown.cc',
   'checks/device_lost.cc',
   'checks/device_numa.cc',
-  'checks/device_offer_refused.cc',
   'checks/drift.cc',
   'checks/gpu_nic_distant.cc',
   'checks/gpu_unassigned_use.cc',

@@ -38,14 +38,14 @@ NodeSet nodes_of(const std::vector<MemoryBlock>& memory) {
 const PodView* find_listed(const NodeView& view, const std::string& namespace_name,
                            const std::string& name) {
   const auto found = std::ranges::find_if(view.pods, [&](const PodView& pod) {
-    return pod.listed && pod.name == name && pod.namespace_name == namespace_name;
+    return pod.listed && pod.ref.name == name && pod.ref.namespace_name == namespace_name;
   });
   return found == view.pods.end() ? nullptr : &*found;
 }
 
 bool knows_no_uid(const NodeView& view) {
   return !view.pods.empty() &&
-         std::ranges::all_of(view.pods, [](const PodView& pod) { return pod.uid.empty(); });
+         std::ranges::all_of(view.pods, [](const PodView& pod) { return pod.ref.uid.empty(); });
 }
 
 bool offers_memory(const NodeView& view) {

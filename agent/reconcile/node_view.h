@@ -11,30 +11,8 @@
 
 namespace berth {
 
-// A plugin's device, or a DRA claim's, with the hardware behind it.
-struct DeviceView {
-  std::string resource;  // For a claim, the driver.
-  std::string id;
-  std::optional<std::string> claim;
-  std::vector<std::int64_t> plugin_nodes;
-  std::string pci_address;  // Empty if the id is unresolved.
-  NodeSet nodes;            // The hardware's, or else the plugin's. Empty if unknown.
-  bool operator==(const DeviceView&) const = default;
-};
-
 // The smallest part of the machine that has a container's CPUs, memory and devices.
 enum class Alignment : std::uint8_t { kNuma, kSocket, kNone };
-
-// What Berth's policy has decided for a container, be it enforced or not.
-struct DecisionView {
-  CpuClass cpu_class = CpuClass::kShared;
-  std::string pool;
-  CpuSet cpus;
-  CpuSet idle;
-  NodeSet mems;
-  std::string explanation;
-  bool operator==(const DecisionView&) const = default;
-};
 
 struct ContainerView {
   std::string name;
@@ -42,10 +20,10 @@ struct ContainerView {
   CpuSet cpus;
   std::vector<std::int64_t> impossible_cpus;
   std::vector<MemoryBlock> memory;
-  std::vector<DeviceView> devices;
+  std::vector<DeviceRef> devices;
   std::optional<Alignment> alignment;  // Only if it is pinned.
   bool placed_by_berth = false;        // Its CPUs are not the kubelet's assignment.
-  std::optional<DecisionView> decision;
+  std::optional<Allocation> decision;  // Of Berth's policy, be it enforced or not.
 
   // From the runtime and the kernel; empty without them.
   std::string id;
@@ -61,8 +39,7 @@ struct ContainerView {
 enum class PodState : std::uint8_t { kUnknown, kRunning, kFinished };
 
 struct PodView {
-  std::string namespace_name;
-  std::string name;
+  PodRef ref;
   bool listed = true;        // If not, only the runtime knows it.
   bool unconfirmed = false;  // See Pod::carried.
   Holdings pod_level;
@@ -71,7 +48,6 @@ struct PodView {
   std::string wire;
 
   // From the runtime; empty without it.
-  std::string uid;
   std::string qos_class;
   PodState state = PodState::kUnknown;
   std::int64_t created_ns = 0;
@@ -82,7 +58,6 @@ struct PodView {
   [[nodiscard]] bool is_active() const { return state != PodState::kFinished; }
   // All the CPUs that are kept from the shared pool for it.
   [[nodiscard]] CpuSet exclusive_cpus() const;
-  [[nodiscard]] std::string full_name() const { return namespace_name + '/' + name; }
   bool operator==(const PodView&) const = default;
 };
 
@@ -130,17 +105,23 @@ struct NodeView {
   std::vector<PodView> pods;  // Sorted by namespace and name, which two may share.
   std::string list_unknown_fields;
   std::optional<Allocatable> allocatable;
-  std::vector<DeviceView> allocatable_devices;
+  std::vector<DeviceRef> allocatable_devices;
   std::vector<NumaResource> resources;
   std::vector<Finding> findings;
   std::vector<UnknownCheck> unknown_checks;
 
   // Null if the device is unresolved.
-  [[nodiscard]] const Device* hardware_of(const DeviceView& device) const {
+  [[nodiscard]] const Device* hardware_of(const DeviceRef& device) const {
     return topology->find_device(device.pci_address);
   }
   bool operator==(const NodeView&) const = default;
 };
+
+// `container` is null for the whole pod.
+inline ContainerRef ref_of(const PodView& pod, const ContainerView* container) {
+  if (container == nullptr) return {.pod = pod.ref};
+  return {.pod = pod.ref, .name = container->name, .id = container->id};
+}
 
 // Whether it is pinned or holds a device, so that its usage is worth showing.
 inline bool is_detailed(const PodView& pod, const ContainerView& container) {
@@ -168,11 +149,9 @@ bool knows_no_uid(const NodeView& view);
 bool offers_memory(const NodeView& view);
 
 // What pods are sorted by.
-using PodName = std::pair<std::string_view, std::string_view>;
-
 template <typename AnyPod>
 PodName name_of_pod(const AnyPod& pod) {
-  return {pod.namespace_name, pod.name};
+  return pod.ref.qualified_name();
 }
 
 }  // namespace berth

@@ -37,20 +37,15 @@ void join_placements(const PlacementReading& reading, NodeView& view) {
   for (const Placement& placed : reading.placements) {
     const Allocation& allocation = placed.allocation;
     const auto namesakes = std::ranges::equal_range(
-        view.pods, PodName(placed.namespace_name, placed.pod_name), {}, name_of_pod<PodView>);
-    const auto pod = std::ranges::find_if(namesakes, [&](const PodView& one) {
-      return one.uid.empty() || one.uid == allocation.pod;
-    });
+        view.pods, allocation.owner.pod.qualified_name(), {}, name_of_pod<PodView>);
+    const auto pod = std::ranges::find_if(
+        namesakes, [&](const PodView& one) { return one.ref.may_be(allocation.owner.pod); });
     if (pod == namesakes.end()) continue;
     const auto container =
-        std::ranges::find(pod->containers, allocation.container, &ContainerView::name);
+        std::ranges::find(pod->containers, allocation.owner.name, &ContainerView::name);
     if (container == pod->containers.end()) continue;
-    container->decision = {.cpu_class = allocation.cpu_class,
-                           .pool = allocation.pool,
-                           .cpus = allocation.cpus,
-                           .idle = allocation.idle,
-                           .mems = allocation.mems,
-                           .explanation = explanation_of(placed)};
+    container->decision = allocation;
+    container->decision->explanation = explanation_of(placed);
     if (reading.mode != Mode::kEnforce || allocation.cpus.empty() || !container->cpus.empty())
       continue;
     container->placed_by_berth = true;

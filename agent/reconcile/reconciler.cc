@@ -14,27 +14,15 @@ namespace {
 
 bool is_silenced(const Finding& finding, const std::vector<Silence>& silences) {
   return std::ranges::any_of(silences, [&](const Silence& silence) {
-    return silence.kind == finding.kind && silence.namespace_name.matches(finding.namespace_name) &&
-           silence.pod.matches(finding.pod);
+    return silence.kind == finding.kind &&
+           silence.namespace_name.matches(finding.subject.pod.namespace_name) &&
+           silence.pod.matches(finding.subject.pod.name);
   });
 }
 
-Finding to_finding(const Check& check, const Suspicion& suspicion) {
-  const PodView* pod = suspicion.pod;
-  return {.severity = suspicion.severity.value_or(check.severity),
-          .kind = std::string(check.kind),
-          .namespace_name = pod != nullptr ? pod->namespace_name : "",
-          .pod = pod != nullptr ? pod->name : "",
-          .container = suspicion.container != nullptr ? suspicion.container->name : "",
-          .message = printable(suspicion.message),
-          .remedy = printable(suspicion.remedy)};
-}
-
-std::string pending_key(const Check& check, const Suspicion& suspicion) {
-  return fmt::format("{}\n{}\n{}\n{}\n{}", check.kind, check.pending_for.count(),
-                     suspicion.pod != nullptr ? suspicion.pod->full_name() : "",
-                     suspicion.container != nullptr ? suspicion.container->name : "",
-                     suspicion.cause);
+std::string pending_key(const Check& check, const Finding& finding) {
+  return fmt::format("{}\n{}\n{}\n{}", check.kind, check.pending_for.count(), finding.subject.str(),
+                     finding.instance);
 }
 
 }  // namespace
@@ -139,9 +127,8 @@ bool Reconciler::has_lasted(const PendingFinding& finding) const {
 }
 
 Reconciler::PendingFinding Reconciler::continue_pending(const std::string& key, const Check& check,
-                                                        const Suspicion& suspicion,
+                                                        const std::string& uid,
                                                         TimePoint since) const {
-  const std::string uid = suspicion.pod != nullptr ? suspicion.pod->uid : "";
   const auto running = pending_.find(key);
   // A pod recreated under its name starts afresh, but learning or losing a UID changes nothing.
   if (running == pending_.end() ||
@@ -157,9 +144,9 @@ Reconciler::PendingFinding Reconciler::continue_pending(const std::string& key, 
 void Reconciler::remember_allocatable(const NodeView& view) {
   if (!view.allocatable) return;
   DeviceIds ids;
-  for (const DeviceView& device : view.allocatable_devices) ids.emplace(device.resource, device.id);
+  for (const DeviceRef& device : view.allocatable_devices) ids.emplace(device.resource, device.id);
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
-    for (const DeviceView& device : container.devices) {
+    for (const DeviceRef& device : container.devices) {
       ids.insert(once_allocatable_.extract({device.resource, device.id}));
     }
   });
@@ -186,13 +173,16 @@ void Reconciler::run_checks(NodeView& view, TimePoint since) {
         view.unknown_checks.push_back(unknown);
       continue;
     }
-    for (const Suspicion& suspicion : check.run(input)) {
+    for (Finding& finding : check.run(input)) {
       if (check.pending_for > Duration::zero() && !settings_.report_at_once) {
-        const std::string key = pending_key(check, suspicion);
-        pending[key] = continue_pending(key, check, suspicion, since);
+        const std::string key = pending_key(check, finding);
+        pending[key] = continue_pending(key, check, finding.subject.pod.uid, since);
         if (!pending[key].firing) continue;
       }
-      Finding finding = to_finding(check, suspicion);
+      finding.kind = check.kind;
+      finding.severity = check.severity.value_or(finding.severity);
+      finding.message = printable(finding.message);
+      finding.remedy = printable(finding.remedy);
       if (!is_silenced(finding, settings_.report.silences))
         view.findings.push_back(std::move(finding));
     }

@@ -83,7 +83,7 @@ class Reconciler {
   [[nodiscard]] bool has_confirmed(Source source, const PendingFinding& finding) const;
   [[nodiscard]] bool has_lasted(const PendingFinding& finding) const;
   [[nodiscard]] PendingFinding continue_pending(const std::string& key, const Check& check,
-                                                const Suspicion& suspicion, TimePoint since) const;
+                                                const std::string& uid, TimePoint since) const;
   void remember_allocatable(const NodeView& view);
   void run_checks(NodeView& view, TimePoint since);
   void rebuild(TimePoint since);

@@ -28,7 +28,7 @@ Labels allowed(const Labels& all, const std::vector<Pattern>& patterns) {
 
 void describe(const RuntimePod& known, const Readings& readings, const ReportSettings& settings,
               PodView& pod) {
-  pod.uid = known.uid;
+  pod.ref.uid = known.ref.uid;
   pod.state = state_of(known);
   pod.created_ns = known.created_ns;
   pod.labels = allowed(known.labels, settings.labels);
@@ -70,7 +70,7 @@ bool is_successor(const PodView& pod, const RuntimePod& namesake, const Readings
                   const std::vector<PodView>& pods) {
   const auto& checkpoint = readings.kubelet->state.cpu_checkpoint;
   if (!checkpoint || pod.exclusive_cpus().empty()) return false;
-  const auto own = checkpoint->entries.find(namesake.uid);
+  const auto own = checkpoint->entries.find(namesake.ref.uid);
   if (own != checkpoint->entries.end() && fits_entry(pod, own->second)) return false;
   return std::ranges::any_of(checkpoint->entries, [&](const auto& entry) {
     const auto fits = [&](const PodView& listed) { return fits_entry(listed, entry.second); };
@@ -116,7 +116,7 @@ void join_runtime(const Readings& readings, const ReportSettings& settings, bool
 
   for (const RuntimePod& known : readings.runtime->pods) {
     if (joined.contains(&known) || !has_container(known, ContainerState::kRunning)) continue;
-    PodView pod{.namespace_name = known.namespace_name, .name = known.name, .listed = false};
+    PodView pod{.ref = known.ref, .listed = false};
     describe(known, readings, settings, pod);
     pods.insert(std::ranges::upper_bound(pods, name_of_pod(known), {}, name_of_pod<PodView>),
                 std::move(pod));

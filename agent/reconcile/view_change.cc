@@ -31,10 +31,6 @@ void for_each_changed_name(
   }
 }
 
-bool may_be_same_pod(const PodView& a, const PodView& b) {
-  return a.uid.empty() || b.uid.empty() || a.uid == b.uid;
-}
-
 std::vector<Finding> findings_without(const std::vector<Finding>& these,
                                       const std::vector<Finding>& those) {
   std::vector<Finding> rest;

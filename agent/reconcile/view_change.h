@@ -14,9 +14,6 @@ void for_each_changed_name(
     const NodeView& before, const NodeView& after,
     const std::function<void(std::span<const PodView>, std::span<const PodView>)>& visit);
 
-// False only if both UIDs are known and differ.
-bool may_be_same_pod(const PodView& a, const PodView& b);
-
 // Those of `these` that are not among `those`. Both are sorted.
 std::vector<Finding> findings_without(const std::vector<Finding>& these,
                                       const std::vector<Finding>& those);

@@ -11,7 +11,7 @@ void add(const BytesByNode& more, const std::string& resource, ContainerUsage& e
 
 std::optional<double> far_share(const Topology& topology, const ContainerUsage& entry) {
   NodeSet near;
-  for (const DeviceView& device : entry.container->devices)
+  for (const DeviceRef& device : entry.container->devices)
     near |= device.nodes | topology.home_nodes(device.nodes);
   double total = 0;
   double far = 0;

@@ -37,10 +37,11 @@ Result by_pid(const NodeView& view, const HostRoot& root, int pid) {
     return !container.id.empty() && container.id == owner.container_id;
   };
   for (const PodView& pod : view.pods)
-    add_pod(view, pod, matches, pod.uid == owner.pod_uid, response);
+    add_pod(view, pod, matches, pod.ref.uid == owner.pod_uid, response);
   if (response.pods().empty()) {
     // Without the runtime, or ahead of it, the cgroup still gives the ids.
-    PodView pod{.listed = false, .uid = printable(owner.pod_uid), .qos_class = owner.qos_class};
+    PodView pod{
+        .ref = {.uid = printable(owner.pod_uid)}, .listed = false, .qos_class = owner.qos_class};
     pod.containers.push_back({.listed = false, .id = printable(owner.container_id)});
     *response.add_pods() = to_message(view, pod);
   }
@@ -55,7 +56,8 @@ absl::Status not_known(const NodeView& view, const std::string& what) {
 }
 
 Result by_uid(const NodeView& view, const std::string& uid) {
-  const auto pod = std::ranges::find(view.pods, uid, &PodView::uid);
+  const auto pod =
+      std::ranges::find_if(view.pods, [&](const PodView& one) { return one.ref.uid == uid; });
   if (uid.empty() || pod == view.pods.end()) return not_known(view, "pod with UID " + excerpt(uid));
   v1::LookupResponse response;
   *response.add_pods() = to_message(view, *pod);
@@ -114,7 +116,7 @@ Result by_device(const NodeView& view, const std::string& id) {
   if (hardware == nullptr) hardware = index.resolve("GPU-" + id);
   if (hardware == nullptr && id.starts_with("/dev/"))
     hardware = index.resolve(id.substr(id.rfind('/') + 1));
-  const auto is_it = [&](const DeviceView& device) {
+  const auto is_it = [&](const DeviceRef& device) {
     if (!slice_of(id).empty() && !slice_of(device.id).empty())
       return slice_of(device.id) == slice_of(id);
     return device.id == id || (hardware != nullptr && device.pci_address == hardware->pci_address);

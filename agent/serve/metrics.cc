@@ -62,7 +62,7 @@ class Family {
 SeriesLabels about(const PodView& pod, const ContainerView& container,
                    const SeriesLabels& more = {}) {
   SeriesLabels labels = {
-      {"namespace", pod.namespace_name}, {"pod", pod.name}, {"container", container.name}};
+      {"namespace", pod.ref.namespace_name}, {"pod", pod.ref.name}, {"container", container.name}};
   labels.insert(labels.end(), more.begin(), more.end());
   return labels;
 }
@@ -182,9 +182,9 @@ void write_findings(std::ostream& page, const NodeView& view) {
   for (const Finding& finding : view.findings) {
     findings.count({{"kind", finding.kind},
                     {"severity", text(name_of(finding.severity))},
-                    {"namespace", finding.namespace_name},
-                    {"pod", finding.pod},
-                    {"container", finding.container}});
+                    {"namespace", finding.subject.pod.namespace_name},
+                    {"pod", finding.subject.pod.name},
+                    {"container", finding.subject.name}});
   }
 }
 
@@ -205,7 +205,7 @@ void write_containers(std::ostream& page, const NodeView& view) {
     // Some plugins offer each megabyte of a GPU as a device.
     constexpr int kMostIds = 128;
     std::map<std::string_view, int> ids;
-    for (const DeviceView& device : container.devices) {
+    for (const DeviceRef& device : container.devices) {
       const Device* hardware = view.hardware_of(device);
       const std::string uuid = hardware != nullptr ? hardware->gpu.uuid : "";
       counts.set(about(pod, container, {{"resource", device.resource}}), ++ids[device.resource]);
@@ -281,7 +281,7 @@ void add_pod_text(const PodView& pod, const Labels& entries, const std::string& 
                   Family& family) {
   if (entries.empty()) return;
   constexpr std::size_t kLongestValue = 256;
-  SeriesLabels labels = {{"namespace", pod.namespace_name}, {"pod", pod.name}};
+  SeriesLabels labels = {{"namespace", pod.ref.namespace_name}, {"pod", pod.ref.name}};
   for (const auto& [key, value] : entries) {
     std::string name = prefix + lower_case(key);
     std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');

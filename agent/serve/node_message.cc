@@ -56,7 +56,7 @@ void add_topology(const NodeView& view, v1::Topology& message) {
   if (topology.isolated) message.set_isolated_cpus(topology.isolated->str());
 
   std::set<std::string_view> offered;
-  for (const DeviceView& device : view.allocatable_devices) offered.insert(device.pci_address);
+  for (const DeviceRef& device : view.allocatable_devices) offered.insert(device.pci_address);
   for (const Device& device : topology.devices) {
     if (device.kind != DeviceKind::kOther || offered.contains(device.pci_address)) {
       *message.add_devices() = to_message(device);
@@ -91,7 +91,7 @@ void add_enforcement(const EnforcementView& enforcement, v1::Enforcement& messag
   message.set_withheld_cpus(enforcement.withheld.str());
 }
 
-void add_decision(const DecisionView& decision, v1::Decision& message) {
+void add_decision(const Allocation& decision, v1::Decision& message) {
   message.set_class_(std::string(name_of(decision.cpu_class)));
   message.set_pool(decision.pool);
   message.set_cpus(decision.cpus.str());
@@ -114,7 +114,7 @@ void add_memory(const MemoryBlock& block, v1::Memory& message) {
   copy_to(block.nodes, message.mutable_numa_nodes());
 }
 
-void add_device(const NodeView& view, const DeviceView& device, v1::PluginDevice& message) {
+void add_device(const NodeView& view, const DeviceRef& device, v1::PluginDevice& message) {
   message.set_resource(device.resource);
   message.set_id(device.id);
   if (device.claim) message.set_claim(*device.claim);
@@ -139,7 +139,7 @@ void add_container(const NodeView& view, const ContainerView& container, v1::Con
   message.set_cpus(container.cpus.str());
   copy_to(view.topology->nodes_of(container.cpus), message.mutable_numa_nodes());
   for (const MemoryBlock& block : container.memory) add_memory(block, *message.add_memory());
-  for (const DeviceView& device : container.devices)
+  for (const DeviceRef& device : container.devices)
     add_device(view, device, *message.add_devices());
   if (container.alignment) message.set_alignment(std::string(name_of(*container.alignment)));
   if (!container.cgroup.path.empty()) message.set_cgroup(printable(container.cgroup.path));
@@ -150,16 +150,16 @@ void add_container(const NodeView& view, const ContainerView& container, v1::Con
 void add_finding(const Finding& finding, v1::Finding& message) {
   message.set_kind(finding.kind);
   message.set_severity(std::string(name_of(finding.severity)));
-  message.set_namespace_(finding.namespace_name);
-  message.set_pod(finding.pod);
-  message.set_container(finding.container);
+  message.set_namespace_(finding.subject.pod.namespace_name);
+  message.set_pod(finding.subject.pod.name);
+  message.set_container(finding.subject.name);
   message.set_message(finding.message);
   message.set_remedy(finding.remedy);
 }
 
 void add_usage(const ContainerUsage& entry, v1::ContainerUsage& message) {
-  message.set_namespace_(entry.pod->namespace_name);
-  message.set_pod(entry.pod->name);
+  message.set_namespace_(entry.pod->ref.namespace_name);
+  message.set_pod(entry.pod->ref.name);
   message.set_container(entry.container->name);
   for (const auto& [resource, by_node] : entry.resident) {
     for (const auto& [node, bytes] : by_node) {
@@ -200,9 +200,9 @@ v1::Device to_message(const Device& device) {
 
 v1::Pod to_message(const NodeView& view, const PodView& pod) {
   v1::Pod message;
-  message.set_namespace_(pod.namespace_name);
-  message.set_name(pod.name);
-  if (!pod.uid.empty()) message.set_uid(pod.uid);
+  message.set_namespace_(pod.ref.namespace_name);
+  message.set_name(pod.ref.name);
+  if (!pod.ref.uid.empty()) message.set_uid(pod.ref.uid);
   if (!pod.qos_class.empty()) message.set_qos_class(pod.qos_class);
   message.set_state(std::string(state_name(pod)));
   message.set_listed(pod.listed);
@@ -225,7 +225,7 @@ v1::Node to_message(const NodeView& view) {
   add_enforcement(view.enforcement, *node.mutable_enforcement());
   for (const NumaResource& row : view.resources) add_resource(row, *node.add_resources());
   for (const PodView& pod : view.pods) *node.add_pods() = to_message(view, pod);
-  for (const DeviceView& device : view.allocatable_devices)
+  for (const DeviceRef& device : view.allocatable_devices)
     add_device(view, device, *node.add_allocatable_devices());
   for (const Finding& finding : view.findings) add_finding(finding, *node.add_findings());
   for (const UnknownCheck& check : view.unknown_checks) {
@@ -261,10 +261,10 @@ v1::Event to_message(const HistoryEvent& event) {
       absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromChrono(event.time), absl::UTCTimeZone()));
   message.set_revision(event.revision);
   message.set_type(std::string(event.type));
-  message.set_namespace_(event.namespace_name);
-  message.set_pod(event.pod);
-  message.set_pod_uid(event.pod_uid);
-  message.set_container(event.container);
+  message.set_namespace_(event.subject.pod.namespace_name);
+  message.set_pod(event.subject.pod.name);
+  message.set_pod_uid(event.subject.pod.uid);
+  message.set_container(event.subject.name);
   message.set_detail(event.detail);
   return message;
 }
@@ -277,7 +277,7 @@ std::optional<v1::Change> change_between(const NodeView& before, const NodeView&
   }
   v1::Change change;
   for_each_changed_name(before, after, [&](auto was, auto is) {
-    const bool updated = was.size() == 1 && is.size() == 1 && may_be_same_pod(was[0], is[0]);
+    const bool updated = was.size() == 1 && is.size() == 1 && (was[0]).ref.may_be((is[0]).ref);
     for (const PodView& pod : was.first(updated ? 0 : was.size()))
       *change.add_removed_pods() = to_message(before, pod);
     for (const PodView& pod : is) *change.add_pods() = to_message(after, pod);

@@ -52,7 +52,7 @@ std::map<std::string, Amount> amounts_of(const NodeView& view, const ContainerVi
     for (const auto& [node, bytes] : spread(block, room))
       memory.by_node[node] += static_cast<double>(bytes);
   }
-  for (const DeviceView& device : container.devices) {
+  for (const DeviceRef& device : container.devices) {
     if (device.claim) continue;
     Amount& devices = amounts[device.resource];
     ++devices.total;
@@ -130,7 +130,7 @@ void add_allocatable_resources(const NodeView& view,
       add_quantity(*row->node, present, *resource.mutable_topology_aware_capacity_quantity_list());
     }
     // A device on several nodes is in each node's row, but is one device.
-    for (const DeviceView& device : view.allocatable_devices) {
+    for (const DeviceRef& device : view.allocatable_devices) {
       const int repeats = device.resource == name ? std::max(device.nodes.size() - 1, 0) : 0;
       allocatable -= repeats;
       capacity -= repeats;

@@ -87,7 +87,7 @@ absl::StatusOr<MemoryCheckpoint> parse_memory(const json& file) {
 absl::StatusOr<DeviceCheckpoint> parse_devices(const json& file) {
   DeviceCheckpoint checkpoint;
   for (const json& entry : member(file.at("Data"), "PodDeviceEntries")) {
-    std::vector<PluginDevice>& devices =
+    std::vector<DeviceRef>& devices =
         checkpoint.entries[entry.at("PodUID").get<std::string>()]
                           [entry.at("ContainerName").get<std::string>()];
     // They are listed by node, so one that is on two nodes is there twice.
@@ -100,7 +100,7 @@ absl::StatusOr<DeviceCheckpoint> parse_devices(const json& file) {
   }
   for (auto& [uid, containers] : checkpoint.entries) {
     for (auto& [name, devices] : containers)
-      std::ranges::stable_sort(devices, {}, &PluginDevice::resource);
+      std::ranges::stable_sort(devices, {}, &DeviceRef::resource);
   }
   return checkpoint;
 }
@@ -160,7 +160,7 @@ std::string to_json(const DeviceCheckpoint& checkpoint) {
   json entries = json::array();
   for (const auto& [uid, containers] : checkpoint.entries) {
     for (const auto& [name, devices] : containers) {
-      for (const PluginDevice& device : devices) {
+      for (const DeviceRef& device : devices) {
         json& entry = entries.emplace_back(
             json{{"PodUID", uid}, {"ContainerName", name}, {"ResourceName", device.resource}});
         entry["DeviceIDs"]["-1"].push_back(device.id);

@@ -108,8 +108,7 @@ Holdings cpus_and_memory(const Message& message) {
 }
 
 // A device on several nodes arrives as one entry for each.
-std::vector<PluginDevice> to_devices(
-    const RepeatedPtrField<podresources::ContainerDevices>& entries) {
+std::vector<DeviceRef> to_devices(const RepeatedPtrField<podresources::ContainerDevices>& entries) {
   std::map<std::pair<std::string_view, std::string_view>, std::set<std::int64_t>> nodes;
   for (const podresources::ContainerDevices& entry : entries) {
     for (const std::string& id : entry.device_ids()) {
@@ -120,12 +119,12 @@ std::vector<PluginDevice> to_devices(
       }
     }
   }
-  std::vector<PluginDevice> devices;
+  std::vector<DeviceRef> devices;
   devices.reserve(nodes.size());
   for (const auto& [key, ids] : nodes) {
     devices.push_back({.resource = std::string(key.first),
                        .id = std::string(key.second),
-                       .nodes = {ids.begin(), ids.end()}});
+                       .plugin_nodes = {ids.begin(), ids.end()}});
   }
   return devices;
 }
@@ -148,8 +147,7 @@ std::vector<ClaimedDevice> to_claims(
 }
 
 Pod to_pod(const podresources::PodResources& message) {
-  Pod pod{.namespace_name = message.namespace_(),
-          .name = message.name(),
+  Pod pod{.ref = {.namespace_name = message.namespace_(), .name = message.name()},
           .pod_level = cpus_and_memory(message),
           .wire = message.SerializeAsString()};
   pod.containers.reserve(static_cast<std::size_t>(message.containers_size()));

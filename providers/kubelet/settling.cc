@@ -29,7 +29,7 @@ bool is_part_of(const Pod& part, const Pod& whole) {
          });
 }
 
-auto key_of(const Pod& pod) { return std::tie(pod.namespace_name, pod.name); }
+auto key_of(const Pod& pod) { return pod.ref.qualified_name(); }
 
 void carry_pods(const std::vector<Pod>& earlier, std::vector<Pod>& current) {
   std::vector<Pod> missing;
@@ -67,7 +67,7 @@ Allocatable carry_allocatable(const Allocatable& earlier, const Allocatable& cur
     }
   }
   std::set<std::pair<std::string_view, std::string_view>> present;
-  for (const PluginDevice& device : current.holdings.devices) {
+  for (const DeviceRef& device : current.holdings.devices) {
     present.emplace(device.resource, device.id);
   }
   for (const podresources::ContainerDevices& entry : old.devices()) {

@@ -15,12 +15,12 @@ constexpr std::size_t kMostLedgerBytes = 128 * kMiB;
 
 void fill_entry(const Placement& placement, ledger::Entry& entry) {
   const Allocation& allocation = placement.allocation;
-  entry.set_pod_uid(allocation.pod);
-  entry.set_container(allocation.container);
-  entry.set_namespace_(placement.namespace_name);
-  entry.set_pod(placement.pod_name);
+  entry.set_pod_uid(allocation.owner.pod.uid);
+  entry.set_container(allocation.owner.name);
+  entry.set_namespace_(placement.allocation.owner.pod.namespace_name);
+  entry.set_pod(placement.allocation.owner.pod.name);
   entry.set_sandbox_id(placement.sandbox_id);
-  entry.set_container_id(placement.container_id);
+  entry.set_container_id(placement.allocation.owner.id);
   entry.set_cgroup(printable(placement.cgroup));
   entry.set_class_(std::string(name_of(allocation.cpu_class)));
   entry.set_pool(allocation.pool);
@@ -38,9 +38,9 @@ void fill_entry(const Placement& placement, ledger::Entry& entry) {
   }
   for (const AllocatedDevice& allocated : allocation.devices) {
     ledger::Device& device = *entry.add_devices();
-    device.set_resource(allocated.resource);
-    device.set_id(allocated.id);
-    device.set_nodes(allocated.nodes.str());
+    device.set_resource(allocated.ref.resource);
+    device.set_id(allocated.ref.id);
+    device.set_nodes(allocated.ref.nodes.str());
     device.set_group(allocated.group);
     device.set_megabits(allocated.megabits);
   }
@@ -57,8 +57,11 @@ void fill_entry(const Placement& placement, ledger::Entry& entry) {
 absl::StatusOr<Allocation> to_allocation(const ledger::Entry& entry) {
   const auto* cpu_class = std::ranges::find(kCpuClassNames, entry.class_());
   if (cpu_class == kCpuClassNames.end()) return absl::InvalidArgumentError("an unknown class");
-  Allocation allocation{.pod = entry.pod_uid(),
-                        .container = entry.container(),
+  Allocation allocation{.owner = {.pod = {.namespace_name = entry.namespace_(),
+                                          .name = entry.pod(),
+                                          .uid = entry.pod_uid()},
+                                  .name = entry.container(),
+                                  .id = entry.container_id()},
                         .cpu_class = static_cast<CpuClass>(cpu_class - kCpuClassNames.begin()),
                         .pool = entry.pool(),
                         .plugins = {entry.plugins().begin(), entry.plugins().end()},
@@ -80,11 +83,10 @@ absl::StatusOr<Allocation> to_allocation(const ledger::Entry& entry) {
   }
   for (const ledger::Device& device : entry.devices()) {
     ASSIGN_OR_RETURN(NodeSet nodes, NodeSet::parse(device.nodes()));
-    allocation.devices.push_back({.resource = device.resource(),
-                                  .id = device.id(),
-                                  .nodes = std::move(nodes),
-                                  .group = device.group(),
-                                  .megabits = device.megabits()});
+    allocation.devices.push_back(
+        {.ref = {.resource = device.resource(), .id = device.id(), .nodes = std::move(nodes)},
+         .group = device.group(),
+         .megabits = device.megabits()});
   }
   return allocation;
 }
@@ -108,10 +110,7 @@ absl::StatusOr<PlacementReading> to_reading(const ledger::Ledger& message) {
   PlacementReading reading{.mode = Mode::kEnforce, .policy = message.policy()};
   for (const ledger::Entry& entry : message.entries()) {
     Placement& placement =
-        reading.placements.emplace_back(Placement{.namespace_name = entry.namespace_(),
-                                                  .pod_name = entry.pod(),
-                                                  .sandbox_id = entry.sandbox_id(),
-                                                  .container_id = entry.container_id(),
+        reading.placements.emplace_back(Placement{.sandbox_id = entry.sandbox_id(),
                                                   .cgroup = entry.cgroup(),
                                                   .lifted_quota = entry.lifted_quota(),
                                                   .frozen = entry.frozen(),

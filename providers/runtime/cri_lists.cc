@@ -19,9 +19,9 @@ void take_sandbox(const cri::PodSandbox& sandbox, const std::vector<Pattern>& an
       std::pair(ready, sandbox.created_at()) < std::pair(pod.ready, pod.created_ns)) {
     return;
   }
-  pod = {.uid = sandbox.metadata().uid(),
-         .namespace_name = sandbox.metadata().namespace_(),
-         .name = sandbox.metadata().name(),
+  pod = {.ref = {.namespace_name = sandbox.metadata().namespace_(),
+                 .name = sandbox.metadata().name(),
+                 .uid = sandbox.metadata().uid()},
          .sandbox_id = sandbox.id(),
          .ready = ready,
          .created_ns = sandbox.created_at()};
@@ -81,9 +81,9 @@ CriLists to_lists(const RuntimeReading& reading) {
   for (const RuntimePod& pod : reading.pods) {
     cri::PodSandbox& sandbox = *lists.sandboxes.add_items();
     sandbox.set_id(pod.sandbox_id);
-    sandbox.mutable_metadata()->set_name(pod.name);
-    sandbox.mutable_metadata()->set_namespace_(pod.namespace_name);
-    sandbox.mutable_metadata()->set_uid(pod.uid);
+    sandbox.mutable_metadata()->set_name(pod.ref.name);
+    sandbox.mutable_metadata()->set_namespace_(pod.ref.namespace_name);
+    sandbox.mutable_metadata()->set_uid(pod.ref.uid);
     sandbox.set_state(pod.ready ? cri::SANDBOX_READY : cri::SANDBOX_NOTREADY);
     sandbox.set_created_at(pod.created_ns);
     sandbox.mutable_labels()->insert(pod.labels.begin(), pod.labels.end());

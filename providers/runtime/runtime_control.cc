@@ -57,12 +57,8 @@ absl::StatusOr<RuntimeSpec> RuntimeControl::describe(const RuntimePod& pod,
   ASSIGN_OR_RETURN(const auto status,
                    ask<cri::ContainerStatusResponse>(connection_, "ContainerStatus", request));
 
-  RuntimeSpec spec{.id = container.id,
-                   .name = container.name,
+  RuntimeSpec spec{.ref = {.pod = pod.ref, .name = container.name, .id = container.id},
                    .sandbox_id = pod.sandbox_id,
-                   .pod_uid = pod.uid,
-                   .namespace_name = pod.namespace_name,
-                   .pod_name = pod.name,
                    .labels = pod.labels,
                    .annotations = bounded_annotations({sandbox.status().annotations().begin(),
                                                        sandbox.status().annotations().end()}),

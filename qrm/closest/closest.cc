@@ -40,7 +40,7 @@ Stock take_stock(const ContainerSpec& container, const MemoryAmounts& memory, bo
   for (const Allocation& allocation : round.state.allocations) {
     for (const AllocatedDevice& device : allocation.devices) {
       const Machine::Unit* unit =
-          device.megabits > 0 ? machine.find_unit(device.resource, device.id) : nullptr;
+          device.megabits > 0 ? machine.find_unit(device.ref.resource, device.ref.id) : nullptr;
       if (unit == nullptr || unit->hardware == nullptr) continue;
       std::uint64_t& left = stock.megabits[unit->hardware->port()];
       left -= std::min(left, device.megabits);
@@ -170,13 +170,13 @@ std::string explain_allocation(const Machine& machine, const Allocation& allocat
   // Each GPU's nearest NIC, at worst.
   int farthest = -1;
   const auto site = [&](const AllocatedDevice& device) {
-    return machine.find_unit(device.resource, device.id)->site;
+    return machine.find_unit(device.ref.resource, device.ref.id)->site;
   };
   for (const AllocatedDevice& gpu : allocation.devices) {
-    if (machine.resource(gpu.resource).kind != DeviceKind::kGpu) continue;
+    if (machine.resource(gpu.ref.resource).kind != DeviceKind::kGpu) continue;
     int nearest = -1;
     for (const AllocatedDevice& nic : allocation.devices) {
-      if (machine.resource(nic.resource).kind != DeviceKind::kNic) continue;
+      if (machine.resource(nic.ref.resource).kind != DeviceKind::kNic) continue;
       const int distance = machine.pcie_distance[site(gpu)][site(nic)];
       nearest = nearest < 0 ? distance : std::min(nearest, distance);
     }
@@ -247,7 +247,7 @@ Outcome place_closest(const ContainerSpec& container, const Treatment& treatment
       take_stock(container, memory, treatment.smt_sharing.value_or(smt_sharing), round);
   Mask pod_nodes = 0;
   for (const Allocation& sibling : round.state.allocations)
-    pod_nodes |= sibling.pod == round.pod.uid ? machine.nodes_of(sibling.cpus) : 0;
+    pod_nodes |= sibling.owner.pod == round.pod.ref ? machine.nodes_of(sibling.cpus) : 0;
   if (!search.place(0, stock, pod_nodes, allocation))
     return Refusal(kAffinityError, search.refusal());
   for (const MemoryBlock& block : allocation.memory) round.state.book(machine, block);

@@ -12,7 +12,7 @@ std::vector<int> share_out(const Machine& machine, const FreeCores& cores, const
   std::vector<int> devices(machine.nodes.size());
   for (const Machine::Unit* unit : spot.devices) {
     const Mask home = unit->home & spot.cost.mask;
-    if (home != 0 && unit->offer.resource == spot.devices[0]->offer.resource)
+    if (home != 0 && unit->device.resource == spot.devices[0]->device.resource)
       ++devices[lowest(home)];
   }
   std::vector<int> shares(machine.nodes.size());
@@ -108,15 +108,11 @@ void take_spot(const Machine& machine, const Zone& zone, const Ask& ask, const S
   if (!ask.name.empty()) allocation.groups[ask.name] = cpus;
   take_memory(machine, ask, spot.cost.mask, cpus, stock, allocation);
   for (const Machine::Unit* unit : spot.devices) {
-    const Offer& offer = unit->offer;
-    const bool nic = machine.resource(offer.resource).kind == DeviceKind::kNic;
+    const DeviceRef& device = unit->device;
+    const bool nic = machine.resource(device.resource).kind == DeviceKind::kNic;
     const std::uint64_t megabits = nic ? ask.megabits_per_nic : 0;
-    allocation.devices.push_back({.resource = offer.resource,
-                                  .id = offer.id,
-                                  .nodes = offer.nodes,
-                                  .group = ask.name,
-                                  .megabits = megabits});
-    std::erase(stock.devices.at(offer.resource), unit);
+    allocation.devices.push_back({.ref = device, .group = ask.name, .megabits = megabits});
+    std::erase(stock.devices.at(device.resource), unit);
     if (megabits > 0) stock.megabits[unit->hardware->port()] -= megabits;
   }
 }

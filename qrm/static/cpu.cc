@@ -13,7 +13,7 @@ namespace {
 CpuSet reusable_cpus(const Round& round) {
   CpuSet reusable;
   for (const Allocation& allocation : round.state.allocations) {
-    if (allocation.pod != round.pod.uid) continue;
+    if (allocation.owner.pod != round.pod.ref) continue;
     reusable =
         allocation.role == Role::kInit ? reusable | allocation.cpus : reusable - allocation.cpus;
   }

@@ -106,9 +106,9 @@ Outcome StaticDevices::allocate(const ContainerSpec& container, const Affinities
       const std::size_t taken = std::min<std::size_t>(missing, tier.size());
       if (taken > 0 && taken < tier.size()) note_chance(resource, tier, taken, round);
       for (std::size_t i = 0; i < taken; ++i)
-        allocation.devices.push_back({.resource = resource,
-                                      .id = tier[i]->offer.id,
-                                      .nodes = machine.ids_of(tier[i]->plugin_nodes)});
+        allocation.devices.push_back({.ref = {.resource = resource,
+                                              .id = tier[i]->device.id,
+                                              .nodes = machine.ids_of(tier[i]->plugin_nodes)}});
       missing -= taken;
     }
     if (missing > 0) {

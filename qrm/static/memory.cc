@@ -31,7 +31,7 @@ MemoryAmounts requested_memory(const Claim& claim) {
 std::vector<MemoryBlock*> reusable_blocks(Round& round, Mask nodes, const std::string& type) {
   std::vector<MemoryBlock*> blocks;
   for (Allocation& allocation : round.state.allocations) {
-    if (allocation.role != Role::kInit || allocation.pod != round.pod.uid) continue;
+    if (allocation.role != Role::kInit || allocation.owner.pod != round.pod.ref) continue;
     for (MemoryBlock& block : allocation.memory) {
       if (block.type == type && round.machine.mask_of(block.nodes) == nodes)
         blocks.push_back(&block);

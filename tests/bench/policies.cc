@@ -88,7 +88,7 @@ void play(const qrm::Engine& engine, const std::vector<Arrival>& arrivals, const
       qrm::Engine::release(staying.begin()->second, state);
     qrm::Decision decision;
     const Duration taken = timed([&] { decision = engine.admit(arrivals[now].pod, state); });
-    if (decision.admitted) staying.emplace(arrivals[now].leaves, arrivals[now].pod.uid);
+    if (decision.admitted) staying.emplace(arrivals[now].leaves, arrivals[now].pod.ref.uid);
     visit(arrivals[now].pod, decision, taken);
   }
 }
@@ -141,13 +141,13 @@ int judge(const std::string& label, const qrm::Engine& engine,
                    : 0;
     l3_groups += l3_groups_of(topology, allocation.cpus);
     const auto site = [&](const AllocatedDevice& device) {
-      return engine.machine().find_unit(device.resource, device.id)->site;
+      return engine.machine().find_unit(device.ref.resource, device.ref.id)->site;
     };
     for (const AllocatedDevice& gpu : allocation.devices) {
-      if (gpu.resource != kGpu) continue;
+      if (gpu.ref.resource != kGpu) continue;
       int nearest = static_cast<int>(PcieDistance::kAcrossSockets);
       for (const AllocatedDevice& nic : allocation.devices) {
-        if (nic.resource == kNic)
+        if (nic.ref.resource == kNic)
           nearest = std::min(nearest, engine.machine().pcie_distance[site(gpu)][site(nic)]);
       }
       ++gpus;

@@ -19,7 +19,7 @@ void require(bool holds, std::string_view what, std::string_view subject = "") {
 
 bool has_finding(const NodeView& view, std::string_view kind, const std::string& pod) {
   return std::ranges::any_of(view.findings, [&](const Finding& finding) {
-    return finding.kind == kind && finding.pod == pod;
+    return finding.kind == kind && finding.subject.pod.name == pod;
   });
 }
 
@@ -39,8 +39,8 @@ void Invariants::check_view(const std::shared_ptr<const NodeView>& view, bool af
   require(view->revision > before->revision, "a new view has a higher revision");
 
   for_each_changed_name(*before, *view, [&](auto was, auto is) {
-    watched_.erase((was.empty() ? is : was).front().name);
-    for (const PodView& pod : is) watched_.emplace(pod.name, pod);
+    watched_.erase((was.empty() ? is : was).front().ref.name);
+    for (const PodView& pod : is) watched_.emplace(pod.ref.name, pod);
   });
   require(std::ranges::equal(watched_, view->pods, {},
                              [](const auto& entry) -> const PodView& { return entry.second; }),
@@ -60,11 +60,11 @@ void Invariants::check_view(const std::shared_ptr<const NodeView>& view, bool af
             "no more is assigned than there is of", row.resource);
   if (!view->kubelet.settling || after_lies) return;
   for (const PodView& pod : before->pods) {
-    const auto real = world_->pods.find(pod.name);
+    const auto real = world_->pods.find(pod.ref.name);
     if (pod.listed && real != world_->pods.end() && !real->second.is_finished() &&
-        real->second.uid == pod.uid)
-      require(find_listed(*view, "ns", pod.name) != nullptr, "a settling kubelet does not lose",
-              pod.name);
+        real->second.uid == pod.ref.uid)
+      require(find_listed(*view, "ns", pod.ref.name) != nullptr, "a settling kubelet does not lose",
+              pod.ref.name);
   }
 }
 
@@ -76,9 +76,9 @@ void Invariants::check_placements(const Placer& placer) {
   for (const Placement& placed : reading.placements) {
     const CpuSet cpus = placed.allocation.held_cpus();
     require(!cpus.intersects(held | world_->reserved), "neither held nor reserved CPUs go to",
-            placed.pod_name);
+            placed.allocation.owner.pod.name);
     held |= cpus;
-    if (!cpus.empty()) given[placed.container_id] = placed.allocation.cpus;
+    if (!cpus.empty()) given[placed.allocation.owner.id] = placed.allocation.cpus;
   }
   for (const auto& [name, cpus] : reading.pools)
     require(!cpus.empty() && !cpus.intersects(held),
@@ -94,8 +94,9 @@ void Invariants::check_placements(const Placer& placer) {
 
 void Invariants::check_pod(const TruePod& pod, const NodeView& view) const {
   const PodView* seen = find_listed(view, "ns", pod.name);
-  require(seen != nullptr && seen->uid == pod.uid && seen->containers.at(0).id == pod.container_id,
-          "the view has", pod.name);
+  require(
+      seen != nullptr && seen->ref.uid == pod.uid && seen->containers.at(0).id == pod.container_id,
+      "the view has", pod.name);
   const ContainerView& container = seen->containers[0];
   require(container.devices.size() == (pod.gpu.empty() ? 0 : 1), "the view has the devices of",
           pod.name);

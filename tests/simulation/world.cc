@@ -18,12 +18,10 @@ void describe_gpu(const Device& gpu, podresources::ContainerDevices& entry) {
 }  // namespace
 
 RuntimeSpec TruePod::spec() const {
-  return {.id = container_id,
-          .name = "main",
+  return {.ref = {.pod = {.namespace_name = "ns", .name = name, .uid = uid},
+                  .name = "main",
+                  .id = container_id},
           .sandbox_id = 's' + uid,
-          .pod_uid = uid,
-          .namespace_name = "ns",
-          .pod_name = name,
           .state = state,
           .cgroup = fmt::format("/kubepods/{}pod{}/{}", is_guaranteed() ? "" : "burstable/", uid,
                                 container_id),
@@ -133,16 +131,14 @@ RuntimeReading World::listing(Dice& dice, int percent) const {
     if (!dice.chance(percent)) continue;
     const RuntimeSpec spec = pod.spec();
     reading.pods.push_back(
-        {.uid = pod.uid,
-         .namespace_name = "ns",
-         .name = name,
+        {.ref = {.namespace_name = "ns", .name = name, .uid = pod.uid},
          .sandbox_id = spec.sandbox_id,
          .ready = !pod.is_finished(),
          .created_ns = pod.created_ns,
          .containers = {
-             {.id = spec.id, .name = "main", .state = pod.state, .cgroup = spec.cgroup}}});
+             {.id = spec.ref.id, .name = "main", .state = pod.state, .cgroup = spec.cgroup}}});
   }
-  std::ranges::sort(reading.pods, {}, &RuntimePod::uid);
+  std::ranges::sort(reading.pods, {}, [](const RuntimePod& pod) { return pod.ref.uid; });
   return reading;
 }
 

@@ -107,7 +107,7 @@ qrm::Inventory whole_inventory(const Topology& topology, int functions) {
       inventory.devices.push_back(
           {.resource = gpu ? kGpu : kNic,
            .id = i == 0 ? device.pci_address : fmt::format("{}::{}", device.pci_address, i),
-           .plugin_nodes = device.nodes,
+           .plugin_nodes = {device.nodes.begin(), device.nodes.end()},
            .nodes = device.nodes,
            .pci_address = device.pci_address});
     }
@@ -122,8 +122,8 @@ qrm::Engine make_engine(const Topology& topology, const qrm::Section& section, i
 }
 
 PodSpec make_pod(const std::string& name, const std::string& limits) {
-  PodSpec pod{
-      .namespace_name = "default", .name = name, .uid = name, .containers = {{.name = "main"}}};
+  PodSpec pod{.ref = {.namespace_name = "default", .name = name, .uid = name},
+              .containers = {{.name = "main"}}};
   for (const std::string_view word : words(limits)) {
     const std::vector<std::string_view> sides = split(word, '=');
     const std::string resource =
@@ -135,7 +135,7 @@ PodSpec make_pod(const std::string& name, const std::string& limits) {
 
 NodeSet footprint(const Topology& topology, const Allocation& allocation) {
   NodeSet nodes = topology.nodes_of(allocation.cpus) | allocation.mems;
-  for (const AllocatedDevice& device : allocation.devices) nodes |= device.nodes;
+  for (const AllocatedDevice& device : allocation.devices) nodes |= device.ref.nodes;
   return nodes;
 }
 

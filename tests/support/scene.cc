@@ -36,13 +36,10 @@ Scene::Scene() {
 
 Holdings& Scene::add(const std::string& name, const std::string& cpus) {
   const CpuSet assigned = test::cpus(cpus);
-  kubelet.pods.push_back({.namespace_name = "ns",
-                          .name = name,
+  kubelet.pods.push_back({.ref = {.namespace_name = "ns", .name = name},
                           .containers = {{.name = "main", .holdings = {.cpus = assigned}}}});
   runtime.pods.push_back(
-      {.uid = "uid-" + name,
-       .namespace_name = "ns",
-       .name = name,
+      {.ref = {.namespace_name = "ns", .name = name, .uid = "uid-" + name},
        .ready = true,
        .created_ns = now.time_since_epoch().count(),
        .containers = {{.id = name, .name = "main", .state = ContainerState::kRunning}}});
@@ -51,32 +48,33 @@ Holdings& Scene::add(const std::string& name, const std::string& cpus) {
 }
 
 void Scene::remove(const std::string& name) {
-  std::erase_if(kubelet.pods, [&](const Pod& listed) { return listed.name == name; });
-  std::erase_if(runtime.pods, [&](const RuntimePod& running) { return running.name == name; });
+  std::erase_if(kubelet.pods, [&](const Pod& listed) { return listed.ref.name == name; });
+  std::erase_if(runtime.pods, [&](const RuntimePod& running) { return running.ref.name == name; });
 }
 
 Pod& Scene::pod(const std::string& name) {
-  return *std::ranges::find(kubelet.pods, name, &Pod::name);
+  return *std::ranges::find_if(kubelet.pods, [&](const Pod& one) { return one.ref.name == name; });
 }
 
 RuntimePod& Scene::runtime_pod(const std::string& name) {
-  return *std::ranges::find(runtime.pods, name, &RuntimePod::name);
+  return *std::ranges::find_if(runtime.pods,
+                               [&](const RuntimePod& one) { return one.ref.name == name; });
 }
 
-PluginDevice Scene::gpu(int node) {
-  return {.resource = "example.com/gpu", .id = kMachine.gpu_address(node), .nodes = {node}};
+DeviceRef Scene::gpu(int node) {
+  return {.resource = "example.com/gpu", .id = kMachine.gpu_address(node), .plugin_nodes = {node}};
 }
 
-PluginDevice Scene::nic(int node, int function) {
+DeviceRef Scene::nic(int node, int function) {
   return {.resource = "example.com/rdma",
           .id = kMachine.vf_address((2 * node) + function),
-          .nodes = {node}};
+          .plugin_nodes = {node}};
 }
 
 void Scene::read(Duration after) {
   now += after;
   KubeletReading sorted = kubelet;
-  std::ranges::stable_sort(sorted.pods, {}, &Pod::name);
+  std::ranges::stable_sort(sorted.pods, {}, &Pod::ref);
   const Readings readings{.hardware = copy(topology),
                           .gpu = copy(drivers),
                           .nvml = copy(nvml),
@@ -109,7 +107,7 @@ std::string Scene::findings(Duration after) {
     CHECK_FALSE(finding.remedy.empty());
     text +=
         (text.empty() ? "" : "; ") + finding.kind + ' ' + std::string(name_of(finding.severity));
-    if (!finding.pod.empty()) text += ' ' + finding.pod;
+    if (!finding.subject.pod.name.empty()) text += ' ' + finding.subject.pod.name;
   }
   return text;
 }

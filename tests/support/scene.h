@@ -28,8 +28,8 @@ class Scene {
   Pod& pod(const std::string& name);
   RuntimePod& runtime_pod(const std::string& name);
   // The GPU, or an RDMA function, of a node, as a plugin would give it.
-  static PluginDevice gpu(int node);
-  static PluginDevice nic(int node, int function = 0);
+  static DeviceRef gpu(int node);
+  static DeviceRef nic(int node, int function = 0);
 
   // Lets time pass, then reads every source that is not in `silent`.
   void read(Duration after = 1s);

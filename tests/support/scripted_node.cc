@@ -74,11 +74,10 @@ void ScriptedNode::serve_cri() {
     const std::lock_guard lock(mutex_);
     RuntimeReading reading;
     for (const auto& [pod_name, pod] : pods_) {
-      RuntimePod& listed = reading.pods.emplace_back(RuntimePod{.uid = pod.uid,
-                                                                .namespace_name = "ns",
-                                                                .name = pod_name,
-                                                                .sandbox_id = 's' + pod.uid,
-                                                                .ready = true});
+      RuntimePod& listed = reading.pods.emplace_back(
+          RuntimePod{.ref = {.namespace_name = "ns", .name = pod_name, .uid = pod.uid},
+                     .sandbox_id = 's' + pod.uid,
+                     .ready = true});
       for (const auto& [name, container] : pod.containers)
         listed.containers.push_back({.id = container.id,
                                      .name = name,

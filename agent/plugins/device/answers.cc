@@ -16,12 +16,12 @@ namespace {
 absl::StatusOr<qrm::Machine> machine_with(const OfferedResource& resource, const NodeView& view) {
   qrm::Inventory inventory = inventory_of(view, view.kubelet.settings);
   std::erase_if(inventory.devices,
-                [&](const qrm::Offer& offer) { return offer.resource == resource.spec.name; });
+                [&](const DeviceRef& offer) { return offer.resource == resource.spec.name; });
   for (const auto& [address, device] : resource.devices) {
     for (int share = 0; share < resource.spec.shares; ++share)
       inventory.devices.push_back({.resource = resource.spec.name,
                                    .id = OfferedResource::id_of(address, share),
-                                   .plugin_nodes = device.nodes,
+                                   .plugin_nodes = {device.nodes.begin(), device.nodes.end()},
                                    .nodes = device.nodes,
                                    .pci_address = address,
                                    .healthy = device.fault.empty()});
@@ -54,21 +54,21 @@ v1beta1::PreferredAllocationResponse preferred_devices(
   const qrm::State state = holdings(node, *machine);
   std::map<std::string_view, const qrm::Machine::Unit*> by_id;
   for (const qrm::Machine::Unit& unit : machine->resource(resource.spec.name).units)
-    by_id[unit.offer.id] = &unit;
+    by_id[unit.device.id] = &unit;
 
   for (int i = 0; i < request.container_requests_size(); ++i) {
     const v1beta1::ContainerPreferredAllocationRequest& asked = request.container_requests(i);
     qrm::DeviceRequest wanted{.count =
                                   static_cast<std::size_t>(std::max(asked.allocation_size(), 0))};
     for (const std::string& id : asked.available_device_ids()) {
-      if (by_id.contains(id) && by_id[id]->offer.healthy) wanted.available.push_back(by_id[id]);
+      if (by_id.contains(id) && by_id[id]->device.healthy) wanted.available.push_back(by_id[id]);
     }
     for (const std::string& id : asked.must_include_device_ids()) {
       if (by_id.contains(id)) wanted.required.push_back(by_id[id]);
     }
     for (const qrm::Machine::Unit* unit :
          qrm::prefer_devices(*machine, state, wanted, resource.spec.policy))
-      response.mutable_container_responses(i)->add_device_ids(unit->offer.id);
+      response.mutable_container_responses(i)->add_device_ids(unit->device.id);
   }
   return response;
 }

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "agent/plugins/device/answers.h"
+#include "base/backoff.h"
 #include "base/os/log.h"
 #include "base/rpc/client.h"
 #include "base/rpc/method.h"
@@ -164,7 +165,7 @@ absl::Status PluginEndpoint::keep_registered(const OfferedResource& offered,
 
   status_ = with_context(join(interrupted), resource_);
   joined_ = Clock::now();
-  next_attempt_ = joined_ + 500ms * (1 << std::min(attempts_++, 5));
+  next_attempt_ = joined_ + Backoff{500ms, 16s}.after(++attempts_);
   if (status_.ok())
     log::info(
         fmt::format("offering {} as {}", count_of(offered.devices.size(), "device"), resource_));

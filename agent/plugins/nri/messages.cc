@@ -6,9 +6,9 @@ namespace berth {
 namespace {
 
 void add_pod(const nri::pkg::api::v1alpha1::PodSandbox& pod, RuntimeSpec& spec) {
-  spec.pod_uid = pod.uid();
-  spec.namespace_name = pod.namespace_();
-  spec.pod_name = pod.name();
+  spec.ref.pod.uid = pod.uid();
+  spec.ref.pod.namespace_name = pod.namespace_();
+  spec.ref.pod.name = pod.name();
   for (const auto& [key, value] : pod.labels()) {
     // As in the runtime's lists, so that a rule matches alike through NRI and CRI.
     if (!key.starts_with("io.kubernetes.pod.")) spec.labels.emplace(key, value);
@@ -30,8 +30,7 @@ RuntimeSpec to_spec(const nri::pkg::api::v1alpha1::PodSandbox& pod,
   const api::LinuxResources& resources = container.on_linux().resources();
   const bool running =
       container.state() == api::CONTAINER_RUNNING || container.state() == api::CONTAINER_PAUSED;
-  RuntimeSpec spec{.id = container.id(),
-                   .name = container.name(),
+  RuntimeSpec spec{.ref = {.name = container.name(), .id = container.id()},
                    .sandbox_id = container.pod_sandbox_id(),
                    .state = running ? ContainerState::kRunning : ContainerState::kCreated,
                    .cgroup = expand_cgroups_path(container.on_linux().cgroups_path()),
@@ -46,8 +45,8 @@ RuntimeSpec to_spec(const nri::pkg::api::v1alpha1::PodSandbox& pod,
   // A runtime may not have worked out the container's own path yet.
   if (const std::string& parent = pod.on_linux().cgroup_parent();
       spec.cgroup.empty() && !parent.empty())
-    spec.cgroup = expand_cgroups_path(parent.starts_with('/') ? parent + '/' + spec.id
-                                                              : parent + ":crio:" + spec.id);
+    spec.cgroup = expand_cgroups_path(parent.starts_with('/') ? parent + '/' + spec.ref.id
+                                                              : parent + ":crio:" + spec.ref.id);
   for (const std::string& variable : container.env()) spec.see_variable(variable);
   for (const api::LinuxDevice& device : container.on_linux().devices())
     spec.see_device(device.path());

@@ -8,9 +8,9 @@ const std::vector<Check>& all_checks() {
   using namespace std::chrono_literals;
   // cpu_intruder's hold is two of the 10 s cycles on which the kubelet shrinks the shared pool.
   static const std::vector<Check> checks = {
-      {"numa_misaligned", kWarning, {kKubelet}, 0s, find_numa_misaligned},
-      {"split_core", kInfo, {kKubelet}, 0s, find_split_core},
-      {"cpu_conflict", kError, {kKubelet}, 0s, find_cpu_conflict},
+      {"numa_misaligned", std::nullopt, {kKubelet}, 0s, find_numa_misaligned},
+      {"split_core", std::nullopt, {kKubelet}, 0s, find_split_core},
+      {"cpu_conflict", std::nullopt, {kKubelet}, 0s, find_cpu_conflict},
       {"cpu_unknown", kError, {kKubelet}, 0s, find_cpu_unknown},
       {"device_numa_mismatch", kWarning, {kKubelet}, 0s, find_device_numa_mismatch},
       {"device_numa_unknown", kInfo, {kKubelet}, 0s, find_device_numa_unknown},
@@ -24,15 +24,15 @@ const std::vector<Check>& all_checks() {
       {"pcie_link_degraded", kWarning, {kKubelet, kPci}, 10s, find_pcie_link_degraded},
       {"irq_on_exclusive_cpu", kInfo, {kKubelet, kPci}, 10s, find_irq_on_exclusive_cpu},
       {"gpu_unassigned_use", kWarning, {kKubelet, kRuntime, kNvml}, 60s, find_gpu_unassigned_use},
-      {"enforcement_refused", kError, {kPlacement}, 0s, find_placement_trouble},
-      {"placement_failed", kWarning, {kPlacement}, 0s, find_placement_trouble},
-      {"placement_incomplete", kWarning, {kPlacement}, 3s, find_placement_trouble},
-      {"placement_blocked", kWarning, {kPlacement}, 0s, find_placement_trouble},
-      {"placement_contested", kWarning, {kPlacement}, 0s, find_placement_trouble},
-      {"placement_outdated", kWarning, {kPlacement}, 0s, find_placement_trouble},
-      {"exclusive_throttled", kWarning, {kPlacement}, 0s, find_placement_trouble},
-      {"ledger_unsaved", kWarning, {kPlacement}, 0s, find_placement_trouble},
-      {"device_offer_refused", kWarning, {kDevicePlugin}, 0s, find_device_offer_refused},
+      {"enforcement_refused", kError, {kPlacement}, 0s, reported_by_allocator},
+      {"placement_failed", kWarning, {kPlacement}, 0s, reported_by_allocator},
+      {"placement_incomplete", kWarning, {kPlacement}, 3s, reported_by_allocator},
+      {"placement_blocked", kWarning, {kPlacement}, 0s, reported_by_allocator},
+      {"placement_contested", kWarning, {kPlacement}, 0s, reported_by_allocator},
+      {"placement_outdated", kWarning, {kPlacement}, 0s, reported_by_allocator},
+      {"exclusive_throttled", kWarning, {kPlacement}, 0s, reported_by_allocator},
+      {"ledger_unsaved", kWarning, {kPlacement}, 0s, reported_by_allocator},
+      {"device_offer_refused", kWarning, {kDevicePlugin}, 0s, reported_by_device_plugin},
   };
   return checks;
 }

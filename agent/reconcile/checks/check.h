@@ -23,46 +23,38 @@ struct CheckInput {
   std::string_view kind;  // Of the check that is being run.
 };
 
-// What a check sees now. It becomes a finding when it has lasted for the check's hold.
-struct Suspicion {
-  const PodView* pod = nullptr;              // Null if it is about the node.
-  const ContainerView* container = nullptr;  // Null if it is about the node or a whole pod.
-  std::optional<Severity> severity;          // If not the check's own.
-  std::string cause;                         // When this changes, the hold starts again.
-  std::string message;
-  std::string remedy;
-};
-
-using Suspicions = std::vector<Suspicion>;
+using Findings = std::vector<Finding>;
 
 struct Check {
   std::string_view kind;
-  Severity severity = Severity::kInfo;
+  std::optional<Severity> severity;  // Nothing if each finding has its own.
   // Without any of these the check is unknown.
   std::vector<Source> sources;
+  // As `for` in a Prometheus rule: how long a finding must last before it is reported.
   Duration pending_for{};
-  Suspicions (*run)(const CheckInput&) = nullptr;
+  // Returns what it sees now. The Reconciler fills in the kind and the severity.
+  Findings (*run)(const CheckInput&) = nullptr;
 };
 
 const std::vector<Check>& all_checks();
 
-Suspicions find_cpu_conflict(const CheckInput& input);
-Suspicions find_cpu_intruder(const CheckInput& input);
-Suspicions find_cpu_unknown(const CheckInput& input);
-Suspicions find_cpuset_drift(const CheckInput& input);
-Suspicions find_device_lost(const CheckInput& input);
-Suspicions find_device_numa_mismatch(const CheckInput& input);
-Suspicions find_device_numa_unknown(const CheckInput& input);
-Suspicions find_device_offer_refused(const CheckInput& input);
-Suspicions find_gpu_nic_distant(const CheckInput& input);
-Suspicions find_gpu_unassigned_use(const CheckInput& input);
-Suspicions find_irq_on_exclusive_cpu(const CheckInput& input);
-Suspicions find_mems_drift(const CheckInput& input);
-Suspicions find_numa_misaligned(const CheckInput& input);
-Suspicions find_pcie_link_degraded(const CheckInput& input);
-Suspicions find_placement_trouble(const CheckInput& input);
-Suspicions find_remote_memory(const CheckInput& input);
-Suspicions find_resource_lost(const CheckInput& input);
-Suspicions find_split_core(const CheckInput& input);
+Findings find_cpu_conflict(const CheckInput& input);
+Findings find_cpu_intruder(const CheckInput& input);
+Findings find_cpu_unknown(const CheckInput& input);
+Findings find_cpuset_drift(const CheckInput& input);
+Findings find_device_lost(const CheckInput& input);
+Findings find_device_numa_mismatch(const CheckInput& input);
+Findings find_device_numa_unknown(const CheckInput& input);
+Findings reported_by_device_plugin(const CheckInput& input);
+Findings find_gpu_nic_distant(const CheckInput& input);
+Findings find_gpu_unassigned_use(const CheckInput& input);
+Findings find_irq_on_exclusive_cpu(const CheckInput& input);
+Findings find_mems_drift(const CheckInput& input);
+Findings find_numa_misaligned(const CheckInput& input);
+Findings find_pcie_link_degraded(const CheckInput& input);
+Findings reported_by_allocator(const CheckInput& input);
+Findings find_remote_memory(const CheckInput& input);
+Findings find_resource_lost(const CheckInput& input);
+Findings find_split_core(const CheckInput& input);
 
 }  // namespace berth

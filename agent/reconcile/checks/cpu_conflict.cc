@@ -17,9 +17,9 @@ bool in_conflict(const CpuHolder& a, const CpuHolder& b) {
 
 }  // namespace
 
-Suspicions find_cpu_conflict(const CheckInput& input) {
+Findings find_cpu_conflict(const CheckInput& input) {
   const std::vector<CpuHolder> holders = cpu_holders(input.view);
-  Suspicions found;
+  Findings found;
   for (const CpuHolder& holder : holders) {
     CpuSet shared;
     std::vector<std::string> others;
@@ -32,9 +32,8 @@ Suspicions find_cpu_conflict(const CheckInput& input) {
     }
     if (others.empty()) continue;
     found.push_back(
-        {.pod = holder.pod,
-         .container = holder.container,
-         .severity = both_run ? Severity::kError : Severity::kWarning,
+        {.severity = both_run ? Severity::kError : Severity::kWarning,
+         .subject = ref_of(*holder.pod, holder.container),
          .message = fmt::format("The kubelet has also given its {} to {}.", name_cpus(shared),
                                 name_some(others)),
          .remedy =

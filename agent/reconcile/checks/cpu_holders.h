@@ -14,7 +14,7 @@ struct CpuHolder {
   CpuSet cpus;
 
   [[nodiscard]] std::string name() const {
-    return pod->full_name() + (container != nullptr ? '/' + container->name : "");
+    return pod->ref.str() + (container != nullptr ? '/' + container->name : "");
   }
   [[nodiscard]] bool known_to_run() const {
     return container != nullptr ? container->running() : pod->state == PodState::kRunning;

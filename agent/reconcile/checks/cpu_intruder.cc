@@ -10,7 +10,7 @@ namespace berth {
 namespace {
 
 bool may_intrude(const PodView& pod, const ContainerView& container, const CpuHolder& holder) {
-  if (holder.pod->namespace_name != pod.namespace_name || holder.pod->name != pod.name) return true;
+  if (name_of_pod(*holder.pod) != name_of_pod(pod)) return true;
   // An init container borrows its pod's CPUs, and a pod-level pool is there for all containers.
   return holder.pod == &pod && container.listed && holder.container != nullptr &&
          holder.container != &container;
@@ -18,7 +18,7 @@ bool may_intrude(const PodView& pod, const ContainerView& container, const CpuHo
 
 }  // namespace
 
-Suspicions find_cpu_intruder(const CheckInput& input) {
+Findings find_cpu_intruder(const CheckInput& input) {
   std::vector<CpuHolder> holders = cpu_holders(input.view);
   // Until a container runs there is no one to disturb, and the kubelet may be slow to make room.
   std::erase_if(holders, [](const CpuHolder& holder) { return !holder.known_to_run(); });
@@ -27,7 +27,7 @@ Suspicions find_cpu_intruder(const CheckInput& input) {
   CpuSet exclusive;
   for (const CpuHolder& holder : holders) exclusive |= holder.cpus;
 
-  Suspicions found;
+  Findings found;
   for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
     // A CPU that was given to both is a cpu_conflict.
     const CpuSet foreign = (container.cgroup.cpus.value_or(CpuSet()) & exclusive) - container.cpus;
@@ -43,9 +43,8 @@ Suspicions find_cpu_intruder(const CheckInput& input) {
     // The hold follows the oldest victim. Else a stream of new pods, each of which the kubelet
     // clears in time, would look like one lasting intrusion.
     found.push_back(
-        {.pod = &pod,
-         .container = &container,
-         .cause = container.id + ' ' + victims.front(),
+        {.subject = ref_of(pod, &container),
+         .instance = container.id + ' ' + victims.front(),
          .message = fmt::format("Its cgroup allows {}, exclusive to {}.", name_cpus(invaded),
                                 name_some(victims)),
          .remedy =

@@ -5,10 +5,10 @@
 
 namespace berth {
 
-Suspicions find_cpu_unknown(const CheckInput& input) {
+Findings find_cpu_unknown(const CheckInput& input) {
   const NodeView& view = input.view;
   const Topology& topology = *view.topology;
-  Suspicions found;
+  Findings found;
   CpuSet reported;
   const auto examine = [&](const PodView* pod, const ContainerView* container, const CpuSet& cpus,
                            const std::vector<std::int64_t>& impossible) {
@@ -22,8 +22,7 @@ Suspicions find_cpu_unknown(const CheckInput& input) {
     if (parts.empty()) return;
     reported |= unknown;
     found.push_back(
-        {.pod = pod,
-         .container = container,
+        {.subject = pod != nullptr ? ref_of(*pod, container) : ContainerRef(),
          .message = fmt::format("The kubelet {} {}.", pod != nullptr ? "has given it" : "offers",
                                 name_some(parts)),
          .remedy = "Bring the CPUs online; or drain the node, stop the kubelet, delete its "

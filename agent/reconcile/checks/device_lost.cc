@@ -11,10 +11,10 @@ template <typename Visit>
 void for_each_absent(const CheckInput& input, const Visit& visit) {
   if (!input.view.allocatable) return;
   std::map<std::string_view, std::set<std::string_view>> offered;
-  for (const DeviceView& device : input.view.allocatable_devices)
+  for (const DeviceRef& device : input.view.allocatable_devices)
     offered[device.resource].insert(device.id);
   for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
-    for (const DeviceView& device : container.devices) {
+    for (const DeviceRef& device : container.devices) {
       const auto ids = offered.find(device.resource);
       if ((ids == offered.end() || !ids->second.contains(device.id)) &&
           input.once_allocatable.contains({device.resource, device.id})) {
@@ -26,15 +26,14 @@ void for_each_absent(const CheckInput& input, const Visit& visit) {
 
 }  // namespace
 
-Suspicions find_device_lost(const CheckInput& input) {
-  Suspicions found;
+Findings find_device_lost(const CheckInput& input) {
+  Findings found;
   for_each_absent(input, [&](const PodView& pod, const ContainerView& container,
-                             const DeviceView& device, bool resource_offered) {
+                             const DeviceRef& device, bool resource_offered) {
     if (!resource_offered) return;
     found.push_back(
-        {.pod = &pod,
-         .container = &container,
-         .cause = device.resource + ' ' + device.id,
+        {.subject = ref_of(pod, &container),
+         .instance = device.resource + ' ' + device.id,
          .message = fmt::format("It holds {} {}, which the plugin no longer offers as healthy.",
                                 device.resource, device.id),
          .remedy = "Look for the device in the plugin's log and the kernel's. Recreate the pod "
@@ -43,16 +42,16 @@ Suspicions find_device_lost(const CheckInput& input) {
   return found;
 }
 
-Suspicions find_resource_lost(const CheckInput& input) {
+Findings find_resource_lost(const CheckInput& input) {
   std::set<std::string> resources;
-  for_each_absent(input, [&](const PodView&, const ContainerView&, const DeviceView& device,
+  for_each_absent(input, [&](const PodView&, const ContainerView&, const DeviceRef& device,
                              bool resource_offered) {
     if (!resource_offered) resources.insert(device.resource);
   });
-  Suspicions found;
+  Findings found;
   for (const std::string& resource : resources) {
     found.push_back(
-        {.cause = resource,
+        {.instance = resource,
          .message =
              fmt::format("No device of {} is offered any more, though pods hold some.", resource),
          .remedy = "Check that its device plugin is running, and that its devices are healthy."});

@@ -12,7 +12,7 @@ namespace berth {
 namespace {
 
 // Empty if the plugin's word can stand.
-std::string contradiction(const NodeView& view, const DeviceView& device) {
+std::string contradiction(const NodeView& view, const DeviceRef& device) {
   const Topology& topology = *view.topology;
   NodeSet claimed;
   for (const std::int64_t node : device.plugin_nodes) {
@@ -34,14 +34,14 @@ std::string contradiction(const NodeView& view, const DeviceView& device) {
 
 }  // namespace
 
-Suspicions find_device_numa_mismatch(const CheckInput& input) {
+Findings find_device_numa_mismatch(const CheckInput& input) {
   const NodeView& view = input.view;
-  Suspicions found;
+  Findings found;
   DeviceIds reported;
   const auto examine = [&](const PodView* pod, const ContainerView* container,
-                           const std::vector<DeviceView>& devices) {
+                           const std::vector<DeviceRef>& devices) {
     std::map<std::string_view, std::vector<std::string>> by_resource;
-    for (const DeviceView& device : devices) {
+    for (const DeviceRef& device : devices) {
       std::string text = contradiction(view, device);
       if (!text.empty() &&
           (reported.emplace(device.resource, device.id).second || pod != nullptr)) {
@@ -50,8 +50,7 @@ Suspicions find_device_numa_mismatch(const CheckInput& input) {
     }
     for (const auto& [resource, texts] : by_resource) {
       found.push_back(
-          {.pod = pod,
-           .container = container,
+          {.subject = pod != nullptr ? ref_of(*pod, container) : ContainerRef(),
            .message = fmt::format("The plugin for {} puts {}.", resource, name_some(texts)),
            .remedy = "Fix or restart the device plugin, then recreate the pods that hold these "
                      "devices: the kubelet aligns to the plugin's word."});
@@ -64,19 +63,19 @@ Suspicions find_device_numa_mismatch(const CheckInput& input) {
   return found;
 }
 
-Suspicions find_device_numa_unknown(const CheckInput& input) {
+Findings find_device_numa_unknown(const CheckInput& input) {
   const NodeView& view = input.view;
   if (view.topology->nodes.size() < 2) return {};
-  std::map<std::string_view, std::vector<const DeviceView*>> by_resource;
-  for (const DeviceView& device : view.allocatable_devices) {
+  std::map<std::string_view, std::vector<const DeviceRef*>> by_resource;
+  for (const DeviceRef& device : view.allocatable_devices) {
     if (device.plugin_nodes.empty() && (!device.pci_address.empty() || names_hardware(device.id))) {
       by_resource[device.resource].push_back(&device);
     }
   }
-  Suspicions found;
+  Findings found;
   for (const auto& [resource, devices] : by_resource) {
     const bool firmware_knows = std::ranges::any_of(
-        devices, [](const DeviceView* device) { return !device->nodes.empty(); });
+        devices, [](const DeviceRef* device) { return !device->nodes.empty(); });
     found.push_back(
         {.message = fmt::format(
              "{} offers {} with no NUMA node, such as {}, so the kubelet cannot align them.",

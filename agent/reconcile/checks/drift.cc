@@ -17,8 +17,8 @@ const char* giver_of(const ContainerView& container) {
 
 }  // namespace
 
-Suspicions find_cpuset_drift(const CheckInput& input) {
-  Suspicions found;
+Findings find_cpuset_drift(const CheckInput& input) {
+  Findings found;
   for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
     // The kernel leaves out offline CPUs, and cpu_unknown reports those.
     const bool own = !container.cpus.empty();
@@ -29,9 +29,8 @@ Suspicions find_cpuset_drift(const CheckInput& input) {
     if (expected.empty() || !actual || (own ? *actual == expected : expected.includes(*actual)))
       return;
     found.push_back(
-        {.pod = &pod,
-         .container = &container,
-         .cause = container.id,
+        {.subject = ref_of(pod, &container),
+         .instance = container.id,
          .message = fmt::format("{} gave {} {}, but its cgroup has {}.", giver_of(container),
                                 own ? "it" : "its pod", name_cpus(given), name_cpus(*actual)),
          .remedy =
@@ -43,16 +42,15 @@ Suspicions find_cpuset_drift(const CheckInput& input) {
   return found;
 }
 
-Suspicions find_mems_drift(const CheckInput& input) {
-  Suspicions found;
+Findings find_mems_drift(const CheckInput& input) {
+  Findings found;
   for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
     const NodeSet expected = nodes_of(container.memory);
     const auto& actual = container.cgroup.mems;
     if (expected.empty() || !actual || *actual == expected) return;
     found.push_back(
-        {.pod = &pod,
-         .container = &container,
-         .cause = container.id,
+        {.subject = ref_of(pod, &container),
+         .instance = container.id,
          .message = fmt::format("{} gave it memory on {}, but its cgroup has {}.",
                                 giver_of(container), name_nodes(expected), name_nodes(*actual)),
          .remedy =

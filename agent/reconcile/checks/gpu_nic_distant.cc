@@ -31,10 +31,10 @@ std::optional<Pair> closest(const Topology& topology, const Devices& gpus, const
 Devices free_nics(const NodeView& view) {
   std::set<std::pair<std::string_view, std::string_view>> held;
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
-    for (const DeviceView& device : container.devices) held.emplace(device.resource, device.id);
+    for (const DeviceRef& device : container.devices) held.emplace(device.resource, device.id);
   });
   Devices nics;
-  for (const DeviceView& device : view.allocatable_devices) {
+  for (const DeviceRef& device : view.allocatable_devices) {
     const Device* hardware = view.hardware_of(device);
     if (is_rdma_nic(hardware) && !held.contains({device.resource, device.id}))
       nics.push_back(hardware);
@@ -58,14 +58,14 @@ std::optional<std::pair<Pair, Pair>> improvement(const Topology& topology, const
 
 }  // namespace
 
-Suspicions find_gpu_nic_distant(const CheckInput& input) {
+Findings find_gpu_nic_distant(const CheckInput& input) {
   const NodeView& view = input.view;
   const Devices free = free_nics(view);
-  Suspicions found;
+  Findings found;
   for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
     Devices gpus;
     Devices nics;
-    for (const DeviceView& device : container.devices) {
+    for (const DeviceRef& device : container.devices) {
       const Device* hardware = view.hardware_of(device);
       if (is_rdma_nic(hardware)) nics.push_back(hardware);
       if (hardware != nullptr && hardware->kind == DeviceKind::kGpu) gpus.push_back(hardware);
@@ -75,8 +75,7 @@ Suspicions find_gpu_nic_distant(const CheckInput& input) {
     if (!pairs) return;
     const auto& [held, better] = *pairs;
     found.push_back(
-        {.pod = &pod,
-         .container = &container,
+        {.subject = ref_of(pod, &container),
          .message = fmt::format(
              "Its GPU and RDMA NIC talk {} ({}), while the free NIC {} would reach GPU {} {}.",
              name_of(held.distance), describe_pcie_path(*held.gpu, *held.nic),

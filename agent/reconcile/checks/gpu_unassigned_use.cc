@@ -10,7 +10,7 @@ namespace {
 
 // An id that we cannot resolve may well be this GPU.
 bool may_hold(const ContainerView& container, const std::string& pci_address) {
-  return std::ranges::any_of(container.devices, [&](const DeviceView& device) {
+  return std::ranges::any_of(container.devices, [&](const DeviceRef& device) {
     if (!device.pci_address.empty()) return device.pci_address == pci_address;
     return device.claim || names_hardware(device.id) ||
            device.resource.find("nvidia") != std::string::npos ||
@@ -20,27 +20,26 @@ bool may_hold(const ContainerView& container, const std::string& pci_address) {
 
 }  // namespace
 
-Suspicions find_gpu_unassigned_use(const CheckInput& input) {
+Findings find_gpu_unassigned_use(const CheckInput& input) {
   // By container id, then GPU: one of its processes.
   std::map<std::string_view, std::map<std::string, int>> in_use;
   for (const GpuProcess& process : input.readings.nvml->processes) {
     if (!process.container_id.empty())
       in_use[process.container_id].emplace(process.pci_address, process.pid);
   }
-  Suspicions found;
+  Findings found;
   for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
     const auto gpus = in_use.find(container.id);
     // List does not tell what an init container was given.
     if (gpus == in_use.end() || !container.listed ||
-        matches_any(input.settings.gpu_exempt_namespaces, pod.namespace_name)) {
+        matches_any(input.settings.gpu_exempt_namespaces, pod.ref.namespace_name)) {
       return;
     }
     for (const auto& [address, pid] : gpus->second) {
       if (may_hold(container, address)) continue;
       found.push_back(
-          {.pod = &pod,
-           .container = &container,
-           .cause = address,
+          {.subject = ref_of(pod, &container),
+           .instance = address,
            .message =
                fmt::format("Its process {} uses GPU {}, which it was not given.", pid, address),
            .remedy = "Have the pod request the GPU. Check whether it is privileged, or whether its "

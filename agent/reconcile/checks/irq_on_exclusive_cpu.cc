@@ -12,14 +12,14 @@ namespace {
 bool holds(const CpuHolder& holder, const std::string& pci_address) {
   return std::ranges::any_of(holder.pod->containers, [&](const ContainerView& container) {
     return (holder.container == nullptr || holder.container == &container) &&
-           std::ranges::count(container.devices, pci_address, &DeviceView::pci_address) > 0;
+           std::ranges::count(container.devices, pci_address, &DeviceRef::pci_address) > 0;
   });
 }
 
 }  // namespace
 
-Suspicions find_irq_on_exclusive_cpu(const CheckInput& input) {
-  Suspicions found;
+Findings find_irq_on_exclusive_cpu(const CheckInput& input) {
+  Findings found;
   for (const CpuHolder& holder : cpu_holders(input.view)) {
     CpuSet disturbed;
     std::map<std::string_view, std::vector<std::string>> by_device;
@@ -35,8 +35,7 @@ Suspicions find_irq_on_exclusive_cpu(const CheckInput& input) {
       devices.push_back(fmt::format("{} (IRQ {})", address, name_some(numbers)));
     }
     found.push_back(
-        {.pod = holder.pod,
-         .container = holder.container,
+        {.subject = ref_of(*holder.pod, holder.container),
          .message = fmt::format("Interrupts of other devices land on its {}: {}.",
                                 name_cpus(disturbed), name_some(devices)),
          .remedy =

@@ -15,7 +15,7 @@ using Amounts = std::map<int, std::uint64_t>;  // By node or socket.
 struct Spread {
   CpuSet cpus;
   std::vector<MemoryBlock> memory;
-  std::vector<DeviceView> devices;
+  std::vector<DeviceRef> devices;
 };
 
 struct Fault {
@@ -71,7 +71,7 @@ class Judge {
                      std::vector<Fault>& found) const {
     std::vector<std::string> far;
     bool across_sockets = false;
-    for (const DeviceView& device : placement.devices) {
+    for (const DeviceRef& device : placement.devices) {
       const NodeSet homes = topology_->home_nodes(device.nodes);
       if (homes.empty() || homes.intersects(nodes)) continue;
       far.push_back(
@@ -134,7 +134,7 @@ class Judge {
                                                 const NodeSet& nodes) const {
     NodeSet wanted;
     for (const bool has_choice : {false, true}) {
-      for (const DeviceView& device : placement.devices) {
+      for (const DeviceRef& device : placement.devices) {
         const NodeSet homes = topology_->home_nodes(device.nodes) & nodes;
         if (!homes.empty() && (homes.size() > 1) == has_choice && !homes.intersects(wanted)) {
           wanted.insert(homes.first());
@@ -195,10 +195,10 @@ std::string remedy_for(const KubeletSettings& kubelet) {
 
 }  // namespace
 
-Suspicions find_numa_misaligned(const CheckInput& input) {
+Findings find_numa_misaligned(const CheckInput& input) {
   const NodeView& view = input.view;
   Judge judge(view);
-  Suspicions found;
+  Findings found;
   const auto examine = [&](const PodView& pod, const ContainerView* container,
                            const Spread& placement, const Spread& scope) {
     std::vector<std::string> reasons;
@@ -209,9 +209,8 @@ Suspicions find_numa_misaligned(const CheckInput& input) {
     }
     if (reasons.empty()) return;
     found.push_back(
-        {.pod = &pod,
-         .container = container,
-         .severity = across_sockets ? Severity::kWarning : Severity::kInfo,
+        {.severity = across_sockets ? Severity::kWarning : Severity::kInfo,
+         .subject = ref_of(pod, container),
          .message = fmt::format("It has {} on {}, but {} ({}).", name_cpus(placement.cpus),
                                 name_nodes(view.topology->nodes_of(placement.cpus)),
                                 fmt::join(reasons, ", and "),

@@ -7,12 +7,12 @@
 namespace berth {
 
 // Only the width is judged: an idle link lowers its speed to save power.
-Suspicions find_pcie_link_degraded(const CheckInput& input) {
+Findings find_pcie_link_degraded(const CheckInput& input) {
   const auto& links = input.readings.pci->links;
-  Suspicions found;
+  Findings found;
   for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
     std::set<const Device*> seen;
-    for (const DeviceView& device : container.devices) {
+    for (const DeviceRef& device : container.devices) {
       const Device* hardware = input.view.hardware_of(device);
       const auto entry = links.find(device.pci_address);
       if (hardware == nullptr || entry == links.end() || !seen.insert(hardware).second ||
@@ -23,9 +23,8 @@ Suspicions find_pcie_link_degraded(const CheckInput& input) {
       const int possible = std::min(link.device_max_width, link.slot_max_width);
       if (link.width >= possible) continue;
       found.push_back(
-          {.pod = &pod,
-           .container = &container,
-           .cause = device.pci_address,
+          {.subject = ref_of(pod, &container),
+           .instance = device.pci_address,
            .message = fmt::format(
                "The link of its {} {} is x{}, though the device and its slot allow x{}.",
                name_of(hardware->kind), device.pci_address, link.width, possible),

@@ -22,9 +22,9 @@ std::uint64_t capacity_of(const Topology& topology, const NodeSet& ids) {
 
 }  // namespace
 
-Suspicions find_remote_memory(const CheckInput& input) {
+Findings find_remote_memory(const CheckInput& input) {
   const Topology& topology = *input.view.topology;
-  Suspicions found;
+  Findings found;
   for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
     const auto usage = input.readings.usage->containers.find(container.id);
     NodeSet own = topology.nodes_of(container.cpus) | nodes_of(container.memory);
@@ -44,9 +44,8 @@ Suspicions find_remote_memory(const CheckInput& input) {
     if (share <= input.settings.remote_memory_share) return;
     // Rounded, so that the finding does not change with every reading.
     found.push_back(
-        {.pod = &pod,
-         .container = &container,
-         .cause = container.id,
+        {.subject = ref_of(pod, &container),
+         .instance = container.id,
          .message =
              fmt::format("It is pinned to {}, but about {}% of its anonymous memory is elsewhere.",
                          name_nodes(own), std::lround(share * 20) * 5),

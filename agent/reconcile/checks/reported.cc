@@ -1,30 +1,39 @@
-// The findings that enforcement reports of itself.
+// The findings that the Allocator and the device plugin report of their own work.
 
 #include <algorithm>
 
 #include "agent/reconcile/checks/check.h"
 
 namespace berth {
+namespace {
 
-Suspicions find_placement_trouble(const CheckInput& input) {
-  Suspicions found;
-  for (const Trouble& trouble : input.readings.placement->troubles) {
-    if (trouble.kind != input.kind) continue;
-    Suspicion& suspicion =
-        found.emplace_back(Suspicion{.message = trouble.message, .remedy = trouble.remedy});
+Findings select(const Findings& reported, const CheckInput& input) {
+  Findings found;
+  for (Finding finding : reported) {
+    if (finding.kind != input.kind) continue;
+    const ContainerRef named = std::exchange(finding.subject, {});
+    bool has_container = false;
     for (const PodView& pod : input.view.pods) {
-      if (pod.name != trouble.pod || pod.namespace_name != trouble.namespace_name) continue;
-      const auto container =
-          std::ranges::find(pod.containers, trouble.container, &ContainerView::name);
-      suspicion.pod = &pod;
-      suspicion.container = container == pod.containers.end() ? nullptr : &*container;
+      if (!pod.ref.may_be(named.pod)) continue;
+      has_container = std::ranges::count(pod.containers, named.name, &ContainerView::name) > 0;
+      finding.subject = has_container ? named : ContainerRef{.pod = pod.ref};
     }
-    // The kubelet may not be listing it.
-    if (!trouble.pod.empty() && suspicion.container == nullptr)
-      suspicion.message = trouble.namespace_name + '/' + trouble.pod + '/' + trouble.container +
-                          ": " + suspicion.message;
+    // A subject must be in the view. If the kubelet does not list it, the message names it.
+    if (!named.pod.name.empty() && !has_container)
+      finding.message = named.str() + ": " + finding.message;
+    found.push_back(std::move(finding));
   }
   return found;
+}
+
+}  // namespace
+
+Findings reported_by_allocator(const CheckInput& input) {
+  return select(input.readings.placement->findings, input);
+}
+
+Findings reported_by_device_plugin(const CheckInput& input) {
+  return select(input.readings.device_plugin->findings, input);
 }
 
 }  // namespace berth

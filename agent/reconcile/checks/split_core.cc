@@ -6,11 +6,11 @@
 
 namespace berth {
 
-Suspicions find_split_core(const CheckInput& input) {
+Findings find_split_core(const CheckInput& input) {
   const NodeView& view = input.view;
   const bool promised = view.kubelet.settings.has_cpu_option("full-pcpus-only");
   const std::vector<CpuHolder> holders = cpu_holders(view);
-  Suspicions found;
+  Findings found;
   for (const CpuHolder& holder : holders) {
     CpuSet siblings = view.topology->whole_cores(holder.cpus) - holder.cpus;
     if (holder.container != nullptr && holder.container->placed_by_berth)
@@ -26,7 +26,7 @@ Suspicions find_split_core(const CheckInput& input) {
     }
     for (const PodView& pod : view.pods) {
       if (&pod != holder.pod && pod.init_cpus.intersects(siblings))
-        others.push_back("an init container of " + pod.full_name());
+        others.push_back("an init container of " + pod.ref.str());
     }
     // With a pod-level allocation, the promise is to the pod.
     const bool broken = promised && !holder.pod->pod_level.cpus.includes(siblings);
@@ -36,9 +36,8 @@ Suspicions find_split_core(const CheckInput& input) {
     if (!others.empty()) message += ", held by " + name_some(others);
     if (broken) message += ", although the kubelet has full-pcpus-only";
     found.push_back(
-        {.pod = holder.pod,
-         .container = holder.container,
-         .severity = broken || !others.empty() ? Severity::kWarning : Severity::kInfo,
+        {.severity = broken || !others.empty() ? Severity::kWarning : Severity::kInfo,
+         .subject = ref_of(*holder.pod, holder.container),
          .message = message + '.',
          .remedy =
              promised

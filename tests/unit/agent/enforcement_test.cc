@@ -72,7 +72,7 @@ TEST_CASE("hugepages come from the runtime or the pod's cgroup, and are otherwis
               {"/cpu/kubepods/poda/c/cpu.cfs_quota_us", "-1"}});
   const CgroupTree tree = must(CgroupTree::find(HostRoot(root.path())));
   const auto arrive = [&](const std::string& pod, const MemoryAmounts& told) {
-    return make_arrival({.pod_uid = pod,
+    return make_arrival({.ref = {.pod = {.uid = pod}},
                          .cgroup = "/kubepods/pod" + pod + "/c",
                          .memory_limit = 1024,
                          .hugepages = told},
@@ -83,35 +83,32 @@ TEST_CASE("hugepages come from the runtime or the pod's cgroup, and are otherwis
   CHECK(arrive("a", {}).actual == Pin{{2, 3}, {0}, kNoQuota});
   CHECK(has(arrive("b", {}).container().memory_unknown, "hugepages-1Gi"));
   CHECK(arrive("b", {{"hugepages-1Gi", 0}}).container().memory_unknown.empty());
-  CHECK_FALSE(make_arrival({.pod_uid = "u", .cgroup = "/system.slice/docker-1.scope"}, {}, {},
-                           &tree, true));
+  CHECK_FALSE(make_arrival({.ref = {.pod = {.uid = "u"}}, .cgroup = "/system.slice/docker-1.scope"},
+                           {}, {}, &tree, true));
 }
 
 TEST_CASE("a ledger of format 1 opens whole, and any damage is seen") {
-  const Placement placed{.allocation = {.pod = "uid",
-                                        .container = "main",
-                                        .cpu_class = CpuClass::kDedicated,
-                                        .pool = "p",
-                                        .requests = {{"cpu", Quantity(3)}},
-                                        .cpus = {2, 3, 4},
-                                        .idle = {5},
-                                        .groups = {{"rx", {2}}},
-                                        .mems = {0},
-                                        .memory = {{"memory", 1024, {0}}},
-                                        .devices = {{"a.b/c", "id", {0}, "rx", 100}},
-                                        .plugins = {"cpu"},
-                                        .environment = {{"A", "b"}},
-                                        .explanation = "why"},
-                         .namespace_name = "ns",
-                         .pod_name = "pod",
-                         .sandbox_id = "s",
-                         .container_id = "c",
-                         .cgroup = "/kubepods/x",
-                         .lifted_quota = 300'000,
-                         .frozen = true,
-                         .fixed_cpus = {7},
-                         .failure = "f",
-                         .caveat = "v"};
+  const Placement placed{
+      .allocation = {.owner = {{"ns", "pod", "uid"}, "main", "c"},
+                     .cpu_class = CpuClass::kDedicated,
+                     .pool = "p",
+                     .requests = {{"cpu", Quantity(3)}},
+                     .cpus = {2, 3, 4},
+                     .idle = {5},
+                     .groups = {{"rx", {2}}},
+                     .mems = {0},
+                     .memory = {{"memory", 1024, {0}}},
+                     .devices = {{{.resource = "a.b/c", .id = "id", .nodes = {0}}, "rx", 100}},
+                     .plugins = {"cpu"},
+                     .environment = {{"A", "b"}},
+                     .explanation = "why"},
+      .sandbox_id = "s",
+      .cgroup = "/kubepods/x",
+      .lifted_quota = 300'000,
+      .frozen = true,
+      .fixed_cpus = {7},
+      .failure = "f",
+      .caveat = "v"};
   const PlacementReading reading{
       .mode = Mode::kEnforce, .policy = "closest", .placements = {placed}};
   const TemporaryDirectory folder;

@@ -48,7 +48,7 @@ TEST_CASE_FIXTURE(Scene, "cpuset_drift and mems_drift") {
     CHECK(lasting() == "");
   }
   SUBCASE("a namesake starts afresh") {
-    runtime_pod("a").uid = "another";
+    runtime_pod("a").ref.uid = "another";
     CHECK(findings(3s) == "");
   }
 }

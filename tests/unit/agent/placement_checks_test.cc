@@ -154,12 +154,12 @@ TEST_CASE_FIXTURE(Scene, "cpu_unknown") {
 }
 
 TEST_CASE_FIXTURE(Scene, "device_numa_mismatch") {
-  PluginDevice& offered = kubelet.allocatable->holdings.devices[0];
-  offered.nodes = {0, 1};
+  DeviceRef& offered = kubelet.allocatable->holdings.devices[0];
+  offered.plugin_nodes = {0, 1};
   CHECK(findings() == "");
-  offered.nodes = {7};
+  offered.plugin_nodes = {7};
   CHECK(findings() == "device_numa_mismatch warning");
-  offered.nodes = {2};
+  offered.plugin_nodes = {2};
   add("a").devices = {offered};
   CHECK(findings() == "device_numa_mismatch warning a");
   CHECK(message() ==
@@ -168,10 +168,10 @@ TEST_CASE_FIXTURE(Scene, "device_numa_mismatch") {
 }
 
 TEST_CASE_FIXTURE(Scene, "device_numa_unknown: once for each resource of PCI devices") {
-  std::vector<PluginDevice>& offered = kubelet.allocatable->holdings.devices;
+  std::vector<DeviceRef>& offered = kubelet.allocatable->holdings.devices;
   offered.push_back({"r/slots", "0", {}});
   CHECK(findings() == "");
-  offered[1].nodes = offered[2].nodes = {};
+  offered[1].plugin_nodes = offered[2].plugin_nodes = {};
   CHECK(findings() == "device_numa_unknown info");
   topology.nodes.resize(1);
   offered.resize(3);
@@ -179,7 +179,7 @@ TEST_CASE_FIXTURE(Scene, "device_numa_unknown: once for each resource of PCI dev
 }
 
 TEST_CASE_FIXTURE(Scene, "device_lost") {
-  std::vector<PluginDevice>& offered = kubelet.allocatable->holdings.devices;
+  std::vector<DeviceRef>& offered = kubelet.allocatable->holdings.devices;
   add("a").devices = {gpu(0), {"example.com/gpu", "never-allocatable", {}}};
   CHECK(lasting() == "");
   SUBCASE("one device, for 60 s") {
@@ -203,7 +203,7 @@ TEST_CASE_FIXTURE(Scene, "device_lost") {
     add("b").devices = {gpu(1)};
     read();
     std::erase_if(offered,
-                  [](const PluginDevice& device) { return device.resource == "example.com/gpu"; });
+                  [](const DeviceRef& device) { return device.resource == "example.com/gpu"; });
     read();
     CHECK(findings(299s) == "");
     CHECK(findings(1s) == "device_lost warning");

@@ -17,8 +17,8 @@ TEST_CASE("the pod fingerprint is the scheduler's, in any order") {
   for (const auto& [space, name] :
        {std::pair("ns1", "n1"), {"ns1", "n2"}, {"ns2", "n1"}, {"ns3", "n1"}, {"ns3", "n2"}}) {
     PodView& pod = pods[listed.size()];
-    pod.namespace_name = space;
-    pod.name = name;
+    pod.ref.namespace_name = space;
+    pod.ref.name = name;
     listed.push_back(&pod);
   }
   do {
@@ -85,14 +85,14 @@ TEST_CASE("events come in one burst, then slowly, and once for each trouble") {
   for (int i = 0; i < 30; ++i) {
     const std::string name = "p" + std::to_string(i);
     PodView& pod = view.pods.emplace_back();
-    pod.namespace_name = "ns";
-    pod.name = name;
+    pod.ref.namespace_name = "ns";
+    pod.ref.name = name;
     pod.listed = true;
     Finding& finding = view.findings.emplace_back();
     finding.kind = "cpuset_drift";
     finding.severity = i < 25 ? Severity::kError : Severity::kInfo;
-    finding.namespace_name = "ns";
-    finding.pod = name;
+    finding.subject.pod.namespace_name = "ns";
+    finding.subject.pod.name = name;
   }
   publish::EventQueue queue;
   const TimePoint start = TimePoint() + 10h;
@@ -122,10 +122,10 @@ TEST_CASE("events come in one burst, then slowly, and once for each trouble") {
   INFO("one that is refused lets the others by");
   queue = {};
   queue.refused(*queue.next(view, start));
-  CHECK(queue.next(view, start)->pod->name == "p1");
+  CHECK(queue.next(view, start)->pod->ref.name == "p1");
 
   INFO("so does one that the runtime has not seen yet");
-  view.pods[6].uid = "u";
+  view.pods[6].ref.uid = "u";
   CHECK(queue.next(view, start, true)->pod == &view.pods[6]);
 }
 

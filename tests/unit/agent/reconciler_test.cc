@@ -119,9 +119,10 @@ TEST_CASE_FIXTURE(Scene, "the runtime says which pods count") {
       CHECK(findings() == "");
     }
     SUBCASE("but its successor under the same name does") {
-      runtime.pods.push_back({.uid = "new", .namespace_name = "ns", .name = "a", .ready = true});
+      runtime.pods.push_back(
+          {.ref = {.namespace_name = "ns", .name = "a", .uid = "new"}, .ready = true});
       read();
-      CHECK(view().pods[0].uid == "new");
+      CHECK(view().pods[0].ref.uid == "new");
       CHECK(row(view(), 0, "cpu").assigned == 2);
     }
   }
@@ -149,7 +150,7 @@ TEST_CASE_FIXTURE(Scene, "drivers name GPUs, and the worst word on health stands
                 .product = "long",
                 .gpu = {.health = Health::kHealthy, .mig_devices = {{.uuid = "MIG-1"}}}}};
   read();
-  const DeviceView& slice = view().pods[0].containers[0].devices[0];
+  const DeviceRef& slice = view().pods[0].containers[0].devices[0];
   CHECK(slice.nodes == NodeSet{2});
   CHECK(view().hardware_of(slice)->product == "long");
   CHECK(view().hardware_of(slice)->gpu.health == Health::kUnhealthy);
@@ -183,7 +184,7 @@ TEST_CASE_FIXTURE(Scene, "history") {
   const auto recorded = [&] {
     std::string text;
     for (const HistoryEvent& event : history.record(reconciler.state(now).view, WallTime())) {
-      text += std::string(event.type) + ' ' + event.pod + "; ";
+      text += std::string(event.type) + ' ' + event.subject.pod.name + "; ";
     }
     return text;
   };
@@ -197,7 +198,7 @@ TEST_CASE_FIXTURE(Scene, "history") {
   CHECK(recorded() == "");
   fail(Source::kKubelet, 2min);
   CHECK(recorded() == "");
-  runtime_pod("a").uid = "recreated";
+  runtime_pod("a").ref.uid = "recreated";
   read();
   CHECK(recorded() == "released a; assigned a; ");
   pod("a").containers[0].holdings.devices = {gpu(0)};

@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 struct KubeletSchedule {
   KubeletSchedule() {
     for (const SourceReader& probe : make_readers(default_config())) {
-      if (probe.source == Source::kKubelet) pace = probe.pace(default_config());
+      if (probe.source == Source::kKubelet) pace = probe.timing(default_config());
     }
   }
   // Waits for the next turn, reads, and returns how long the wait was.

@@ -62,7 +62,7 @@ TEST_CASE_FIXTURE(Scene, "a quick watcher gets each change, and a slow one the l
   CHECK(slow->received.back().revision() == quick->received.back().revision());
 
   quick->take();
-  runtime_pod("b").uid = "recreated";
+  runtime_pod("b").ref.uid = "recreated";
   publish();
   CHECK(quick->received.back().change().removed_pods(0).uid() == "uid-b");
   CHECK(quick->received.back().change().pods(0).uid() == "recreated");

@@ -187,7 +187,7 @@ TEST_CASE("CRI's lists give one pod for each UID, with each container's latest a
         {"id": "orphan", "podSandboxId": "unlisted", "metadata": {"name": "other"}}]})"),
                  {must(Pattern::compile("team"))});
   CHECK(reading.pods ==
-        std::vector<RuntimePod>{{.uid = "u",
+        std::vector<RuntimePod>{{.ref = {.uid = "u"},
                                  .sandbox_id = "new",
                                  .ready = true,
                                  .created_ns = 2,

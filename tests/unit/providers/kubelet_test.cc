@@ -31,10 +31,10 @@ TEST_CASE("every shape of a device entry") {
           .holdings;
   CHECK(held.cpus.str() == "1,3");
   CHECK(held.impossible_cpus == std::vector<std::int64_t>{-4, 9999999});
-  CHECK(held.devices == std::vector<PluginDevice>{{"r/minus", "a", {}},
-                                                  {"r/minus", "b", {}},
-                                                  {"r/none", "x", {}},
-                                                  {"r/two", "x", {0, 1}}});
+  CHECK(held.devices == std::vector<DeviceRef>{{"r/minus", "a", {}},
+                                               {"r/minus", "b", {}},
+                                               {"r/none", "x", {}},
+                                               {"r/two", "x", {0, 1}}});
 }
 
 TEST_CASE("a reply's digest ignores order, and nothing else") {
@@ -88,7 +88,7 @@ TEST_CASE("a settling kubelet's absences are filled from the earlier reading") {
   carry_over(earlier, now);
   std::string pods;
   for (const Pod& pod : now.pods) {
-    pods += pod.name + (pod.containers.empty() ? "" : pod.containers[0].holdings.cpus.str()) +
+    pods += pod.ref.name + (pod.containers.empty() ? "" : pod.containers[0].holdings.cpus.str()) +
             (pod.unconfirmed ? "? " : " ");
   }
   CHECK(pods == "gone? moved4 new partial1? same2 ");

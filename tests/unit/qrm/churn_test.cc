@@ -68,11 +68,13 @@ void check_holdings(const qrm::Engine& engine, const qrm::State& state) {
     REQUIRE((machine.cpus - machine.reserved).includes(allocation.held_cpus()));
     for (const Allocation& other : state.allocations) {
       // Only an init container passes on what it had, and only within its pod.
-      if (&other >= &allocation || (other.pod == allocation.pod && other.role == Role::kInit))
+      if (&other >= &allocation ||
+          (other.owner.pod.uid == allocation.owner.pod.uid && other.role == Role::kInit))
         continue;
       REQUIRE_FALSE(allocation.held_cpus().intersects(other.held_cpus()));
       for (const AllocatedDevice& device : allocation.devices)
-        REQUIRE(std::ranges::count(other.devices, device.id, &AllocatedDevice::id) == 0);
+        REQUIRE(std::ranges::count(other.devices, device.ref.id,
+                                   [](const AllocatedDevice& one) { return one.ref.id; }) == 0);
     }
   }
   for (const int node : qrm::Bits{machine.all_nodes}) {
@@ -102,8 +104,9 @@ void check_amounts(const PodSpec& pod, const qrm::Decision& decision, const qrm:
     else
       REQUIRE(allocation.cpus.size() == cpus);
     for (const auto& [resource, offered] : machine.resources)
-      REQUIRE(std::ranges::count(allocation.devices, resource, &AllocatedDevice::resource) ==
-              pod.containers[i].request(resource).rounded_up());
+      REQUIRE(std::ranges::count(allocation.devices, resource, [](const AllocatedDevice& one) {
+                return one.ref.resource;
+              }) == pod.containers[i].request(resource).rounded_up());
   }
 }
 
@@ -122,7 +125,7 @@ TEST_CASE(
         qrm::Engine::release(
             std::string(
                 state.allocations[dice.roll(0, static_cast<int>(state.allocations.size()) - 1)]
-                    .pod),
+                    .owner.pod.uid),
             state);
       const PodSpec pod = random_pod(step, dice);
       const qrm::State before = state;
@@ -137,13 +140,13 @@ TEST_CASE(
       else
         REQUIRE(state == before);
       check_holdings(engine, state);
-      qrm::Engine::release(pod.uid, again);
+      qrm::Engine::release(pod.ref.uid, again);
       REQUIRE(again.allocations == before.allocations);
       // Within a memory group, the kubelet does not free from the node on which it booked.
       if (engine.section().policy != "static") REQUIRE(again == before);
     }
     while (!state.allocations.empty())
-      qrm::Engine::release(std::string(state.allocations.back().pod), state);
+      qrm::Engine::release(std::string(state.allocations.back().owner.pod.uid), state);
     REQUIRE(state == qrm::State());
   }
   CHECK(admitted > 2000);

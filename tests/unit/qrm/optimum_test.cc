@@ -65,7 +65,7 @@ class Judge {
     Devices gpus;
     Devices nics;
     for (const AllocatedDevice& device : allocation.devices)
-      (device.resource == kGpu ? gpus : nics).push_back(topology_.find_device(device.id));
+      (device.ref.resource == kGpu ? gpus : nics).push_back(topology_.find_device(device.ref.id));
     return score(footprint(topology_, allocation), gpus, nics,
                  l3_groups_of(topology_, allocation.cpus));
   }

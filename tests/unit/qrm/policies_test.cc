@@ -45,7 +45,7 @@ struct Node {
 std::string ids_of(const Allocation& allocation) {
   std::string text;
   for (const AllocatedDevice& device : allocation.devices)
-    text += (text.empty() ? "" : " ") + device.id;
+    text += (text.empty() ? "" : " ") + device.ref.id;
   return text;
 }
 

@@ -17,7 +17,7 @@ using qrm::Units;
 
 qrm::Machine machine_of(const Topology& topology, int shares = 1) {
   qrm::Inventory inventory = whole_inventory(topology);
-  for (qrm::Offer offer : std::vector(inventory.devices)) {
+  for (DeviceRef offer : std::vector(inventory.devices)) {
     for (int share = 1; share < shares && offer.resource == kGpu; ++share) {
       offer.id += '+';
       inventory.devices.push_back(offer);
@@ -109,7 +109,7 @@ TEST_CASE("packed fills a GPU before the next, and balanced uses all before any 
     for (int pod = 0; pod < pods; ++pod) {
       const auto* unit =
           qrm::prefer_devices(machine, {}, {.available = available, .count = 1}, preference).at(0);
-      used.insert(unit->offer.pci_address);
+      used.insert(unit->device.pci_address);
       std::erase(available, unit);
     }
     return used.size();
@@ -127,7 +127,7 @@ TEST_CASE("the shares of one request go to distinct devices under every policy")
       const Units chosen = qrm::prefer_devices(
           machine, {}, {.available = gpus_of(machine), .count = count}, preference);
       std::set<std::string> devices;
-      for (const auto* unit : chosen) devices.insert(unit->offer.pci_address);
+      for (const auto* unit : chosen) devices.insert(unit->device.pci_address);
       CHECK(std::set(chosen.begin(), chosen.end()).size() == count);
       CHECK(devices.size() == std::min<std::size_t>(count, 4));
     }

@@ -1,0 +1,66 @@
+#pragma once
+
+// How a pod, a container and a device are named, from the providers to the renderers.
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "model/id_set.h"
+
+namespace berth {
+
+// A namespace and a name. A recreated pod has the same one as its predecessor.
+using PodName = std::pair<std::string_view, std::string_view>;
+
+struct PodRef {
+  std::string namespace_name;
+  std::string name;
+  std::string uid;  // Empty if unknown: the kubelet's List has no UIDs.
+
+  [[nodiscard]] PodName qualified_name() const { return {namespace_name, name}; }
+  // True if the names are equal, and no two known UIDs tell the pods apart.
+  [[nodiscard]] bool may_be(const PodRef& other) const {
+    return qualified_name() == other.qualified_name() &&
+           (uid.empty() || other.uid.empty() || uid == other.uid);
+  }
+  // "namespace/name".
+  [[nodiscard]] std::string str() const { return namespace_name + '/' + name; }
+  auto operator<=>(const PodRef&) const = default;
+};
+
+struct ContainerRef {
+  PodRef pod;
+  std::string name;
+  std::string id;  // The runtime's, which changes at each restart. Empty if unknown.
+
+  // "namespace/pod/container".
+  [[nodiscard]] std::string str() const { return pod.str() + '/' + name; }
+  auto operator<=>(const ContainerRef&) const = default;
+};
+
+// A device plugin's id or a DRA claim's device, and the hardware behind it.
+struct DeviceRef {
+  std::string resource;  // For a claim, the driver.
+  std::string id;        // Unique only within the resource.
+  // The NUMA nodes that the plugin reports, sorted. They may not exist.
+  std::vector<std::int64_t> plugin_nodes;
+  std::optional<std::string> claim;
+
+  // Both are empty until the Reconciler has resolved the id, and if it cannot.
+  NodeSet nodes;  // The hardware's NUMA nodes, or else the plugin's.
+  std::string pci_address;
+
+  bool healthy = true;  // False if it must not be given to a new container.
+
+  // What tells one device from another.
+  using Key = std::pair<std::string_view, std::string_view>;
+  [[nodiscard]] Key key() const { return {resource, id}; }
+  bool operator==(const DeviceRef&) const = default;
+};
+
+}  // namespace berth
