@@ -2,6 +2,7 @@
 # Puts the outside programs that the tests run on PATH. Sourced after common.sh.
 
 KUBERNETES=1.34.3
+RELEASED=0184512
 
 # Installing the package would start a Prometheus server on the developer's machine, so only its
 # programs are taken from it.
@@ -30,4 +31,22 @@ use_kubernetes() {
       "kubernetes-client=$KUBERNETES" kubernetes-helm etcd grpcurl >&2 || return
   fi
   PATH=$folder/bin:$PATH
+}
+
+# usage: use_released [build]
+# Sets RELEASED_BERTH to the program of the released version, if it is in the cache or is to be built.
+use_released() {
+  local folder=$CACHE/tools/berth-$RELEASED
+  if [ ! -x "$folder/berth" ] && [ "${1:-}" = build ]; then
+    git cat-file -e "$RELEASED" || die "the released version is built from git's history, which lacks $RELEASED"
+    rm -rf "$folder"
+    mkdir -p "$folder/source"
+    git archive "$RELEASED" | tar -x -C "$folder/source"
+    # Without optimisation and as few files, since only its behaviour matters.
+    (cd "$folder/source" &&
+      CI='' CXXFLAGS=-w build_in build "-Doptimization=0 -Dunity=on -Dunity_size=100" berth)
+    mv "$folder/source/build/berth" "$folder/"
+    rm -rf "$folder/source"
+  fi
+  [ ! -x "$folder/berth" ] || export RELEASED_BERTH=$folder/berth
 }

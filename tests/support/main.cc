@@ -3,31 +3,21 @@
 
 #include <cstdlib>
 #include <iostream>
-#include <set>
 
 #include "providers/hardware/hardware.h"
 
 namespace {
 
-// Names the suites that were skipped, and closes with a line that any CI can read.
-class Tally final : public doctest::IReporter {
+// Prints a line with the suite of each test that is skipped, for scripts/test.sh to sum up.
+class SkipReporter final : public doctest::IReporter {
  public:
-  explicit Tally(const doctest::ContextOptions& /*options*/) {}
-
-  static inline std::string summary;
+  explicit SkipReporter(const doctest::ContextOptions& /*options*/) {}
 
   void test_case_skipped(const doctest::TestCaseData& test) override {
-    if (!test.m_skip) return;
-    ++skipped_;
-    suites_.insert(test.m_test_suite);
-  }
-  void test_run_end(const doctest::TestRunStats& stats) override {
-    for (const std::string& suite : suites_) summary += "skipped: " + suite + '\n';
-    summary += std::to_string(stats.numTestCasesPassingFilters - stats.numTestCasesFailed) +
-               " passed, " + std::to_string(stats.numTestCasesFailed) + " failed" +
-               (skipped_ > 0 ? ", " + std::to_string(skipped_) + " skipped\n" : "\n");
+    if (test.m_skip) std::cout << "skipped: " << test.m_test_suite << '\n';
   }
 
+  void test_run_end(const doctest::TestRunStats& /*stats*/) override {}
   void report_query(const doctest::QueryData& /*query*/) override {}
   void test_run_start() override {}
   void test_case_start(const doctest::TestCaseData& /*test*/) override {}
@@ -38,13 +28,9 @@ class Tally final : public doctest::IReporter {
   void subcase_end() override {}
   void log_assert(const doctest::AssertData& /*data*/) override {}
   void log_message(const doctest::MessageData& /*message*/) override {}
-
- private:
-  int skipped_ = 0;
-  std::set<std::string> suites_;
 };
 
-REGISTER_LISTENER("tally", 1, Tally);
+REGISTER_LISTENER("skips", 1, SkipReporter);
 
 }  // namespace
 
@@ -52,6 +38,6 @@ int main(int argc, char** argv) {
   ::setenv("RC_PARAMS", "seed=1", 0);  // NOLINT(concurrency-mt-unsafe): there is one thread yet.
   berth::prepare_hwloc("");
   const int status = doctest::Context(argc, argv).run();
-  std::cout << Tally::summary << std::flush;
+  std::cout << std::flush;
   std::_Exit(status);  // gRPC's threads are still running.
 }
