@@ -16,18 +16,19 @@ reflection = custom_target('reflection.pb',
 )
 
 base_sources = files(
-  'http/server.cc',
   'json/parse_json.cc',
   'os/child.cc',
   'os/directory_watch.cc',
   'os/files.cc',
-  'os/footprint.cc',
   'os/host_root.cc',
   'os/log.cc',
+  'os/process_setup.cc',
   'os/service_manager.cc',
   'os/signals.cc',
+  'os/threads.cc',
   'os/unix_socket.cc',
   'os/waiter.cc',
+  'os/worker.cc',
   'rpc/acceptor.cc',
   'rpc/client.cc',
   'rpc/connection.cc',
@@ -37,10 +38,17 @@ base_sources = files(
   'rpc/unordered_digest.cc',
   'yaml/yaml_file.cc',
 )
-base_uses = [base_values, json, dependency('yaml-cpp'), dependency('spdlog'), dependency('dl'),
-             dependency('libxxhash'), dependency('boost')]
+base_uses = [base_values, json, dependency('yaml-cpp'), dependency('spdlog'),
+             dependency('libxxhash')]
 base = declare_dependency(
   link_with: static_library('base', base_sources, reflection, dependencies: base_uses),
   sources: reflection[1],
   dependencies: base_uses,
+)
+
+# Apart, since Beast takes as long to compile as all the rest.
+http_uses = [base, dependency('boost'), dependency('openssl', version: '>=3')]
+http = declare_dependency(
+  link_with: static_library('http', 'http/client.cc', 'http/server.cc', dependencies: http_uses),
+  dependencies: http_uses,
 )

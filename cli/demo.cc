@@ -10,6 +10,7 @@
 #include "cli/node_access.h"
 #include "cli/terminal.h"
 #include "demo/story.h"
+#include "protos/methods.h"
 #include "providers/hardware/hardware.h"
 #include "render/text.h"
 
@@ -47,8 +48,8 @@ absl::StatusOr<v1::Node> wait_for_whole_view(const std::string& socket) {
   ASSIGN_OR_RETURN(const auto agent, rpc::Client::connect(socket, {}));
   for (const TimePoint deadline = Clock::now() + 20s; Clock::now() < deadline;
        std::this_thread::sleep_for(20ms)) {
-    ASSIGN_OR_RETURN(auto node, agent->ask<v1::Node>("/berth.v1.NodeService/GetNode",
-                                                     v1::GetNodeRequest(), kAgentTimeout));
+    ASSIGN_OR_RETURN(auto node, agent->ask(methods::node_service::kGetNode, v1::GetNodeRequest(),
+                                           kAgentTimeout));
     if (node.ready() && !node.usage().empty()) return node;
   }
   return absl::DeadlineExceededError("the agent did not become ready");

@@ -3,10 +3,10 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
-#include <cstdlib>
 #include <variant>
 
 #include "agent/plan/kubelet_model.h"
+#include "base/os/process_setup.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -276,6 +276,5 @@ int main(int argc, char** argv) {
     berth::cli::note(error.what());
   }
   std::cout.flush();
-  // gRPC's threads, and any source that hung, are still running: no destructors under them.
-  std::_Exit(status);
+  berth::exit_process(status);
 }

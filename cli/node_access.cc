@@ -1,6 +1,7 @@
 #include "cli/node_access.h"
 
 #include "agent/daemon/read_once.h"
+#include "agent/daemon/sources.h"
 #include "agent/plan/plan.h"
 #include "agent/plan/profiles.h"
 #include "agent/reconcile/reconciler.h"
@@ -10,6 +11,7 @@
 #include "base/rpc/server.h"
 #include "base/status.h"
 #include "cli/terminal.h"
+#include "protos/methods.h"
 #include "providers/snapshot/snapshot.h"
 
 namespace berth::cli {
@@ -32,7 +34,7 @@ absl::StatusOr<std::unique_ptr<rpc::Client>> connect_to_agent(const Arguments& a
   return agent;
 }
 
-absl::StatusOr<NodeAccess> NodeAccess::open(const Arguments& arguments, Source last) {
+absl::StatusOr<NodeAccess> NodeAccess::open(const Arguments& arguments, ReadScope scope) {
   ConfigSource source = arguments.config_source();
   // A snapshot is of another node, so this one's config applies only if it is asked for.
   if (!arguments.from.empty() && !source.file_required) source.file.clear();
@@ -43,8 +45,8 @@ absl::StatusOr<NodeAccess> NodeAccess::open(const Arguments& arguments, Source l
 
   if (!arguments.from.empty()) {
     std::vector<std::string> problems;
-    ASSIGN_OR_RETURN(const Readings readings,
-                     read_snapshot(arguments.from, config.export_annotations, problems));
+    ASSIGN_OR_RETURN(const Readings readings, read_snapshot(arguments.from, snapshot_files(),
+                                                            config.export_annotations, problems));
     for (const std::string& problem : problems) note("taken as unknown: " + problem);
     access.state_ = reconcile_once(readings, config.report_settings(), access.read_at_);
     return access;
@@ -56,23 +58,23 @@ absl::StatusOr<NodeAccess> NodeAccess::open(const Arguments& arguments, Source l
       return access;
     }
     // The hardware needs no privileges to read, so `topology` works for any user.
-    if (!absl::IsNotFound(agent.status()) && last >= Source::kKubelet)
+    if (!absl::IsNotFound(agent.status()) && scope >= ReadScope::kPods)
       return with_context(agent.status(), "cannot reach the agent");
     note("no agent at " + config.socket_path() + "; reading the node directly");
   }
   // This host's GPUs do not belong in another machine's file.
   const bool file_only =
-      last < Source::kKubelet && !config.topology.empty() && config.host_root == "/";
-  ASSIGN_OR_RETURN(const OneShot shot, read_once(config, file_only ? Source::kHardware : last));
-  access.state_ = shot.state;
+      scope < ReadScope::kPods && !config.topology.empty() && config.host_root == "/";
+  ASSIGN_OR_RETURN(const NodeState node_state,
+                   read_once(config, file_only ? ReadScope::kHardware : scope));
+  access.state_ = node_state;
   access.read_at_ = Clock::now();
   return access;
 }
 
 absl::StatusOr<v1::Node> NodeAccess::node() const {
   if (!agent_) return to_message(state_, read_at_);
-  auto node =
-      agent_->ask<v1::Node>("/berth.v1.NodeService/GetNode", v1::GetNodeRequest(), kAgentTimeout);
+  auto node = agent_->ask(methods::node_service::kGetNode, v1::GetNodeRequest(), kAgentTimeout);
   if (absl::IsUnimplemented(node.status())) {
     return absl::InvalidArgumentError(
         "that socket is not Berth's; name the kubelet's with --kubelet-socket");
@@ -82,8 +84,7 @@ absl::StatusOr<v1::Node> NodeAccess::node() const {
 }
 
 absl::StatusOr<v1::LookupResponse> NodeAccess::look_up(const v1::LookupRequest& request) const {
-  if (agent_)
-    return agent_->ask<v1::LookupResponse>("/berth.v1.NodeService/Lookup", request, kAgentTimeout);
+  if (agent_) return agent_->ask(methods::node_service::kLookup, request, kAgentTimeout);
   if (!state_.view->kubelet.known) return absl::UnavailableError(kubelet_error(state_));
   return berth::look_up(*state_.view, HostRoot(config_.host_root), request);
 }
@@ -94,8 +95,7 @@ absl::StatusOr<v1::PlanResponse> NodeAccess::plan(const v1::PlanRequest& request
       return absl::InvalidArgumentError("the pods take more than the agent's limit of " +
                                         format_bytes(rpc::kMostRequestBytes) +
                                         "; plan fewer at once, or on a snapshot");
-    auto response =
-        agent_->ask<v1::PlanResponse>("/berth.v1.NodeService/Plan", request, 3 * kAgentTimeout);
+    auto response = agent_->ask(methods::node_service::kPlan, request, 3 * kAgentTimeout);
     if (absl::IsUnimplemented(response.status()))
       return absl::UnavailableError(
           "what answers on that socket cannot plan; is it Berth, and of this version?");
@@ -107,9 +107,7 @@ absl::StatusOr<v1::PlanResponse> NodeAccess::plan(const v1::PlanRequest& request
 
 absl::StatusOr<v1::ProfilesResponse> NodeAccess::check_profiles(
     const v1::ProfilesRequest& request) const {
-  if (agent_)
-    return agent_->ask<v1::ProfilesResponse>("/berth.v1.NodeService/CheckProfiles", request,
-                                             3 * kAgentTimeout);
+  if (agent_) return agent_->ask(methods::node_service::kCheckProfiles, request, 3 * kAgentTimeout);
   if (!state_.view->kubelet.known) return absl::UnavailableError(kubelet_error(state_));
   return berth::check_profiles(state_, request, config_);
 }

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "agent/daemon/sources.h"
 #include "agent/reconcile/node_state.h"
 #include "base/rpc/client.h"
 #include "cli/commands.h"
@@ -18,7 +19,8 @@ absl::StatusOr<std::unique_ptr<rpc::Client>> connect_to_agent(const Arguments& a
 class NodeAccess {
  public:
   // `last` is the last source that the command needs.
-  static absl::StatusOr<NodeAccess> open(const Arguments& arguments, Source last = Source::kPci);
+  static absl::StatusOr<NodeAccess> open(const Arguments& arguments,
+                                         ReadScope scope = ReadScope::kEverything);
 
   [[nodiscard]] absl::StatusOr<v1::Node> node() const;
   [[nodiscard]] absl::StatusOr<v1::LookupResponse> look_up(const v1::LookupRequest& request) const;

@@ -81,7 +81,7 @@ Outcome plan(const Arguments& arguments) {
   RETURN_IF_ERROR(add_overrides(arguments, common));
   ASSIGN_OR_RETURN(const std::vector<v1::PlanRequest> requests,
                    one_for_each_policy(arguments, common));
-  ASSIGN_OR_RETURN(const NodeAccess access, NodeAccess::open(arguments, Source::kRuntime));
+  ASSIGN_OR_RETURN(const NodeAccess access, NodeAccess::open(arguments, ReadScope::kPods));
   std::vector<v1::PlanResponse> plans;
   bool all_admitted = true;
   for (const v1::PlanRequest& request : requests) {

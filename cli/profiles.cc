@@ -20,7 +20,7 @@ Outcome profiles(const Arguments& arguments) {
                      read_profile_file(piped ? "standard input" : arguments.path, text));
     for (const Profile& profile : listed) *request.add_profiles() = to_message(profile);
   }
-  ASSIGN_OR_RETURN(const NodeAccess access, NodeAccess::open(arguments, Source::kRuntime));
+  ASSIGN_OR_RETURN(const NodeAccess access, NodeAccess::open(arguments, ReadScope::kPods));
   ASSIGN_OR_RETURN(const v1::ProfilesResponse response, access.check_profiles(request));
   RETURN_IF_ERROR(
       print(arguments.json() ? render::json_document(response) : render::profiles(response)));

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/node_access.h"
 #include "cli/terminal.h"
+#include "protos/methods.h"
 #include "render/json.h"
 #include "render/text.h"
 
@@ -16,13 +17,13 @@ namespace {
 absl::StatusOr<v1::ReleaseResponse> release_all(const Arguments& arguments) {
   const auto agent = connect_to_agent(arguments);
   if (agent.ok())
-    return (*agent)->ask<v1::ReleaseResponse>("/berth.v1.NodeService/Release", v1::ReleaseRequest(),
-                                              std::chrono::minutes(10));
+    return (*agent)->ask(methods::node_service::kRelease, v1::ReleaseRequest(),
+                         std::chrono::minutes(10));
   if (!absl::IsNotFound(agent.status())) return agent.status();
   ASSIGN_OR_RETURN(const Config config, arguments.config_source().load());
   note("no agent at " + config.socket_path() + "; going by the ledger in " + config.state_dir);
-  ASSIGN_OR_RETURN(const OneShot shot, read_once(config, Source::kRuntime));
-  return undo_ledger(shot.state, config);
+  ASSIGN_OR_RETURN(const NodeState node_state, read_once(config, ReadScope::kPods));
+  return undo_ledger(node_state, config);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <sys/stat.h>
 
 #include "agent/daemon/daemon.h"
-#include "base/os/footprint.h"
+#include "base/os/process_setup.h"
 #include "base/status.h"
 #include "cli/commands.h"
 
@@ -11,12 +11,11 @@ Outcome run(const Arguments& arguments) {
   prepare_process();
   ::umask(0027);  // What the agent writes is closed to others.
   const Signals signals;
-  // Much of the code runs once: the loader's, the command line's, and then that of starting.
-  release_unused_pages();
-  ASSIGN_OR_RETURN(const auto daemon, Daemon::start(arguments.config_source()));
-  release_unused_pages();
+  ASSIGN_OR_RETURN(auto daemon, Daemon::start(arguments.config_source()));
   daemon->run(signals);
-  limit_shutdown(0);
+  const std::jthread watchdog =
+      force_exit_after(std::chrono::milliseconds(1500), static_cast<int>(Answer::kBad));
+  daemon.reset();
   return Answer::kFine;
 }
 

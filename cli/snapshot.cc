@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "agent/daemon/read_once.h"
+#include "agent/daemon/sources.h"
 #include "agent/serve/view_store.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -16,15 +17,15 @@ Outcome snapshot(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Config config, arguments.config_source().load());
   ASSIGN_OR_RETURN(const std::string xml,
                    export_topology({.host_root = config.host_root, .xml_file = config.topology}));
-  ASSIGN_OR_RETURN(const OneShot shot, read_once(config));
-  for (const SourceState& source : shot.state.sources) {
+  ASSIGN_OR_RETURN(const NodeState node_state, read_once(config));
+  for (const SourceState& source : node_state.sources) {
     if (source.up) continue;
-    if (source.source == Source::kKubelet) return absl::UnavailableError(kubelet_error(shot.state));
+    if (source.source == Source::kKubelet) return absl::UnavailableError(kubelet_error(node_state));
     note(fmt::format("left out {}: {}", name_of(source.source), source.error));
   }
-  RETURN_IF_ERROR(write_snapshot(arguments.path, shot.readings, xml));
+  RETURN_IF_ERROR(write_snapshot(arguments.path, snapshot_files(), node_state.readings, xml));
   RETURN_IF_ERROR(print(fmt::format("Wrote {} to {}. Read it with: berth status --from {}\n",
-                                    count_of(shot.readings.kubelet->pods.size(), "pod"),
+                                    count_of(node_state.readings.kubelet->pods.size(), "pod"),
                                     arguments.path, arguments.path)));
   return Answer::kFine;
 }

@@ -7,7 +7,7 @@
 namespace berth::cli {
 
 Outcome topology(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const NodeAccess access, NodeAccess::open(arguments, Source::kNvml));
+  ASSIGN_OR_RETURN(const NodeAccess access, NodeAccess::open(arguments, ReadScope::kTopology));
   ASSIGN_OR_RETURN(const v1::Node node, access.node());
   RETURN_IF_ERROR(print(arguments.json() ? render::json_document(node.topology())
                                          : render::topology(node.topology())));

@@ -58,7 +58,6 @@ Outcome remove_and_stay(const Config& config, const Signals& signals) {
 }  // namespace
 
 Outcome uninstall(const Arguments& arguments) {
-  std::signal(SIGPIPE, SIG_IGN);  // OpenSSL writes to sockets that may have closed.
   ASSIGN_OR_RETURN(const Config config, arguments.config_source().load());
   if (!arguments.daemon_set.empty()) {
     const absl::Status status = publish::uninstall_daemon_set(arguments.daemon_set, config, 4min);

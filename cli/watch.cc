@@ -1,6 +1,7 @@
 #include "base/status.h"
 #include "cli/node_access.h"
 #include "cli/terminal.h"
+#include "protos/methods.h"
 #include "render/json.h"
 #include "render/text.h"
 
@@ -11,7 +12,7 @@ Outcome watch(const Arguments& arguments) {
   render::WatchLog log;
   absl::Status trouble;
   const absl::Status ended =
-      agent->stream("/berth.v1.NodeService/Watch", "", [&](const std::string& bytes) {
+      agent->stream(methods::node_service::kWatch.path, "", [&](const std::string& bytes) {
         v1::WatchResponse response;
         if (response.ParseFromString(bytes)) {
           trouble = print(arguments.json() ? render::json_line(response) : log.lines(response));

@@ -17,7 +17,7 @@ Outcome whois(const Arguments& arguments) {
   if (request.has_pid() && !arguments.from.empty())
     return absl::InvalidArgumentError("a snapshot has no processes; --pid needs a live node");
 
-  ASSIGN_OR_RETURN(const NodeAccess access, NodeAccess::open(arguments, Source::kKernel));
+  ASSIGN_OR_RETURN(const NodeAccess access, NodeAccess::open(arguments, ReadScope::kEverything));
   const auto response = access.look_up(request);
   if (absl::IsNotFound(response.status())) {
     note(message_of(response.status()));

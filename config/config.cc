@@ -318,11 +318,12 @@ std::string Config::name_of_node(const Topology& machine) const {
   return node_name.empty() ? lower_case(machine.host_name) : node_name;
 }
 
-const qrm::Section* Config::section_for(const Topology& machine) const {
+const qrm::Section* Config::section_for(const Topology& machine,
+                                        const Labels* labels_from_api) const {
   Labels labels(node_labels.begin(), node_labels.end());
-  if (real_node_labels) labels.insert(real_node_labels->begin(), real_node_labels->end());
+  if (labels_from_api != nullptr) labels.insert(labels_from_api->begin(), labels_from_api->end());
   return qrm::section_for(policies, name_of_node(machine), labels,
-                          real_node_labels || !watches_node(), machine);
+                          labels_from_api != nullptr || !watches_node(), machine);
 }
 
 ReportSettings Config::report_settings() const {

@@ -80,8 +80,6 @@ struct Config {
   std::string api_server;
   std::vector<DeviceResource> devices;  // These two are from the file only.
   std::vector<Profile> profiles;
-  // No setting: what the API server last said. Absent until it has.
-  std::optional<Labels> real_node_labels;
 
   // Whether an agent can do what the settings ask, together.
   [[nodiscard]] absl::Status check_for_agent() const;
@@ -92,9 +90,10 @@ struct Config {
   // As Kubernetes knows it.
   [[nodiscard]] std::string name_of_node(const Topology& machine) const;
   [[nodiscard]] ReportSettings report_settings() const;
-  // The one of `policies` that this node uses. Null if none fits it, or that depends on labels that
-  // are yet to be read.
-  [[nodiscard]] const qrm::Section* section_for(const Topology& machine) const;
+  // The one of `policies` that this node uses. Null if none fits it, or if that depends on the
+  // Node's labels and `labels_from_api` is null.
+  [[nodiscard]] const qrm::Section* section_for(const Topology& machine,
+                                                const Labels* labels_from_api) const;
   bool operator==(const Config&) const = default;
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "base/rpc/method.h"
+#include "base/rpc/handler.h"
 
 namespace berth::demo {
 namespace {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "demo/simulated_server.h"
+#include "protos/methods.h"
 #include "protos/podresources.h"
 
 namespace berth::demo {
@@ -8,9 +9,10 @@ namespace berth::demo {
 // The kubelet's pod-resources server. Like the real one, it gives a new order in every reply.
 class SimulatedKubelet : public SimulatedServer {
  public:
-  static constexpr const char* kList = "/v1.PodResourcesLister/List";
-  static constexpr const char* kAllocatable = "/v1.PodResourcesLister/GetAllocatableResources";
-  static constexpr const char* kAlphaList = "/v1alpha1.PodResourcesLister/List";
+  static inline const std::string kList{methods::pod_resources::kList.path};
+  static inline const std::string kAllocatable{
+      methods::pod_resources::kGetAllocatableResources.path};
+  static inline const std::string kAlphaList{methods::pod_resources::kAlphaList.path};
 
   explicit SimulatedKubelet(std::string socket)
       : SimulatedServer(std::move(socket), {kList, kAllocatable, kAlphaList}) {}

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <google/protobuf/unknown_field_set.h>
 
-#include "base/rpc/method.h"
+#include "base/rpc/handler.h"
 #include "providers/runtime/cri_lists.h"
 
 namespace berth::demo {
@@ -47,7 +47,7 @@ void SimulatedRuntime::set_pods(const RuntimeReading& pods) {
         cgroup->second);
     call->reply(rpc::serialise(response));
   };
-  answer(kStatus, rpc::method<cri::ContainerStatusRequest>(status).handle);
+  answer(kStatus, rpc::handler<cri::ContainerStatusRequest>(status).handle);
   answer(kSandboxes, constant(rpc::serialise(lists.sandboxes)));
   answer(kContainers, constant(rpc::serialise(lists.containers)));
 }

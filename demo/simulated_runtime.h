@@ -2,15 +2,16 @@
 
 #include "demo/simulated_server.h"
 #include "model/runtime.h"
+#include "protos/methods.h"
 
 namespace berth::demo {
 
 // A container runtime's CRI server, as far as Berth asks it.
 class SimulatedRuntime : public SimulatedServer {
  public:
-  static constexpr const char* kSandboxes = "/runtime.v1.RuntimeService/ListPodSandbox";
-  static constexpr const char* kContainers = "/runtime.v1.RuntimeService/ListContainers";
-  static constexpr const char* kStatus = "/runtime.v1.RuntimeService/ContainerStatus";
+  static inline const std::string kSandboxes{methods::cri::kListPodSandbox.path};
+  static inline const std::string kContainers{methods::cri::kListContainers.path};
+  static inline const std::string kStatus{methods::cri::kContainerStatus.path};
 
   explicit SimulatedRuntime(std::string socket)
       : SimulatedServer(std::move(socket), {kSandboxes, kContainers, kStatus}) {}

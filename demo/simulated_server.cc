@@ -9,7 +9,7 @@ namespace berth::demo {
 
 absl::Status SimulatedServer::start(Duration age) {
   stop();
-  rpc::Methods methods;
+  rpc::Handlers methods;
   for (const std::string& method : methods_) {
     methods[method].handle = [this, method](const std::string& request, const rpc::CallPtr& call) {
       dispatch(method, request, call);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
 #include <string_view>
@@ -13,7 +12,7 @@
 
 namespace berth {
 
-// In reading order: a source may ask about what earlier ones found.
+// Where readings come from. agent/daemon/sources.cc says how each is read.
 enum class Source : std::uint8_t {
   kHardware,
   kGpu,
@@ -26,14 +25,6 @@ enum class Source : std::uint8_t {
   kPlacement,     // Berth's own decisions.
   kDevicePlugin,  // And its own offers.
 };
-
-inline constexpr std::array<std::string_view, 10> kSourceNames = {
-    "hardware", "gpu",   "nvml", "kubelet",   "runtime",
-    "kernel",   "usage", "pci",  "placement", "device_plugin"};
-
-constexpr std::string_view name_of(Source source) {
-  return kSourceNames.at(static_cast<std::size_t>(source));
-}
 
 struct DevicePluginReading {
   std::vector<Finding> findings;  // Why devices that the config selects are not offered.
@@ -54,27 +45,45 @@ struct Readings {
   std::shared_ptr<const DevicePluginReading> device_plugin;
 };
 
-// Calls visit(source, pointer to its member of Readings) for each source, in order.
+// Calls visit(source, its public name, pointer to its member of Readings) for each source.
 template <typename Visit>
-void for_each_source(const Visit& visit) {
-  visit(Source::kHardware, &Readings::hardware);
-  visit(Source::kGpu, &Readings::gpu);
-  visit(Source::kNvml, &Readings::nvml);
-  visit(Source::kKubelet, &Readings::kubelet);
-  visit(Source::kRuntime, &Readings::runtime);
-  visit(Source::kKernel, &Readings::kernel);
-  visit(Source::kUsage, &Readings::usage);
-  visit(Source::kPci, &Readings::pci);
-  visit(Source::kPlacement, &Readings::placement);
-  visit(Source::kDevicePlugin, &Readings::device_plugin);
+constexpr void for_each_source(const Visit& visit) {
+  visit(Source::kHardware, "hardware", &Readings::hardware);
+  visit(Source::kGpu, "gpu", &Readings::gpu);
+  visit(Source::kNvml, "nvml", &Readings::nvml);
+  visit(Source::kKubelet, "kubelet", &Readings::kubelet);
+  visit(Source::kRuntime, "runtime", &Readings::runtime);
+  visit(Source::kKernel, "kernel", &Readings::kernel);
+  visit(Source::kUsage, "usage", &Readings::usage);
+  visit(Source::kPci, "pci", &Readings::pci);
+  visit(Source::kPlacement, "placement", &Readings::placement);
+  visit(Source::kDevicePlugin, "device_plugin", &Readings::device_plugin);
+}
+
+constexpr std::string_view name_of(Source wanted) {
+  std::string_view found;
+  for_each_source([&](Source source, std::string_view name, auto /*member*/) {
+    if (source == wanted) found = name;
+  });
+  return found;
 }
 
 inline bool has_reading(const Readings& readings, Source wanted) {
   bool found = false;
-  for_each_source([&](Source source, auto member) {
+  for_each_source([&](Source source, std::string_view /*name*/, auto member) {
     if (source == wanted) found = readings.*member != nullptr;
   });
   return found;
+}
+
+// Whether it adds to the topology.
+constexpr bool describes_machine(Source source) {
+  return source == Source::kHardware || source == Source::kGpu || source == Source::kNvml;
+}
+
+// Whether it is Berth's report of its own work.
+constexpr bool is_own_report(Source source) {
+  return source == Source::kPlacement || source == Source::kDevicePlugin;
 }
 
 }  // namespace berth

@@ -21,7 +21,6 @@ providers_sources = files(
   'kubelet/settling.cc',
   'kubernetes/access.cc',
   'kubernetes/api_client.cc',
-  'kubernetes/tls.cc',
   'ledger/ledger.cc',
   'pci/pci.cc',
   'process/process.cc',
@@ -32,8 +31,8 @@ providers_sources = files(
   'snapshot/formats.cc',
   'snapshot/snapshot.cc',
 )
-providers_uses = [base, model, protos, dependency('hwloc'), dependency('numa'),
-  dependency('openssl', version: '>=3').partial_dependency(compile_args: true)]
+providers_uses = [base, http, model, protos,
+  dependency('dl'), dependency('hwloc'), dependency('numa')]
 providers = declare_dependency(
   link_with: static_library('providers', providers_sources, dependencies: providers_uses),
   dependencies: providers_uses,

@@ -215,9 +215,15 @@ const Machine::Resource& Machine::resource(std::string_view name) const {
 
 const Machine::Unit* Machine::find_unit(std::string_view name, std::string_view id) const {
   const std::vector<Unit>& units = resource(name).units;
-  const auto found =
-      std::ranges::find_if(units, [&](const Unit& unit) { return unit.device.id == id; });
-  return found == units.end() ? nullptr : &*found;
+  // They are sorted by site and then by id, and there are few sites.
+  for (auto first = units.begin(); first != units.end();) {
+    const auto last = std::ranges::upper_bound(first, units.end(), first->site, {}, &Unit::site);
+    const auto found = std::ranges::lower_bound(
+        first, last, id, {}, [](const Unit& unit) { return std::string_view(unit.device.id); });
+    if (found != last && found->device.id == id) return &*found;
+    first = last;
+  }
+  return nullptr;
 }
 
 }  // namespace berth::qrm

@@ -37,7 +37,7 @@ trap 'rm -rf "$WORK"' EXIT
 STABLE='^(ld-.*|lib(c|m|stdc\+\+|gcc_s|hwloc|numa|xxhash|udev|ssl|crypto|z))\.so'
 # What is loaded at run time. The host's NVML and name-service modules link to the C library's
 # satellites, and the host's own copies of those work only with the host's C library.
-LOADED=(libssl.so.3 libcrypto.so.3 libdl.so.2 libpthread.so.0 libresolv.so.2 librt.so.1 libutil.so.1)
+LOADED=(libdl.so.2 libpthread.so.0 libresolv.so.2 librt.so.1 libutil.so.1)
 
 archive() {
   tar --create --format=gnu --sort=name --owner=0 --group=0 --numeric-owner \
@@ -150,7 +150,6 @@ make_deb() {
   depends=$(cd "$WORK" && find debian/berth/usr/{bin,lib} -type f \( -name berth -o -name '*.so*' \) -print0 |
     xargs -0 dpkg-shlibdeps -O --warnings=0)
   depends=${depends#shlibs:Depends=}
-  [[ $depends == *libssl3* ]] || depends+=", libssl3"
   built_using=$(awk '{ printf "%s%s (= %s)", (NR > 1 ? ", " : ""), $1, $2 }' "$doc/licenses/SOURCES")
   sed -e "s|@VERSION@|$VERSION|; s|@ARCH@|$ARCH|; s/@DEPENDS@/$depends/; s|@BUILT_USING@|$built_using|" \
     -e "s|@SIZE@|$(find "$root" -type f -printf '%s\n' | awk '{ n += int(($1 + 1023) / 1024) } END { print n }')|" \
@@ -227,7 +226,11 @@ make_image() {
 }
 
 mkdir -p "$WORK/out" "$OUT"
-strip --remove-section=.comment -o "$WORK/berth" "$BERTH"
+# Nodes get the program stripped. gdb and perf find its symbols by the build id, or by this link.
+objcopy --only-keep-debug --compress-debug-sections "$BERTH" "$WORK/out/berth-$VERSION-$ARCH.debug"
+chmod 644 "$WORK/out/berth-$VERSION-$ARCH.debug"
+objcopy --strip-all --remove-section=.comment --add-gnu-debuglink="$WORK/out/berth-$VERSION-$ARCH.debug" \
+  "$BERTH" "$WORK/berth"
 gather_libraries
 compiled_in >"$WORK/compiled-in"
 mapfile -t COMPILED_IN <"$WORK/compiled-in"

@@ -73,11 +73,11 @@ executable('berth-bench', 'bench/enforcement.cc', 'bench/main.cc', 'bench/polici
            link_with: simulation, dependencies: [support, daemon], override_options: unoptimised)
 executable('berth-baseline', 'bench/baseline.cc', dependencies: protos)
 
-fuzz_targets = static_library('fuzz-targets', 'fuzz/targets.cc', dependencies: [support, placement],
+fuzz_targets = static_library('fuzz-targets', 'fuzz/targets.cc', dependencies: [support, daemon],
                               override_options: unoptimised)
 if cpp.get_id() == 'clang' and get_option('b_sanitize').startswith('address')
   executable('berth-fuzz', link_whole: fuzz_targets, link_args: '-fsanitize=fuzzer',
-             dependencies: [support, placement])
+             dependencies: [support, daemon])
   executable('ttrpc-fuzz', ttrpc.get_variable('fuzz_target'), link_args: '-fsanitize=fuzzer',
              dependencies: plugins)
 endif

@@ -108,10 +108,10 @@ const OfferedDevice* OfferedResource::find(std::string_view id) const {
 }
 
 void DeviceOfferTracker::update_devices(const NodeState& node) {
-  if (!node.gpu) return;  // Unknown is not gone.
+  if (!node.readings.gpu) return;  // Unknown is not gone.
   for (auto& [address, known] : known_) known.present = false;
   const Topology& topology = *node.view->topology;
-  for (Card card : node.gpu->cards) {
+  for (Card card : node.readings.gpu->cards) {
     card.device.nodes = card.device.nodes & topology.node_ids();
     // The view adds what hwloc and NVML know, but has a driver's word only on GPUs.
     if (const Device* whole = topology.find_device(card.device.pci_address)) {
@@ -122,7 +122,7 @@ void DeviceOfferTracker::update_devices(const NodeState& node) {
     }
     // A GPU that has failed may be why NVML no longer answers.
     const auto before = known_.find(card.device.pci_address);
-    if (before != known_.end() && node.find(Source::kNvml) != nullptr && !node.nvml &&
+    if (before != known_.end() && node.find(Source::kNvml) != nullptr && !node.readings.nvml &&
         card.driver == "nvidia" && card.device.gpu.health != Health::kUnhealthy &&
         !before->second.card.device.gpu.uuid.empty())
       card.device.gpu = before->second.card.device.gpu;

@@ -8,7 +8,6 @@
 #include "agent/plan/plan.h"
 #include "agent/plan/profiles.h"
 #include "agent/plugins/external/plugin_calls.h"
-#include "base/os/footprint.h"
 #include "base/os/log.h"
 #include "base/os/service_manager.h"
 #include "base/os/unix_socket.h"
@@ -52,20 +51,6 @@ CpuSet quiet_cpus(const NodeView& view) {
   return cpus;
 }
 
-// The first reads, TLS handshakes and adoptions each touch megabytes that are not needed again.
-class StartUpSweeper {
- public:
-  void tick(TimePoint now) {
-    if (now < next_ || next_ > end_) return;
-    release_unused_pages();
-    next_ = now + 50ms;
-  }
-
- private:
-  TimePoint next_;
-  TimePoint end_ = Clock::now() + 2s;
-};
-
 void log_source(const SourceState& source) {
   if (source.up) {
     log::info(fmt::format("{} is up", name_of(source.source)));
@@ -105,16 +90,14 @@ Daemon::Daemon(ConfigSource source, ConfigWatch watch, Config config)
       config_watch_(std::move(watch)),
       config_(std::make_shared<const Config>(std::move(config))),
       reconciler_(reconcile_settings(*config_)) {
-  for (SourceReader& source_reader : make_readers(*config_)) {
-    Reader& reader = readers_[source_reader.source];
-    reader.thread = std::make_unique<ReaderThread>(
-        std::move(source_reader), views_,
-        [this](Observation observation) { deliver(std::move(observation)); });
+  for (const SourceSpec& spec : all_sources()) {
+    if (spec.make_reader == nullptr) continue;
+    readers_.try_emplace(spec.source, spec, *config_, views_,
+                         [this](Observation observation) { deliver(std::move(observation)); });
   }
   servers_ = std::make_unique<Servers>(
       views_, HostRoot(config_->host_root),
-      [kubelet = readers_.at(Source::kKubelet).thread.get()] { kubelet->want(Clock::now()); },
-      links());
+      [kubelet = &readers_.at(Source::kKubelet)] { kubelet->want(Clock::now()); }, links());
 }
 
 std::shared_ptr<const Config> Daemon::shared_config() const {
@@ -146,7 +129,7 @@ AgentLinks Daemon::links() {
 }
 
 Daemon::~Daemon() {
-  for (auto& [source, reader] : readers_) reader.thread->request_stop();
+  for (auto& [source, reader] : readers_) reader.request_stop();
   servers_.reset();
 }
 
@@ -155,11 +138,9 @@ absl::Status Daemon::open() {
   RETURN_IF_ERROR(config_->check_for_agent());
   RETURN_IF_ERROR(check_sockets_are_not_the_kubelets(*config_));
   // Read here, not on its thread: a wrong path should stop us, and hwloc sets the environment.
-  const TimePoint now = Clock::now();
   const Observation hardware =
       readers_.at(Source::kHardware)
-          .thread->reader()
-          .observe({.config = *config_, .view = *reconciler_.state(now).view}, now);
+          .read_now({.config = *config_, .view = *reconciler_.state(Clock::now()).view});
   RETURN_IF_ERROR(hardware.status);
   step(hardware);
   on_.insert(Source::kHardware);
@@ -171,7 +152,7 @@ absl::Status Daemon::open() {
   enforcer_ = std::make_unique<Enforcer>(
       HostRoot(config_->host_root),
       Enforcer::Links{
-          .request_read = [this](Source source) { readers_.at(source).thread->want(Clock::now()); },
+          .request_read = [this](Source source) { readers_.at(source).want(Clock::now()); },
           .deliver = [this](Observation observation) { deliver(std::move(observation)); },
           .plugins = plugins_.get()});
   device_plugin_ = std::make_unique<DevicePlugin>(
@@ -190,14 +171,12 @@ absl::Status Daemon::open() {
 void Daemon::run(const Signals& signals) {
   ServiceManager systemd;
   systemd.ready();
-  StartUpSweeper sweeper;
   while (!stopping_) {
     std::vector<Observation> observations;
     {
       const std::lock_guard lock(inbox_mutex_);
       observations.swap(inbox_);
     }
-    follow_node_labels();
     for (const Observation& observation : observations) take(observation);
 
     while (const auto signal = signals.next()) {
@@ -216,7 +195,6 @@ void Daemon::run(const Signals& signals) {
     publish();
     follow_view();
     systemd.alive(now);
-    sweeper.tick(now);
     servers_->pod_resources().give_up_before(now - 3s - 2 * config_->kubelet_timeout);
     // A little over the default poll, so that the polls do the waking.
     waiter_.wait_until(
@@ -252,7 +230,9 @@ void Daemon::step(const Event& event) {
 
 void Daemon::publish() {
   const TimePoint now = Clock::now();
-  for (const HistoryEvent& event : servers_->publish({.node = reconciler_.state(now),
+  NodeState node = reconciler_.state(now);
+  if (publisher_ && config_->watches_node()) node.node_labels = publisher_->node_labels();
+  for (const HistoryEvent& event : servers_->publish({.node = std::move(node),
                                                       .published = now,
                                                       .config_ok = config_ok_,
                                                       .failed_reloads = failed_reloads_})) {
@@ -278,13 +258,11 @@ void Daemon::follow_view() {
 void Daemon::ask_sources(const NodeView& view, bool changed) {
   for (auto& [source, reader] : readers_) {
     if (!on_.contains(source)) continue;
-    if (const auto due = reconciler_.confirmation_due(source)) reader.thread->want(*due);
-    if (!changed) continue;
-    const std::size_t question = std::hash<std::string>()(reader.thread->reader().question(view));
-    if (std::exchange(reader.question, question) != question) reader.thread->want(Clock::now());
+    if (const auto due = reconciler_.confirmation_due(source)) reader.want(*due);
+    if (changed) reader.follow(view);
   }
   // So that the end of settling is seen in time, however long the poll interval.
-  if (view.kubelet.settling) readers_.at(Source::kKubelet).thread->want(Clock::now() + 1s);
+  if (view.kubelet.settling) readers_.at(Source::kKubelet).want(Clock::now() + 1s);
 }
 
 void Daemon::apply_config() {
@@ -292,13 +270,9 @@ void Daemon::apply_config() {
   for (const qrm::DeadEntry& entry : qrm::find_dead_entries(config_->policies))
     log::warning(fmt::format("{}:{}: {}", source_.file, entry.line, entry.why));
   step(reconcile_settings(*config_));
-  for (auto& [source, reader] : readers_) {
-    const SourceReader& polled = reader.thread->reader();
-    switch_source(source, polled.enabled(*config_), polled.timing(*config_).hung_after);
-    reader.thread->configure(config_);
-  }
-  switch_source(Source::kPlacement, Enforcer::is_needed(*config_), 2min);
-  switch_source(Source::kDevicePlugin, !config_->devices.empty(), 2min);
+  for (const SourceSpec& spec : all_sources())
+    switch_source(spec.source, spec.enabled(*config_), spec.timing(*config_).hung_after);
+  for (auto& [source, reader] : readers_) reader.configure(config_);
 }
 
 void Daemon::switch_source(Source source, bool on, Duration valid_for) {
@@ -306,16 +280,7 @@ void Daemon::switch_source(Source source, bool on, Duration valid_for) {
   if (!on && on_.erase(source) > 0) step(SwitchedOff{source});
 }
 
-std::optional<Labels> Daemon::node_labels_for(const Config& config) const {
-  return config.watches_node() ? publisher_->node_labels() : std::nullopt;
-}
-
-void Daemon::follow_node_labels() {
-  if (node_labels_for(*config_) != config_->real_node_labels) set_config(*config_);
-}
-
 void Daemon::set_config(Config config) {
-  config.real_node_labels = node_labels_for(config);
   const std::lock_guard lock(config_mutex_);
   config_ = std::make_shared<const Config>(std::move(config));
 }
@@ -341,13 +306,6 @@ void Daemon::reload() {
   set_config(*std::move(config));
   apply_config();
   log::info("config reloaded");
-}
-
-void limit_shutdown(int status) {
-  std::thread([status] {
-    std::this_thread::sleep_for(1500ms);
-    std::_Exit(status);
-  }).detach();
 }
 
 }  // namespace berth

@@ -29,7 +29,7 @@ class Daemon {
   Daemon(ConfigSource source, ConfigWatch watch, Config config);
   Daemon(const Daemon&) = delete;
   Daemon& operator=(const Daemon&) = delete;
-  // Waits for the sources, one of which may be stuck for good: see limit_shutdown().
+  // Waits for the sources, one of which may be stuck for good: see force_exit_after().
   ~Daemon();
 
   // Returns on SIGTERM, SIGINT or stop().
@@ -39,11 +39,6 @@ class Daemon {
   [[nodiscard]] std::string http_address() const { return servers_->http_address(); }
 
  private:
-  struct Reader {
-    std::unique_ptr<ReaderThread> thread;
-    std::size_t question = std::hash<std::string>()("");  // A hash of the last one.
-  };
-
   absl::Status open();
   void deliver(Observation observation);  // From any thread.
   void take(const Observation& observation);
@@ -55,8 +50,6 @@ class Daemon {
   void set_config(Config config);
   void apply_config();
   void reload();
-  [[nodiscard]] std::optional<Labels> node_labels_for(const Config& config) const;
-  void follow_node_labels();
   // For the servers' threads.
   [[nodiscard]] std::shared_ptr<const Config> shared_config() const;
   [[nodiscard]] AgentLinks links();
@@ -79,16 +72,12 @@ class Daemon {
   std::vector<Observation> inbox_;
 
   std::set<Source> on_;
-  std::map<Source, Reader> readers_;
+  std::map<Source, ReaderThread> readers_;
   std::unique_ptr<PluginHost> plugins_;  // Null without plugin_dir.
   std::unique_ptr<Enforcer> enforcer_;
   std::unique_ptr<DevicePlugin> device_plugin_;
   std::unique_ptr<publish::Publisher> publisher_;
   std::unique_ptr<Servers> servers_;
 };
-
-// Ends the process with `status` if it is still there in 1.5 s: a read of a hung driver or file
-// system cannot be interrupted.
-void limit_shutdown(int status);
 
 }  // namespace berth

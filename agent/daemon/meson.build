@@ -5,7 +5,7 @@ daemon_sources = files(
   'reader_thread.cc',
   'removal.cc',
   'schedule.cc',
-  'source_reader.cc',
+  'sources.cc',
 )
 daemon_uses = [placement, publish, serve]
 daemon = declare_dependency(

@@ -3,7 +3,6 @@
 #include <future>
 #include <thread>
 
-#include "agent/daemon/source_reader.h"
 #include "base/backoff.h"
 #include "providers/ledger/ledger.h"
 
@@ -12,54 +11,47 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Duration time_allowed(Source source, const Config& config) {
-  switch (source) {
-    case Source::kHardware: return 60s;
-    case Source::kKubelet: return config.kubelet_connect_timeout + 2 * config.kubelet_timeout + 5s;
-    case Source::kNvml: return config.nvml_timeout + 1s;
-    default: return 10s;
-  }
-}
-
-Observation observe_in_time(const SourceReader& reader, const Config& config,
-                            const std::shared_ptr<const NodeView>& view) {
+Observation observe_in_time(const SourceSpec& spec, const SourceReader& reader,
+                            const Config& config, const std::shared_ptr<const NodeView>& view) {
   const TimePoint began = Clock::now();
-  std::packaged_task<Observation()> task(
-      [=] { return reader.observe({.config = config, .view = *view}, began); });
+  std::packaged_task<Observation()> task([=, spec = &spec] {
+    return observe(*spec, reader, {.config = config, .view = *view}, began);
+  });
   std::future<Observation> result = task.get_future();
   std::thread thread(std::move(task));
-  const Duration limit = time_allowed(reader.source, config);
+  const Duration limit = spec.timing(config).one_shot_limit;
   if (result.wait_for(limit) == std::future_status::ready) {
     thread.join();
     return result.get();
   }
   thread.detach();
-  return {.source = reader.source,
+  return {.source = spec.source,
           .began = began,
           .status = absl::DeadlineExceededError("no answer within " + format_duration(limit))};
 }
 
 }  // namespace
 
-absl::StatusOr<OneShot> read_once(const Config& config, Source last) {
+absl::StatusOr<NodeState> read_once(const Config& config, ReadScope scope) {
   Reconciler reconciler(
       {.report = config.report_settings(), .max_staleness = 24h, .report_at_once = true});
-  for (const SourceReader& reader : make_readers(config)) {
-    if (reader.source > last || !reader.enabled(config)) continue;
+  for (const SourceSpec& spec : all_sources()) {
+    if (spec.scope > scope || spec.make_reader == nullptr || !spec.enabled(config)) continue;
+    const SourceReader reader = spec.make_reader(config);
     const auto view = reconciler.state(Clock::now()).view;
-    Observation observation = observe_in_time(reader, config, view);
+    Observation observation = observe_in_time(spec, reader, config, view);
     // The kubelet's rate limit is shared with all its clients, and refills in a tenth of a second.
     for (int tries = 1; tries < 4 && absl::IsResourceExhausted(observation.status); ++tries) {
       std::this_thread::sleep_for(Backoff{200ms, 600ms}.after(tries));
-      observation = observe_in_time(reader, config, view);
+      observation = observe_in_time(spec, reader, config, view);
     }
-    if (reader.source == Source::kHardware && !observation.status.ok()) return observation.status;
+    if (spec.source == Source::kHardware && !observation.status.ok()) return observation.status;
     observation.valid_for = 24h;
     reconciler.step(observation, Clock::now());
   }
   // Pins stay when the agent stops.
-  if (auto ledger = last >= Source::kKubelet ? read_ledger(ledger_path(config.state_dir))
-                                             : absl::NotFoundError("");
+  if (auto ledger = scope >= ReadScope::kPods ? read_ledger(ledger_path(config.state_dir))
+                                              : absl::NotFoundError("");
       ledger.ok()) {
     reconciler.step(
         Observation{
@@ -69,7 +61,7 @@ absl::StatusOr<OneShot> read_once(const Config& config, Source last) {
             .valid_for = 24h},
         Clock::now());
   }
-  return OneShot{.readings = reconciler.readings(), .state = reconciler.state(Clock::now())};
+  return reconciler.state(Clock::now());
 }
 
 }  // namespace berth

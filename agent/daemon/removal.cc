@@ -51,19 +51,19 @@ absl::StatusOr<Removal> remove_from_node(const Config& config) {
         "; stop it first, as with 'systemctl disable --now berth'");
   if (!absl::IsNotFound(agent)) return agent;
   const bool has_pins = exists(ledger_path(config.state_dir));
-  ASSIGN_OR_RETURN(const OneShot shot,
-                   read_once(config, has_pins ? Source::kRuntime : Source::kHardware));
+  ASSIGN_OR_RETURN(const NodeState node_state,
+                   read_once(config, has_pins ? ReadScope::kPods : ReadScope::kHardware));
 
   Removal removal;
   const auto note = [&](const absl::Status& status) {
     if (!status.ok()) removal.failures.push_back(message_of(status));
   };
   if (has_pins) {
-    const auto undone = undo_ledger(shot.state, config);
+    const auto undone = undo_ledger(node_state, config);
     note(undone.status());
     removal.containers = undone.value_or(v1::ReleaseResponse());
   }
-  note(publish::withdraw_all(config, shot.state));
+  note(publish::withdraw_all(config, node_state));
   note(remove_own_files(config));
   return removal;
 }

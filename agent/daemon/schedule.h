@@ -15,6 +15,7 @@ struct PollTiming {
   bool retries_soon = false;
   // With no word from the source for this long, it is hung.
   Duration hung_after{};
+  Duration one_shot_limit{};  // How long a command that has no agent waits for it.
 };
 
 // When to read a source next. It has no clock and no thread.

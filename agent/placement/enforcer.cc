@@ -23,6 +23,7 @@ Enforcer::~Enforcer() {
   {
     const std::lock_guard lock(inputs_mutex_);
     stopping_ = true;
+    stop_.request_stop();
   }
   inputs_changed_.notify_all();
   waiter_.wake();
@@ -102,7 +103,8 @@ absl::Status Enforcer::refresh_engine(const Inputs& in, const KubeletGate::Verdi
     return to.size() > before;
   };
   qrm::Inventory inventory = inventory_;
-  const bool outdated = inventory_view_ != in.node.view || inventory_config_ != in.config;
+  const bool outdated = inventory_view_ != in.node.view || inventory_config_ != in.config ||
+                        !engine_status_.ok() || in.node.node_labels;
   if (outdated) {
     inventory = inventory_of(view, verdict.settings);
     if (view.allocatable && !view.kubelet.settling) unlisted_offers_.clear();
@@ -126,12 +128,12 @@ absl::Status Enforcer::refresh_engine(const Inputs& in, const KubeletGate::Verdi
     settings.engine = std::make_shared<const qrm::Engine>(std::move(engine));
     return absl::OkStatus();
   };
-  const qrm::Section* section = in.config->section_for(*view.topology);
+  const qrm::Section* section = in.config->section_for(*view.topology, in.node.node_labels.get());
   engine_status_ =
       section != nullptr
           ? use(*section)
           : absl::InvalidArgumentError(
-                in.config->watches_node() && !in.config->real_node_labels
+                in.config->watches_node() && !in.node.node_labels
                     ? "the policies depend on the Node's labels, which are yet to be read"
                     : "no section of the config's policies fits this node");
   // The policy that it has is better than none.

@@ -34,10 +34,7 @@ class Enforcer final : private NriHandler {
   };
 
   Enforcer(const HostRoot& root, Links links)
-      : root_(root),
-        links_(std::move(links)),
-        gate_(root),
-        runtime_([this] { return stopping_.load(); }) {}
+      : root_(root), links_(std::move(links)), gate_(root), runtime_(stop_.get_token()) {}
   Enforcer(const Enforcer&) = delete;
   Enforcer& operator=(const Enforcer&) = delete;
   // Leaves every pin as it is.
@@ -126,6 +123,7 @@ class Enforcer final : private NriHandler {
   Links links_;
   KubeletGate gate_;
   std::atomic<bool> stopping_ = false;
+  std::stop_source stop_;
 
   mutable std::mutex inputs_mutex_;
   std::condition_variable inputs_changed_;

@@ -96,7 +96,7 @@ absl::StatusOr<Adjustment> Enforcer::create(const RuntimeSpec& container) {
   const auto arrival = arrive(container, in, admitted, verdict.manages_memory);
   if (!arrival || !verdict.manages_cpus() || in.config->mode != Mode::kEnforce) return Adjustment();
   Placer::Moment moment{.available = read_available_memory(root_, *in.node.view->topology),
-                        .usage = in.node.usage};
+                        .usage = in.node.readings.usage};
   absl::StatusOr<Adjustment> adjustment = Adjustment();
   std::shared_ptr<LedgerWriter> writer;
   std::uint64_t number = 0;

@@ -59,8 +59,8 @@ TimePoint Enforcer::round(const Inputs& in) {
 
   const auto tree = CgroupTree::find(root_);
   absl::Status status = tree.status();
-  status.Update(in.node.runtime && in.is_up(Source::kRuntime)
-                    ? runtime_.open(in.node.runtime->socket)
+  status.Update(in.node.readings.runtime && in.is_up(Source::kRuntime)
+                    ? runtime_.open(in.node.readings.runtime->socket)
                     : absl::UnavailableError("there is no list from the container runtime"));
   TimePoint next = TimePoint::max();
   if (status.ok() && deciding) {
@@ -209,7 +209,7 @@ void Enforcer::choose_channel(const Inputs& in) {
   const Config& config = *in.config;
   std::string socket;
   if (config.mode == Mode::kEnforce && config.nri_socket != "none") {
-    if (const auto file = identify(in.node.runtime->socket);
+    if (const auto file = identify(in.node.readings.runtime->socket);
         file.ok() && versioned_socket_ != *file) {
       const auto runtime = runtime_.version();
       nri_is_safe_ = runtime.ok() && is_safe_to_connect(runtime->name, runtime->version);
@@ -227,7 +227,7 @@ void Enforcer::choose_channel(const Inputs& in) {
   }
   const std::lock_guard lock(inputs_mutex_);
   nri_socket_ = socket;
-  nri_runtime_ = {in.node.runtime->socket, versioned_socket_.value_or(FileIdentity())};
+  nri_runtime_ = {in.node.readings.runtime->socket, versioned_socket_.value_or(FileIdentity())};
   inputs_changed_.notify_all();
 }
 

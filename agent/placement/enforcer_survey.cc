@@ -29,7 +29,7 @@ bool awaits_a_start(const NodeView& view) {
 
 absl::Status Enforcer::survey(const Inputs& in, const KubeletGate::Verdict& verdict,
                               const CgroupTree& tree) {
-  const RuntimeReading& listing = *in.node.runtime;
+  const RuntimeReading& listing = *in.node.readings.runtime;
   const TimePoint began = in.read_at(Source::kRuntime);
   const auto plugins = plugin_calls(*in.config);
   std::vector<Stranger> strangers;
@@ -50,7 +50,7 @@ absl::Status Enforcer::survey(const Inputs& in, const KubeletGate::Verdict& verd
   ASSIGN_OR_RETURN(const std::vector<Arrival> unplaced,
                    meet(std::move(strangers), in, verdict, tree));
 
-  Placer::Moment moment{.now = began, .usage = in.node.usage, .plugins = plugins.get()};
+  Placer::Moment moment{.now = began, .usage = in.node.readings.usage, .plugins = plugins.get()};
   if (!unplaced.empty() || has_failures_)
     moment.available = read_available_memory(root_, *in.node.view->topology);
   for (const Arrival& arrival : unplaced) {
@@ -75,7 +75,7 @@ absl::StatusOr<std::optional<Arrival>> Enforcer::look_at(const Stranger& strange
   if (absl::IsUnavailable(spec.status()) || absl::IsCancelled(spec.status()) ||
       absl::IsDeadlineExceeded(spec.status())) {
     // A call that timed out on one container says nothing about the others.
-    RETURN_IF_ERROR(runtime_.open(in.node.runtime->socket));
+    RETURN_IF_ERROR(runtime_.open(in.node.readings.runtime->socket));
     RETURN_IF_ERROR(runtime_.version().status());
   }
   if (!spec.ok() && !absl::IsNotFound(spec.status())) {

@@ -18,7 +18,7 @@ KubeletGate::Verdict KubeletGate::check(const Config& config) {
 
   const std::lock_guard lock(mutex_);
   if (std::exchange(socket_, socket) != socket) files_.read_settings(*path);
-  files_.refresh_checkpoints();
+  files_.refresh();
   // A kubelet whose checkpoint and config disagree does not start, so the checkpoint is what runs.
   const KubeletState& state = files_.state();
   const auto cpu = state.cpu_checkpoint ? state.cpu_checkpoint->policy : state.settings.cpu_policy;
@@ -31,7 +31,7 @@ KubeletGate::Verdict KubeletGate::check(const Config& config) {
 
 std::optional<DeviceCheckpoint> KubeletGate::device_checkpoint() {
   const std::lock_guard lock(mutex_);
-  files_.refresh_checkpoints();
+  files_.refresh();
   return files_.state().device_checkpoint;
 }
 

@@ -58,9 +58,10 @@ absl::StatusOr<v1::ReleaseResponse> undo_placements(const std::vector<Placement>
   PlacementReading left;
   // A kubelet that pins has set its own cpusets since.
   if (!placements.empty() && verdict.cpu_policy != "static") {
-    if (!node.runtime) return absl::UnavailableError("the container runtime does not answer");
+    if (!node.readings.runtime)
+      return absl::UnavailableError("the container runtime does not answer");
     ASSIGN_OR_RETURN(const CgroupTree tree, CgroupTree::find(root));
-    RuntimeControl runtime(nullptr);
+    RuntimeControl runtime({});
     for (const Placement& placed : placements) {
       const auto actual = read_pin(tree, placed.cgroup);
       const Pin pin = unpinned(placed, actual, *node.view->topology, verdict.manages_memory);
@@ -68,7 +69,8 @@ absl::StatusOr<v1::ReleaseResponse> undo_placements(const std::vector<Placement>
       const bool frozen = placed.frozen && !config.update_gpu_containers;
       // One that has no cgroup yet may be about to start, with its pin.
       const absl::Status status =
-          frozen ? absl::OkStatus() : send(placed, pin, node.runtime->socket, tree, runtime);
+          frozen ? absl::OkStatus()
+                 : send(placed, pin, node.readings.runtime->socket, tree, runtime);
       if (!actual) continue;
       if (status.ok()) {
         *(frozen ? response.add_to_restart() : response.add_released()) =

@@ -19,8 +19,8 @@ bool has_drifted(const NodeView& view, const PodView& pod, const ContainerView& 
 
 absl::StatusOr<bool> may_be_hooked(const NodeState& node, const PodView& pod,
                                    const ContainerView& container, RuntimeControl& runtime) {
-  const auto listed = std::ranges::find(node.runtime->pods, pod.ref, &RuntimePod::ref);
-  if (listed == node.runtime->pods.end()) return absl::NotFoundError("the pod has gone");
+  const auto listed = std::ranges::find(node.readings.runtime->pods, pod.ref, &RuntimePod::ref);
+  if (listed == node.readings.runtime->pods.end()) return absl::NotFoundError("the pod has gone");
   ASSIGN_OR_RETURN(const RuntimeSpec spec,
                    runtime.describe(*listed, {.id = container.id, .name = container.name}));
   return is_hooked(spec, find_gift(spec, *node.view, true, std::nullopt), *node.view->topology);

@@ -7,28 +7,28 @@
 namespace berth {
 
 bool is_enforcing(const NodeState& node) {
-  return node.placement && node.placement->mode == Mode::kEnforce &&
-         !node.placement->policy.empty();
+  return node.readings.placement && node.readings.placement->mode == Mode::kEnforce &&
+         !node.readings.placement->policy.empty();
 }
 
 qrm::State holdings(const NodeState& node, const qrm::Machine& machine) {
-  if (!node.kubelet) return {};
-  qrm::State state = kubelet_holdings(*node.view, node.kubelet->state, machine);
+  if (!node.readings.kubelet) return {};
+  qrm::State state = kubelet_holdings(*node.view, node.readings.kubelet->state, machine);
   if (!is_enforcing(node)) return state;
-  for (const Placement& placed : node.placement->placements)
+  for (const Placement& placed : node.readings.placement->placements)
     state.adopt(machine, placed.allocation);
-  state.withheld = node.placement->withheld;
+  state.withheld = node.readings.placement->withheld;
   return state;
 }
 
 absl::StatusOr<PolicyInForce> policy_in_force(const NodeState& node, const Config& config) {
-  if (!node.kubelet) return absl::UnavailableError("the kubelet's pods are unknown");
+  if (!node.readings.kubelet) return absl::UnavailableError("the kubelet's pods are unknown");
   ASSIGN_OR_RETURN(const KubeletModel kubelet, model_kubelet(node, {}, config.kubelet_version));
   qrm::Section section = kubelet.section;
   if (is_enforcing(node)) {
     // With no section that fits, the Enforcer keeps its last, of which we know only the policy.
-    const qrm::Section* own = config.section_for(*node.view->topology);
-    section = own != nullptr ? *own : qrm::Section{.policy = node.placement->policy};
+    const qrm::Section* own = config.section_for(*node.view->topology, node.node_labels.get());
+    section = own != nullptr ? *own : qrm::Section{.policy = node.readings.placement->policy};
   }
   return PolicyInForce{.section = std::move(section),
                        .is_berths = is_enforcing(node),

@@ -88,7 +88,7 @@ absl::Status pick_reserved_cpus(const NodeView& view, KubeletSettings& settings)
 
 void add_state_caveats(const NodeState& node, KubeletModel& model) {
   const NodeView& view = *node.view;
-  const KubeletState& state = node.kubelet->state;
+  const KubeletState& state = node.readings.kubelet->state;
   std::vector<std::string> missing;
   if (!state.cpu_checkpoint && model.settings.cpu_policy == "static")
     missing.emplace_back("cpu_manager_state");

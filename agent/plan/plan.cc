@@ -23,25 +23,28 @@ std::string describe_kubelet(const KubeletModel& model) {
                      *settings.memory_policy, *settings.topology_policy, *settings.topology_scope);
 }
 
-absl::StatusOr<qrm::Section> section_of_file(const NodeView& view, const v1::PlanRequest& request,
+absl::StatusOr<qrm::Section> section_of_file(const NodeState& node, const v1::PlanRequest& request,
                                              Config config) {
   if (request.policy_file().size() > kMostConfigBytes)
     return absl::InvalidArgumentError("the policy file is larger than 1Mi");
   config.policies.clear();
   RETURN_IF_ERROR(read_config_text("policy_file", request.policy_file(), config));
   if (!request.node_name().empty()) config.node_name = request.node_name();
+  const Labels no_labels;
+  const Labels* labels_from_api = node.node_labels.get();
   if (!request.node_labels().empty()) {
     config.node_labels = {request.node_labels().begin(), request.node_labels().end()};
-    config.real_node_labels = Labels();
+    labels_from_api = &no_labels;
   }
-  if (const qrm::Section* section = config.section_for(*view.topology)) return *section;
+  const Topology& topology = *node.view->topology;
+  if (const qrm::Section* section = config.section_for(topology, labels_from_api)) return *section;
   return absl::InvalidArgumentError(
       fmt::format("no section of the policy file fits node '{}'; see --node-name and --node-labels",
-                  excerpt(config.name_of_node(*view.topology))));
+                  excerpt(config.name_of_node(topology))));
 }
 
 // Nothing if the kubelet is to be predicted.
-absl::StatusOr<std::optional<qrm::Section>> asked_section(const NodeView& view,
+absl::StatusOr<std::optional<qrm::Section>> asked_section(const NodeState& node,
                                                           const v1::PlanRequest& request,
                                                           const Config& config) {
   if (request.policy_file().empty() && request.policy().empty()) return std::nullopt;
@@ -49,7 +52,7 @@ absl::StatusOr<std::optional<qrm::Section>> asked_section(const NodeView& view,
     return absl::InvalidArgumentError("give a policy or a policy file, not both");
   qrm::Section section{.policy = request.policy()};
   if (request.policy().empty()) {
-    ASSIGN_OR_RETURN(section, section_of_file(view, request, config));
+    ASSIGN_OR_RETURN(section, section_of_file(node, request, config));
   } else if (qrm::find_policy(request.policy()) == nullptr) {
     return absl::InvalidArgumentError(
         fmt::format("there is no policy '{}'", excerpt(request.policy())));
@@ -157,7 +160,7 @@ absl::StatusOr<v1::PlanResponse> make_plan(const NodeState& node, const v1::Plan
       KubeletModel kubelet,
       model_kubelet(node, {request.kubelet_flags().begin(), request.kubelet_flags().end()},
                     version));
-  ASSIGN_OR_RETURN(std::optional<qrm::Section> section, asked_section(view, request, config));
+  ASSIGN_OR_RETURN(std::optional<qrm::Section> section, asked_section(node, request, config));
   if (section && section->policy == "static" && !request.kubelet_version().empty())
     section->options["kubelet_version"] = version;
   const qrm::Inventory inventory = inventory_of(view, kubelet.settings);
@@ -178,7 +181,7 @@ absl::StatusOr<v1::PlanResponse> make_plan(const NodeState& node, const v1::Plan
     add_note(objection, response);
 
   if (!section && is_enforcing(node))
-    add_note("Berth enforces policy " + node.placement->policy +
+    add_note("Berth enforces policy " + node.readings.placement->policy +
                  " here. To see what it would do, give its file with --config.",
              response);
   qrm::Planner planner(engine, holdings(node, engine.machine()),

@@ -101,7 +101,8 @@ class GpuAvailability {
 };
 
 bool knows_links(const NodeState& node) {
-  return node.nvml || std::ranges::any_of(node.view->topology->devices, [](const Device& device) {
+  return node.readings.nvml ||
+         std::ranges::any_of(node.view->topology->devices, [](const Device& device) {
            return !device.gpu.nvlinks.empty() || !device.gpu.link_speeds.empty();
          });
 }
@@ -111,7 +112,7 @@ bool knows_links(const NodeState& node) {
 absl::StatusOr<std::vector<qrm::ProfileVerdict>> judge_profiles(
     const std::vector<Profile>& profiles, const NodeState& node, const Config& config) {
   ASSIGN_OR_RETURN(PolicyInForce policy, policy_in_force(node, config));
-  const GpuAvailability availability(*node.view, node.kubelet->state);
+  const GpuAvailability availability(*node.view, node.readings.kubelet->state);
   policy.inventory.devices = availability.offers();
   // A profile names no pod for a rule to match, and no amount of the host's memory.
   policy.section.rules.clear();
@@ -166,7 +167,8 @@ absl::StatusOr<v1::ProfilesResponse> check_profiles(const NodeState& node,
 
 v1::ProfilesResponse CachedProfileVerdicts::on(const NodeState& node,
                                                const std::shared_ptr<const Config>& config) {
-  if (revision_ != node.view->revision || config_ != config) {
+  if (revision_ != node.view->revision || config_ != config || node_labels_ != node.node_labels) {
+    node_labels_ = node.node_labels;
     revision_ = node.view->revision;
     config_ = config;
     verdicts_ = check_profiles(node, {}, *config).value_or(v1::ProfilesResponse());

@@ -27,6 +27,7 @@ class CachedProfileVerdicts {
  private:
   std::uint64_t revision_ = 0;
   std::shared_ptr<const Config> config_;
+  std::shared_ptr<const Labels> node_labels_;
   v1::ProfilesResponse verdicts_;
 };
 

@@ -117,7 +117,7 @@ std::optional<Labels> labels_for(const NodeState& node, const Config& config,
   set_if_uniform(labels, "numa.threads-per-node", threads);
   describe_gpus(topology, labels);
   // While NVML fails, what only it tells is unknown, and not untrue.
-  const bool nvml_fails = node.find(Source::kNvml) != nullptr && !node.nvml;
+  const bool nvml_fails = node.find(Source::kNvml) != nullptr && !node.readings.nvml;
   if (nvml_fails && labels.contains(std::string(kBerthPrefix) + "gpu.count"))
     keep(labels, "gpu.memory", present);
 

@@ -11,6 +11,7 @@
 #include "agent/publish/pacing.h"
 #include "agent/publish/publish_target.h"
 #include "base/os/log.h"
+#include "base/os/threads.h"
 #include "base/os/waiter.h"
 #include "base/status.h"
 
@@ -63,9 +64,9 @@ class Watch final : public PublishTarget {
 class ThreadedPublisher final : public Publisher {
  public:
   ThreadedPublisher(std::string state_dir, std::function<void()> labels_changed)
-      : state_dir_(std::move(state_dir)),
-        labels_changed_(std::move(labels_changed)),
-        node_labels_(read_kept_labels(state_dir_)) {
+      : state_dir_(std::move(state_dir)), labels_changed_(std::move(labels_changed)) {
+    if (const auto kept = read_kept_labels(state_dir_))
+      node_labels_ = std::make_shared<const Labels>(*kept);
     add_watch(
         "node", [](const Config& config) { return config.watches_node(); }, node_api_object,
         &Inputs::node_object);
@@ -100,7 +101,8 @@ class ThreadedPublisher final : public Publisher {
     const auto facts =
         std::tuple(node.is_settled(), node.has_tried(Source::kGpu), node.has_tried(Source::kNvml));
     if (config == inputs_.config && node.view == inputs_.node.view &&
-        node.placement == inputs_.node.placement && facts == facts_)
+        node.readings.placement == inputs_.node.readings.placement &&
+        node.node_labels == inputs_.node.node_labels && facts == facts_)
       return;
     facts_ = facts;
     const std::string destination =
@@ -114,13 +116,15 @@ class ThreadedPublisher final : public Publisher {
       if (std::exchange(job.destination, wanted) == wanted) continue;
       job.cancel.wake();
       if (job.watched != nullptr) inputs_.*job.watched = nullptr;
-      if (!job.thread.joinable()) job.thread = std::thread([this, &job] { run(job); });
+      if (!job.thread.joinable())
+        job.thread =
+            start_thread("berth-publish", [this, &job](const std::stop_token&) { run(job); });
     }
     ++version_;
     changed_.notify_all();
   }
 
-  [[nodiscard]] std::optional<Labels> node_labels() const override {
+  [[nodiscard]] std::shared_ptr<const Labels> node_labels() const override {
     const std::lock_guard lock(mutex_);
     return node_labels_;
   }
@@ -147,7 +151,7 @@ class ThreadedPublisher final : public Publisher {
     absl::Status status;
     std::uint64_t writes = 0;
     Waiter cancel;
-    std::thread thread;
+    std::jthread thread;
   };
 
   void add_watch(std::string_view name, bool (*enabled)(const Config&),
@@ -175,7 +179,8 @@ class ThreadedPublisher final : public Publisher {
                     ? absl::NotFoundError(fmt::format("there is no Node named '{}'; set node_name",
                                                       inputs_.node_name()))
                     : absl::OkStatus());
-    if (!is_node || absent || std::exchange(node_labels_, labels) == labels) return;
+    if (!is_node || absent || (node_labels_ && *node_labels_ == labels)) return;
+    node_labels_ = std::make_shared<const Labels>(labels);
     lock.unlock();
     labels_changed_();
     if (const absl::Status kept = keep_labels(state_dir_, labels); !kept.ok())
@@ -196,7 +201,6 @@ class ThreadedPublisher final : public Publisher {
   }
 
   void run(Job& job) {
-    ::pthread_setname_np(::pthread_self(), "berth-publish");
     std::unique_lock lock(mutex_);
     while (!stopping_) {
       changed_.wait(lock, [&] { return stopping_ || !job.destination.empty(); });
@@ -275,7 +279,7 @@ class ThreadedPublisher final : public Publisher {
   Inputs inputs_;
   std::tuple<bool, bool, bool> facts_;
   std::uint64_t version_ = 0;
-  std::optional<Labels> node_labels_;
+  std::shared_ptr<const Labels> node_labels_;
   bool stopping_ = false;
   std::list<Job> jobs_;
 };

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 
 #include "agent/reconcile/node_state.h"
 #include "config/config.h"
@@ -21,8 +20,9 @@ class Publisher {
 
   // None of these blocks.
   virtual void offer(std::shared_ptr<const Config> config, const NodeState& node) = 0;
-  // The Node's own labels. Nothing until the API server has told them, to us or an earlier agent.
-  [[nodiscard]] virtual std::optional<Labels> node_labels() const = 0;
+  // The Node's own labels. The same pointer while they stay the same, and null until the API server
+  // has told them, to us or an earlier agent.
+  [[nodiscard]] virtual std::shared_ptr<const Labels> node_labels() const = 0;
   [[nodiscard]] virtual PublishStats stats() const = 0;
 };
 

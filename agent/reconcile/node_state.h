@@ -27,12 +27,9 @@ struct NodeState {
   bool ready = false;                // The kubelet's list is fresh.
   std::vector<SourceState> sources;  // Those that are switched on.
   BytesByNode free_memory;
-  std::shared_ptr<const UsageReading> usage;
-  std::shared_ptr<const KubeletReading> kubelet;  // For its checkpoints.
-  std::shared_ptr<const RuntimeReading> runtime;
-  std::shared_ptr<const PlacementReading> placement;
-  std::shared_ptr<const GpuReading> gpu;
-  std::shared_ptr<const GpuReading> nvml;
+  Readings readings;
+  // From the API server. Null unless Berth watches the Node, and until it has been told.
+  std::shared_ptr<const Labels> node_labels;
 
   // Null if it is switched off.
   [[nodiscard]] const SourceState* find(Source source) const {
@@ -43,10 +40,17 @@ struct NodeState {
   [[nodiscard]] bool has_tried(Source source) const {
     return find(source) == nullptr || find(source)->reads > 0;
   }
+  [[nodiscard]] bool is_up(Source source) const {
+    return find(source) != nullptr && find(source)->up;
+  }
+  // When the last good read of the source began; long ago if there has been none.
+  [[nodiscard]] TimePoint read_at(Source source) const {
+    return find(source) == nullptr ? TimePoint() : find(source)->last_good.value_or(TimePoint());
+  }
   // Whether who holds what is fresh and complete enough to tell the cluster.
   [[nodiscard]] bool is_settled() const {
     return ready && !view->kubelet.settling && has_tried(Source::kRuntime) &&
-           (find(Source::kPlacement) == nullptr || placement);
+           (find(Source::kPlacement) == nullptr || readings.placement);
   }
 };
 

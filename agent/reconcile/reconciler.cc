@@ -86,7 +86,7 @@ void Reconciler::set_status(Tracked& source, const absl::Status& status,
 }
 
 void Reconciler::replace_reading(Source source, const Readings& from) {
-  for_each_source([&](Source candidate, auto member) {
+  for_each_source([&](Source candidate, std::string_view /*name*/, auto member) {
     auto& kept = readings_.*member;
     const auto& offered = from.*member;
     if (candidate != source || kept == offered) return;
@@ -94,7 +94,7 @@ void Reconciler::replace_reading(Source source, const Readings& from) {
     const bool changed = !kept || !offered || *kept != *offered;
     kept = offered;
     outdated_ = outdated_ || changed;
-    topology_outdated_ = topology_outdated_ || (changed && source <= Source::kNvml);
+    topology_outdated_ = topology_outdated_ || (changed && describes_machine(source));
   });
 }
 
@@ -165,7 +165,7 @@ void Reconciler::run_checks(NodeView& view, TimePoint since) {
       return !has_reading(readings_, source) || (source == Source::kRuntime && knows_no_uid(view));
     });
     // Where nothing is enforced or offered, nothing can go wrong with that.
-    if (missing != check.sources.end() && *missing >= Source::kPlacement) continue;
+    if (missing != check.sources.end() && is_own_report(*missing)) continue;
     input.kind = check.kind;
     if (missing != check.sources.end()) {
       const UnknownCheck unknown{.kind = check.kind, .missing = *missing};
@@ -212,14 +212,7 @@ void Reconciler::rebuild(TimePoint since) {
 }
 
 NodeState Reconciler::state(TimePoint now) const {
-  NodeState state{.view = view_,
-                  .free_memory = free_memory_,
-                  .usage = readings_.usage,
-                  .kubelet = readings_.kubelet,
-                  .runtime = readings_.runtime,
-                  .placement = readings_.placement,
-                  .gpu = readings_.gpu,
-                  .nvml = readings_.nvml};
+  NodeState state{.view = view_, .free_memory = free_memory_, .readings = readings_};
   state.sources.reserve(sources_.size());
   for (const auto& [id, source] : sources_) {
     state.sources.push_back(source.state);
@@ -255,7 +248,7 @@ std::optional<TimePoint> Reconciler::confirmation_due(Source source) const {
 
 NodeState reconcile_once(const Readings& readings, const ReportSettings& report, TimePoint now) {
   Reconciler reconciler({.report = report, .report_at_once = true});
-  for_each_source([&](Source source, auto member) {
+  for_each_source([&](Source source, std::string_view /*name*/, auto member) {
     if (readings.*member)
       reconciler.step(Observation{.source = source, .began = now, .readings = readings}, now);
   });

@@ -53,7 +53,6 @@ class Reconciler {
   std::vector<SourceState> step(const Event& event, TimePoint now);
 
   [[nodiscard]] NodeState state(TimePoint now) const;
-  [[nodiscard]] const Readings& readings() const { return readings_; }
   // The next time after `now` at which a Tick could change something.
   [[nodiscard]] TimePoint next_deadline(TimePoint now) const;
   // When a read of this source would end a hold, if one is running.

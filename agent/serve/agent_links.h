@@ -21,7 +21,7 @@ struct AgentLinks {
       plan;  // May block.
   std::function<absl::StatusOr<v1::ProfilesResponse>(const NodeState&, const v1::ProfilesRequest&)>
       profiles;
-  // Of the config's profiles. For the HTTP thread alone.
+  // Of the config's profiles. Only for the thread that makes the pages.
   std::function<v1::ProfilesResponse(const NodeState&)> configured_profiles;
   std::function<Rooms(const NodeState&)> rooms;
   std::function<PlacementStats()> stats;

@@ -31,10 +31,10 @@ std::optional<double> far_share(const Topology& topology, const ContainerUsage& 
 
 std::vector<ContainerUsage> container_usage(const NodeState& state) {
   std::vector<ContainerUsage> entries;
-  if (!state.usage) return entries;
+  if (!state.readings.usage) return entries;
   for_each_container(*state.view, [&](const PodView& pod, const ContainerView& container) {
-    const auto found = state.usage->containers.find(container.id);
-    if (!is_detailed(pod, container) || found == state.usage->containers.end()) return;
+    const auto found = state.readings.usage->containers.find(container.id);
+    if (!is_detailed(pod, container) || found == state.readings.usage->containers.end()) return;
     const Usage& usage = found->second;
     ContainerUsage entry{.pod = &pod, .container = &container, .usage = &usage};
     add(usage.anonymous, std::string(kMemoryResource), entry);

@@ -1,7 +1,8 @@
 #include "agent/serve/health_service.h"
 
-#include "base/rpc/method.h"
+#include "base/rpc/handler.h"
 #include "protos/health.pb.h"
+#include "protos/methods.h"
 
 namespace berth {
 namespace {
@@ -25,28 +26,28 @@ Response health_of(const std::string& service, const ViewStore& views) {
 
 }  // namespace
 
-void HealthService::add(rpc::Methods& methods) {
-  methods["/grpc.health.v1.Health/Check"] =
-      rpc::method<Request>([this](const Request& request, const rpc::CallPtr& call) {
-        const Response response = health_of(request.service(), *views_);
-        if (response.status() == Response::SERVICE_UNKNOWN) {
-          call->finish(absl::NotFoundError("unknown service"));
-        } else {
-          call->reply(rpc::serialise(response));
-        }
-      });
-  methods["/grpc.health.v1.Health/Watch"] =
-      rpc::method<Request>([this](const Request& request, const rpc::CallPtr& call) {
-        {
-          const std::lock_guard lock(mutex_);
-          if (watchers_.size() >= kMaxWatchers) {
-            call->finish(absl::ResourceExhaustedError("too many health watchers"));
-            return;
-          }
-          watchers_.push_back({.service = request.service().substr(0, 256), .call = call});
-        }
-        refresh();
-      });
+void HealthService::add(rpc::Handlers& handlers) {
+  rpc::serve(handlers, methods::health::kCheck,
+             [this](const Request& request, const rpc::CallPtr& call) {
+               const Response response = health_of(request.service(), *views_);
+               if (response.status() == Response::SERVICE_UNKNOWN) {
+                 call->finish(absl::NotFoundError("unknown service"));
+               } else {
+                 call->reply(rpc::serialise(response));
+               }
+             });
+  rpc::serve(handlers, methods::health::kWatch,
+             [this](const Request& request, const rpc::CallPtr& call) {
+               {
+                 const std::lock_guard lock(mutex_);
+                 if (watchers_.size() >= kMaxWatchers) {
+                   call->finish(absl::ResourceExhaustedError("too many health watchers"));
+                   return;
+                 }
+                 watchers_.push_back({.service = request.service().substr(0, 256), .call = call});
+               }
+               refresh();
+             });
 }
 
 void HealthService::refresh() {

@@ -15,7 +15,7 @@ class HealthService {
  public:
   explicit HealthService(const ViewStore& views) : views_(&views) {}
 
-  void add(rpc::Methods& methods);
+  void add(rpc::Handlers& handlers);
   // Tells watchers of any change since the last call.
   void refresh();
 

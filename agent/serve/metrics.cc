@@ -9,6 +9,7 @@
 
 #include "agent/reconcile/checks/check.h"
 #include "agent/serve/container_usage.h"
+#include "base/os/threads.h"
 #include "base/text.h"
 #include "model/version.h"
 
@@ -82,6 +83,8 @@ void write_agent(std::ostream& page, const AgentState& agent_state, TimePoint no
       .set({}, agent_state.config_ok);
   Family(page, "berth_config_reload_failures_total", "Reloads of the config that failed.")
       .set({}, agent_state.failed_reloads);
+  Family(page, "berth_internal_errors_total", "Unexpected errors that the agent has survived.")
+      .set({}, exceptions_caught());
   Family failures(page, "berth_source_failures_total", "Reads of the source that failed.");
   Family reads(page, "berth_source_reads_total", "Reads of the source, failed ones included.");
   Family age(page, "berth_source_age_seconds", "Age of the source's last good reading.");

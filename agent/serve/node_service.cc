@@ -1,74 +1,77 @@
 #include "agent/serve/node_service.h"
 
+#include <fmt/format.h>
+
 #include "agent/serve/lookup.h"
 #include "agent/serve/node_message.h"
-#include "base/rpc/method.h"
+#include "base/os/threads.h"
+#include "base/rpc/handler.h"
+#include "protos/methods.h"
 
 namespace berth {
 namespace {
 
-template <typename Message>
-void respond(const absl::StatusOr<Message>& response, rpc::Call& call) {
-  if (response.ok()) {
-    call.reply(rpc::serialise(*response));
-  } else {
-    call.finish(response.status());
-  }
+// Answers a call off the server's thread. `what` names such calls, in the plural.
+void answer_on(Worker& worker, std::string_view what, const rpc::CallPtr& call,
+               std::function<void()> answer) {
+  const bool queued = worker.submit([what, call, answer = std::move(answer)] {
+    if (call->closed()) return;
+    if (const absl::Status status = catch_exceptions(what, answer); !status.ok())
+      call->finish(status);
+  });
+  if (!queued) call->finish(absl::UnavailableError(fmt::format("too many {} are waiting", what)));
 }
 
 }  // namespace
 
 template <typename Request, typename Response>
-rpc::Method NodeService::searching(
+void NodeService::serve_search(
+    rpc::Handlers& handlers, rpc::Method<Request, Response> method,
     const std::function<absl::StatusOr<Response>(const NodeState&, const Request&)>& search) {
-  const rpc::Method method =
-      rpc::method<Request>([this, &search](const Request& request, const rpc::CallPtr& call) {
-        if (call->closed()) return;
+  const rpc::Handler parse_and_search =
+      rpc::handler<Request>([this, &search](const Request& request, const rpc::CallPtr& call) {
         const auto agent_state = views_->latest();
-        respond(agent_state->node.view->kubelet.known
-                    ? search(agent_state->node, request)
-                    : absl::UnavailableError(kubelet_error(agent_state->node)),
-                *call);
+        const NodeState& node = agent_state->node;
+        rpc::respond<Response>(*call, node.view->kubelet.known
+                                          ? search(node, request)
+                                          : absl::UnavailableError(kubelet_error(node)));
       });
-  return {.handle = [this, method](const std::string& bytes, const rpc::CallPtr& call) {
-    if (!plans_.submit([method, bytes, call] { method.handle(bytes, call); }))
-      call->finish(absl::UnavailableError("too many plans and profile checks are waiting"));
-  }};
+  // A request may have megabytes, so even its parsing waits for the worker.
+  handlers[std::string(method.path)].handle = [this, parse_and_search](const std::string& bytes,
+                                                                       const rpc::CallPtr& call) {
+    answer_on(plans_, "plans and profile checks", call,
+              [=] { parse_and_search.handle(bytes, call); });
+  };
 }
 
-void NodeService::add(rpc::Methods& methods) {
-  methods["/berth.v1.NodeService/GetNode"].handle = [this](const std::string&,
-                                                           const rpc::CallPtr& call) {
-    const auto agent_state = views_->latest();
-    call->reply(rpc::serialise(to_message(agent_state->node, Clock::now())));
-  };
-  methods["/berth.v1.NodeService/Watch"].handle =
-      [this](const std::string&, const rpc::CallPtr& call) { watchers_.add(call); };
-  methods["/berth.v1.NodeService/Lookup"] = rpc::method<v1::LookupRequest>(
-      [this](const v1::LookupRequest& request, const rpc::CallPtr& call) {
-        // Reading a process's cgroup waits for a lock of the kernel's.
-        if (!request.has_pid()) {
-          answer(request, *call);
-        } else if (!lookups_.submit([this, request, call] { answer(request, *call); })) {
-          call->finish(absl::UnavailableError("too many lookups are waiting"));
-        }
-      });
-  methods["/berth.v1.NodeService/Plan"] = searching(links_->plan);
-  methods["/berth.v1.NodeService/CheckProfiles"] = searching(links_->profiles);
-  methods["/berth.v1.NodeService/Release"].handle = [this](const std::string&,
-                                                           const rpc::CallPtr& call) {
-    if (!releases_.submit([this, call] { respond(links_->release(), *call); }))
-      call->finish(absl::UnavailableError("too many releases are waiting"));
-  };
-  methods["/berth.v1.NodeService/GetHistory"].handle = [this](const std::string&,
-                                                              const rpc::CallPtr& call) {
+void NodeService::add(rpc::Handlers& handlers) {
+  using namespace methods::node_service;
+  rpc::serve(handlers, kGetNode, [this](const auto&, const rpc::CallPtr& call) {
+    call->reply(rpc::serialise(to_message(views_->latest()->node, Clock::now())));
+  });
+  rpc::serve(handlers, kWatch,
+             [this](const auto&, const rpc::CallPtr& call) { watchers_.add(call); });
+  rpc::serve(handlers, kLookup, [this](const v1::LookupRequest& request, const rpc::CallPtr& call) {
+    // Reading a process's cgroup waits for a lock of the kernel's.
+    if (request.has_pid())
+      answer_on(lookups_, "lookups", call, [this, request, call] { answer(request, *call); });
+    else
+      answer(request, *call);
+  });
+  serve_search(handlers, kPlan, links_->plan);
+  serve_search(handlers, kCheckProfiles, links_->profiles);
+  rpc::serve(handlers, kRelease, [this](const auto&, const rpc::CallPtr& call) {
+    answer_on(releases_, "releases", call,
+              [this, call] { rpc::respond(*call, links_->release()); });
+  });
+  rpc::serve(handlers, kGetHistory, [this](const auto&, const rpc::CallPtr& call) {
     std::unique_lock lock(history_mutex_);
     const std::vector<HistoryEvent> events = history_.events();
     lock.unlock();
     v1::History history;
     for (const HistoryEvent& event : events) *history.add_events() = to_message(event);
     call->reply(rpc::serialise(history));
-  };
+  });
 }
 
 void NodeService::answer(const v1::LookupRequest& request, rpc::Call& call) const {
@@ -77,7 +80,7 @@ void NodeService::answer(const v1::LookupRequest& request, rpc::Call& call) cons
   const auto response = view.kubelet.known
                             ? look_up(view, root_, request)
                             : absl::UnavailableError(kubelet_error(agent_state->node));
-  respond(response, call);
+  rpc::respond(call, response);
 }
 
 std::vector<HistoryEvent> NodeService::publish(const std::shared_ptr<const NodeView>& view,

@@ -7,8 +7,9 @@
 #include "agent/serve/agent_links.h"
 #include "agent/serve/view_store.h"
 #include "agent/serve/watchers.h"
-#include "agent/serve/worker.h"
 #include "base/os/host_root.h"
+#include "base/os/worker.h"
+#include "base/rpc/method.h"
 #include "base/rpc/server.h"
 #include "protos/berth.pb.h"
 
@@ -20,15 +21,16 @@ class NodeService {
   NodeService(const ViewStore& views, HostRoot root, const AgentLinks& links)
       : views_(&views), root_(std::move(root)), links_(&links) {}
 
-  void add(rpc::Methods& methods);
+  void add(rpc::Handlers& handlers);
   // Tells the watchers, and returns what the view adds to the history.
   std::vector<HistoryEvent> publish(const std::shared_ptr<const NodeView>& view, WallTime now);
 
  private:
   void answer(const v1::LookupRequest& request, rpc::Call& call) const;
-  // A method that searches, so that it has to wait its turn off the server's thread.
+  // For a method that may compute for seconds, which the server's thread must not.
   template <typename Request, typename Response>
-  rpc::Method searching(
+  void serve_search(
+      rpc::Handlers& handlers, rpc::Method<Request, Response> method,
       const std::function<absl::StatusOr<Response>(const NodeState&, const Request&)>& search);
 
   const ViewStore* views_;
@@ -37,9 +39,9 @@ class NodeService {
   Watchers watchers_;
   std::mutex history_mutex_;
   History history_;
-  Worker lookups_{1024};
-  Worker plans_{8};
-  Worker releases_{8};  // Its own, since it is the way out in an emergency.
+  Worker lookups_{"berth-lookups", 1024};
+  Worker plans_{"berth-plans", 8};
+  Worker releases_{"berth-releases", 8};  // Its own, since it is the way out in an emergency.
 };
 
 }  // namespace berth

@@ -5,9 +5,10 @@
 #include <algorithm>
 
 #include "agent/serve/pod_replies.h"
-#include "base/rpc/method.h"
+#include "base/rpc/handler.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "protos/methods.h"
 #include "protos/podresources.h"
 
 namespace berth {
@@ -20,17 +21,18 @@ absl::Status settling() {
 
 }  // namespace
 
-void PodResourcesService::add(rpc::Methods& methods, const std::function<void(Request)>& handle) {
-  const auto plain = [&](Question question) {
-    return rpc::Method{.handle = [handle, question](const std::string&, const rpc::CallPtr& call) {
+void PodResourcesService::add(rpc::Handlers& handlers, const std::function<void(Request)>& handle) {
+  const auto serve_whole = [&](auto method, Question question) {
+    rpc::serve(handlers, method, [handle, question](const auto&, const rpc::CallPtr& call) {
       handle({.question = question, .call = call});
-    }};
+    });
   };
-  methods["/v1.PodResourcesLister/List"] = plain(Question::kList);
-  // Older exporters still ask for this. Its messages are a subset of v1's.
-  methods["/v1alpha1.PodResourcesLister/List"] = plain(Question::kList);
-  methods["/v1.PodResourcesLister/GetAllocatableResources"] = plain(Question::kAllocatable);
-  methods["/v1.PodResourcesLister/Get"] = rpc::method<podresources::GetPodResourcesRequest>(
+  serve_whole(methods::pod_resources::kList, Question::kList);
+  // Older exporters still ask for this.
+  serve_whole(methods::pod_resources::kAlphaList, Question::kList);
+  serve_whole(methods::pod_resources::kGetAllocatableResources, Question::kAllocatable);
+  rpc::serve(
+      handlers, methods::pod_resources::kGet,
       [handle](const podresources::GetPodResourcesRequest& request, const rpc::CallPtr& call) {
         // No name is this long, and the caller may have to be remembered.
         constexpr std::size_t kLongest = 1024;
@@ -41,12 +43,12 @@ void PodResourcesService::add(rpc::Methods& methods, const std::function<void(Re
       });
 }
 
-void PodResourcesService::add_cached(rpc::Methods& methods) {
-  add(methods, [this](Request request) { answer_cached(std::move(request)); });
+void PodResourcesService::add_cached(rpc::Handlers& handlers) {
+  add(handlers, [this](Request request) { answer_cached(std::move(request)); });
 }
 
-void PodResourcesService::add_fresh(rpc::Methods& methods) {
-  add(methods, [this](Request request) { wait_for_read(std::move(request)); });
+void PodResourcesService::add_fresh(rpc::Handlers& handlers) {
+  add(handlers, [this](Request request) { wait_for_read(std::move(request)); });
 }
 
 void PodResourcesService::answer_cached(Request request) {

@@ -19,8 +19,8 @@ class PodResourcesService {
   PodResourcesService(const ViewStore& views, std::function<void()> request_read)
       : views_(&views), request_read_(std::move(request_read)) {}
 
-  void add_cached(rpc::Methods& methods);
-  void add_fresh(rpc::Methods& methods);
+  void add_cached(rpc::Handlers& handlers);
+  void add_fresh(rpc::Handlers& handlers);
 
   // Answers those who were waiting when the read began. Call it once the outcome is published.
   void read_finished(TimePoint began, bool has_list, const absl::Status& status);
@@ -37,7 +37,7 @@ class PodResourcesService {
     TimePoint arrived;
   };
 
-  static void add(rpc::Methods& methods, const std::function<void(Request)>& handle);
+  static void add(rpc::Handlers& handlers, const std::function<void(Request)>& handle);
   void answer_cached(Request request);
   void wait_for_read(Request request);
   std::vector<Request> take_waiting(TimePoint arrived_before);

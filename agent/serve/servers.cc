@@ -19,14 +19,14 @@ Servers::Servers(ViewStore& views, HostRoot root, std::function<void()> request_
       health_(views) {}
 
 absl::Status Servers::listen_grpc(const std::string& socket) {
-  rpc::Methods cached;
+  rpc::Handlers cached;
   pod_resources_.add_cached(cached);
   node_.add(cached);
-  rpc::Methods fresh;
+  rpc::Handlers fresh;
   pod_resources_.add_fresh(fresh);
-  for (rpc::Methods* methods : {&cached, &fresh}) {
-    health_.add(*methods);
-    rpc::add_reflection(*methods);
+  for (rpc::Handlers* handlers : {&cached, &fresh}) {
+    health_.add(*handlers);
+    rpc::add_reflection(*handlers);
   }
   ASSIGN_OR_RETURN(cached_, rpc::Server::start(socket, std::move(cached)));
   ASSIGN_OR_RETURN(fresh_, rpc::Server::start(fresh_socket_beside(socket), std::move(fresh)));

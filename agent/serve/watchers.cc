@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "agent/serve/node_message.h"
-#include "base/rpc/method.h"
+#include "base/rpc/handler.h"
 
 namespace berth {
 

@@ -10,9 +10,12 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/beast/http.hpp>
 
-#include <deque>
+#include <atomic>
 #include <list>
 #include <thread>
+
+#include "base/os/threads.h"
+#include "base/os/worker.h"
 
 namespace berth {
 namespace {
@@ -28,32 +31,9 @@ constexpr std::uint32_t kMaxHeaderBytes = 16 * 1024;
 constexpr std::chrono::seconds kRequestTime(75);
 constexpr std::chrono::seconds kReplyTime(30);
 
-// Makes pages one to each turn of the loop, so that a probe never waits behind a crowd of scrapes.
-class PageQueue {
- public:
-  explicit PageQueue(asio::io_context& io) : io_(&io) {}
-
-  void add(std::function<void()> job) {
-    jobs_.push_back(std::move(job));
-    if (jobs_.size() == 1) run_next();
-  }
-
- private:
-  void run_next() {
-    asio::post(*io_, [this] {
-      jobs_.front()();
-      jobs_.pop_front();
-      if (!jobs_.empty()) run_next();
-    });
-  }
-
-  asio::io_context* io_;
-  std::deque<std::function<void()>> jobs_;
-};
-
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(tcp::socket socket, const HttpServer::Handler& handler, PageQueue& pages)
+  Connection(tcp::socket socket, const HttpServer::Handler& handler, Worker& pages)
       : socket_(std::move(socket)),
         timer_(socket_.get_executor()),
         handler_(&handler),
@@ -75,6 +55,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void close() {
+    closed_ = true;
     error_code ignored;
     ignored = socket_.close(ignored);
   }
@@ -109,13 +90,25 @@ class Connection : public std::enable_shared_from_this<Connection> {
       return;
     }
     const std::string path(request.target().substr(0, request.target().find('?')));
-    const auto serve = [self = shared_from_this(), path, keep_alive, head] {
-      if (self->socket_.is_open()) self->write((*self->handler_)(path), keep_alive, head);
-    };
-    if (is_probe(path))
-      serve();
-    else
-      pages_->add(serve);
+    if (is_probe(path)) {
+      write(make_page(path), keep_alive, head);
+      return;
+    }
+    const bool queued = pages_->submit([self = shared_from_this(), path, keep_alive,
+                                        head]() mutable {
+      HttpReply reply = self->closed_ ? HttpReply() : self->make_page(path);
+      // The socket belongs to the server's thread, which must also be the one to destroy it.
+      const auto executor = self->executor_;
+      asio::post(executor, [self = std::move(self), reply = std::move(reply), keep_alive,
+                            head]() mutable { self->write(std::move(reply), keep_alive, head); });
+    });
+    if (!queued) write({.status = 503, .body = "too many pages are waiting\n"}, false, head);
+  }
+
+  [[nodiscard]] HttpReply make_page(const std::string& path) const {
+    HttpReply reply{.status = 500, .body = "making the page failed; see the log\n"};
+    catch_exceptions("making a page", [&] { reply = (*handler_)(path); }).IgnoreError();
+    return reply;
   }
 
   void write(HttpReply reply, bool keep_alive, bool head) {
@@ -136,9 +129,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   tcp::socket socket_;
+  tcp::socket::executor_type executor_ = socket_.get_executor();
+  std::atomic<bool> closed_ = false;
   asio::steady_timer timer_;
   const HttpServer::Handler* handler_;
-  PageQueue* pages_;
+  Worker* pages_;
   std::string input_;
   http::response<http::string_body> response_;
 };
@@ -153,10 +148,7 @@ class BeastServer final : public HttpServer {
     address_ =
         fmt::format("{}:{}", bound.address().is_v6() ? '[' + name + ']' : name, bound.port());
     accept();
-    thread_ = std::thread([this] {
-      ::pthread_setname_np(::pthread_self(), "berth-http");
-      io_.run();
-    });
+    thread_ = start_thread("berth-http", [this](const std::stop_token&) { io_.run(); });
   }
   BeastServer(const BeastServer&) = delete;
   BeastServer& operator=(const BeastServer&) = delete;
@@ -164,6 +156,10 @@ class BeastServer final : public HttpServer {
   ~BeastServer() override {
     io_.stop();
     thread_.join();
+    // So that the pages that are still waiting are not made.
+    for (const std::weak_ptr<Connection>& connection : connections_) {
+      if (const auto open = connection.lock()) open->close();
+    }
   }
 
   [[nodiscard]] std::string address() const override { return address_; }
@@ -198,12 +194,12 @@ class BeastServer final : public HttpServer {
 
   Handler handler_;
   asio::io_context io_{1};
-  PageQueue pages_{io_};
+  Worker pages_{"berth-pages", 4 * kMaxConnections};
   tcp::acceptor acceptor_;
   asio::steady_timer pause_;
   std::list<std::weak_ptr<Connection>> connections_;  // Oldest first.
   std::string address_;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace

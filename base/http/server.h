@@ -10,7 +10,7 @@
 
 namespace berth {
 
-// These are answered ahead of other pages.
+// These are answered on the server's own thread, so they never wait for a page to be made.
 inline bool is_probe(std::string_view path) { return path == "/healthz" || path == "/readyz"; }
 
 struct HttpReply {
@@ -19,8 +19,9 @@ struct HttpReply {
   std::string content_type = "text/plain; charset=utf-8";
 };
 
-// Serves GET and HEAD on one thread. Slow or idle clients time out, and when there are too many
-// the oldest is dropped, so they cannot keep a probe out.
+// Serves GET and HEAD, with one thread for the connections and one to make pages. Slow or idle
+// clients time out, and when there are too many the oldest is dropped, so they cannot keep a probe
+// out.
 class HttpServer {
  public:
   using Handler = std::function<HttpReply(std::string_view path)>;

@@ -1,13 +1,14 @@
 #include "base/os/child.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
 #include <array>
 #include <csignal>
 #include <thread>
+
+#include "base/os/waiter.h"
 
 namespace berth {
 namespace {
@@ -28,6 +29,7 @@ absl::StatusOr<std::unique_ptr<Child>> Child::start(const std::vector<std::strin
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) return errno_status("pipe");
   Descriptor reader(ends[0]);
   const Descriptor writer(ends[1]);
+  ::fcntl(reader.get(), F_SETFL, O_NONBLOCK);
 
   std::vector<char*> argv = c_strings(arguments);
   argv.push_back(nullptr);
@@ -63,27 +65,28 @@ Child::~Child() {
   wait(Clock::now() + std::chrono::milliseconds(200));
 }
 
-absl::Status Child::read_output(TimePoint deadline) {
+absl::Status Child::read_output(TimePoint deadline, const std::stop_token& stop) {
   std::array<char, 4096> buffer{};
+  const Waiter waiter;
   while (text_.size() <= 64 * kMiB) {
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-    pollfd watched{.fd = output_.get(), .events = POLLIN, .revents = 0};
-    if (left.count() <= 0) return absl::DeadlineExceededError("no answer in time");
-    if (::poll(&watched, 1, static_cast<int>(left.count())) <= 0) continue;
+    if (stop.stop_requested()) return absl::CancelledError("stopped");
+    if (Clock::now() >= deadline) return absl::DeadlineExceededError("no answer in time");
+    waiter.wait_until(stop, deadline, {output_.get()});
     const ssize_t count = ::read(output_.get(), buffer.data(), buffer.size());
     if (count == 0) return absl::OkStatus();
+    if (count < 0 && errno == EAGAIN) continue;
     if (count < 0) return errno_status("reading from a child");
     text_.append(buffer.data(), static_cast<std::size_t>(count));
   }
   return absl::ResourceExhaustedError("more than 64Mi of output");
 }
 
-std::optional<int> Child::wait(TimePoint deadline) {
+std::optional<int> Child::wait(TimePoint deadline, const std::stop_token& stop) {
   while (!status_) {
     int raw = 0;
     if (::waitpid(pid_, &raw, WNOHANG) == pid_) {
       status_ = WIFEXITED(raw) ? WEXITSTATUS(raw) : 128 + WTERMSIG(raw);
-    } else if (Clock::now() >= deadline) {
+    } else if (Clock::now() >= deadline || stop.stop_requested()) {
       break;
     } else {
       // Polled, since a pidfd needs Linux 5.3.

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -28,11 +29,11 @@ class Child {
   ~Child();
 
   // Reads until the child closes its output. Fails at the deadline, or beyond 64 MiB.
-  absl::Status read_output(TimePoint deadline);
+  absl::Status read_output(TimePoint deadline, const std::stop_token& stop = {});
   // What has been read so far.
   [[nodiscard]] const std::string& output() const { return text_; }
   // The exit status, or 128 plus the signal; nothing if it is still there at the deadline.
-  std::optional<int> wait(TimePoint deadline);
+  std::optional<int> wait(TimePoint deadline, const std::stop_token& stop = {});
   void signal(int number) const;
   [[nodiscard]] int pid() const { return pid_; }
 

@@ -27,4 +27,10 @@ void Waiter::wait_until(TimePoint deadline, std::initializer_list<int> descripto
   if (watched[0].revents != 0) ::eventfd_read(event_.get(), &ignored);
 }
 
+void Waiter::wait_until(const std::stop_token& stop, TimePoint deadline,
+                        std::initializer_list<int> descriptors) const {
+  const std::stop_callback wake_on_stop(stop, [this] { wake(); });
+  wait_until(deadline, descriptors);
+}
+
 }  // namespace berth

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/os/log.h"
+#include "base/os/threads.h"
 
 namespace berth::rpc {
 namespace {
@@ -20,12 +21,7 @@ Acceptor::Acceptor(Descriptor listener, std::string name, std::function<void(int
     : listener_(std::move(listener)),
       name_(std::move(name)),
       serve_(std::move(serve)),
-      thread_([this](const std::stop_token& stop) { run(stop); }) {}
-
-Acceptor::~Acceptor() {
-  thread_.request_stop();
-  waiter_.wake();
-}
+      thread_(start_thread("berth-accept", [this](const std::stop_token& stop) { run(stop); })) {}
 
 bool Acceptor::has_room() {
   if (served_.size() >= kMostConnections)
@@ -35,15 +31,14 @@ bool Acceptor::has_room() {
 
 void Acceptor::run(const std::stop_token& stop) {
   using namespace std::chrono_literals;
-  ::pthread_setname_np(::pthread_self(), "berth-accept");
   TimePoint quiet_until;
   while (!stop.stop_requested()) {
     const int client = ::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (client < 0 && errno == EAGAIN) {
-      waiter_.wait_until(TimePoint::max(), {listener_.get()});
+      waiter_.wait_until(stop, TimePoint::max(), {listener_.get()});
     } else if (client < 0) {
       // Out of descriptors, most likely: trying again at once would spin.
-      waiter_.wait_until(Clock::now() + 100ms);
+      waiter_.wait_until(stop, Clock::now() + 100ms);
     } else if (has_room()) {
       served_[client] = inode_of(client);
       serve_(client);

@@ -17,9 +17,6 @@ class Acceptor {
 
   // `serve` is given each descriptor, and closes it when it is done.
   Acceptor(Descriptor listener, std::string name, std::function<void(int)> serve);
-  Acceptor(const Acceptor&) = delete;
-  Acceptor& operator=(const Acceptor&) = delete;
-  ~Acceptor();
 
  private:
   void run(const std::stop_token& stop);

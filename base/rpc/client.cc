@@ -6,15 +6,16 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 
+#include "base/os/threads.h"
 #include "base/os/unix_socket.h"
+#include "base/os/waiter.h"
 #include "base/rpc/grpc_glue.h"
 #include "base/status.h"
 
 namespace berth::rpc {
 namespace {
-
-constexpr Duration kInterruptInterval = std::chrono::milliseconds(100);
 
 // On the monotonic clock, so that a stepped wall clock neither cuts nor stretches a wait.
 gpr_timespec from_now(Duration duration) {
@@ -47,31 +48,86 @@ grpc::ChannelArguments channel_arguments(const Client::Options& options) {
   return arguments;
 }
 
-// The state of one call, whose operations run one at a time.
-class Exchange {
- public:
-  explicit Exchange(const std::function<bool()>& interrupted) : interrupted_(&interrupted) {}
-  Exchange(const Exchange&) = delete;
-  Exchange& operator=(const Exchange&) = delete;
-  ~Exchange() { queue.Shutdown(); }
+// The operations of all clients complete here. It lasts as long as the process.
+grpc::CompletionQueue& client_queue() {
+  static grpc::CompletionQueue* const queue = [] {
+    auto* const created = new grpc::CompletionQueue();
+    start_thread("berth-calls", [created](const std::stop_token&) {
+      run_completions(*created);
+    }).detach();
+    return created;
+  }();
+  return *queue;
+}
 
-  // Waits for the operation in progress, and tells whether it succeeded.
-  bool await() {
-    void* tag = nullptr;
-    bool ok = false;
-    while (queue.AsyncNext(&tag, &ok, from_now(kInterruptInterval)) ==
-           grpc::CompletionQueue::TIMEOUT) {
-      if (*interrupted_ && (*interrupted_)()) context.TryCancel();
-    }
-    return ok;
+// Blocks its thread on one operation at a time.
+class Awaiter {
+ public:
+  explicit Awaiter(const Client::Options& options) : options_(&options) {}
+
+  // For the next operation.
+  void* tag() {
+    outcome_ = std::make_shared<std::atomic<Outcome>>(Outcome::kPending);
+    return hand_over<Completion>([outcome = outcome_, waiter = waiter_](bool ok) {
+      *outcome = ok ? Outcome::kSucceeded : Outcome::kFailed;
+      waiter->wake();
+    });
   }
 
-  grpc::CompletionQueue queue;
-  grpc::ClientContext context;
-  grpc::Status status;
+  // False if the caller has given up before the operation completed.
+  bool wait() {
+    while (*outcome_ == Outcome::kPending) {
+      if (options_->stop.stop_requested() || (options_->gives_up && options_->gives_up()))
+        return false;
+      waiter_->wait_until(options_->stop, TimePoint::max(), {options_->descriptor});
+    }
+    return true;
+  }
+
+  // Tells whether the operation succeeded. Even a cancelled one uses its buffers until it
+  // completes.
+  bool wait_or_cancel(grpc::ClientContext& context) {
+    if (!wait()) context.TryCancel();
+    while (*outcome_ == Outcome::kPending) waiter_->wait_until(TimePoint::max());
+    return *outcome_ == Outcome::kSucceeded;
+  }
 
  private:
-  const std::function<bool()>* interrupted_;
+  enum class Outcome : std::uint8_t { kPending, kSucceeded, kFailed };
+
+  // One for each thread, so that a call takes no descriptor of its own.
+  static std::shared_ptr<const Waiter> waiter_of_this_thread() {
+    thread_local const auto waiter = std::make_shared<const Waiter>();
+    return waiter;
+  }
+
+  const Client::Options* options_;
+  std::shared_ptr<const Waiter> waiter_ = waiter_of_this_thread();
+  std::shared_ptr<std::atomic<Outcome>> outcome_;
+};
+
+struct UnaryCall {
+  void start(grpc::GenericStub& stub, std::string_view path, const std::string& request,
+             Duration timeout) {
+    context.set_deadline(from_now(timeout));
+    reader =
+        stub.PrepareUnaryCall(&context, std::string(path), buffer_of(request), &client_queue());
+    reader->StartCall();
+  }
+  void finish(void* tag) { reader->Finish(&reply, &status, tag); }
+
+  [[nodiscard]] absl::StatusOr<std::string> result() const {
+    RETURN_IF_ERROR(from_grpc(status));
+    // An OK with no message at all must not pass for an empty list.
+    if (!reply.Valid()) return absl::DataLossError("the reply is malformed: it has no message");
+    return to_string(reply);
+  }
+
+  grpc::ClientContext context;
+  std::unique_ptr<grpc::GenericClientAsyncResponseReader> reader;
+  grpc::ByteBuffer reply;
+  grpc::Status status;
+  std::optional<std::stop_callback<std::function<void()>>> cancel_on_stop;
 };
 
 class ChannelClient final : public Client {
@@ -79,43 +135,49 @@ class ChannelClient final : public Client {
   ChannelClient(const std::shared_ptr<grpc::Channel>& channel, Options options)
       : stub_(channel), options_(std::move(options)) {}
 
-  absl::StatusOr<std::string> call(const std::string& method, const std::string& request,
+  absl::StatusOr<std::string> call(std::string_view path, const std::string& request,
                                    Duration timeout) override {
-    Exchange exchange(options_.interrupted);
-    exchange.context.set_deadline(from_now(timeout));
-    grpc::ByteBuffer reply;
-    const auto reader =
-        stub_.PrepareUnaryCall(&exchange.context, method, buffer_of(request), &exchange.queue);
-    reader->StartCall();
-    reader->Finish(&reply, &exchange.status, &exchange);
-    exchange.await();
-    RETURN_IF_ERROR(from_grpc(exchange.status));
-    // An OK with no message at all must not pass for an empty list.
-    if (!reply.Valid()) return absl::DataLossError("the reply is malformed: it has no message");
-    return to_string(reply);
+    Awaiter awaiter(options_);
+    UnaryCall unary;
+    unary.start(stub_, path, request, timeout);
+    unary.finish(awaiter.tag());
+    awaiter.wait_or_cancel(unary.context);
+    return unary.result();
   }
 
-  absl::Status stream(const std::string& method, const std::string& request,
+  void start_call(std::string_view path, const std::string& request, Duration timeout,
+                  OnReply done) override {
+    const auto unary = std::make_shared<UnaryCall>();
+    unary->start(stub_, path, request, timeout);
+    unary->cancel_on_stop.emplace(options_.stop,
+                                  [context = &unary->context] { context->TryCancel(); });
+    unary->finish(
+        hand_over<Completion>([unary, done = std::move(done)](bool) { done(unary->result()); }));
+  }
+
+  absl::Status stream(std::string_view path, const std::string& request,
                       const std::function<bool(const std::string&)>& receive) override {
-    Exchange exchange(options_.interrupted);
-    const auto stream = stub_.PrepareCall(&exchange.context, method, &exchange.queue);
-    stream->StartCall(&exchange);
-    bool open = exchange.await();
+    Awaiter awaiter(options_);
+    grpc::ClientContext context;
+    const auto stream = stub_.PrepareCall(&context, std::string(path), &client_queue());
+    stream->StartCall(awaiter.tag());
+    bool open = awaiter.wait_or_cancel(context);
     if (open) {
-      stream->WriteLast(buffer_of(request), {}, &exchange);
-      exchange.await();
+      stream->WriteLast(buffer_of(request), {}, awaiter.tag());
+      awaiter.wait_or_cancel(context);
     }
     bool wanted = true;
     while (open && wanted) {
       grpc::ByteBuffer message;
-      stream->Read(&message, &exchange);
-      open = exchange.await();
+      stream->Read(&message, awaiter.tag());
+      open = awaiter.wait_or_cancel(context);
       wanted = !open || receive(to_string(message));
     }
-    if (!wanted) exchange.context.TryCancel();
-    stream->Finish(&exchange.status, &exchange);
-    exchange.await();
-    return wanted ? from_grpc(exchange.status) : absl::OkStatus();
+    if (!wanted) context.TryCancel();
+    grpc::Status status;
+    stream->Finish(&status, awaiter.tag());
+    awaiter.wait_or_cancel(context);
+    return wanted ? from_grpc(status) : absl::OkStatus();
   }
 
  private:
@@ -132,17 +194,19 @@ absl::StatusOr<std::unique_ptr<Client>> Client::connect(const std::string& path,
   const auto channel = grpc::CreateCustomChannel(
       unix_target(path), grpc::InsecureChannelCredentials(), channel_arguments(options));
   const TimePoint deadline = Clock::now() + options.connect_timeout;
+  Awaiter awaiter(options);
   for (auto state = channel->GetState(true); state != GRPC_CHANNEL_READY;
        state = channel->GetState(true)) {
     if (state == GRPC_CHANNEL_TRANSIENT_FAILURE) {
       return absl::UnavailableError(path + ": the server hung up, or does not speak gRPC");
     }
-    if (options.interrupted && options.interrupted()) return absl::CancelledError("interrupted");
     if (Clock::now() >= deadline) {
       return absl::DeadlineExceededError(path + ": no connection within " +
                                          format_duration(options.connect_timeout));
     }
-    channel->WaitForStateChange(state, from_now(kInterruptInterval));
+    channel->NotifyOnStateChange(state, from_now(deadline - Clock::now()), &client_queue(),
+                                 awaiter.tag());
+    if (!awaiter.wait()) return absl::CancelledError("interrupted");
   }
   return std::make_unique<ChannelClient>(channel, std::move(options));
 }

@@ -4,8 +4,10 @@
 
 #include <functional>
 #include <memory>
+#include <stop_token>
 #include <string>
 
+#include "base/rpc/method.h"
 #include "base/units.h"
 
 namespace berth::rpc {
@@ -19,31 +21,40 @@ absl::StatusOr<Reply> parse_reply(const absl::StatusOr<std::string>& bytes) {
   return reply;
 }
 
-// A blocking gRPC client of a unix socket, in terms of bytes.
+// A gRPC client of a unix socket. Any thread may use it.
 class Client {
  public:
   struct Options {
     Duration connect_timeout = std::chrono::seconds(10);
     std::size_t max_reply_bytes = 256 * kMiB;
-    // Asked ten times a second during each wait; true gives up with CANCELLED.
-    std::function<bool()> interrupted;
+    std::stop_token stop;  // Ends every call with CANCELLED.
+    // While a caller is blocked, `gives_up` is asked each time that `descriptor` is readable. It
+    // must drain the descriptor. True ends the call with CANCELLED.
+    int descriptor = -1;
+    std::function<bool()> gives_up;
   };
+  using OnReply = std::function<void(absl::StatusOr<std::string>)>;
 
   // Fails at once if nothing listens.
   static absl::StatusOr<std::unique_ptr<Client>> connect(const std::string& path, Options options);
   virtual ~Client() = default;
 
-  virtual absl::StatusOr<std::string> call(const std::string& method, const std::string& request,
-                                           Duration timeout) = 0;
-  // Passes on each message of a server's stream, until it ends or `receive` returns false.
-  virtual absl::Status stream(const std::string& method, const std::string& request,
-                              const std::function<bool(const std::string&)>& receive) = 0;
-
-  // The same for protobuf messages.
   template <typename Reply, typename Request>
-  absl::StatusOr<Reply> ask(const std::string& method, const Request& request, Duration timeout) {
-    return parse_reply<Reply>(call(method, request.SerializeAsString(), timeout));
+  absl::StatusOr<Reply> ask(Method<Request, Reply> method, const Request& request,
+                            Duration timeout) {
+    return parse_reply<Reply>(call(method.path, request.SerializeAsString(), timeout));
   }
+
+  // The rest is in terms of bytes, for callers that hash a reply before they parse it.
+  virtual absl::StatusOr<std::string> call(std::string_view path, const std::string& request,
+                                           Duration timeout) = 0;
+  // Does not block. `done` runs on a thread that all clients share, so it must not block either.
+  // The call may outlive the client.
+  virtual void start_call(std::string_view path, const std::string& request, Duration timeout,
+                          OnReply done) = 0;
+  // Passes on each message of a server's stream, until it ends or `receive` returns false.
+  virtual absl::Status stream(std::string_view path, const std::string& request,
+                              const std::function<bool(const std::string&)>& receive) = 0;
 };
 
 }  // namespace berth::rpc

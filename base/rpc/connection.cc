@@ -32,25 +32,23 @@ absl::StatusOr<Endpoint> Connection::open(const ConnectionOptions& options) {
   timeouts_ = 0;
   Client::Options client = options.client;
   // Waiting out a hung server is pointless once its successor is there.
-  client.interrupted = [this] {
-    return (options_.client.interrupted && options_.client.interrupted()) || !same_socket();
-  };
+  watch_.watch({parent_of(endpoint_.path)});
+  client.descriptor = watch_.descriptor();
+  client.gives_up = [this] { return !watch_.changed_names().empty() && !same_socket(); };
   ASSIGN_OR_RETURN(client_, Client::connect(endpoint_.path, std::move(client)));
   return endpoint_;
 }
 
-absl::StatusOr<std::string> Connection::call(const std::string& method, const std::string& request,
-                                             std::optional<Duration> timeout) {
-  const Duration limit = timeout.value_or(options_.call_timeout);
-  auto reply = client_->call(method, request, limit);
+absl::StatusOr<std::string> Connection::call(std::string_view path, const std::string& request) {
+  auto reply = client_->call(path, request, options_.call_timeout);
   timeouts_ = absl::IsDeadlineExceeded(reply.status()) ? timeouts_ + 1 : 0;
   if (reply.ok()) return reply;
   // gRPC would reconnect too, but only after a back-off of up to two minutes.
   broken_ = broken_ || absl::IsUnavailable(reply.status());
   const auto code =
       is_oversized(reply.status()) ? absl::StatusCode::kOutOfRange : reply.status().code();
-  return absl::Status(code, fmt::format("{}: {}", method.substr(method.rfind('/') + 1),
-                                        explain(reply.status(), limit)));
+  return absl::Status(
+      code, fmt::format("{}: {}", path.substr(path.rfind('/') + 1), explain(reply.status())));
 }
 
 bool Connection::same_socket() const {
@@ -59,10 +57,10 @@ bool Connection::same_socket() const {
          now->modified == endpoint_.identity.modified;
 }
 
-std::string Connection::explain(const absl::Status& failure, Duration timeout) const {
+std::string Connection::explain(const absl::Status& failure) const {
   const std::string text = message_of(failure);
   if (absl::IsDeadlineExceeded(failure)) {
-    return "no answer within " + format_duration(timeout);
+    return "no answer within " + format_duration(options_.call_timeout);
   }
   if (absl::IsCancelled(failure) && !same_socket()) return "the socket was replaced or removed";
   if (is_oversized(failure) && text.find("trying to send") != std::string::npos)

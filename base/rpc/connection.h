@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/os/directory_watch.h"
 #include "base/os/unix_socket.h"
 #include "base/rpc/client.h"
 
@@ -12,7 +12,7 @@ namespace berth::rpc {
 
 struct ConnectionOptions {
   std::vector<std::string> sockets;  // The first that exists is used.
-  Duration call_timeout{};           // Of a call that names none.
+  Duration call_timeout{};
   Client::Options client;
 };
 
@@ -22,17 +22,28 @@ class Connection {
   // Call before each round of calls. Connects anew if the socket or the limits have changed, or
   // the last connection has failed.
   absl::StatusOr<Endpoint> open(const ConnectionOptions& options);
-  // Only after open() has succeeded. Errors name the method; an oversized reply is OUT_OF_RANGE.
-  absl::StatusOr<std::string> call(const std::string& method, const std::string& request = {},
-                                   std::optional<Duration> timeout = {});
+  // The calls are only for after open() has succeeded. Errors name the method; an oversized reply
+  // is OUT_OF_RANGE.
+  template <typename Request, typename Reply>
+  absl::StatusOr<Reply> ask(Method<Request, Reply> method, const Request& request) {
+    return parse_reply<Reply>(ask_for_bytes(method, request));
+  }
+  // For a reply that is hashed first, and parsed only if it has changed.
+  template <typename Request, typename Reply>
+  absl::StatusOr<std::string> ask_for_bytes(Method<Request, Reply> method,
+                                            const Request& request = {}) {
+    return call(method.path, request.SerializeAsString());
+  }
   // Whether the socket is still the one that open() found.
   [[nodiscard]] bool same_socket() const;
 
  private:
-  [[nodiscard]] std::string explain(const absl::Status& failure, Duration timeout) const;
+  absl::StatusOr<std::string> call(std::string_view path, const std::string& request);
+  [[nodiscard]] std::string explain(const absl::Status& failure) const;
 
   ConnectionOptions options_;
   Endpoint endpoint_;
+  DirectoryWatch watch_;  // Of the socket's directory.
   std::unique_ptr<Client> client_;
   int timeouts_ = 0;
   bool broken_ = false;

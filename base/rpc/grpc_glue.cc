@@ -31,6 +31,12 @@ void prepare_grpc() {
   });
 }
 
+void run_completions(grpc::CompletionQueue& queue) {
+  void* tag = nullptr;
+  bool ok = false;
+  while (queue.Next(&tag, &ok)) take_back<Completion>(tag)(ok);
+}
+
 std::string unix_target(const std::string& path) {
   // The target is a URI, where these characters would end or change the path.
   std::string target = "unix:";

@@ -3,10 +3,12 @@
 // Conversions between gRPC's types and ours, for the client and the server only.
 
 #include <absl/status/status.h>
+#include <grpcpp/completion_queue.h>
 #include <grpcpp/support/byte_buffer.h>
 #include <grpcpp/support/status.h>
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -24,19 +26,33 @@ std::string to_string(const grpc::ByteBuffer& buffer);
 grpc::Status to_grpc(const absl::Status& status);
 absl::Status from_grpc(const grpc::Status& status);
 
-// For an object that gRPC gives back on another thread. gRPC orders the two already, but TSan
-// cannot see inside it.
-inline std::atomic<unsigned> handovers;
+// An object that gRPC is given as a pointer, and gives back on another thread. gRPC orders the two
+// threads already, but TSan cannot see inside it, so a flag of the object's own repeats that. One
+// flag for all objects would order unrelated threads too, and hide their races.
+template <typename Object>
+struct InTransit {
+  Object object;
+  std::atomic<bool> sent = false;
+};
+
 template <typename Object>
 void* hand_over(Object object) {
-  auto owned = std::make_unique<Object>(std::move(object));
-  handovers.fetch_add(1, std::memory_order_release);
-  return owned.release();
+  auto* const transit = new InTransit<Object>{std::move(object)};
+  transit->sent.store(true, std::memory_order_release);
+  return transit;
 }
+
 template <typename Object>
-std::unique_ptr<Object> take_back(void* object) {
-  static_cast<void>(handovers.load(std::memory_order_acquire));
-  return std::unique_ptr<Object>(static_cast<Object*>(object));
+Object take_back(void* pointer) {
+  const std::unique_ptr<InTransit<Object>> transit(static_cast<InTransit<Object>*>(pointer));
+  static_cast<void>(transit->sent.load(std::memory_order_acquire));
+  return std::move(transit->object);
 }
+
+// The tag of each operation. It is told whether the operation succeeded.
+using Completion = std::function<void(bool ok)>;
+
+// Runs the completions of a queue until that is shut down.
+void run_completions(grpc::CompletionQueue& queue);
 
 }  // namespace berth::rpc

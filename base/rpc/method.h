@@ -1,27 +1,13 @@
 #pragma once
 
-#include <utility>
-
-#include "base/rpc/server.h"
+#include <string_view>
 
 namespace berth::rpc {
 
-// A method whose handler takes (const Request&, const CallPtr&).
-template <typename Request, typename Handler>
-Method method(Handler handler) {
-  return {.handle = [handler = std::move(handler)](const std::string& bytes, const CallPtr& call) {
-    Request request;
-    if (request.ParseFromString(bytes)) {
-      handler(request, call);
-    } else {
-      call->finish(absl::InvalidArgumentError("the request is malformed"));
-    }
-  }};
-}
-
-template <typename Message>
-Bytes serialise(const Message& message) {
-  return share(message.SerializeAsString());
-}
+// A gRPC method with its messages, so that a call with the wrong ones does not compile.
+template <typename Request, typename Reply>
+struct Method {
+  std::string_view path;  // "/v1.PodResourcesLister/List".
+};
 
 }  // namespace berth::rpc

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/reflection.pb.h"
-#include "base/rpc/method.h"
+#include "base/rpc/handler.h"
 
 namespace berth::rpc {
 namespace {
@@ -14,6 +14,11 @@ namespace {
 namespace pb = google::protobuf;
 using Request = grpc::reflection::v1::ServerReflectionRequest;
 using Response = grpc::reflection::v1::ServerReflectionResponse;
+
+constexpr Method<Request, Response> kReflectionV1{
+    "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo"};
+constexpr Method<Request, Response> kReflectionV1Alpha{
+    "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"};
 
 void add_with_imports(const pb::FileDescriptor& file, Response& response) {
   pb::FileDescriptorProto description;
@@ -56,16 +61,15 @@ Response answer(const Request& request, const std::set<std::string>& services) {
 
 }  // namespace
 
-void add_reflection(Methods& methods) {
+void add_reflection(Handlers& handlers) {
   std::set<std::string> services = {"grpc.reflection.v1.ServerReflection"};
-  for (const auto& [path, handler] : methods) services.insert(path.substr(1, path.rfind('/') - 1));
-  Method reflect = method<Request>([services](const Request& request, const CallPtr& call) {
+  for (const auto& [path, unused] : handlers) services.insert(path.substr(1, path.rfind('/') - 1));
+  const auto reflect = [services](const Request& request, const CallPtr& call) {
     call->send(serialise(answer(request, services)));
-  });
-  reflect.streams_requests = true;
+  };
   // The two versions differ only in name.
-  methods["/grpc.reflection.v1.ServerReflection/ServerReflectionInfo"] = reflect;
-  methods["/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"] = reflect;
+  for (const Method<Request, Response> method : {kReflectionV1, kReflectionV1Alpha})
+    serve(handlers, method, reflect).streams_requests = true;
 }
 
 }  // namespace berth::rpc

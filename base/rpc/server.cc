@@ -11,6 +11,7 @@
 #include <optional>
 #include <thread>
 
+#include "base/os/threads.h"
 #include "base/os/unix_socket.h"
 #include "base/rpc/acceptor.h"
 #include "base/rpc/grpc_glue.h"
@@ -24,19 +25,16 @@ constexpr std::size_t kMostBufferedBytes = 128 * kMiB;
 constexpr int kLongestIdleMilliseconds = 10 * 60 * 1000;
 constexpr int kMaxStreamsPerConnection = 256;
 
-// Each operation's tag is a function that the server's thread runs once and deletes.
-using Completion = std::function<void(bool ok)>;
-
 class ServerCall final : public Call, public std::enable_shared_from_this<ServerCall> {
  public:
   // `then` is told whether a call arrived; if not, the server is shutting down.
   void accept(grpc::AsyncGenericService& service, grpc::ServerCompletionQueue& queue,
-              const Methods& methods, const Completion& then) {
+              const Handlers& handlers, const Completion& then) {
     // gRPC returns this tag only for a call that arrives, so it must not own the call till then.
     context_.AsyncNotifyWhenDone(done_.get());
-    service.RequestCall(&context_, &stream_, &queue, &queue, tag([this, &methods, then](bool ok) {
+    service.RequestCall(&context_, &stream_, &queue, &queue, tag([this, &handlers, then](bool ok) {
       then(ok);
-      if (ok) begin(methods);
+      if (ok) begin(handlers);
     }));
   }
 
@@ -88,7 +86,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
 
   // Keeps the call alive until gRPC is done with it; `then` runs at that point.
   void keep_until_done(std::function<void()> then) {
-    *done_.release() = [self = shared_from_this(), then = std::move(then)](bool) {
+    done_.release()->object = [self = shared_from_this(), then = std::move(then)](bool) {
       self->close();
       then();
     };
@@ -100,13 +98,13 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
         [self = shared_from_this(), then = std::move(then)](bool ok) { then(ok); });
   }
 
-  void begin(const Methods& methods) {
-    const auto found = methods.find(context_.method());
-    if (found == methods.end()) {
+  void begin(const Handlers& handlers) {
+    const auto found = handlers.find(context_.method());
+    if (found == handlers.end()) {
       finish(absl::UnimplementedError("unknown method " + excerpt(context_.method())));
       return;
     }
-    method_ = &found->second;
+    handler_ = &found->second;
     const std::lock_guard lock(mutex_);
     wants_request_ = true;
     advance();
@@ -114,13 +112,15 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
 
   void received(bool ok) {
     if (!ok) {
-      finish(method_->streams_requests ? absl::OkStatus()
-                                       : absl::InvalidArgumentError("the call has no request"));
+      finish(handler_->streams_requests ? absl::OkStatus()
+                                        : absl::InvalidArgumentError("the call has no request"));
       return;
     }
-    method_->handle(to_string(request_), shared_from_this());
+    const absl::Status handled = catch_exceptions(
+        context_.method(), [this] { handler_->handle(to_string(request_), shared_from_this()); });
+    if (!handled.ok()) finish(handled);
     const std::lock_guard lock(mutex_);
-    wants_request_ = method_->streams_requests;
+    wants_request_ = handler_->streams_requests;
     advance();
   }
 
@@ -160,8 +160,8 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   grpc::GenericServerContext context_;
   grpc::GenericServerAsyncReaderWriter stream_{&context_};
   grpc::ByteBuffer request_;
-  std::unique_ptr<Completion> done_ = std::make_unique<Completion>();
-  const Method* method_ = nullptr;
+  std::unique_ptr<InTransit<Completion>> done_ = std::make_unique<InTransit<Completion>>();
+  const Handler* handler_ = nullptr;
 
   mutable std::mutex mutex_;
   std::deque<Bytes> queue_;
@@ -174,8 +174,8 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
 
 class QueueServer final : public Server {
  public:
-  QueueServer(Descriptor claim, Methods methods)
-      : claim_(std::move(claim)), methods_(std::move(methods)) {}
+  QueueServer(Descriptor claim, Handlers handlers)
+      : claim_(std::move(claim)), handlers_(std::move(handlers)) {}
   QueueServer(const QueueServer&) = delete;
   QueueServer& operator=(const QueueServer&) = delete;
 
@@ -211,7 +211,8 @@ class QueueServer final : public Server {
     server_ = builder.BuildAndStart();
     if (!server_) return absl::UnavailableError("cannot listen on " + path);
     accept();
-    thread_ = std::thread([this] { run(); });
+    thread_ =
+        start_thread("berth-rpc", [this](const std::stop_token&) { run_completions(*queue_); });
     ASSIGN_OR_RETURN(Descriptor listener, listen_on(path));
     acceptor_.emplace(std::move(listener), path, [this](int client) {
       grpc::AddInsecureChannelFromFd(server_.get(), client);
@@ -221,16 +222,9 @@ class QueueServer final : public Server {
   }
 
  private:
-  void run() {
-    ::pthread_setname_np(::pthread_self(), "berth-rpc");
-    void* tag = nullptr;
-    bool ok = false;
-    while (queue_->Next(&tag, &ok)) (*take_back<Completion>(tag))(ok);
-  }
-
   void accept() {
     const auto call = std::make_shared<ServerCall>();
-    call->accept(service_, *queue_, methods_, [this, call](bool arrived) {
+    call->accept(service_, *queue_, handlers_, [this, call](bool arrived) {
       if (!arrived) return;
       call->keep_until_done([this, address = call.get()] {
         const std::lock_guard lock(mutex_);
@@ -248,23 +242,23 @@ class QueueServer final : public Server {
 
   Descriptor claim_;
   Endpoint socket_;
-  Methods methods_;
+  Handlers handlers_;
   grpc::AsyncGenericService service_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
   std::mutex mutex_;
   std::map<const ServerCall*, std::shared_ptr<ServerCall>> calls_;
   bool stopping_ = false;
-  std::thread thread_;
+  std::jthread thread_;
   std::optional<Acceptor> acceptor_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Server>> Server::start(const std::string& path, Methods methods) {
+absl::StatusOr<std::unique_ptr<Server>> Server::start(const std::string& path, Handlers handlers) {
   prepare_grpc();
   ASSIGN_OR_RETURN(Descriptor claim, claim_socket_path(path));
-  auto server = std::make_unique<QueueServer>(std::move(claim), std::move(methods));
+  auto server = std::make_unique<QueueServer>(std::move(claim), std::move(handlers));
   RETURN_IF_ERROR(server->listen(path));
   return server;
 }

@@ -41,7 +41,7 @@ class Call {
 
 using CallPtr = std::shared_ptr<Call>;
 
-struct Method {
+struct Handler {
   // Runs on the server's thread, so it must not block.
   std::function<void(const std::string& request, const CallPtr& call)> handle;
   // Handle each message of the client's stream, and finish when it ends.
@@ -49,12 +49,12 @@ struct Method {
 };
 
 // By path: "/v1.PodResourcesLister/List".
-using Methods = std::map<std::string, Method>;
+using Handlers = std::map<std::string, Handler>;
 
 class Server {
  public:
   // The socket gets mode 0660. See claim_socket_path() for what may be at the path already.
-  static absl::StatusOr<std::unique_ptr<Server>> start(const std::string& path, Methods methods);
+  static absl::StatusOr<std::unique_ptr<Server>> start(const std::string& path, Handlers handlers);
   // Cancels the calls in progress and removes the socket.
   virtual ~Server() = default;
 };

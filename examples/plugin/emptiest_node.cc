@@ -9,14 +9,16 @@
 
 #include "base/os/files.h"
 #include "base/rpc/client.h"
-#include "base/rpc/method.h"
+#include "base/rpc/handler.h"
 #include "model/id_set.h"
+#include "protos/methods.h"
 #include "protos/pluginregistration.pb.h"
 #include "protos/qrm.pb.h"
 
 namespace {
 
 namespace api = resourceplugin::v1alpha1;
+namespace methods = berth::methods;
 namespace rpc = berth::rpc;
 using berth::CpuSet;
 using namespace std::chrono_literals;
@@ -77,25 +79,28 @@ void allocate(const api::ResourceRequest& request, const rpc::CallPtr& call) {
 }
 
 template <typename Message>
-rpc::Method constant(const Message& reply) {
-  return {.handle = [bytes = rpc::serialise(reply)](const std::string&, const rpc::CallPtr& call) {
+auto constant(const Message& reply) {
+  return [bytes = rpc::serialise(reply)](const auto&, const rpc::CallPtr& call) {
     call->reply(bytes);
-  }};
+  };
 }
 
-rpc::Methods methods(const api::ResourcePluginOptions& options) {
+rpc::Handlers handlers(const api::ResourcePluginOptions& options) {
   pluginregistration::PluginInfo info;
   info.set_type("ResourcePlugin");
   info.set_name("cpu");
   info.add_supported_versions("v1alpha1");
-  const std::string plugin = "/resourceplugin.v1alpha1.ResourcePlugin/";
-  return {{plugin + "GetResourcePluginOptions", constant(options)},
-          {plugin + "GetTopologyHints", rpc::method<api::ResourceRequest>(give_hints)},
-          {plugin + "Allocate", rpc::method<api::ResourceRequest>(allocate)},
-          {plugin + "RemovePod", constant(api::RemovePodResponse())},
-          {"/pluginregistration.Registration/GetInfo", constant(info)},
-          {"/pluginregistration.Registration/NotifyRegistrationStatus",
-           constant(pluginregistration::RegistrationStatusResponse())}};
+  using namespace methods::plugin_registration;
+  using namespace methods::resource_plugin;
+  rpc::Handlers all;
+  rpc::serve(all, kGetResourcePluginOptions, constant(options));
+  rpc::serve(all, kGetTopologyHints, give_hints);
+  rpc::serve(all, kAllocate, allocate);
+  rpc::serve(all, kRemovePod, constant(api::RemovePodResponse()));
+  rpc::serve(all, kGetInfo, constant(info));
+  rpc::serve(all, kNotifyRegistrationStatus,
+             constant(pluginregistration::RegistrationStatusResponse()));
+  return all;
 }
 
 bool register_with(const std::string& host, const api::ResourcePluginOptions& options) {
@@ -105,10 +110,7 @@ bool register_with(const std::string& host, const api::ResourcePluginOptions& op
   request.set_resource_name("cpu");
   *request.mutable_options() = options;
   const auto client = rpc::Client::connect(host, {});
-  return client.ok() &&
-         (*client)
-             ->ask<api::Empty>("/resourceplugin.v1alpha1.Registration/Register", request, 1s)
-             .ok();
+  return client.ok() && (*client)->ask(methods::resource_plugin::kRegister, request, 1s).ok();
 }
 
 }  // namespace
@@ -123,7 +125,7 @@ int main(int argc, char** argv) {
   api::ResourcePluginOptions options;
   options.set_with_topology_alignment(true);
   const auto server = rpc::Server::start(
-      arguments[2] + (registers ? "/example.sock" : "/registry/example.sock"), methods(options));
+      arguments[2] + (registers ? "/example.sock" : "/registry/example.sock"), handlers(options));
   if (!server.ok()) {
     std::cerr << server.status() << '\n';
     return 1;

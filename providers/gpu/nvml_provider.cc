@@ -43,13 +43,9 @@ absl::StatusOr<GpuReading> NvmlProvider::read(const NvmlOptions& options,
   ASSIGN_OR_RETURN(child_, Child::start(arguments, {}));
 
   const TimePoint deadline = Clock::now() + options.timeout;
-  std::optional<int> status;
-  while (!status && Clock::now() < deadline && !(options.interrupted && options.interrupted())) {
-    const TimePoint soon = std::min(deadline, Clock::now() + std::chrono::milliseconds(100));
-    const absl::Status read = child_->read_output(soon);
-    if (read.ok()) status = child_->wait(soon);
-    if (!read.ok() && !absl::IsDeadlineExceeded(read)) break;
-  }
+  const std::optional<int> status = child_->read_output(deadline, options.stop).ok()
+                                        ? child_->wait(deadline, options.stop)
+                                        : std::nullopt;
   if (!status) {
     child_->signal(SIGKILL);
     child_->wait(Clock::now() + std::chrono::milliseconds(200));

@@ -2,7 +2,6 @@
 
 #include <absl/status/statusor.h>
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -17,7 +16,7 @@ struct NvmlOptions {
   std::string program;  // The berth binary, whose hidden nvml-query command is the child.
   std::string library;  // Empty to search the usual places.
   Duration timeout{};
-  std::function<bool()> interrupted;  // True kills the child early.
+  std::stop_token stop;  // True kills the child early.
 };
 
 // Asks NVML through a child that exits at once. An open handle would block GPU resets and driver

@@ -1,6 +1,7 @@
 #include "providers/kubelet/kubelet_client.h"
 
 #include "base/status.h"
+#include "protos/methods.h"
 
 namespace berth {
 namespace {
@@ -17,13 +18,13 @@ absl::StatusOr<KubeletClient::Replies> KubeletClient::read(const rpc::Connection
   ASSIGN_OR_RETURN(const Endpoint endpoint, connection_.open(options));
   absl::StatusOr<std::string> list = absl::UnimplementedError("");
   absl::StatusOr<std::string> allocatable = absl::UnimplementedError("");
-  if (alpha_only_ != endpoint) list = connection_.call("/v1.PodResourcesLister/List");
+  if (alpha_only_ != endpoint) list = connection_.ask_for_bytes(methods::pod_resources::kList);
   if (absl::IsUnimplemented(list.status())) {
     // Before 1.20. Its messages are a subset of v1's.
-    list = connection_.call("/v1alpha1.PodResourcesLister/List");
+    list = connection_.ask_for_bytes(methods::pod_resources::kAlphaList);
     alpha_only_ = list.ok() ? std::optional(endpoint) : std::nullopt;
   } else if (list.ok()) {
-    allocatable = connection_.call("/v1.PodResourcesLister/GetAllocatableResources");
+    allocatable = connection_.ask_for_bytes(methods::pod_resources::kGetAllocatableResources);
     if (never_answers(allocatable.status())) allocatable = absl::UnimplementedError("");
   }
   RETURN_IF_ERROR(list.status());

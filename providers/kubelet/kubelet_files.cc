@@ -1,5 +1,6 @@
 #include "providers/kubelet/kubelet_files.h"
 
+#include "base/backoff.h"
 #include "base/os/log.h"
 #include "base/status.h"
 #include "providers/kubelet/checkpoints.h"
@@ -8,19 +9,19 @@
 namespace berth {
 namespace {
 
-// Rereads a checkpoint only when its file has changed, and tells whether it has.
+// Reads a checkpoint if its file has changed or the last read failed, and tells whether it is new.
 template <typename Checkpoint, typename Read>
-bool refresh(const std::string& path, std::optional<FileIdentity>& known,
-             std::optional<Checkpoint>& checkpoint, Read read) {
+bool refresh_checkpoint(const std::string& path, KubeletFiles::LastRead& last,
+                        std::optional<Checkpoint>& checkpoint, Read read) {
   const FileIdentity file = identify(path).value_or(FileIdentity());
-  if (known == file) return false;
-  const bool was_unreadable = known && !checkpoint && known != FileIdentity();
-  known = file;
-  const auto result = read(path);
-  checkpoint = result.ok() ? std::optional(*result) : std::nullopt;
-  if (!result.ok() && !absl::IsNotFound(result.status()) && !was_unreadable) {
-    log::warning("a kubelet checkpoint is unknown: " + message_of(result.status()));
-  }
+  if (last.file == file && !last.failed) return false;
+  auto result = read(path);
+  // The cause may pass while the file stays as it is, as a lack of descriptors does.
+  const bool failed = !result.ok() && !absl::IsNotFound(result.status());
+  const bool failed_before = std::exchange(last, {.file = file, .failed = failed}).failed;
+  if (failed && failed_before) return false;
+  if (failed) log::warning("a kubelet checkpoint is unknown: " + message_of(result.status()));
+  checkpoint = result.ok() ? std::optional(*std::move(result)) : std::nullopt;
   return true;
 }
 
@@ -34,19 +35,32 @@ void KubeletFiles::read_settings(const std::string& socket) {
   plugin_directory_ = directory_ + "/device-plugins";
   if (!is_directory(plugin_directory_))
     plugin_directory_ = root_.resolve("/var/lib/kubelet/device-plugins");
-  std::vector<std::string> problems;
-  state_.settings = read_kubelet_settings(root_, directory_, problems);
-  for (const std::string& problem : problems)
-    log::warning("the kubelet's settings are unknown: " + problem);
+  settings_failures_ = 0;
+  try_settings();
 }
 
-bool KubeletFiles::refresh_checkpoints() {
-  bool changed = refresh(directory_ + '/' + kCpuCheckpointName, cpu_file_, state_.cpu_checkpoint,
-                         read_cpu_checkpoint);
-  changed |= refresh(directory_ + '/' + kMemoryCheckpointName, memory_file_,
-                     state_.memory_checkpoint, read_memory_checkpoint);
-  changed |= refresh(plugin_directory_ + '/' + kDeviceCheckpointName, device_file_,
-                     state_.device_checkpoint, read_device_checkpoint);
+bool KubeletFiles::try_settings() {
+  // Finding them means searching /proc, and a config that is not mounted never becomes readable.
+  constexpr Backoff kRetry{std::chrono::seconds(1), std::chrono::minutes(5)};
+  std::vector<std::string> problems;
+  const KubeletSettings before =
+      std::exchange(state_.settings, read_kubelet_settings(root_, directory_, problems));
+  for (const std::string& problem : problems) {
+    if (settings_failures_ == 0) log::warning("the kubelet's settings are unknown: " + problem);
+  }
+  retry_settings_at_ =
+      problems.empty() ? TimePoint::max() : Clock::now() + kRetry.after(++settings_failures_);
+  return state_.settings != before;
+}
+
+bool KubeletFiles::refresh() {
+  bool changed = Clock::now() >= retry_settings_at_ && try_settings();
+  changed |= refresh_checkpoint(directory_ + '/' + kCpuCheckpointName, cpu_file_,
+                                state_.cpu_checkpoint, read_cpu_checkpoint);
+  changed |= refresh_checkpoint(directory_ + '/' + kMemoryCheckpointName, memory_file_,
+                                state_.memory_checkpoint, read_memory_checkpoint);
+  changed |= refresh_checkpoint(plugin_directory_ + '/' + kDeviceCheckpointName, device_file_,
+                                state_.device_checkpoint, read_device_checkpoint);
   return changed;
 }
 

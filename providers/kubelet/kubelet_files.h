@@ -14,25 +14,35 @@ namespace berth {
 // Each file is read again only when it has changed.
 class KubeletFiles {
  public:
+  struct LastRead {
+    std::optional<FileIdentity> file;
+    bool failed = false;
+  };
+
   explicit KubeletFiles(HostRoot root) : root_(std::move(root)) {}
 
   // Reads the settings of the kubelet that serves, or would serve, on this socket.
   void read_settings(const std::string& socket);
-  // Tells whether any has changed.
-  bool refresh_checkpoints();
+  // Reads the checkpoints that have changed, and whatever could not be read before. Tells whether
+  // the state may have changed.
+  bool refresh();
 
   [[nodiscard]] const KubeletState& state() const { return state_; }
   [[nodiscard]] const std::string& directory() const { return directory_; }
   [[nodiscard]] const std::string& plugin_directory() const { return plugin_directory_; }
 
  private:
+  bool try_settings();
+
   HostRoot root_;
   std::string directory_;  // The kubelet's root, as we see it.
   std::string plugin_directory_;
   KubeletState state_;
-  std::optional<FileIdentity> cpu_file_;
-  std::optional<FileIdentity> memory_file_;
-  std::optional<FileIdentity> device_file_;
+  int settings_failures_ = 0;
+  TimePoint retry_settings_at_ = TimePoint::max();
+  LastRead cpu_file_;
+  LastRead memory_file_;
+  LastRead device_file_;
 };
 
 }  // namespace berth

@@ -73,7 +73,7 @@ KubeletProvider::Result KubeletProvider::poll(const KubeletOptions& options, Tim
   const auto digest = digest_list(replies->list);
   outdated_ = outdated_ || !digest || digest != list_digest_;
   const absl::Status status = take_allocatable(replies->allocatable, now, options.max_staleness);
-  outdated_ |= files_.refresh_checkpoints();
+  outdated_ |= files_.refresh();
 
   if (outdated_ || !reading_ || reading_->settling != settling) {
     google::protobuf::Arena arena;
@@ -129,13 +129,13 @@ void KubeletProvider::follow_new_socket(const Endpoint& endpoint) {
   outdated_ = true;
 }
 
-KubeletProvider::SourceChange KubeletProvider::take_change() const {
-  SourceChange change = SourceChange::kNone;
+KubeletProvider::Change KubeletProvider::take_change() const {
+  Change change = Change::kNone;
   for (const std::string& name : watch_.changed_names()) {
-    if (name == base_name(endpoint_.path)) return SourceChange::kNewSocket;
+    if (name == base_name(endpoint_.path)) return Change::kNewSocket;
     if (name == kCpuCheckpointName || name == kMemoryCheckpointName ||
         name == kDeviceCheckpointName || name == "dra_manager_state") {
-      change = SourceChange::kCheckpoint;
+      change = Change::kCheckpoint;
     }
   }
   return change;

@@ -34,7 +34,7 @@ class KubeletProvider {
     // With a reading, a failure means that its allocatable part is from an earlier poll.
     absl::Status status;
   };
-  enum class SourceChange : std::uint8_t { kNone, kCheckpoint, kNewSocket };
+  enum class Change : std::uint8_t { kNone, kCheckpoint, kNewSocket };
 
   explicit KubeletProvider(HostRoot root) : root_(std::move(root)), files_(root_) {}
 
@@ -42,7 +42,7 @@ class KubeletProvider {
 
   // Readable when take_change() may have a reason to read at once.
   [[nodiscard]] int descriptor() const { return watch_.descriptor(); }
-  [[nodiscard]] SourceChange take_change() const;
+  [[nodiscard]] Change take_change() const;
 
  private:
   void follow_new_socket(const Endpoint& endpoint);

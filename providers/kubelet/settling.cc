@@ -15,6 +15,16 @@ bool all_among(const std::vector<Item>& some, const std::vector<Item>& all) {
                              [&](const Item& item) { return std::ranges::count(all, item) > 0; });
 }
 
+// A container may hold tens of thousands of ids.
+bool all_among(const std::vector<DeviceRef>& some, const std::vector<DeviceRef>& all) {
+  std::map<DeviceRef::Key, const DeviceRef*> by_key;
+  for (const DeviceRef& device : all) by_key[device.key()] = &device;
+  return std::ranges::all_of(some, [&](const DeviceRef& device) {
+    const auto found = by_key.find(device.key());
+    return found != by_key.end() && *found->second == device;
+  });
+}
+
 bool is_part_of(const Holdings& part, const Holdings& whole) {
   return whole.cpus.includes(part.cpus) && all_among(part.memory, whole.memory) &&
          all_among(part.devices, whole.devices) && all_among(part.claims, whole.claims);

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "base/url.h"
+#include "base/http/client.h"
 
 namespace berth::kubernetes {
 
@@ -12,15 +12,6 @@ namespace berth::kubernetes {
 struct AccessSettings {
   std::string kubeconfig;  // Empty for the pod's service account.
   std::string api_server;  // Overrides the address that either gives.
-};
-
-// Certificates and keys are PEM text.
-struct TlsIdentity {
-  std::string server_name;
-  std::string authority;  // Empty for the host's own trust store.
-  std::string certificate;
-  std::string key;
-  bool operator==(const TlsIdentity&) const = default;
 };
 
 struct Access {

@@ -3,9 +3,6 @@
 #include <fmt/format.h>
 
 #include <utility>
-// Boost 1.74 needs <utility> first.
-#include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/string_body.hpp>
 
 #include "base/json/parse_json.h"
 #include "base/status.h"
@@ -16,8 +13,6 @@ namespace berth::kubernetes {
 namespace {
 
 using namespace std::chrono_literals;
-namespace http = boost::beast::http;
-using Reply = http::response<http::string_body>;
 
 constexpr Duration kRequestTime = 10s;
 // The server sends a watch a bookmark about once a minute.
@@ -60,44 +55,12 @@ Json without_managed_fields(Json object) {
   return object;
 }
 
-absl::StatusOr<Reply> read_reply(TlsConnection& connection, TimePoint deadline,
-                                 const std::function<absl::Status(std::string&)>& consume) {
-  http::response_parser<http::string_body> parser;
-  parser.eager(true);
-  parser.header_limit(64 * kKiB);
-  parser.body_limit(consume ? 64 * kMiB : kMostReplyBytes);
-  std::string input;
-  while (!parser.is_done()) {
-    const std::size_t before = input.size();
-    RETURN_IF_ERROR(connection.read(input, deadline));
-    boost::system::error_code error;
-    if (input.size() == before) {
-      if (parser.is_header_done()) parser.put_eof(error);
-      if (!parser.is_done()) return absl::UnavailableError("it hung up");
-    }
-    while (!input.empty() && !error && !parser.is_done())
-      input.erase(0, parser.put(boost::asio::buffer(input), error));
-    if (error == http::error::body_limit ||
-        input.size() + parser.get().body().size() > kMostReplyBytes)
-      return absl::ResourceExhaustedError("its reply is larger than " +
-                                          format_bytes(kMostReplyBytes));
-    if (error && error != http::error::need_more)
-      return absl::DataLossError("its reply is not HTTP: " + error.message());
-    if (consume && parser.is_header_done() && parser.get().result() == http::status::ok) {
-      RETURN_IF_ERROR(consume(parser.get().body()));
-      deadline = Clock::now() + kLongestQuiet;
-    }
-  }
-  return parser.release();
-}
+absl::Status refusal(const HttpsReply& reply, std::string_view verb, const ApiObject& api_object) {
+  const Json status = parse_reply(reply.body);
 
-absl::Status refusal(const Reply& reply, std::string_view verb, const ApiObject& api_object) {
-  const Json status = parse_reply(reply.body());
-
-  const std::string said =
-      printable(trim((status.is_object() ? text_at(status, "/message") : reply.body())
-                         .substr(0, kLongestMessage)));
-  switch (reply.result_int()) {
+  const std::string said = printable(trim(
+      (status.is_object() ? text_at(status, "/message") : reply.body).substr(0, kLongestMessage)));
+  switch (reply.status) {
     case 401: return absl::UnauthenticatedError("the API server does not accept our credentials");
     case 403:
       // Admission says 403 too, as in a namespace that is being deleted.
@@ -117,7 +80,7 @@ absl::Status refusal(const Reply& reply, std::string_view verb, const ApiObject&
     case 429: return absl::ResourceExhaustedError("the API server is throttling us");
     default:
       return absl::UnavailableError(
-          fmt::format("the API server answers {}: {}", reply.result_int(), said));
+          fmt::format("the API server answers {}: {}", reply.status, said));
   }
 }
 
@@ -133,10 +96,11 @@ absl::Status ApiClient::connect(const Access& access, TimePoint deadline) {
   std::pair peer(access.server, access.tls);
   // Firewalls forget idle connections without a word.
   if (connection_ && peer == connected_to_ && Clock::now() - last_used_ < 60s &&
-      connection_->is_quiet())
+      connection_->is_reusable())
     return absl::OkStatus();
   connection_.reset();
-  ASSIGN_OR_RETURN(connection_, TlsConnection::open(access.server, access.tls, cancel_, deadline));
+  ASSIGN_OR_RETURN(connection_,
+                   HttpsConnection::open(access.server, access.tls, cancel_, deadline));
   connected_to_ = std::move(peer);
   return absl::OkStatus();
 }
@@ -146,32 +110,33 @@ absl::StatusOr<Json> ApiClient::call(const ApiObject& api_object, const Request&
   const auto access = read_access(settings_);
   // A missing file must not pass for a missing object.
   if (!access.ok()) return absl::FailedPreconditionError(message_of(access.status()));
-  const std::string text = fmt::format(
-      "{} {}{}{} HTTP/1.1\r\nHost: {}\r\nUser-Agent: berth/{}\r\nAccept: {}application/json\r\n{}"
-      "Content-Type: {}\r\nContent-Length: {}\r\n\r\n{}",
-      request.method, access->server.path, collection_path(api_object), request.suffix,
-      access->server.authority(), kVersion,
-      api_object.metadata_only
-          ? fmt::format("application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,",
-                        request.verb == "list" ? "List" : "")
-          : "",
-      access->token.empty() ? "" : "Authorization: Bearer " + access->token + "\r\n",
-      request.content_type, request.body.size(), request.body);
+  HttpsRequest https{.method = request.method,
+                     .target = access->server.path + collection_path(api_object) + request.suffix,
+                     .headers = {{"User-Agent", fmt::format("berth/{}", kVersion)},
+                                 {"Accept", "application/json"},
+                                 {"Content-Type", std::string(request.content_type)}},
+                     .body = request.body,
+                     .max_reply_bytes = kMostReplyBytes,
+                     .consume = request.consume,
+                     .longest_quiet = kLongestQuiet};
+  if (api_object.metadata_only)
+    https.headers["Accept"] = fmt::format(
+        "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json",
+        request.verb == "list" ? "List" : "");
+  if (!access->token.empty()) https.headers["Authorization"] = "Bearer " + access->token;
 
   const TimePoint deadline = Clock::now() + kRequestTime;
-  absl::Status status = connect(*access, deadline);
-  if (status.ok()) status = connection_->write(text, deadline);
-  const auto reply = status.ok() ? read_reply(*connection_, deadline, request.consume) : status;
+  const absl::Status connected = connect(*access, deadline);
+  const auto reply = connected.ok() ? connection_->send(https, deadline) : connected;
   last_used_ = Clock::now();
-  if (!reply.ok() || !reply->keep_alive()) connection_.reset();
+  if (!reply.ok() || !connection_->is_reusable()) connection_.reset();
   if (!reply.ok()) return with_context(reply.status(), "API server " + access->server.authority());
 
-  const auto header = (*reply)[http::field::retry_after];
-  const auto seconds = parse_number<unsigned>({header.data(), header.size()});
+  const auto seconds = parse_number<unsigned>(reply->retry_after);
   retry_after_ = std::min<Duration>(std::chrono::seconds(seconds.value_or(0)), 1h);
-  if (reply->result_int() / 100 != 2) return refusal(*reply, request.verb, api_object);
+  if (reply->status / 100 != 2) return refusal(*reply, request.verb, api_object);
   if (request.consume) return Json();
-  Json object = parse_reply(reply->body());
+  Json object = parse_reply(reply->body);
   if (!object.is_object())
     return absl::DataLossError("the API server's reply is not a JSON object");
   return without_managed_fields(std::move(object));

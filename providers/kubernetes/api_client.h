@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "providers/kubernetes/tls.h"
+#include "providers/kubernetes/access.h"
 
 namespace berth::kubernetes {
 
@@ -63,7 +63,7 @@ class ApiClient {
 
   int cancel_;
   AccessSettings settings_;
-  std::unique_ptr<TlsConnection> connection_;
+  std::unique_ptr<HttpsConnection> connection_;
   std::pair<HttpsUrl, TlsIdentity> connected_to_;
   TimePoint last_used_;
   Duration retry_after_{};

@@ -3,6 +3,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "protos/cri.pb.h"
+#include "protos/methods.h"
 #include "providers/runtime/oci_spec.h"
 
 namespace berth {
@@ -10,16 +11,8 @@ namespace {
 
 namespace cri = runtime::v1;
 
-constexpr Duration kLongestQuestion = std::chrono::seconds(5);
 // A change of memory nodes returns only when the pages have moved.
 constexpr Duration kLongestUpdate = std::chrono::seconds(30);
-
-template <typename Reply, typename Request>
-absl::StatusOr<Reply> ask(rpc::Connection& connection, const std::string& method,
-                          const Request& request, Duration timeout = kLongestQuestion) {
-  return rpc::parse_reply<Reply>(connection.call("/runtime.v1.RuntimeService/" + method,
-                                                 request.SerializeAsString(), timeout));
-}
 
 void read_stored(const cri::LinuxContainerResources& resources, RuntimeSpec& spec) {
   spec.shares = resources.cpu_shares();
@@ -33,14 +26,14 @@ void read_stored(const cri::LinuxContainerResources& resources, RuntimeSpec& spe
 absl::Status RuntimeControl::open(const std::string& socket) {
   return connection_
       .open({.sockets = {socket},
-
-             .client = {.max_reply_bytes = 16 * kMiB, .interrupted = interrupted_}})
+             .call_timeout = kLongestUpdate,
+             .client = {.max_reply_bytes = 16 * kMiB, .stop = stop_}})
       .status();
 }
 
 absl::StatusOr<RuntimeVersion> RuntimeControl::version() {
   ASSIGN_OR_RETURN(const auto reply,
-                   ask<cri::VersionResponse>(connection_, "Version", cri::VersionRequest()));
+                   connection_.ask(methods::cri::kVersion, cri::VersionRequest()));
   return RuntimeVersion{.name = excerpt(reply.runtime_name()),
                         .version = excerpt(reply.runtime_version())};
 }
@@ -49,13 +42,11 @@ absl::StatusOr<RuntimeSpec> RuntimeControl::describe(const RuntimePod& pod,
                                                      const RuntimeContainer& container) {
   cri::PodSandboxStatusRequest about_pod;
   about_pod.set_pod_sandbox_id(pod.sandbox_id);
-  ASSIGN_OR_RETURN(const auto sandbox,
-                   ask<cri::PodSandboxStatusResponse>(connection_, "PodSandboxStatus", about_pod));
+  ASSIGN_OR_RETURN(const auto sandbox, connection_.ask(methods::cri::kPodSandboxStatus, about_pod));
   cri::ContainerStatusRequest request;
   request.set_container_id(container.id);
   request.set_verbose(true);
-  ASSIGN_OR_RETURN(const auto status,
-                   ask<cri::ContainerStatusResponse>(connection_, "ContainerStatus", request));
+  ASSIGN_OR_RETURN(const auto status, connection_.ask(methods::cri::kContainerStatus, request));
 
   RuntimeSpec spec{.ref = {.pod = pod.ref, .name = container.name, .id = container.id},
                    .sandbox_id = pod.sandbox_id,
@@ -77,9 +68,7 @@ absl::Status RuntimeControl::update(const Update& update) {
   request.mutable_on_linux()->set_cpuset_cpus(update.pin.cpus.str());
   request.mutable_on_linux()->set_cpuset_mems(update.pin.mems.str());
   request.mutable_on_linux()->set_cpu_quota(update.pin.quota.value_or(0));
-  return ask<cri::UpdateContainerResourcesResponse>(connection_, "UpdateContainerResources",
-                                                    request, kLongestUpdate)
-      .status();
+  return connection_.ask(methods::cri::kUpdateContainerResources, request).status();
 }
 
 }  // namespace berth

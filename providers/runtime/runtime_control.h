@@ -19,8 +19,7 @@ struct RuntimeVersion {
 // holds a lock for that.
 class RuntimeControl {
  public:
-  explicit RuntimeControl(std::function<bool()> interrupted)
-      : interrupted_(std::move(interrupted)) {}
+  explicit RuntimeControl(std::stop_token stop) : stop_(std::move(stop)) {}
 
   // Before each round of calls.
   absl::Status open(const std::string& socket);
@@ -29,7 +28,7 @@ class RuntimeControl {
   absl::Status update(const Update& update);
 
  private:
-  std::function<bool()> interrupted_;
+  std::stop_token stop_;
   rpc::Connection connection_;
 };
 

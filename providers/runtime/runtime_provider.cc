@@ -4,6 +4,7 @@
 
 #include "base/rpc/unordered_digest.h"
 #include "base/status.h"
+#include "protos/methods.h"
 #include "providers/runtime/cri_lists.h"
 #include "providers/runtime/oci_spec.h"
 
@@ -56,9 +57,9 @@ absl::StatusOr<std::shared_ptr<const RuntimeReading>> RuntimeProvider::read(
   }
   ASSIGN_OR_RETURN(const Endpoint endpoint, connection_.open(options));
   ASSIGN_OR_RETURN(const std::string sandboxes,
-                   connection_.call("/runtime.v1.RuntimeService/ListPodSandbox"));
+                   connection_.ask_for_bytes(methods::cri::kListPodSandbox));
   ASSIGN_OR_RETURN(const std::string containers,
-                   connection_.call("/runtime.v1.RuntimeService/ListContainers"));
+                   connection_.ask_for_bytes(methods::cri::kListContainers));
   // In both lists, the entries are field 1, and have maps.
   const auto sandboxes_digest = rpc::unordered_digest(sandboxes, {{.field = 1}});
   const auto containers_digest = rpc::unordered_digest(containers, {{.field = 1}});
@@ -100,8 +101,7 @@ bool RuntimeProvider::add_cgroups(RuntimeReading& reading) {
         cri::ContainerStatusRequest request;
         request.set_container_id(container.id);
         request.set_verbose(true);
-        const auto reply = connection_.call("/runtime.v1.RuntimeService/ContainerStatus",
-                                            request.SerializeAsString());
+        const auto reply = connection_.ask_for_bytes(methods::cri::kContainerStatus, request);
         if (reply.ok()) container.cgroup = cgroup_in(*reply);
         // A refusal would only be repeated, and the cgroup can be found by searching.
         const bool passing =

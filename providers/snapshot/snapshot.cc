@@ -5,12 +5,10 @@
 #include "base/os/files.h"
 #include "base/status.h"
 #include "protos/snapshot.pb.h"
-#include "providers/gpu/gpu_messages.h"
 #include "providers/hardware/hardware.h"
 #include "providers/kubelet/checkpoints.h"
 #include "providers/kubelet/replies.h"
 #include "providers/kubelet/settings.h"
-#include "providers/ledger/ledger.h"
 #include "providers/snapshot/formats.h"
 
 namespace berth {
@@ -24,25 +22,6 @@ absl::StatusOr<Message> read_message(const std::string& path) {
   Message message;
   RETURN_IF_ERROR(with_context(parse_message(json, message), path));
   return message;
-}
-
-// Leaves `reading` null if there is no such file.
-template <typename Reading, typename Parse>
-absl::Status read_optional(const std::string& path, std::shared_ptr<const Reading>& reading,
-                           const Parse& parse) {
-  if (!exists(path)) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::string text, read_text_file(path, kFileLimit));
-  absl::StatusOr<Reading> parsed = parse(text);
-  RETURN_IF_ERROR(with_context(parsed.status(), path));
-  reading = std::make_shared<const Reading>(*std::move(parsed));
-  return absl::OkStatus();
-}
-
-template <typename Message, typename Reading = decltype(to_reading(Message()))>
-auto parse_facts(const std::string& json) -> absl::StatusOr<Reading> {
-  Message message;
-  RETURN_IF_ERROR(parse_message(json, message));
-  return to_reading(message);
 }
 
 KubeletState read_state(const std::string& folder, const facts::Snapshot& mark,
@@ -126,6 +105,7 @@ void add_kubelet_files(const KubeletReading& kubelet, std::map<std::string, std:
 }  // namespace
 
 absl::StatusOr<Readings> read_snapshot(const std::string& directory,
+                                       const std::vector<SnapshotFile>& files,
                                        const std::vector<Pattern>& annotations,
                                        std::vector<std::string>& problems) {
   if (!is_directory(directory)) return absl::NotFoundError(directory + ": no such snapshot folder");
@@ -135,34 +115,26 @@ absl::StatusOr<Readings> read_snapshot(const std::string& directory,
   ASSIGN_OR_RETURN(KubeletReading kubelet, read_kubelet(folder, mark, problems));
   Readings readings{.hardware = std::make_shared<const Topology>(std::move(topology)),
                     .kubelet = std::make_shared<const KubeletReading>(std::move(kubelet))};
-  RETURN_IF_ERROR(
-      read_optional(folder + "cri.json", readings.runtime,
-                    [&](const std::string& json) { return parse_cri(json, annotations); }));
-  RETURN_IF_ERROR(read_optional(folder + "cgroups.tsv", readings.kernel, parse_cgroups));
-  RETURN_IF_ERROR(read_optional(folder + "usage.json", readings.usage, parse_facts<facts::Usage>));
-  RETURN_IF_ERROR(read_optional(folder + "pci.json", readings.pci, parse_facts<facts::Pci>));
-  RETURN_IF_ERROR(read_optional(folder + "gpus.json", readings.gpu, parse_facts<facts::Gpus>));
-  RETURN_IF_ERROR(read_optional(folder + "nvml.json", readings.nvml, parse_facts<facts::Gpus>));
-  RETURN_IF_ERROR(read_optional(folder + "placements.json", readings.placement,
-                                parse_facts<ledger::Ledger, PlacementReading>));
+  for (const SnapshotFile& file : files) {
+    const std::string path = folder + file.name;
+    if (!exists(path)) continue;
+    ASSIGN_OR_RETURN(const std::string text, read_text_file(path, kFileLimit));
+    RETURN_IF_ERROR(with_context(file.parse(text, annotations, readings), path));
+  }
   return readings;
 }
 
-absl::Status write_snapshot(const std::string& directory, const Readings& readings,
-                            const std::string& topology_xml) {
+absl::Status write_snapshot(const std::string& directory, const std::vector<SnapshotFile>& files,
+                            const Readings& readings, const std::string& topology_xml) {
   if (!list_directory(directory).empty()) {
     return absl::AlreadyExistsError(directory + ": is not empty; name a new folder");
   }
-  std::map<std::string, std::string> files;
-  add_kubelet_files(*readings.kubelet, files);
-  if (readings.runtime) files["cri.json"] = print_cri(*readings.runtime);
-  if (readings.kernel) files["cgroups.tsv"] = print_cgroups(*readings.kernel);
-  if (readings.usage) files["usage.json"] = print_message(to_message(*readings.usage));
-  if (readings.pci) files["pci.json"] = print_message(to_message(*readings.pci));
-  if (readings.gpu) files["gpus.json"] = print_message(to_message(*readings.gpu));
-  if (readings.nvml) files["nvml.json"] = print_message(to_message(*readings.nvml));
-  if (readings.placement) files["placements.json"] = print_message(to_message(*readings.placement));
-  for (const auto& [name, content] : files) {
+  std::map<std::string, std::string> contents;
+  add_kubelet_files(*readings.kubelet, contents);
+  for (const SnapshotFile& file : files) {
+    if (auto text = file.print(readings)) contents[file.name] = *std::move(text);
+  }
+  for (const auto& [name, content] : contents) {
     RETURN_IF_ERROR(write_file(fmt::format("{}/{}", directory, name), content));
   }
   // Last, so that a snapshot cut short by a full disk does not open.

@@ -4,6 +4,8 @@
 
 #include <absl/status/statusor.h>
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,14 +16,26 @@ namespace berth {
 
 inline constexpr int kSnapshotFormat = 1;
 
+// The optional file of one source.
+struct SnapshotFile {
+  std::string name;  // Empty if the source has none.
+  // Nothing if the source has no reading.
+  std::function<std::optional<std::string>(const Readings&)> print;
+  std::function<absl::Status(const std::string& text, const std::vector<Pattern>& annotations,
+                             Readings&)>
+      parse;
+};
+
+// The hardware and the kubelet are always there; `files` are those of the other sources.
 // The kubelet's own files are optional: what is wrong with them goes to `problems`, and they are
 // unknown. Of the pods' annotations only those that match are kept.
 absl::StatusOr<Readings> read_snapshot(const std::string& directory,
+                                       const std::vector<SnapshotFile>& files,
                                        const std::vector<Pattern>& annotations,
                                        std::vector<std::string>& problems);
 
 // Needs the kubelet's reading. Refuses a directory that holds anything.
-absl::Status write_snapshot(const std::string& directory, const Readings& readings,
-                            const std::string& topology_xml);
+absl::Status write_snapshot(const std::string& directory, const std::vector<SnapshotFile>& files,
+                            const Readings& readings, const std::string& topology_xml);
 
 }  // namespace berth

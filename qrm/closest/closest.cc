@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "qrm/closest/asks.h"
@@ -167,17 +168,16 @@ std::string explain_allocation(const Machine& machine, const Allocation& allocat
   for (const auto& [name, cpus] : allocation.groups)
     parts.push_back(
         fmt::format("group {} has {}", name, cpus.empty() ? "no CPUs" : name_cpus(cpus)));
+  std::map<DeviceKind, std::set<int>> sites;
+  for (const AllocatedDevice& device : allocation.devices)
+    sites[machine.resource(device.ref.resource).kind].insert(
+        machine.find_unit(device.ref.resource, device.ref.id)->site);
   // Each GPU's nearest NIC, at worst.
   int farthest = -1;
-  const auto site = [&](const AllocatedDevice& device) {
-    return machine.find_unit(device.ref.resource, device.ref.id)->site;
-  };
-  for (const AllocatedDevice& gpu : allocation.devices) {
-    if (machine.resource(gpu.ref.resource).kind != DeviceKind::kGpu) continue;
+  for (const int gpu : sites[DeviceKind::kGpu]) {
     int nearest = -1;
-    for (const AllocatedDevice& nic : allocation.devices) {
-      if (machine.resource(nic.ref.resource).kind != DeviceKind::kNic) continue;
-      const int distance = machine.pcie_distance[site(gpu)][site(nic)];
+    for (const int nic : sites[DeviceKind::kNic]) {
+      const int distance = machine.pcie_distance[gpu][nic];
       nearest = nearest < 0 ? distance : std::min(nearest, distance);
     }
     farthest = std::max(farthest, nearest);

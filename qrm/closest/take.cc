@@ -1,6 +1,7 @@
 #include "qrm/closest/take.h"
 
 #include <algorithm>
+#include <set>
 
 namespace berth::qrm {
 namespace {
@@ -112,9 +113,11 @@ void take_spot(const Machine& machine, const Zone& zone, const Ask& ask, const S
     const bool nic = machine.resource(device.resource).kind == DeviceKind::kNic;
     const std::uint64_t megabits = nic ? ask.megabits_per_nic : 0;
     allocation.devices.push_back({.ref = device, .group = ask.name, .megabits = megabits});
-    std::erase(stock.devices.at(device.resource), unit);
     if (megabits > 0) stock.megabits[unit->hardware->port()] -= megabits;
   }
+  const std::set<const Machine::Unit*> taken(spot.devices.begin(), spot.devices.end());
+  for (auto& [resource, units] : stock.devices)
+    std::erase_if(units, [&](const Machine::Unit* unit) { return taken.contains(unit); });
 }
 
 }  // namespace berth::qrm

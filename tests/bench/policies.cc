@@ -1,3 +1,4 @@
+#include "agent/daemon/sources.h"
 #include "agent/plan/manifest.h"
 #include "agent/plan/plan.h"
 #include "agent/reconcile/reconciler.h"
@@ -19,8 +20,8 @@ void time_cases() {
     const TemporaryDirectory folder;
     write_case(one, kSharedCases, folder.path());
     std::vector<std::string> problems;
-    const NodeState node =
-        reconcile_once(must(read_snapshot(folder.path(), {}, problems)), {}, Clock::now());
+    const NodeState node = reconcile_once(
+        must(read_snapshot(folder.path(), snapshot_files(), {}, problems)), {}, Clock::now());
     Manifests manifests;
     must(read_manifests("pods", one.at("pods").dump(), manifests));
     v1::PlanRequest request;

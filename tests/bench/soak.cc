@@ -17,7 +17,7 @@ constexpr int kSoakPods = 60;
 void keep_asking(const Agent& agent, int number, const std::stop_token& stop,
                  std::atomic<int>& failures) {
   const std::string socket = number % 8 == 0 ? agent.fresh_socket() : agent.socket();
-  const char* method =
+  const std::string method =
       number % 8 == 1 ? "/berth.v1.NodeService/GetNode" : demo::SimulatedKubelet::kList;
   while (!stop.stop_requested()) {
     const auto client = rpc::Client::connect(socket, {});

@@ -84,7 +84,7 @@ void fill_unpinned(ScriptedNode& node) {
   node.kubelet().set_allocatable([&] {
     auto reply = must(connect(full.node.kubelet().socket())
                           ->ask<podresources::AllocatableResourcesResponse>(
-                              demo::SimulatedKubelet::kAllocatable, v1::GetNodeRequest(), 10s));
+                              {demo::SimulatedKubelet::kAllocatable}, v1::GetNodeRequest(), 10s));
     reply.clear_cpu_ids();
     reply.clear_memory();
     for (int gpu = 0; gpu < kFullNode.gpus(); ++gpu)

@@ -21,9 +21,7 @@ constexpr const char* kRegister = "/v1beta1.Registration/Register";
 class Lister {
  public:
   explicit Lister(const std::string& socket)
-      : client_(
-            must(rpc::Client::connect(socket, {.interrupted = [this] { return done_.load(); }}))),
-        thread_([this] {
+      : client_(must(rpc::Client::connect(socket, {.stop = done_.get_token()}))), thread_([this] {
           client_
               ->stream(kPlugin + "ListAndWatch", "",
                        [this](const std::string& bytes) {
@@ -34,7 +32,7 @@ class Lister {
         }) {}
   Lister(const Lister&) = delete;
   Lister& operator=(const Lister&) = delete;
-  ~Lister() { done_ = true; }
+  ~Lister() { done_.request_stop(); }
 
   // `expected` has "id@node" for each device, and a '!' after those that are unhealthy.
   [[nodiscard]] bool sees(const std::string& expected) const {
@@ -56,7 +54,7 @@ class Lister {
     return fmt::format("{}", fmt::join(parts, " "));
   }
 
-  std::atomic<bool> done_ = false;
+  std::stop_source done_;
   mutable std::mutex mutex_;
   v1beta1::ListAndWatchResponse list_;
   std::unique_ptr<rpc::Client> client_;
@@ -142,7 +140,7 @@ std::string allocate(const std::string& socket, const Words& ids) {
   v1beta1::AllocateRequest request;
   request.add_container_requests()->mutable_device_ids()->Add(ids.begin(), ids.end());
   const auto reply =
-      connect(socket)->ask<v1beta1::AllocateResponse>(kPlugin + "Allocate", request, 20s);
+      connect(socket)->ask<v1beta1::AllocateResponse>({kPlugin + "Allocate"}, request, 20s);
   if (!reply.ok()) return message_of(reply.status());
   const v1beta1::ContainerAllocateResponse& container = reply->container_responses().at(0);
   Words parts;
@@ -161,7 +159,7 @@ Words prefer(const std::string& socket, const Words& available, int size,
   container.mutable_must_include_device_ids()->Add(required.begin(), required.end());
   container.set_allocation_size(size);
   const auto reply = must(connect(socket)->ask<v1beta1::PreferredAllocationResponse>(
-      kPlugin + "GetPreferredAllocation", request, 20s));
+      {kPlugin + "GetPreferredAllocation"}, request, 20s));
   const auto& ids = reply.container_responses().at(0).device_ids();
   Words sorted(ids.begin(), ids.end());
   std::ranges::sort(sorted);
@@ -193,8 +191,8 @@ TEST_CASE_FIXTURE(Offering,
       "env}]");
   const std::string socket = registration("example.com/gpu");
   CHECK(Lister(socket).sees(kAllGpus));
-  CHECK(must(connect(socket)->ask<v1beta1::DevicePluginOptions>(kPlugin + "GetDevicePluginOptions",
-                                                                v1beta1::Empty(), 20s))
+  CHECK(must(connect(socket)->ask<v1beta1::DevicePluginOptions>(
+                 {kPlugin + "GetDevicePluginOptions"}, v1beta1::Empty(), 20s))
             .get_preferred_allocation_available());
   CHECK(prefer(socket, {kGpus[0], kGpus[2], kGpus[3]}, 2) == Words{kGpus[2], kGpus[3]});
   CHECK(prefer(socket, {kGpus[0], kGpus[2], kGpus[3]}, 1) == Words{kGpus[0]});

@@ -13,7 +13,7 @@ namespace {
 
 const std::string kUp = R"(berth_source_up{source="kubelet"})";
 
-void refuse(SimulatedKubelet& kubelet, const char* method, const absl::Status& status) {
+void refuse(SimulatedKubelet& kubelet, const std::string& method, const absl::Status& status) {
   kubelet.answer(method,
                  [status](const std::string&, const rpc::CallPtr& call) { call->finish(status); });
 }

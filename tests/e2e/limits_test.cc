@@ -7,7 +7,7 @@
 #include <array>
 
 #include "agent/daemon/own_affinity.h"
-#include "base/os/footprint.h"
+#include "base/os/process_setup.h"
 #include "base/os/unix_socket.h"
 #include "base/rpc/acceptor.h"
 #include "tests/support/fixtures.h"

@@ -351,7 +351,7 @@ TEST_CASE("the agent plans on its live view, changes nothing, and shows what sti
   empty_pod.add_pods();
   CHECK(absl::IsInvalidArgument(
       connect(agent.socket())
-          ->ask<v1::PlanResponse>("/berth.v1.NodeService/Plan", empty_pod, 10s)
+          ->ask<v1::PlanResponse>({"/berth.v1.NodeService/Plan"}, empty_pod, 10s)
           .status()));
 }
 

@@ -39,7 +39,7 @@ TEST_CASE_FIXTURE(LoneKubelet, "replies are the kubelet's own, sorted, with ever
     CHECK(list_names(socket) ==
           "idle-labnode dra infer-a-labnode infer-b-labnode split-labnode trainer-labnode "
           "mesh-labnode");
-    auto list = must(connect(socket)->ask<PodList>(SimulatedKubelet::kList, PodList(), 20s));
+    auto list = must(connect(socket)->ask<PodList>({SimulatedKubelet::kList}, PodList(), 20s));
     CHECK(must(get_pod(socket, "ml", "trainer-labnode")).pod_resources().SerializeAsString() ==
           list.pod_resources(5).SerializeAsString());
     CHECK(list.pod_resources(4).containers(0).cpu_ids(0) == 4);
@@ -48,7 +48,7 @@ TEST_CASE_FIXTURE(LoneKubelet, "replies are the kubelet's own, sorted, with ever
     }
     CHECK(list.SerializeAsString() == busy_list.SerializeAsString());
     auto offered = must(
-        connect(socket)->ask<AllocatableReply>(SimulatedKubelet::kAllocatable, PodList(), 20s));
+        connect(socket)->ask<AllocatableReply>({SimulatedKubelet::kAllocatable}, PodList(), 20s));
     offered.clear_resources();
     CHECK(offered.SerializeAsString() == busy_allocatable.SerializeAsString());
   }
@@ -72,7 +72,7 @@ TEST_CASE_FIXTURE(LoneKubelet, "Katalyst's fields give amounts for each node") {
   CHECK(cpu.topology_aware_quantity_list(0).node() == 1);
   const auto offered =
       must(connect(agent.socket())
-               ->ask<AllocatableReply>(SimulatedKubelet::kAllocatable, PodList(), 20s));
+               ->ask<AllocatableReply>({SimulatedKubelet::kAllocatable}, PodList(), 20s));
   CHECK(offered.resources(0).aggregated_allocatable_quantity() == 7);
   CHECK(offered.resources(0).aggregated_capacity_quantity() == 8);
   CHECK(offered.resources(5).resource_name() == "example.com/two-nodes");
@@ -108,17 +108,16 @@ TEST_CASE_FIXTURE(LoneKubelet, "a fresh answer is never from a read that was alr
   const Agent agent(flags() + Words{"--poll-interval=1h", "--kubelet-timeout=1m"});
   const rpc::CallPtr held = under_way.get_future().get();
 
-  // The stream asks whether to give up only once its request is out.
-  bool released = false;
-  const auto client = must(
-      rpc::Client::connect(agent.fresh_socket(), {.interrupted = [&] {
-                             if (kubelet.calls().size() == 1 && !std::exchange(released, true))
-                               held->reply(rpc::share(pods_named({"old"}).SerializeAsString()));
-                             return false;
-                           }}));
-  CHECK(
-      must(client->ask<PodList>(SimulatedKubelet::kList, PodList(), 30s)).pod_resources(0).name() ==
-      "new");
+  const auto client = connect(agent.fresh_socket());
+  std::promise<absl::StatusOr<std::string>> answer;
+  client->start_call(SimulatedKubelet::kList, "", 30s, [&](absl::StatusOr<std::string> reply) {
+    answer.set_value(std::move(reply));
+  });
+  // One connection's calls are handled in order, so after two more the first is waiting.
+  for (int i = 0; i < 2; ++i) must(client->call("/grpc.health.v1.Health/Check", "", 30s));
+  held->reply(rpc::share(pods_named({"old"}).SerializeAsString()));
+  CHECK(must(rpc::parse_reply<PodList>(answer.get_future().get())).pod_resources(0).name() ==
+        "new");
 }
 
 TEST_CASE_FIXTURE(LoneKubelet, "a fresh caller outlasts one throttled read") {
@@ -159,7 +158,7 @@ TEST_CASE_FIXTURE(LoneKubelet, "health and reflection") {
     health::HealthCheckRequest request;
     request.set_service(service);
     return connect(agent.socket())
-        ->ask<health::HealthCheckResponse>("/grpc.health.v1.Health/Check", request, 20s);
+        ->ask<health::HealthCheckResponse>({"/grpc.health.v1.Health/Check"}, request, 20s);
   };
   CHECK(must(check("")).status() == health::HealthCheckResponse::SERVING);
   CHECK(absl::IsNotFound(check("other").status()));
@@ -182,7 +181,7 @@ TEST_CASE_FIXTURE(LoneKubelet, "health and reflection") {
   const auto reflect = [&](const std::string& json) {
     return must(connect(agent.socket())
                     ->ask<reflection::ServerReflectionResponse>(
-                        "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
+                        {"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"},
                         from_json<reflection::ServerReflectionRequest>(json), 20s));
   };
   CHECK(reflect(R"({"listServices": "*"})").list_services_response().service_size() == 4);

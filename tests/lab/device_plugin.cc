@@ -7,7 +7,7 @@
 
 #include "base/os/files.h"
 #include "base/rpc/client.h"
-#include "base/rpc/method.h"
+#include "base/rpc/handler.h"
 #include "base/status.h"
 #include "protos/deviceplugin.pb.h"
 
@@ -29,7 +29,7 @@ absl::Status offer(const std::string& resource, std::span<char*> addresses) {
   v1beta1::AllocateResponse allocated;
   allocated.add_container_responses();
 
-  rpc::Methods methods;
+  rpc::Handlers methods;
   const std::string service = "/v1beta1.DevicePlugin/";
   methods[service + "GetDevicePluginOptions"].handle = [](auto&, auto& call) {
     call->reply(rpc::share(""));

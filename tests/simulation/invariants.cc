@@ -127,7 +127,7 @@ CpuTally Invariants::check_against_truth(const NodeState& node) const {
   }
   require(std::ranges::count_if(view.pods, &PodView::is_active) == live,
           "no pod that has gone counts");
-  require(!node.placement || std::ssize(node.placement->placements) == live,
+  require(!node.readings.placement || std::ssize(node.readings.placement->placements) == live,
           "no pod that has gone has a place");
   require(history_.events().size() <= History::kMaxAssignments + History::kMaxFindings,
           "the history is bounded");
@@ -138,8 +138,8 @@ CpuTally Invariants::check_against_truth(const NodeState& node) const {
 
   CpuSet held;
   for (const PodView& pod : view.pods) held |= pod.is_active() ? pod.exclusive_cpus() : CpuSet();
-  if (node.placement) {
-    for (const Placement& placed : node.placement->placements)
+  if (node.readings.placement) {
+    for (const Placement& placed : node.readings.placement->placements)
       held |= placed.allocation.held_cpus();
   }
   const CpuSet free = world_->topology->online - world_->reserved - held;

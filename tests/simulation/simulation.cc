@@ -135,7 +135,7 @@ class Simulation {
     step(Tick());
     const NodeState node = reconciler_->state(now_);
     const SourceState* runtime = node.find(Source::kRuntime);
-    if (!placer_ || runtime == nullptr || !runtime->up || !node.runtime) return;
+    if (!placer_ || runtime == nullptr || !runtime->up || !node.readings.runtime) return;
     survey(node, *runtime->last_good);
     verify();
     step(Observation{
@@ -148,11 +148,13 @@ class Simulation {
   // These two call the Placer as the Enforcer's round does.
   void survey(const NodeState& node, TimePoint began) {
     std::vector<const TruePod*> strangers;
-    placer_->take_listing(*node.runtime, [&](const RuntimePod&, const RuntimeContainer& container) {
-      if (const TruePod* pod = world_.find_live(container.id)) strangers.push_back(pod);
-    });
+    placer_->take_listing(*node.readings.runtime,
+                          [&](const RuntimePod&, const RuntimeContainer& container) {
+                            if (const TruePod* pod = world_.find_live(container.id))
+                              strangers.push_back(pod);
+                          });
     placer_->release_gone(
-        *node.runtime, began, *node.view,
+        *node.readings.runtime, began, *node.view,
         [&](const std::string& cgroup) { return world_.find_live(base_name(cgroup)) != nullptr; },
         nullptr);
     std::erase_if(strangers,

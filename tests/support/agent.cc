@@ -94,8 +94,8 @@ std::optional<double> Agent::metric(const std::string& series) const {
 }
 
 v1::Node Agent::node() const {
-  return must(
-      connect(socket())->ask<v1::Node>("/berth.v1.NodeService/GetNode", v1::GetNodeRequest(), 20s));
+  return must(connect(socket())->ask<v1::Node>({"/berth.v1.NodeService/GetNode"},
+                                               v1::GetNodeRequest(), 20s));
 }
 
 void Agent::wait_until_ready() const {

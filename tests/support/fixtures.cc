@@ -20,7 +20,7 @@ PodList pods_named(const Words& names) {
 }
 
 std::string list_names(const std::string& socket) {
-  const auto list = connect(socket)->ask<PodList>(SimulatedKubelet::kList, PodList(), 20s);
+  const auto list = connect(socket)->ask<PodList>({SimulatedKubelet::kList}, PodList(), 20s);
   if (!list.ok()) return absl::StatusCodeToString(list.status().code());
   std::string names;
   for (const podresources::PodResources& pod : list->pod_resources())
@@ -34,7 +34,7 @@ absl::StatusOr<podresources::GetPodResourcesResponse> get_pod(const std::string&
   podresources::GetPodResourcesRequest request;
   request.set_pod_namespace(namespace_name);
   request.set_pod_name(name);
-  return connect(socket)->ask<podresources::GetPodResourcesResponse>("/v1.PodResourcesLister/Get",
+  return connect(socket)->ask<podresources::GetPodResourcesResponse>({"/v1.PodResourcesLister/Get"},
                                                                      request, 20s);
 }
 

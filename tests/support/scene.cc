@@ -83,7 +83,7 @@ void Scene::read(Duration after) {
                           .kernel = copy(kernel),
                           .usage = copy(usage),
                           .pci = copy(pci)};
-  for_each_source([&](Source source, auto) {
+  for_each_source([&](Source source, std::string_view, auto) {
     if (!silent.contains(source))
       reconciler.step(
           Observation{.source = source, .began = now, .readings = readings, .valid_for = 24h}, now);

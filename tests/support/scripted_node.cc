@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "base/rpc/method.h"
+#include "base/rpc/handler.h"
 #include "protos/cri.pb.h"
 #include "providers/runtime/cri_lists.h"
 
@@ -99,8 +99,8 @@ void ScriptedNode::serve_cri() {
     call->reply(rpc::serialise(response));
   });
   cri_.answer(kCri + "PodSandboxStatus",
-              rpc::method<cri::PodSandboxStatusRequest>([this](const auto& request,
-                                                               const rpc::CallPtr& call) {
+              rpc::handler<cri::PodSandboxStatusRequest>([this](const auto& request,
+                                                                const rpc::CallPtr& call) {
                 const std::lock_guard lock(mutex_);
                 cri::PodSandboxStatusResponse response;
                 for (const auto& [name, pod] : pods_) {
@@ -111,8 +111,8 @@ void ScriptedNode::serve_cri() {
                 call->reply(rpc::serialise(response));
               }).handle);
   cri_.answer(kCri + "ContainerStatus",
-              rpc::method<cri::ContainerStatusRequest>([this](const auto& request,
-                                                              const rpc::CallPtr& call) {
+              rpc::handler<cri::ContainerStatusRequest>([this](const auto& request,
+                                                               const rpc::CallPtr& call) {
                 const std::lock_guard lock(mutex_);
                 const auto [pod, name] = find(request.container_id());
                 cri::ContainerStatusResponse response;
@@ -126,8 +126,8 @@ void ScriptedNode::serve_cri() {
                                            : absl::NotFoundError("no such container"));
               }).handle);
   cri_.answer(kCri + "UpdateContainerResources",
-              rpc::method<cri::UpdateContainerResourcesRequest>([this](const auto& request,
-                                                                       const rpc::CallPtr& call) {
+              rpc::handler<cri::UpdateContainerResourcesRequest>([this](const auto& request,
+                                                                        const rpc::CallPtr& call) {
                 const std::lock_guard lock(mutex_);
                 const cri::LinuxContainerResources& resources = request.on_linux();
                 apply(request.container_id(),

@@ -4,6 +4,7 @@
 
 #include "base/os/directory_watch.h"
 #include "base/os/log.h"
+#include "base/os/threads.h"
 #include "providers/kubelet/checkpoints.h"
 
 namespace berth {
@@ -32,12 +33,6 @@ void log_health(const Offers& before, const Offers& after) {
 DevicePlugin::DevicePlugin(const HostRoot& root, std::function<void(Observation)> deliver)
     : directory_(root.resolve(kDevicePluginDirectory)), deliver_(std::move(deliver)) {}
 
-DevicePlugin::~DevicePlugin() {
-  stopping_ = true;
-  waiter_.wake();
-  if (thread_.joinable()) thread_.join();
-}
-
 std::shared_ptr<const PluginInputs> DevicePlugin::latest() const {
   const std::lock_guard lock(mutex_);
   return inputs_;
@@ -61,8 +56,8 @@ void DevicePlugin::offer(const std::shared_ptr<const Config>& config, const Node
   if (config->devices.empty() && !thread_.joinable()) return;
   if (!thread_.joinable() && !may_start(*config, node)) return;
   const auto before = latest();
-  if (config == config_ && node.view == before->node.view && node.gpu == before->node.gpu &&
-      now < next_look_)
+  if (config == config_ && node.view == before->node.view &&
+      node.readings.gpu == before->node.readings.gpu && now < next_look_)
     return;
   const bool reloaded = std::exchange(config_, config) != config;
   next_look_ = now + 10s;
@@ -78,7 +73,8 @@ void DevicePlugin::offer(const std::shared_ptr<const Config>& config, const Node
       log::warning(resource.name + " has no device to offer here; berth topology lists the GPUs");
   }
   if (reloaded || after->offers != before->offers) waiter_.wake();
-  if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
+  if (!thread_.joinable())
+    thread_ = start_thread("berth-devices", [this](const std::stop_token& stop) { run(stop); });
 }
 
 absl::Status DevicePlugin::check_reload(const Config& wanted, const NodeState& node,
@@ -88,11 +84,10 @@ absl::Status DevicePlugin::check_reload(const Config& wanted, const NodeState& n
       *node.view);
 }
 
-void DevicePlugin::run() {
-  ::pthread_setname_np(::pthread_self(), "berth-devices");
+void DevicePlugin::run(const std::stop_token& stop) {
   std::map<std::string, PluginEndpoint> endpoints;
   DirectoryWatch watch;
-  while (!stopping_) {
+  while (!stop.stop_requested()) {
     const auto inputs = latest();
     const auto& resources = inputs->offers.resources;
     std::erase_if(endpoints, [&](const auto& entry) { return !resources.contains(entry.first); });
@@ -102,7 +97,7 @@ void DevicePlugin::run() {
     for (const auto& [name, resource] : resources) {
       PluginEndpoint& endpoint =
           endpoints.try_emplace(name, directory_, name, [this] { return latest(); }).first->second;
-      status.Update(endpoint.keep_registered(resource, [this] { return stopping_.load(); }));
+      status.Update(endpoint.keep_registered(resource, stop));
     }
     deliver_({.source = Source::kDevicePlugin,
               .began = Clock::now(),
@@ -110,7 +105,7 @@ void DevicePlugin::run() {
                                std::make_shared<const DevicePluginReading>(inputs->offers.report)},
               .status = status,
               .valid_for = 5min});
-    waiter_.wait_until(Clock::now() + 1s, {watch.descriptor()});
+    waiter_.wait_until(stop, Clock::now() + 1s, {watch.descriptor()});
   }
 }
 

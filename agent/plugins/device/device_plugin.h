@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -20,9 +19,6 @@ class DevicePlugin {
  public:
   // `deliver` is called on that thread, and must not block.
   DevicePlugin(const HostRoot& root, std::function<void(Observation)> deliver);
-  DevicePlugin(const DevicePlugin&) = delete;
-  DevicePlugin& operator=(const DevicePlugin&) = delete;
-  ~DevicePlugin();
 
   // These two are for the agent's loop, and do not block.
   void offer(const std::shared_ptr<const Config>& config, const NodeState& node, TimePoint now);
@@ -33,7 +29,7 @@ class DevicePlugin {
  private:
   [[nodiscard]] std::shared_ptr<const PluginInputs> latest() const;
   [[nodiscard]] bool may_start(const Config& config, const NodeState& node) const;
-  void run();
+  void run(const std::stop_token& stop);
 
   std::string directory_;
   std::function<void(Observation)> deliver_;
@@ -43,9 +39,8 @@ class DevicePlugin {
 
   mutable std::mutex mutex_;
   std::shared_ptr<const PluginInputs> inputs_ = std::make_shared<const PluginInputs>();
-  std::atomic<bool> stopping_ = false;
   Waiter waiter_;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 // The sockets that an agent has, or had when it was killed.

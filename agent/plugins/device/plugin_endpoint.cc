@@ -7,8 +7,9 @@
 #include "base/backoff.h"
 #include "base/os/log.h"
 #include "base/rpc/client.h"
-#include "base/rpc/method.h"
+#include "base/rpc/handler.h"
 #include "base/status.h"
+#include "protos/methods.h"
 
 namespace berth {
 namespace {
@@ -64,42 +65,41 @@ const OfferedResource& PluginEndpoint::offered_in(const PluginInputs& inputs,
   return found == inputs.offers.resources.end() ? withdrawn : found->second;
 }
 
-rpc::Methods PluginEndpoint::methods() {
-  rpc::Methods methods;
-  const std::string service = "/v1beta1.DevicePlugin/";
-  methods[service + "GetDevicePluginOptions"].handle = [](const std::string&,
-                                                          const rpc::CallPtr& call) {
-    call->reply(rpc::serialise(plugin_options()));
-  };
-  methods[service + "ListAndWatch"].handle = [this](const std::string&, const rpc::CallPtr& call) {
-    {
-      const std::lock_guard lock(mutex_);
-      if (streams_.size() == kMostStreams) {
-        call->finish(absl::ResourceExhaustedError("too many streams are open"));
-        return;
-      }
-      streams_.push_back({.call = call});
-      awaits_stream_ = false;
-    }
-    send_list();
-  };
-  methods[service + "GetPreferredAllocation"] = rpc::method<v1beta1::PreferredAllocationRequest>(
-      [this](const auto& request, const rpc::CallPtr& call) {
-        const auto inputs = latest_();
-        call->reply(rpc::serialise(
-            preferred_devices(offered_in(*inputs, resource_), inputs->node, request)));
-      });
-  methods[service + "Allocate"] =
-      rpc::method<v1beta1::AllocateRequest>([this](const auto& request, const rpc::CallPtr& call) {
-        call->reply(allocate_all(offered_in(*latest_(), resource_), request));
-      });
-  methods[service + "PreStartContainer"] = rpc::method<v1beta1::ContainerAllocateRequest>(
-      [this](const auto& request, const rpc::CallPtr& call) {
-        const absl::Status status =
-            allocate_devices(offered_in(*latest_(), resource_), request).status();
-        call->reply(status.ok() ? absl::StatusOr<rpc::Bytes>(rpc::share("")) : status);
-      });
-  return methods;
+rpc::Handlers PluginEndpoint::handlers() {
+  rpc::Handlers handlers;
+  rpc::serve(
+      handlers, methods::device_plugin::kGetDevicePluginOptions,
+      [](const auto&, const rpc::CallPtr& call) { call->reply(rpc::serialise(plugin_options())); });
+  rpc::serve(handlers, methods::device_plugin::kListAndWatch,
+             [this](const auto&, const rpc::CallPtr& call) {
+               {
+                 const std::lock_guard lock(mutex_);
+                 if (streams_.size() == kMostStreams) {
+                   call->finish(absl::ResourceExhaustedError("too many streams are open"));
+                   return;
+                 }
+                 streams_.push_back({.call = call});
+                 awaits_stream_ = false;
+               }
+               send_list();
+             });
+  rpc::serve(handlers, methods::device_plugin::kGetPreferredAllocation,
+             [this](const auto& request, const rpc::CallPtr& call) {
+               const auto inputs = latest_();
+               call->reply(rpc::serialise(
+                   preferred_devices(offered_in(*inputs, resource_), inputs->node, request)));
+             });
+  rpc::serve(handlers, methods::device_plugin::kAllocate,
+             [this](const auto& request, const rpc::CallPtr& call) {
+               call->reply(allocate_all(offered_in(*latest_(), resource_), request));
+             });
+  rpc::serve(handlers, methods::device_plugin::kPreStartContainer,
+             [this](const auto& request, const rpc::CallPtr& call) {
+               const absl::Status status =
+                   allocate_devices(offered_in(*latest_(), resource_), request).status();
+               call->reply(status.ok() ? absl::StatusOr<rpc::Bytes>(rpc::share("")) : status);
+             });
+  return handlers;
 }
 
 bool PluginEndpoint::send_list() {
@@ -115,7 +115,7 @@ bool PluginEndpoint::send_list() {
   return true;
 }
 
-absl::Status PluginEndpoint::join(const std::function<bool()>& interrupted) {
+absl::Status PluginEndpoint::join(const std::stop_token& stop) {
   // The old streams end first: when one ends, the kubelet drops whoever then has the name.
   server_.reset();
   {
@@ -123,24 +123,22 @@ absl::Status PluginEndpoint::join(const std::function<bool()>& interrupted) {
     streams_.clear();
     awaits_stream_ = true;
   }
-  ASSIGN_OR_RETURN(const auto kubelet,
-                   rpc::Client::connect(kubelet_path_, {.interrupted = interrupted}));
+  ASSIGN_OR_RETURN(const auto kubelet, rpc::Client::connect(kubelet_path_, {.stop = stop}));
   // A kubelet that has come since tend() looked must not count as a second restart.
   kubelet_ = identity_of(kubelet_path_);
-  ASSIGN_OR_RETURN(server_, rpc::Server::start(path_, methods()));
+  ASSIGN_OR_RETURN(server_, rpc::Server::start(path_, handlers()));
   own_ = identity_of(path_);
   v1beta1::RegisterRequest request;
   request.set_version("v1beta1");
   request.set_endpoint(base_name(path_));
   request.set_resource_name(resource_);
   *request.mutable_options() = plugin_options();
-  return with_context(
-      kubelet->call("/v1beta1.Registration/Register", request.SerializeAsString(), 15s).status(),
-      "the kubelet does not register it");
+  return with_context(kubelet->ask(methods::device_plugin::kRegister, request, 15s).status(),
+                      "the kubelet does not register it");
 }
 
 absl::Status PluginEndpoint::keep_registered(const OfferedResource& offered,
-                                             const std::function<bool()>& interrupted) {
+                                             const std::stop_token& stop) {
   // The kubelet would take our list for the other plugin's.
   displaced_ = displaced_ || offered.contested;
   if (offered.contested) return absl::OkStatus();
@@ -163,7 +161,7 @@ absl::Status PluginEndpoint::keep_registered(const OfferedResource& offered,
 
   displaced_ = false;
 
-  status_ = with_context(join(interrupted), resource_);
+  status_ = with_context(join(stop), resource_);
   joined_ = Clock::now();
   next_attempt_ = joined_ + Backoff{500ms, 16s}.after(++attempts_);
   if (status_.ok())

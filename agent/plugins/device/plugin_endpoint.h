@@ -32,8 +32,7 @@ class PluginEndpoint {
 
   // Serves and registers if the kubelet has lost us, and sends it the list if that has changed.
   // Call it about once a second. It blocks while the kubelet calls back.
-  absl::Status keep_registered(const OfferedResource& offered,
-                               const std::function<bool()>& interrupted);
+  absl::Status keep_registered(const OfferedResource& offered, const std::stop_token& stop);
 
  private:
   struct Stream {
@@ -41,8 +40,8 @@ class PluginEndpoint {
     std::string sent;
   };
 
-  absl::Status join(const std::function<bool()>& interrupted);
-  [[nodiscard]] rpc::Methods methods();
+  absl::Status join(const std::stop_token& stop);
+  [[nodiscard]] rpc::Handlers handlers();
   [[nodiscard]] static const OfferedResource& offered_in(const PluginInputs& inputs,
                                                          const std::string& resource);
   // False if no stream is open.

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "agent/plugins/external/plugin_calls.h"
-#include "base/rpc/method.h"
+#include "base/rpc/handler.h"
 #include "demo/simulated_server.h"
 #include "protos/qrm.pb.h"
 #include "tests/support/agent.h"
@@ -31,7 +31,7 @@ struct Hosted {
     request.set_resource_name("cpu");
     request.mutable_options()->set_with_topology_alignment(true);
     return connect(folder.path() + "/kubelet.sock")
-        ->ask<api::Empty>("/resourceplugin.v1alpha1.Registration/Register", request, 20s)
+        ->ask<api::Empty>({"/resourceplugin.v1alpha1.Registration/Register"}, request, 20s)
         .status();
   }
 
@@ -81,8 +81,8 @@ TEST_CASE("a plugin that lies or hangs fails only its own pods, and is told to f
   std::mutex mutex;
   std::set<std::string> removed;
   plugin.answer(kService + "RemovePod",
-                rpc::method<api::RemovePodRequest>([&](const api::RemovePodRequest& request,
-                                                       const rpc::CallPtr& call) {
+                rpc::handler<api::RemovePodRequest>([&](const api::RemovePodRequest& request,
+                                                        const rpc::CallPtr& call) {
                   const std::lock_guard lock(mutex);
                   removed.insert(request.pod_uid());
                   call->reply(rpc::share(""));

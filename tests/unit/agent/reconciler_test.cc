@@ -63,7 +63,7 @@ TEST_CASE_FIXTURE(Scene, "unchanged readings reuse the view") {
   usage.containers["a"].anonymous = {{0, kGiB}};
   read();
   CHECK(reconciler.state(now).view == first);
-  CHECK(reconciler.state(now).usage->containers.size() == 1);
+  CHECK(reconciler.state(now).readings.usage->containers.size() == 1);
   add("b");
   read();
   CHECK(view().revision > first->revision);

@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "agent/daemon/source_reader.h"
+#include "agent/daemon/sources.h"
 
 namespace berth {
 namespace {
@@ -13,9 +13,8 @@ using namespace std::chrono_literals;
 
 struct KubeletSchedule {
   KubeletSchedule() {
-    for (const SourceReader& probe : make_readers(default_config())) {
-      if (probe.source == Source::kKubelet) pace = probe.timing(default_config());
-    }
+    pace = std::ranges::find(all_sources(), Source::kKubelet, &SourceSpec::source)
+               ->timing(default_config());
   }
   // Waits for the next turn, reads, and returns how long the wait was.
   Duration read(bool ok = true, double jitter = 0) {

@@ -1,0 +1,56 @@
+#pragma once
+
+// The table of sources. The agent, one-shot reads and snapshots all go by it.
+
+#include <functional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "agent/daemon/schedule.h"
+#include "agent/reconcile/reconciler.h"
+#include "config/config.h"
+#include "providers/snapshot/snapshot.h"
+
+namespace berth {
+
+struct ReadInput {
+  const Config& config;
+  const NodeView& view;
+  std::stop_token stop;
+};
+
+enum class SourceChange : std::uint8_t { kNone, kChanged, kRestarted };
+
+// Reads one source, for one thread at a time. It keeps the host root that it was made with.
+struct SourceReader {
+  // May block. It sets the observation's readings and status.
+  std::function<void(const ReadInput&, Observation&)> read;
+  int descriptor = -1;  // Readable when `take_change` may have one.
+  std::function<SourceChange()> take_change = [] { return SourceChange::kNone; };
+};
+
+// How much of the node a command needs. Each includes those before it.
+enum class ReadScope : std::uint8_t { kHardware, kTopology, kPods, kEverything };
+
+struct SourceSpec {
+  Source source = Source::kKubelet;
+  ReadScope scope = ReadScope::kEverything;  // The least that includes it.
+  bool (*enabled)(const Config&) = [](const Config&) { return true; };
+  PollTiming (*timing)(const Config&) = nullptr;
+  // What the reader takes from the view, as text. When that changes, the source is read early.
+  std::string (*question)(const NodeView&) = [](const NodeView&) { return std::string(); };
+  // Null for Berth's own reports, which are delivered and not polled.
+  SourceReader (*make_reader)(const Config&) = nullptr;
+  SnapshotFile snapshot;
+};
+
+// In reading order: a source may ask about what earlier ones have found.
+const std::vector<SourceSpec>& all_sources();
+std::vector<SnapshotFile> snapshot_files();
+
+// One read. An exception becomes its status.
+Observation observe(const SourceSpec& spec, const SourceReader& reader, const ReadInput& input,
+                    TimePoint began);
+
+}  // namespace berth
