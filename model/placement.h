@@ -23,7 +23,7 @@ constexpr std::string_view name_of(Mode mode) {
   return kModeNames.at(static_cast<std::size_t>(mode));
 }
 
-// To the runtime, what is empty or absent is to stay as it is.
+// A container's cpuset and CFS quota. In an update, what is empty or absent stays as it is.
 struct Pin {
   CpuSet cpus;
   NodeSet mems;
@@ -36,6 +36,13 @@ inline constexpr std::int64_t kNoQuota = -1;
 struct Update {
   std::string container_id;
   Pin pin;
+};
+
+// The answer to NRI's CreateContainer.
+struct Adjustment {
+  Pin pin;
+  Labels environment;
+  std::vector<Update> others;  // For the containers that must leave its CPUs.
 };
 
 // One container, as NRI or CRI describes it.
@@ -68,10 +75,10 @@ struct Placement {
   Allocation allocation;
   std::string sandbox_id;
   std::string cgroup;
-  std::int64_t lifted_quota = 0;
+  std::int64_t original_quota = 0;  // The CFS quota that Berth gives back; 0 for none.
   // A runtime hook may have given it a GPU, which an update would take away.
-  bool frozen = false;
-  CpuSet fixed_cpus;    // Where it stays, if it is frozen and shared.
+  bool has_gpu_hook = false;
+  CpuSet fixed_cpus;    // Where it stays, if it has a GPU hook and no exclusive CPUs.
   std::string failure;  // Why it is on the shared pool against its rule.
   std::string caveat;   // What was unknown when it was placed.
 

@@ -2,6 +2,7 @@
 
 // What the container runtime says.
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -50,7 +51,31 @@ struct RuntimePod {
 struct RuntimeReading {
   std::vector<RuntimePod> pods;  // Sorted by UID. Namesakes are separate pods.
   std::string socket;            // Empty in a snapshot.
+
+  // Null if there is none.
+  [[nodiscard]] const RuntimePod* find_pod(std::string_view uid) const {
+    const auto pod = std::ranges::lower_bound(
+        pods, uid, {}, [](const RuntimePod& one) { return std::string_view(one.ref.uid); });
+    return pod != pods.end() && pod->ref.uid == uid ? &*pod : nullptr;
+  }
+  // Null unless this very attempt of the container is listed.
+  [[nodiscard]] const RuntimeContainer* find_container(const ContainerRef& ref) const {
+    const RuntimePod* pod = find_pod(ref.pod.uid);
+    if (pod == nullptr) return nullptr;
+    const auto container = std::ranges::find(pod->containers, ref.id, &RuntimeContainer::id);
+    return container != pod->containers.end() ? &*container : nullptr;
+  }
   bool operator==(const RuntimeReading&) const = default;
+};
+
+// A container of a RuntimeReading, which must outlive it.
+struct ListedContainer {
+  const RuntimePod* pod = nullptr;
+  const RuntimeContainer* container = nullptr;
+
+  [[nodiscard]] ContainerRef ref() const {
+    return {.pod = pod->ref, .name = container->name, .id = container->id};
+  }
 };
 
 }  // namespace berth

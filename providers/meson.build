@@ -26,13 +26,13 @@ providers_sources = files(
   'process/process.cc',
   'runtime/cri_lists.cc',
   'runtime/oci_spec.cc',
-  'runtime/runtime_control.cc',
+  'runtime/runtime_details.cc',
   'runtime/runtime_provider.cc',
   'snapshot/formats.cc',
   'snapshot/snapshot.cc',
 )
 providers_uses = [base, http, model, protos,
-  dependency('dl'), dependency('hwloc'), dependency('numa')]
+  dependency('dl'), dependency('hwloc')]
 providers = declare_dependency(
   link_with: static_library('providers', providers_sources, dependencies: providers_uses),
   dependencies: providers_uses,

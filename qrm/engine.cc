@@ -148,7 +148,9 @@ Decision Engine::decide(const PodSpec& pod, State& state, Plugins* plugins, bool
         "The search stopped at its limit of {} steps, so this answer is not proven best.",
         Budget::kSteps));
   for (std::string& note : round.notes) {
-    if (std::ranges::count(sentences, note) == 0) sentences.push_back(std::move(note));
+    if (std::ranges::count(sentences, note) > 0) continue;
+    sentences.push_back(note);
+    decision.notes.push_back(std::move(note));
   }
   decision.explanation = fmt::format("{}", fmt::join(sentences, " "));
   decision.proven = round.proven;

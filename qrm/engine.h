@@ -16,6 +16,7 @@ struct Decision {
   std::string refused_container;        // Empty if it was the pod as a whole.
   bool must_place = false;              // What the refused container's rule says.
   std::string explanation;
+  std::vector<std::string> notes;  // The sentences that end the explanation.
   bool proven = true;   // False if a search hit the work limit, so that a better answer may exist.
   bool certain = true;  // False if chance or a plugin has a say.
 };

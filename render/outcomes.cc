@@ -33,6 +33,8 @@ std::string unreleased(const v1::ReleaseResponse& response) {
         printable(name) + " keeps its CPUs until it restarts: an update could take its GPU away.\n";
   for (const std::string& failure : response.failed())
     text += "Failed: " + printable(failure) + '\n';
+  for (const std::string& warning : response.warnings())
+    text += "Warning: " + printable(warning) + '\n';
   return text;
 }
 

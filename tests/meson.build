@@ -11,6 +11,7 @@ support = declare_dependency(
   compile_args: test_flags,
 )
 simulation = static_library('simulation', 'simulation/invariants.cc', 'simulation/simulation.cc',
+                            'simulation/simulated_enforcement.cc',
                             'simulation/sources.cc', 'simulation/world.cc',
                             dependencies: [support, daemon], override_options: unoptimised)
 
@@ -27,6 +28,7 @@ test_sources = files(
   'e2e/command_line_test.cc',
   'e2e/config_test.cc',
   'e2e/device_plugin_test.cc',
+  'e2e/enforce_faults_test.cc',
   'e2e/enforce_safety_test.cc',
   'e2e/enforce_test.cc',
   'e2e/fleet_test.cc',
@@ -36,6 +38,7 @@ test_sources = files(
   'e2e/plan_test.cc',
   'e2e/profiles_test.cc',
   'e2e/publish_test.cc',
+  'e2e/released_test.cc',
   'e2e/serving_test.cc',
   'project_test.cc',
   'simulation/simulation_test.cc',
@@ -47,6 +50,7 @@ test_sources = files(
   'unit/agent/reconciler_test.cc',
   'unit/agent/schedule_test.cc',
   'unit/agent/watchers_test.cc',
+  'unit/base/threads_test.cc',
   'unit/model/values_test.cc',
   'unit/providers/hardware_test.cc',
   'unit/providers/kernel_test.cc',

@@ -114,4 +114,19 @@ qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoint
   return state;
 }
 
+bool is_enforcing(const NodeState& node) {
+  return node.readings.placement && node.readings.placement->mode == Mode::kEnforce &&
+         !node.readings.placement->policy.empty();
+}
+
+qrm::State holdings(const NodeState& node, const qrm::Machine& machine) {
+  if (!node.readings.kubelet) return {};
+  qrm::State state = kubelet_holdings(*node.view, node.readings.kubelet->state, machine);
+  if (!is_enforcing(node)) return state;
+  for (const Placement& placed : node.readings.placement->placements)
+    state.adopt(machine, placed.allocation);
+  state.withheld = node.readings.placement->withheld;
+  return state;
+}
+
 }  // namespace berth

@@ -2,7 +2,7 @@
 
 // What the kubelet has given out, in the engine's terms.
 
-#include "agent/reconcile/node_view.h"
+#include "agent/reconcile/node_state.h"
 #include "qrm/state.h"
 
 namespace berth {
@@ -15,5 +15,10 @@ std::vector<AllocatedDevice> checkpointed_devices(const NodeView& view,
 // before each admission.
 qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoints,
                             const qrm::Machine& machine);
+
+bool is_enforcing(const NodeState& node);
+
+// What the kubelet and Berth together have given out.
+qrm::State holdings(const NodeState& node, const qrm::Machine& machine);
 
 }  // namespace berth

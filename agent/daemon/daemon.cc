@@ -123,9 +123,9 @@ AgentLinks Daemon::links() {
                 return verdicts.on(node, shared_config());
               },
           .rooms = [this](const NodeState& node) { return room_on(node, *shared_config()); },
-          .stats = [this] { return enforcer_->stats(); },
+          .stats = [this] { return allocator_->stats(); },
           .published = [this] { return publisher_->stats(); },
-          .release = [this] { return enforcer_->release_all(); }};
+          .release = [this](auto on_released) { allocator_->release_all(std::move(on_released)); }};
 }
 
 Daemon::~Daemon() {
@@ -149,16 +149,18 @@ absl::Status Daemon::open() {
   if (!config_->plugin_dir.empty()) {
     ASSIGN_OR_RETURN(plugins_, PluginHost::start(config_->plugin_dir));
   }
-  enforcer_ = std::make_unique<Enforcer>(
-      HostRoot(config_->host_root),
-      Enforcer::Links{
+  allocator_ = std::make_unique<AllocatorThread>(
+      *config_,
+      AllocatorLinks{
           .request_read = [this](Source source) { readers_.at(source).want(Clock::now()); },
           .deliver = [this](Observation observation) { deliver(std::move(observation)); },
           .plugins = plugins_.get()});
   device_plugin_ = std::make_unique<DevicePlugin>(
       HostRoot(config_->host_root),
-      [this](Observation observation) { deliver(std::move(observation)); });
+      [this](Observation observation) { deliver(std::move(observation)); },
+      [this](allocate::Event event) { allocator_->post(std::move(event)); });
   publisher_ = publish::Publisher::make(config_->state_dir, [this] { waiter_.wake(); });
+  publish();  // The Allocator must know the node before a call can reach it.
   RETURN_IF_ERROR(servers_->listen_grpc(socket));
   if (const auto& listen = config_->listen)
     RETURN_IF_ERROR(servers_->listen_http(listen->host, listen->port));
@@ -238,9 +240,9 @@ void Daemon::publish() {
                                                       .failed_reloads = failed_reloads_})) {
     log_event(event);
   }
-  if (!enforcer_) return;
+  if (!allocator_) return;
   const auto agent_state = views_.latest();
-  enforcer_->offer(config_, agent_state->node);
+  allocator_->offer(config_, agent_state->node);
   device_plugin_->offer(config_, agent_state->node, now);
   publisher_->offer(config_, agent_state->node);
 }

@@ -7,10 +7,10 @@
 #include <set>
 #include <vector>
 
+#include "agent/daemon/allocator_thread.h"
 #include "agent/daemon/config_watch.h"
 #include "agent/daemon/own_affinity.h"
 #include "agent/daemon/reader_thread.h"
-#include "agent/placement/enforcer.h"
 #include "agent/plugins/device/device_plugin.h"
 #include "agent/publish/publisher.h"
 #include "agent/serve/servers.h"
@@ -19,8 +19,8 @@
 
 namespace berth {
 
-// The agent: it wires the sources to the Reconciler, and its view to the servers, the Enforcer, the
-// device plugin and the Publisher.
+// The agent: it wires the sources to the Reconciler, and its view to the servers, the Allocator,
+// the device plugin and the Publisher.
 class Daemon {
  public:
   // Loads the config and the topology, and starts serving. Only the admin's mistakes fail here;
@@ -74,7 +74,7 @@ class Daemon {
   std::set<Source> on_;
   std::map<Source, ReaderThread> readers_;
   std::unique_ptr<PluginHost> plugins_;  // Null without plugin_dir.
-  std::unique_ptr<Enforcer> enforcer_;
+  std::unique_ptr<AllocatorThread> allocator_;
   std::unique_ptr<DevicePlugin> device_plugin_;
   std::unique_ptr<publish::Publisher> publisher_;
   std::unique_ptr<Servers> servers_;

@@ -1,5 +1,9 @@
 daemon_sources = files(
+  'actuator_thread.cc',
+  'allocator_thread.cc',
   'daemon.cc',
+  'effect_runner.cc',
+  'node_inspector.cc',
   'own_affinity.cc',
   'read_once.cc',
   'reader_thread.cc',
@@ -7,7 +11,7 @@ daemon_sources = files(
   'schedule.cc',
   'sources.cc',
 )
-daemon_uses = [placement, publish, serve]
+daemon_uses = [actuate, plan, plugins, publish, serve]
 daemon = declare_dependency(
   link_with: static_library('daemon', daemon_sources, dependencies: daemon_uses),
   dependencies: daemon_uses,

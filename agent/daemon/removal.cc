@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
+#include "agent/daemon/allocator_thread.h"
 #include "agent/daemon/read_once.h"
-#include "agent/placement/release.h"
 #include "agent/plugins/device/device_plugin.h"
 #include "agent/plugins/external/plugin_host.h"
 #include "agent/publish/kept_labels.h"
@@ -30,7 +30,7 @@ absl::Status remove_own_files(const Config& config) {
   // A ledger that is still there has pins that are yet to be undone.
   if (!exists(ledger)) {
     for (const std::string& path : {damaged_ledger_path(config.state_dir), lock_path_of(ledger),
-                                    released_marker(config.state_dir)})
+                                    release_marker_path(config.state_dir)})
       status.Update(remove_file(path));
   }
   // These go only if they are empty, and no mount point.
@@ -59,9 +59,13 @@ absl::StatusOr<Removal> remove_from_node(const Config& config) {
     if (!status.ok()) removal.failures.push_back(message_of(status));
   };
   if (has_pins) {
-    const auto undone = undo_ledger(node_state, config);
+    const auto undone = release_without_agent(config, node_state);
     note(undone.status());
     removal.containers = undone.value_or(v1::ReleaseResponse());
+    // A ledger that could not be removed is something left behind.
+    for (std::string& warning : *removal.containers.mutable_warnings())
+      removal.failures.push_back(std::move(warning));
+    removal.containers.clear_warnings();
   }
   note(publish::withdraw_all(config, node_state));
   note(remove_own_files(config));

@@ -6,21 +6,6 @@
 
 namespace berth {
 
-bool is_enforcing(const NodeState& node) {
-  return node.readings.placement && node.readings.placement->mode == Mode::kEnforce &&
-         !node.readings.placement->policy.empty();
-}
-
-qrm::State holdings(const NodeState& node, const qrm::Machine& machine) {
-  if (!node.readings.kubelet) return {};
-  qrm::State state = kubelet_holdings(*node.view, node.readings.kubelet->state, machine);
-  if (!is_enforcing(node)) return state;
-  for (const Placement& placed : node.readings.placement->placements)
-    state.adopt(machine, placed.allocation);
-  state.withheld = node.readings.placement->withheld;
-  return state;
-}
-
 absl::StatusOr<PolicyInForce> policy_in_force(const NodeState& node, const Config& config) {
   if (!node.readings.kubelet) return absl::UnavailableError("the kubelet's pods are unknown");
   ASSIGN_OR_RETURN(const KubeletModel kubelet, model_kubelet(node, {}, config.kubelet_version));

@@ -2,15 +2,11 @@
 
 // Whichever decides on this node: the policy that Berth enforces, or else the kubelet's.
 
+#include "agent/allocate/kubelet_holdings.h"
 #include "agent/plan/kubelet_model.h"
 #include "config/config.h"
 
 namespace berth {
-
-bool is_enforcing(const NodeState& node);
-
-// What the kubelet and Berth have given out.
-qrm::State holdings(const NodeState& node, const qrm::Machine& machine);
 
 struct PolicyInForce {
   qrm::Section section;

@@ -26,7 +26,8 @@ struct AgentLinks {
   std::function<Rooms(const NodeState&)> rooms;
   std::function<PlacementStats()> stats;
   std::function<PublishStats()> published;
-  std::function<absl::StatusOr<v1::ReleaseResponse>()> release;  // Blocks.
+  // Does not block: it calls back when the release is over.
+  std::function<void(std::function<void(const absl::StatusOr<v1::ReleaseResponse>&)>)> release;
 };
 
 }  // namespace berth

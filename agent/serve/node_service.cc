@@ -61,8 +61,7 @@ void NodeService::add(rpc::Handlers& handlers) {
   serve_search(handlers, kPlan, links_->plan);
   serve_search(handlers, kCheckProfiles, links_->profiles);
   rpc::serve(handlers, kRelease, [this](const auto&, const rpc::CallPtr& call) {
-    answer_on(releases_, "releases", call,
-              [this, call] { rpc::respond(*call, links_->release()); });
+    links_->release([call](const auto& response) { rpc::respond(*call, response); });
   });
   rpc::serve(handlers, kGetHistory, [this](const auto&, const rpc::CallPtr& call) {
     std::unique_lock lock(history_mutex_);

@@ -41,7 +41,6 @@ class NodeService {
   History history_;
   Worker lookups_{"berth-lookups", 1024};
   Worker plans_{"berth-plans", 8};
-  Worker releases_{"berth-releases", 8};  // Its own, since it is the way out in an emergency.
 };
 
 }  // namespace berth

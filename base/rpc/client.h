@@ -45,6 +45,13 @@ class Client {
     return parse_reply<Reply>(call(method.path, request.SerializeAsString(), timeout));
   }
 
+  // As start_call(). `done` takes an absl::StatusOr<Reply>.
+  template <typename Reply, typename Request, typename Done>
+  void start(Method<Request, Reply> method, const Request& request, Duration timeout, Done done) {
+    start_call(method.path, request.SerializeAsString(), timeout,
+               [done = std::move(done)](const auto& bytes) { done(parse_reply<Reply>(bytes)); });
+  }
+
   // The rest is in terms of bytes, for callers that hash a reply before they parse it.
   virtual absl::StatusOr<std::string> call(std::string_view path, const std::string& request,
                                            Duration timeout) = 0;

@@ -1,9 +1,6 @@
 #include "providers/cgroup/pins.h"
 
 #include <fmt/format.h>
-#include <numa.h>
-
-#include <memory>
 
 #include "base/os/files.h"
 
@@ -56,23 +53,15 @@ std::optional<std::uint64_t> read_memory_limit(const CgroupTree& tree, const std
                     (tree.is_v1() ? "/memory.limit_in_bytes" : "/memory.max"));
 }
 
-void migrate_pages(const CgroupTree& tree, const std::string& cgroup, const NodeSet& from,
-                   const NodeSet& to) {
-  const auto to_mask = [](const NodeSet& nodes) {
-    std::unique_ptr<bitmask, decltype(&numa_bitmask_free)> mask(numa_allocate_nodemask(),
-                                                                numa_bitmask_free);
-    for (const int node : nodes) numa_bitmask_setbit(mask.get(), node);
-    return mask;
-  };
-  const auto sources = to_mask(from - to);
-  const auto targets = to_mask(to);
-  const std::string pids =
+std::vector<int> read_processes(const CgroupTree& tree, const std::string& cgroup) {
+  const std::string text =
       read_file(innermost(tree, "cpuset", cgroup) + "/cgroup.procs").value_or("");
-  for (const std::string_view pid : words(pids)) {
-    // It fails for a process that has ended, and pages that stay show as remote_memory.
-    if (const auto number = parse_number<int>(pid); number > 0)
-      numa_migrate_pages(*number, sources.get(), targets.get());
+  std::vector<int> pids;
+  for (const std::string_view word : words(text)) {
+    // A process of another PID namespace shows as 0.
+    if (const auto pid = parse_number<int>(word); pid > 0) pids.push_back(*pid);
   }
+  return pids;
 }
 
 }  // namespace berth

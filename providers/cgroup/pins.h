@@ -1,6 +1,6 @@
 #pragma once
 
-// What enforcement reads of a cgroup. Nothing here writes one: systemd would undo it.
+// What enforcement reads of a cgroup.
 
 #include <optional>
 #include <string>
@@ -21,8 +21,6 @@ std::optional<std::uint64_t> read_memory_limit(const CgroupTree& tree, const std
 std::optional<std::uint64_t> read_hugepage_limit(const CgroupTree& tree, const std::string& cgroup,
                                                  const std::string& resource);
 
-// Moves the pages of the cgroup's processes. Only cgroup v1 needs it: v2 does so itself.
-void migrate_pages(const CgroupTree& tree, const std::string& cgroup, const NodeSet& from,
-                   const NodeSet& to);
+std::vector<int> read_processes(const CgroupTree& tree, const std::string& cgroup);
 
 }  // namespace berth

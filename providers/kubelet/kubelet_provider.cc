@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "providers/kubelet/checkpoints.h"
 #include "providers/kubelet/replies.h"
 
@@ -44,6 +46,15 @@ std::vector<std::string> usual_kubelet_sockets(const HostRoot& root) {
     sockets.push_back(root.resolve(directory) + "/pod-resources/kubelet.sock");
   }
   return sockets;
+}
+
+std::string likely_kubelet_socket(const HostRoot& root, std::vector<std::string> sockets) {
+  if (sockets.empty()) sockets = usual_kubelet_sockets(root);
+  auto found = std::ranges::find_if(sockets, exists);
+  if (found == sockets.end())
+    found = std::ranges::find_if(sockets,
+                                 [](const std::string& path) { return exists(parent_of(path)); });
+  return found != sockets.end() ? *found : sockets.front();
 }
 
 KubeletProvider::Result KubeletProvider::read(KubeletOptions options) {

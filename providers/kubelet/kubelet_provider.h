@@ -25,6 +25,10 @@ struct KubeletOptions {
 
 std::vector<std::string> usual_kubelet_sockets(const HostRoot& root);
 
+// Where the kubelet serves, or will when it starts: the first of these sockets that exists, or else
+// whose directory does. With none, the usual ones are tried.
+std::string likely_kubelet_socket(const HostRoot& root, std::vector<std::string> sockets);
+
 // Turns polls of the kubelet, and its files, into readings.
 class KubeletProvider {
  public:

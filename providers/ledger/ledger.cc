@@ -47,8 +47,8 @@ void fill_entry(const Placement& placement, ledger::Entry& entry) {
   for (const std::string& plugin : allocation.plugins) entry.add_plugins(plugin);
   entry.mutable_environment()->insert(allocation.environment.begin(), allocation.environment.end());
   entry.set_explanation(printable(allocation.explanation));
-  entry.set_lifted_quota(placement.lifted_quota);
-  entry.set_frozen(placement.frozen);
+  entry.set_lifted_quota(placement.original_quota);
+  entry.set_frozen(placement.has_gpu_hook);
   entry.set_fixed_cpus(placement.fixed_cpus.str());
   entry.set_failure(printable(placement.failure));
   entry.set_caveat(printable(placement.caveat));
@@ -112,8 +112,8 @@ absl::StatusOr<PlacementReading> to_reading(const ledger::Ledger& message) {
     Placement& placement =
         reading.placements.emplace_back(Placement{.sandbox_id = entry.sandbox_id(),
                                                   .cgroup = entry.cgroup(),
-                                                  .lifted_quota = entry.lifted_quota(),
-                                                  .frozen = entry.frozen(),
+                                                  .original_quota = entry.lifted_quota(),
+                                                  .has_gpu_hook = entry.frozen(),
                                                   .failure = entry.failure(),
                                                   .caveat = entry.caveat()});
     ASSIGN_OR_RETURN(placement.allocation, to_allocation(entry));
@@ -140,11 +140,12 @@ absl::StatusOr<PlacementReading> read_ledger(const std::string& path) {
   return reading;
 }
 
-absl::Status write_ledger(const std::string& path, const PlacementReading& reading) {
+absl::StatusOr<std::string> serialise_ledger(const PlacementReading& reading) {
   const std::string body = to_message(reading).SerializeAsString();
   if (body.size() > kMostLedgerBytes)
-    return absl::OutOfRangeError(path + ": would be larger than " + format_bytes(kMostLedgerBytes));
-  return write_file(path, header_of(body) + body, Durability::kSynced);
+    return absl::OutOfRangeError("the ledger would be larger than " +
+                                 format_bytes(kMostLedgerBytes));
+  return header_of(body) + body;
 }
 
 }  // namespace berth

@@ -26,7 +26,7 @@ absl::StatusOr<PlacementReading> to_reading(const ledger::Ledger& message);
 
 // NOT_FOUND if there is none.
 absl::StatusOr<PlacementReading> read_ledger(const std::string& path);
-// When it returns, the ledger is on the disk; a crash leaves the old one or the new.
-absl::Status write_ledger(const std::string& path, const PlacementReading& reading);
+// The content of the file. Fails if it would be too large to read back.
+absl::StatusOr<std::string> serialise_ledger(const PlacementReading& reading);
 
 }  // namespace berth

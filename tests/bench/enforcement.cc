@@ -4,7 +4,35 @@
 
 namespace berth::test {
 
-void measure_enforcement() {
+namespace {
+
+void measure_many_device_ids() {
+  ScriptedNode node;
+  node.offer_slots(80'000);
+  const Agent agent(node.flags() + Words{"--kubelet-settle-time=30m"});
+  if (!eventually([&] { return node.nri_connected(); }))
+    throw std::runtime_error("NRI was not connected: " + agent.log());
+  const auto has_them = [&] {
+    return has(agent.get("/metrics").body, "\"example.com/slot\"} 20000");
+  };
+  node.admit({.name = "many", .milli = 2000, .slots = 20'000});
+  // On a real node, the sandbox takes this long to start.
+  eventually(has_them);
+  must(node.create("many"));
+  if (node.get("many").first.cpus.size() != 2)
+    throw std::runtime_error("the container was not pinned");
+  node.start("many");
+  fmt::print("A container with 20,000 of a resource's 80,000 ids\n");
+  report("CreateContainer", milliseconds(node.last_create), "ms", 1000);
+  agent.wait_for_read("runtime");
+  report("following a kubelet restart", milliseconds(timed([&] {
+           must(node.kubelet().start(0s));
+           eventually([&] { return agent.metric("berth_kubelet_settling") == 1; });
+         })),
+         "ms", 1000);
+}
+
+void measure_creation() {
   ScriptedNode node(kFullNode);
   for (int i = 0; i < 249; ++i) {
     PodScript script{.name = fmt::format("pod-{}", i), .milli = i < 48 ? 4000 : 250};
@@ -46,6 +74,13 @@ void measure_enforcement() {
            "ms");
   }
   report("peak resident memory", peak_mebibytes(agent.process().pid()), "MiB");
+}
+
+}  // namespace
+
+void measure_enforcement() {
+  measure_creation();
+  measure_many_device_ids();
 }
 
 }  // namespace berth::test

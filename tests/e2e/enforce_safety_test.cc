@@ -262,7 +262,8 @@ struct Witness {
 };
 
 TEST_CASE_FIXTURE(Enforcing,
-                  "200 kills under churn leave no exclusive CPU held twice, leaked or moved") {
+                  "kills under churn leave no exclusive CPU held twice, leaked or moved") {
+  constexpr int kKills = kSanitized ? 40 : 200;
   Witness witness;
   node.on_change = std::ref(witness);
   node.run({.name = "web", .milli = 500});
@@ -283,7 +284,7 @@ TEST_CASE_FIXTURE(Enforcing,
                             : 0;
     }
   };
-  for (int round = 0; round < 200; ++round) {
+  for (int round = 0; round < kKills; ++round) {
     if (dice.chance(10)) std::filesystem::remove(ledger_path(node.state_dir()));
     // Without the kubelet's word it still has the checkpoint's, as on a real node.
     must(write_file(node.root() + "/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint",
@@ -313,9 +314,9 @@ TEST_CASE_FIXTURE(Enforcing,
   node.with_nri([&](ScriptedNri&) {
     node.on_change = nullptr;
     CHECK(witness.faults == "");
-    CHECK(std::ssize(witness.places) > 100);
+    CHECK(std::ssize(witness.places) > kKills / 2);
   });
-  CHECK(pinned_at_once > 50);
+  CHECK(pinned_at_once > kKills / 4);
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <functional>
 
-#include "agent/placement/placer.h"
+#include "agent/allocate/ledger.h"
 #include "agent/plan/manifest.h"
 #include "base/os/environment.h"
 #include "base/rpc/unordered_digest.h"
@@ -107,8 +107,8 @@ void ledgers(const std::string& text) {
     return;
   const auto reading = to_reading(message);
   if (!reading.ok()) return;
-  const Placer placer({.engine = open_engine()}, reading->placements);
-  must_hold(to_reading(to_message(placer.reading())).ok());
+  const allocate::Ledger ledger({.engine = open_engine()}, reading->placements);
+  must_hold(to_reading(to_message(ledger.to_save())).ok());
 }
 
 void snapshots(const std::string& text) {

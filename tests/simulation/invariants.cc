@@ -28,8 +28,16 @@ bool has_finding(const NodeView& view, std::string_view kind, const std::string&
 void Invariants::agent_restarted(bool with_ledger) {
   last_.reset();
   watched_.clear();
-  placer_version_.reset();
+  ledger_version_.reset();
   if (!with_ledger) given_.clear();
+}
+
+void Invariants::check_released() {
+  for (const auto& [name, pod] : world_->pods)
+    require(pod.is_finished() || pod.cgroup.cpus == world_->topology->online,
+            "a release gives all CPUs back to", name);
+  ledger_version_.reset();
+  given_.clear();
 }
 
 void Invariants::check_view(const std::shared_ptr<const NodeView>& view, bool after_lies) {
@@ -68,9 +76,9 @@ void Invariants::check_view(const std::shared_ptr<const NodeView>& view, bool af
   }
 }
 
-void Invariants::check_placements(const Placer& placer) {
-  if (std::exchange(placer_version_, placer.version()) == placer.version()) return;
-  const PlacementReading reading = placer.reading();
+void Invariants::check_placements(const allocate::Ledger& ledger) {
+  if (std::exchange(ledger_version_, ledger.version()) == ledger.version()) return;
+  const PlacementReading reading = ledger.to_save();
   CpuSet held;
   std::map<std::string, CpuSet> given;
   for (const Placement& placed : reading.placements) {
@@ -80,7 +88,7 @@ void Invariants::check_placements(const Placer& placer) {
     held |= cpus;
     if (!cpus.empty()) given[placed.allocation.owner.id] = placed.allocation.cpus;
   }
-  for (const auto& [name, cpus] : reading.pools)
+  for (const auto& [name, cpus] : ledger.pools())
     require(!cpus.empty() && !cpus.intersects(held),
             "there are only shared CPUs, and some, in the pool", name);
   for (const auto& [name, pod] : world_->pods) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/placement/placer.h"
+#include "agent/allocate/ledger.h"
 #include "agent/reconcile/history.h"
 #include "agent/reconcile/node_state.h"
 #include "tests/simulation/world.h"
@@ -19,11 +19,13 @@ class Invariants {
 
   // These two hold at each step, whatever the sources do.
   void check_view(const std::shared_ptr<const NodeView>& view, bool after_lies);
-  void check_placements(const Placer& placer);
+  void check_placements(const allocate::Ledger& ledger);
   // This holds once they have been healthy for long enough.
   [[nodiscard]] CpuTally check_against_truth(const NodeState& node) const;
 
   void agent_restarted(bool with_ledger);
+  // Nothing is pinned after a release, and what is placed after that may be anywhere.
+  void check_released();
   [[nodiscard]] std::uint64_t trace() const { return trace_; }
 
  private:
@@ -33,7 +35,7 @@ class Invariants {
   std::shared_ptr<const NodeView> last_;
   History history_;
   std::multimap<std::string, PodView> watched_;  // As a watcher has them, from the changes alone.
-  std::optional<std::uint64_t> placer_version_;
+  std::optional<std::uint64_t> ledger_version_;
   std::map<std::string, CpuSet> given_;  // By container id.
   std::uint64_t trace_ = 0;
 };

@@ -4,9 +4,8 @@
 
 #include <algorithm>
 
-#include "agent/placement/placer.h"
-#include "providers/ledger/ledger.h"
 #include "tests/simulation/invariants.h"
+#include "tests/simulation/simulated_enforcement.h"
 #include "tests/simulation/sources.h"
 #include "tests/support/agent.h"
 
@@ -15,18 +14,13 @@ namespace {
 
 constexpr std::array kPolicies = {"", "closest", "pools", "static"};
 
-void overlay_pin(const Pin& change, Pin& cgroup) {
-  if (!change.cpus.empty()) cgroup.cpus = change.cpus;
-  if (!change.mems.empty()) cgroup.mems = change.mems;
-}
-
 class Simulation {
  public:
   explicit Simulation(unsigned seed)
       : dice_(seed),
         policy_(kPolicies.at(seed % 4)),
         world_({.cores_per_l3 = 8, .gpus_per_switch = 2}, policy_.empty()) {
-    start_agent({});
+    start_agent();
   }
 
   void play_event(int number) {
@@ -40,6 +34,7 @@ class Simulation {
     if (dice_.roll(1, 300) == 1) crash();
     pass(1ms * dice_.roll(0, 800));
     if (number % 250 == 0) audit();
+    if (number % 500 == 250) release();
   }
 
   SimulationOutcome outcome;
@@ -54,13 +49,13 @@ class Simulation {
     TruePod& pod = found->second;
     const bool was_running =
         std::exchange(pod.state, ContainerState::kExited) == ContainerState::kRunning;
-    if (hears_nri()) placer_->set_state(pod.container_id, ContainerState::kExited);
+    tell_through_nri(allocate::ContainerStateChanged{pod.container_id, ContainerState::kExited});
     if (was_running && dice_.chance(25)) {
       world_.recreate(pod);
       start(pod);
       return;
     }
-    if (hears_nri()) placer_->release_sandbox(pod.spec().sandbox_id, nullptr);
+    tell_through_nri(allocate::PodStopped{pod.spec().sandbox_id});
     if (was_running && dice_.chance(30)) return;  // Finished, and still in the runtime's lists.
     world_.pods.erase(found);
     if (TruePod* successor = dice_.chance(30) ? world_.admit(name, dice_) : nullptr)
@@ -69,30 +64,35 @@ class Simulation {
 
   void start(TruePod& pod) {
     if (hears_nri()) {
-      const Adjustment adjustment = must(placer_->create(arrival_of(pod), {.now = now_}));
-      overlay_pin(adjustment.pin, pod.cgroup);
-      for (const Update& update : adjustment.others) send(update);
+      const auto answer = ask<allocate::CreateContainer, Adjustment>(
+          {.container = pod.spec(), .arrived = now_}, allocate::CreateContainer::kDeadline);
+      overlay_pin(answer.pin, pod.cgroup);
+      for (const Update& update : answer.others) enforcement_->update_container(update);
+      outcome.pinned_at_creation += answer.pin.cpus.empty() ? 0 : 1;
     }
     pod.state = ContainerState::kRunning;
-    if (hears_nri()) placer_->set_state(pod.container_id, pod.state);
+    tell_through_nri(allocate::ContainerStateChanged{pod.container_id, pod.state});
+  }
+
+  // Lets time pass until the Allocator has answered, which it must within `limit`.
+  template <typename Question, typename Answer>
+  Answer ask(Question question, Duration limit) {
+    std::optional<absl::StatusOr<Answer>> answer;
+    const TimePoint deadline = now_ + limit;
+    question.reply = [&](absl::StatusOr<Answer> given) {
+      if (now_ <= deadline) answer = std::move(given);
+    };
+    enforcement_->post(std::move(question));
+    while (!answer && now_ <= deadline) pass(50ms);
+    if (!answer) throw std::runtime_error("there was no answer within " + format_duration(limit));
+    return must(*answer);
   }
 
   // Some events are lost.
-  bool hears_nri() { return placer_ && surveyed_ && dice_.chance(95); }
+  bool hears_nri() { return enforcement_ && enforcement_->has_nri() && dice_.chance(95); }
 
-  // And some updates.
-  void send(const Update& update) {
-    TruePod* pod = world_.find_live(update.container_id);
-    if (pod != nullptr && (calm_ || dice_.chance(95))) overlay_pin(update.pin, pod->cgroup);
-  }
-
-  Arrival arrival_of(const TruePod& pod) {
-    const NodeView& view = *reconciler_->state(now_).view;
-    KubeletGift gift = find_gift(pod.spec(), view, false, world_.device_checkpoint());
-    gift.staying = {"main"};
-    Arrival arrival = make_arrival(pod.spec(), gift, *world_.topology, nullptr, true).value();
-    if (pod.state == ContainerState::kRunning) arrival.actual = pod.cgroup;
-    return arrival;
+  void tell_through_nri(allocate::Event event) {
+    if (hears_nri()) enforcement_->post(std::move(event));
   }
 
   void drift() {
@@ -104,13 +104,21 @@ class Simulation {
 
   void crash() {
     ++outcome.crashes;
-    const bool ledger_survives = placer_ && dice_.chance(80);
-    start_agent(ledger_survives ? must(to_reading(to_message(placer_->ledger()))).placements
-                                : std::vector<Placement>());
-    invariants_.agent_restarted(ledger_survives);
+    if (dice_.chance(20)) disk_.ledger.reset();
+    invariants_.agent_restarted(has_saved_everything());
+    start_agent();
   }
 
-  void start_agent(const std::vector<Placement>& ledger) {
+  [[nodiscard]] bool has_saved_everything() const {
+    if (!enforcement_ || !enforcement_->allocator().ledger() || !disk_.ledger) return false;
+    const auto cpus_of = [](const Placement& placed) {
+      return std::pair(placed.allocation.owner, placed.allocation.cpus.str());
+    };
+    return std::ranges::equal(enforcement_->allocator().ledger()->to_save().placements,
+                              *disk_.ledger, {}, cpus_of, cpus_of);
+  }
+
+  void start_agent() {
     reconciler_.emplace(ReconcileSettings{.max_staleness = 60s});
     reconciler_->step(Observation{.source = Source::kHardware,
                                   .began = now_,
@@ -118,82 +126,79 @@ class Simulation {
                                   .valid_for = 24h * 365},
                       now_);
     sources_.forget();
-    surveyed_ = false;
     if (policy_.empty()) return;
     qrm::Section section{.policy = policy_};
     if (policy_ == "pools")
       section.rules = {{.qos = must(Pattern::compile("Guaranteed")),
                         .treatment = {.cpu_class = CpuClass::kDedicated}}};
-    placer_.emplace(Placer::Settings{.engine = std::make_shared<const qrm::Engine>(
-                                         make_engine(*world_.topology, section))},
-                    ledger);
+    settings_ = {.mode = Mode::kEnforce,
+                 .nri_socket = "",
+                 .check_interval = 5s,
+                 .kubelet_settle_time = 15s,
+                 .section = std::make_shared<const qrm::Section>(std::move(section))};
+    step(SwitchedOn{.source = Source::kKubelet, .valid_for = 10s});
+    step(SwitchedOn{.source = Source::kRuntime, .valid_for = 10s});
+    enforcement_.emplace(world_, disk_, dice_, now_,
+                         SimulatedEnforcement::Hooks{
+                             .published =
+                                 [this](const allocate::PublishPlacements& placements) {
+                                   step(Observation{.source = Source::kPlacement,
+                                                    .began = now_,
+                                                    .readings = {.placement = placements.reading},
+                                                    .status = placements.status,
+                                                    .valid_for = 5min});
+                                 },
+                             .stepped =
+                                 [this](const allocate::Allocator& allocator) {
+                                   ++outcome.steps;
+                                   if (allocator.ledger())
+                                     invariants_.check_placements(*allocator.ledger());
+                                 }});
+    offer_node();
+  }
+
+  void offer_node() {
+    enforcement_->post(
+        allocate::NodeChanged{.settings = settings_, .node = reconciler_->state(now_)});
   }
 
   void pass(Duration time) {
-    now_ += time + 1ms;
+    const TimePoint end = now_ + time + 1ms;
+    if (enforcement_) enforcement_->run_until(end);
+    now_ = end;
     for (const Observation& observation : sources_.advance(now_)) step(observation);
     step(Tick());
-    const NodeState node = reconciler_->state(now_);
-    const SourceState* runtime = node.find(Source::kRuntime);
-    if (!placer_ || runtime == nullptr || !runtime->up || !node.readings.runtime) return;
-    survey(node, *runtime->last_good);
-    verify();
-    step(Observation{
-        .source = Source::kPlacement,
-        .began = now_,
-        .readings = {.placement = std::make_shared<const PlacementReading>(placer_->reading())},
-        .valid_for = 5min});
-  }
-
-  // These two call the Placer as the Enforcer's round does.
-  void survey(const NodeState& node, TimePoint began) {
-    std::vector<const TruePod*> strangers;
-    placer_->take_listing(*node.readings.runtime,
-                          [&](const RuntimePod&, const RuntimeContainer& container) {
-                            if (const TruePod* pod = world_.find_live(container.id))
-                              strangers.push_back(pod);
-                          });
-    placer_->release_gone(
-        *node.readings.runtime, began, *node.view,
-        [&](const std::string& cgroup) { return world_.find_live(base_name(cgroup)) != nullptr; },
-        nullptr);
-    std::erase_if(strangers,
-                  [&](const TruePod* pod) { return placer_->recognise(arrival_of(*pod), began); });
-    for (const TruePod* pod : strangers) placer_->adopt(arrival_of(*pod), {.now = began});
-    while (placer_->retry_one({.now = began})) {
-    }
-    surveyed_ = true;
-  }
-
-  void verify() {
-    for (const Placer::Target& target : placer_->targets()) {
-      const TruePod* pod = world_.find_live(target.container_id);
-      const auto update =
-          pod != nullptr ? placer_->verify(target, pod->cgroup, now_) : std::nullopt;
-      if (!update) continue;
-      send(*update);
-      placer_->sent(target, absl::OkStatus());
-    }
+    if (enforcement_) offer_node();
   }
 
   void step(const Event& event) {
     reconciler_->step(event, now_);
     ++outcome.steps;
     invariants_.check_view(reconciler_->state(now_).view, sources_.has_lied_since(now_ - 2min));
-    if (placer_) invariants_.check_placements(*placer_);
     outcome.trace = invariants_.trace();
   }
 
   // With the faults over and the longest back-off gone by, the agent must have the truth.
   void audit() {
-    calm_ = true;
+    if (enforcement_) enforcement_->healthy = true;
     for (const TimePoint end = std::max(now_, sources_.healthy_from()) + 6min; now_ < end;)
       pass(5s);
-    calm_ = false;
+    if (enforcement_) enforcement_->healthy = false;
     ++outcome.audits;
     const CpuTally cpus = invariants_.check_against_truth(reconciler_->state(now_));
     outcome.held_cpus += cpus.held;
     outcome.published_cpus += cpus.published;
+  }
+
+  // Releases everything, and then removes the marker, as an admin who enforces again would.
+  void release() {
+    if (!enforcement_) return;
+    enforcement_->healthy = true;
+    const auto result = ask<allocate::ReleaseAll, allocate::ReleaseResult>({}, 10s);
+    invariants_.check_released();
+    outcome.released += static_cast<int>(result.released.size());
+    disk_.is_released = false;
+    enforcement_->healthy = false;
   }
 
   Dice dice_;
@@ -203,9 +208,9 @@ class Simulation {
   Invariants invariants_{world_};
   TimePoint now_ = TimePoint() + 1h;
   std::optional<Reconciler> reconciler_;
-  std::optional<Placer> placer_;
-  bool surveyed_ = false;
-  bool calm_ = false;
+  allocate::Settings settings_;
+  SimulatedDisk disk_;
+  std::optional<SimulatedEnforcement> enforcement_;
 };
 
 }  // namespace

@@ -126,7 +126,7 @@ DeviceCheckpoint World::device_checkpoint() const {
 }
 
 RuntimeReading World::listing(Dice& dice, int percent) const {
-  RuntimeReading reading;
+  RuntimeReading reading{.socket = "simulated"};
   for (const auto& [name, pod] : pods) {
     if (!dice.chance(percent)) continue;
     const RuntimeSpec spec = pod.spec();

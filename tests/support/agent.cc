@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <csignal>
 #include <thread>
 
 namespace berth::test {
@@ -68,15 +69,23 @@ Page http_exchange(int port, const std::string& request) {
           .body = reply.substr(reply.find("\r\n\r\n") + 4)};
 }
 
-Agent::Agent(const Words& arguments, const Words& environment)
+Agent::Agent(const Words& arguments, const Words& environment, const std::string& program)
     : process_(must(Child::start(
-          Words{built("berth"), "run", "--socket", socket(), "--listen", "127.0.0.1:0"} + arguments,
+          Words{program, "run", "--socket", socket(), "--listen", "127.0.0.1:0"} + arguments,
           {.environment = environment, .error_file = folder_.path() + "/log"}))) {
   const std::string marker = "http://127.0.0.1:";
   eventually([&] { return has(log(), marker) || process_->wait(Clock::now()).has_value(); });
   const std::string text = log();
   if (!has(text, marker)) throw std::runtime_error("the agent did not start: " + text);
   port_ = std::stoi(text.substr(text.find(marker) + marker.size()));
+}
+
+// A killed process would hide its leaks, and its races at shutdown, from the sanitizers.
+Agent::~Agent() {
+  if (!kSanitized) return;
+  process_->signal(SIGTERM);
+  process_->signal(SIGCONT);
+  process_->wait(Clock::now() + 20s);
 }
 
 std::string Agent::log() const { return read_file(folder_.path() + "/log").value_or(""); }

@@ -78,7 +78,11 @@ Page http_exchange(int port, const std::string& request);
 // `berth run`, with its own socket and a free port. Returns once it serves.
 class Agent {
  public:
-  explicit Agent(const Words& arguments, const Words& environment = {});
+  explicit Agent(const Words& arguments, const Words& environment = {},
+                 const std::string& program = built("berth"));
+  Agent(const Agent&) = delete;
+  Agent& operator=(const Agent&) = delete;
+  ~Agent();
 
   [[nodiscard]] std::string socket() const { return folder_.path() + "/berth.sock"; }
   [[nodiscard]] std::string fresh_socket() const { return folder_.path() + "/fresh/kubelet.sock"; }

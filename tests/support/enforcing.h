@@ -14,7 +14,8 @@ struct Enforcing {
   void launch(const Words& more = {}) {
     kill();
     agent = std::make_unique<Agent>(
-        node.flags() + Words{"--runtime-interval=100ms", "--kernel-interval=100ms"} + more);
+        node.flags() + Words{"--runtime-interval=100ms", "--kernel-interval=100ms"} + more, Words(),
+        program);
     agent->wait_until_ready();
   }
   void launch_with_nri(const Words& more = {}) {
@@ -25,6 +26,7 @@ struct Enforcing {
                     agent->log());
   }
   void kill() {
+    if (agent) agent->process().signal(SIGKILL);
     agent.reset();
     node.with_nri([](ScriptedNri& nri) { nri.hang_up(); });
   }
@@ -34,7 +36,7 @@ struct Enforcing {
     agent->process().signal(SIGHUP);
     REQUIRE(eventually([&] { return occurrences(agent->log(), "config reloaded") > before; }));
   }
-  // Returns once a whole round of enforcement has begun and ended.
+  // Returns once a whole pass of adoption and of the actuators has begun and ended.
   void settle() const {
     agent->wait_for_read("runtime");
     for (int i = 0; i < 3; ++i) agent->wait_for_read("placement");
@@ -53,6 +55,7 @@ struct Enforcing {
     node.with_nri([](ScriptedNri& nri) { CHECK(nri.violations == 0); });
   }
 
+  std::string program = built("berth");
   ScriptedNode node;
   std::unique_ptr<Agent> agent;
 };

@@ -5,6 +5,7 @@
 
 #include "base/rpc/handler.h"
 #include "protos/cri.pb.h"
+#include "providers/kubelet/checkpoints.h"
 #include "providers/runtime/cri_lists.h"
 
 namespace berth::test {
@@ -20,6 +21,16 @@ void add_gpu(const demo::Machine& machine, int gpu, Message& message) {
   entry.set_resource_name("nvidia.com/gpu");
   entry.add_device_ids(machine.gpu_address(gpu));
   entry.mutable_topology()->add_nodes()->set_id(gpu / machine.gpus_per_node);
+}
+
+// One entry for each id, as the kubelet has them.
+template <typename Message>
+void add_slots(int count, Message& message) {
+  for (int slot = 0; slot < count; ++slot) {
+    podresources::ContainerDevices& entry = *message.add_devices();
+    entry.set_resource_name("example.com/slot");
+    entry.add_device_ids(fmt::format("slot-{}", slot));
+  }
 }
 
 Pin to_pin(const nri_api::LinuxResources& resources) {
@@ -47,9 +58,7 @@ ScriptedNode::ScriptedNode(const demo::Machine& machine)
                       {"/var/lib/kubelet/memory_manager_state", R"({"policyName": "None"})"}});
   set_cpu_policy("none");
   set_config("mode: enforce\npolicies: [{policy: closest}]\n");
-  podresources::AllocatableResourcesResponse allocatable;
-  for (int gpu = 0; gpu < machine.gpus(); ++gpu) add_gpu(machine, gpu, allocatable);
-  kubelet_.set_allocatable(allocatable);
+  offer_slots(0);
   publish_list();
   serve_cri();
   must(kubelet_.start());
@@ -75,7 +84,7 @@ void ScriptedNode::serve_cri() {
     RuntimeReading reading;
     for (const auto& [pod_name, pod] : pods_) {
       RuntimePod& listed = reading.pods.emplace_back(
-          RuntimePod{.ref = {.namespace_name = "ns", .name = pod_name, .uid = pod.uid},
+          RuntimePod{.ref = {.namespace_name = "ns", .name = pod.script.name, .uid = pod.uid},
                      .sandbox_id = 's' + pod.uid,
                      .ready = true});
       for (const auto& [name, container] : pod.containers)
@@ -129,6 +138,11 @@ void ScriptedNode::serve_cri() {
               rpc::handler<cri::UpdateContainerResourcesRequest>([this](const auto& request,
                                                                         const rpc::CallPtr& call) {
                 const std::lock_guard lock(mutex_);
+                if (const auto [pod, name] = find(request.container_id());
+                    pod != nullptr && pod->script.updates_hang) {
+                  ++pod->containers.at(name).updates;
+                  return;
+                }
                 const cri::LinuxContainerResources& resources = request.on_linux();
                 apply(request.container_id(),
                       {must(CpuSet::parse(resources.cpuset_cpus())),
@@ -226,15 +240,43 @@ void ScriptedNode::write_cgroup(const Pod& pod, const Container& container) {
 void ScriptedNode::publish_list() {
   podresources::ListPodResourcesResponse list;
   for (const auto& [name, pod] : pods_) {
+    if (!pod.script.listed) continue;
     podresources::PodResources& entry = *list.add_pod_resources();
-    entry.set_name(name);
+    entry.set_name(pod.script.name);
     entry.set_namespace_("ns");
     podresources::ContainerResources& container = *entry.add_containers();
     container.set_name("main");
     for (const int gpu : pod.script.gpus) add_gpu(machine_, gpu, container);
     for (const int cpu : pod.script.kubelet_cpus) container.add_cpu_ids(cpu);
+    add_slots(pod.script.slots, container);
   }
+  if (writes_device_checkpoint) write_device_checkpoint();
   kubelet_.set_list(list);
+}
+
+void ScriptedNode::write_device_checkpoint() const {
+  DeviceCheckpoint checkpoint;
+  for (const auto& [name, pod] : pods_) {
+    for (const int gpu : pod.script.gpus)
+      checkpoint.entries[pod.uid]["main"].push_back(
+          {.resource = "nvidia.com/gpu", .id = machine_.gpu_address(gpu)});
+  }
+  must(write_file(root() + "/var/lib/kubelet/device-plugins/" + kDeviceCheckpointName,
+                  to_json(checkpoint)));
+}
+
+void ScriptedNode::offer_slots(int count) {
+  podresources::AllocatableResourcesResponse allocatable;
+  for (int gpu = 0; gpu < machine_.gpus(); ++gpu) add_gpu(machine_, gpu, allocatable);
+  add_slots(count, allocatable);
+  kubelet_.set_allocatable(allocatable);
+}
+
+void ScriptedNode::supersede(const std::string& pod_name, const std::string& as) {
+  const std::lock_guard lock(mutex_);
+  auto pod = pods_.extract(pod_name);
+  pod.key() = as;
+  pods_.insert(std::move(pod));
 }
 
 void ScriptedNode::admit(const PodScript& script) {
@@ -252,7 +294,8 @@ absl::Status ScriptedNode::create(const std::string& pod_name, const std::string
   Container& container = pod.containers[name] = {
       .id = fmt::format("c{:063x}", ++serial_),
       .milli = milli.value_or(pod.script.milli),
-      .created_ns = std::chrono::system_clock::now().time_since_epoch() / 1ns,
+      .created_ns =
+          (std::chrono::system_clock::now().time_since_epoch() + pod.script.clock_ahead) / 1ns,
       .stored = {.cpus = pod.script.kubelet_cpus}};
   if (pod.guaranteed()) container.stored.quota = container.milli * 100;
   const nri_api::Event event = event_of(pod, name);

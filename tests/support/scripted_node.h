@@ -22,6 +22,10 @@ struct PodScript {
   bool inscrutable = false;  // Its status cannot be had.
   CpuSet kubelet_cpus;
   std::int64_t memory = std::int64_t{1} << 30U;
+  int slots = 0;              // The first so many ids of offer_slots().
+  bool listed = true;         // By the kubelet.
+  bool updates_hang = false;  // Through CRI.
+  Duration clock_ahead{};     // Of its creation time.
 };
 
 // A node whose kubelet pins nothing, and whose runtime does as it is told, through NRI and CRI.
@@ -57,6 +61,8 @@ class ScriptedNode {
   void restart_sandbox(const std::string& pod);
   // It vanishes from the lists, and keeps running.
   void forget(const std::string& pod);
+  // It stays in the lists and keeps running, under the key `as`, while a new pod takes its name.
+  void supersede(const std::string& pod, const std::string& as);
   // As another writer would.
   void write_cpus(const std::string& pod, const CpuSet& cpus);
 
@@ -65,6 +71,8 @@ class ScriptedNode {
   // Under the runtime's lock.
   void with_nri(const std::function<void(ScriptedNri&)>& action);
   bool nri_connected();
+  // Makes that many ids of example.com/slot allocatable, beside the GPUs.
+  void offer_slots(int count);
   void set_cpu_policy(const std::string& policy) const;
   void set_config(const std::string& text) const {
     must(write_file(root() + "/config.yaml", text));
@@ -78,6 +86,7 @@ class ScriptedNode {
 
   // Set these before an agent starts.
   std::string version = "1.7.24~ds1";
+  bool writes_device_checkpoint = false;
   // Called under the lock after each change of a cgroup, with all that run, by pod.
   std::function<void(const std::map<std::string, const Container*>&)> on_change;
   Duration last_create{};  // How long the plugin took.
@@ -101,6 +110,7 @@ class ScriptedNode {
   void apply(const std::string& container_id, const Pin& pin);
   void write_cgroup(const Pod& pod, const Container& container);
   void publish_list();
+  void write_device_checkpoint() const;
   void serve_cri();
 
   TemporaryDirectory root_;

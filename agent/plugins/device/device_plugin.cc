@@ -30,12 +30,15 @@ void log_health(const Offers& before, const Offers& after) {
 
 }  // namespace
 
-DevicePlugin::DevicePlugin(const HostRoot& root, std::function<void(Observation)> deliver)
-    : directory_(root.resolve(kDevicePluginDirectory)), deliver_(std::move(deliver)) {}
+DevicePlugin::DevicePlugin(const HostRoot& root, std::function<void(Observation)> deliver,
+                           allocate::PostEvent post)
+    : directory_(root.resolve(kDevicePluginDirectory)),
+      deliver_(std::move(deliver)),
+      post_(std::move(post)) {}
 
-std::shared_ptr<const PluginInputs> DevicePlugin::latest() const {
+std::shared_ptr<const Offers> DevicePlugin::latest() const {
   const std::lock_guard lock(mutex_);
-  return inputs_;
+  return offers_;
 }
 
 // Without the kubelet's lists we cannot see what other plugins offer. But after a boot it admits
@@ -56,23 +59,24 @@ void DevicePlugin::offer(const std::shared_ptr<const Config>& config, const Node
   if (config->devices.empty() && !thread_.joinable()) return;
   if (!thread_.joinable() && !may_start(*config, node)) return;
   const auto before = latest();
-  if (config == config_ && node.view == before->node.view &&
-      node.readings.gpu == before->node.readings.gpu && now < next_look_)
+  if (config == config_ && node.view == view_ && node.readings.gpu == gpus_ && now < next_look_)
     return;
+  view_ = node.view;
+  gpus_ = node.readings.gpu;
   const bool reloaded = std::exchange(config_, config) != config;
   next_look_ = now + 10s;
-  const auto after = std::make_shared<const PluginInputs>(
-      PluginInputs{.offers = offer_tracker_.step(config->devices, node, now), .node = node});
+  const auto after =
+      std::make_shared<const Offers>(offer_tracker_.step(config->devices, node, now));
   {
     const std::lock_guard lock(mutex_);
-    inputs_ = after;
+    offers_ = after;
   }
-  log_health(before->offers, after->offers);
+  log_health(*before, *after);
   for (const DeviceResource& resource : config->devices) {
-    if (reloaded && !after->offers.resources.contains(resource.name))
+    if (reloaded && !after->resources.contains(resource.name))
       log::warning(resource.name + " has no device to offer here; berth topology lists the GPUs");
   }
-  if (reloaded || after->offers != before->offers) waiter_.wake();
+  if (reloaded || *after != *before) waiter_.wake();
   if (!thread_.joinable())
     thread_ = start_thread("berth-devices", [this](const std::stop_token& stop) { run(stop); });
 }
@@ -80,31 +84,32 @@ void DevicePlugin::offer(const std::shared_ptr<const Config>& config, const Node
 absl::Status DevicePlugin::check_reload(const Config& wanted, const NodeState& node,
                                         TimePoint now) const {
   return check_nothing_is_taken_away(
-      latest()->offers, DeviceOfferTracker(offer_tracker_).step(wanted.devices, node, now),
-      *node.view);
+      *latest(), DeviceOfferTracker(offer_tracker_).step(wanted.devices, node, now), *node.view);
 }
 
 void DevicePlugin::run(const std::stop_token& stop) {
   std::map<std::string, PluginEndpoint> endpoints;
   DirectoryWatch watch;
   while (!stop.stop_requested()) {
-    const auto inputs = latest();
-    const auto& resources = inputs->offers.resources;
+    const auto offers = latest();
+    const auto& resources = offers->resources;
     std::erase_if(endpoints, [&](const auto& entry) { return !resources.contains(entry.first); });
     watch.watch({directory_});
     static_cast<void>(watch.changed_names());
     absl::Status status;
     for (const auto& [name, resource] : resources) {
       PluginEndpoint& endpoint =
-          endpoints.try_emplace(name, directory_, name, [this] { return latest(); }).first->second;
+          endpoints.try_emplace(
+                       name, directory_, name, [this] { return latest(); }, post_)
+              .first->second;
       status.Update(endpoint.keep_registered(resource, stop));
     }
-    deliver_({.source = Source::kDevicePlugin,
-              .began = Clock::now(),
-              .readings = {.device_plugin =
-                               std::make_shared<const DevicePluginReading>(inputs->offers.report)},
-              .status = status,
-              .valid_for = 5min});
+    deliver_(
+        {.source = Source::kDevicePlugin,
+         .began = Clock::now(),
+         .readings = {.device_plugin = std::make_shared<const DevicePluginReading>(offers->report)},
+         .status = status,
+         .valid_for = 5min});
     waiter_.wait_until(stop, Clock::now() + 1s, {watch.descriptor()});
   }
 }

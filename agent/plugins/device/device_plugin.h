@@ -13,12 +13,13 @@
 
 namespace berth {
 
-// Offers the config's `devices` to the kubelet. The agent's loop decides what is offered, and a
-// thread, started when first needed, keeps each resource registered.
+// Offers the config's `devices` to the kubelet. The agent's loop decides what is offered, a
+// thread keeps each resource registered, and the Allocator answers the kubelet's questions.
 class DevicePlugin {
  public:
   // `deliver` is called on that thread, and must not block.
-  DevicePlugin(const HostRoot& root, std::function<void(Observation)> deliver);
+  DevicePlugin(const HostRoot& root, std::function<void(Observation)> deliver,
+               allocate::PostEvent post);
 
   // These two are for the agent's loop, and do not block.
   void offer(const std::shared_ptr<const Config>& config, const NodeState& node, TimePoint now);
@@ -27,18 +28,21 @@ class DevicePlugin {
                                           TimePoint now) const;
 
  private:
-  [[nodiscard]] std::shared_ptr<const PluginInputs> latest() const;
+  [[nodiscard]] std::shared_ptr<const Offers> latest() const;
   [[nodiscard]] bool may_start(const Config& config, const NodeState& node) const;
   void run(const std::stop_token& stop);
 
   std::string directory_;
   std::function<void(Observation)> deliver_;
+  allocate::PostEvent post_;
   DeviceOfferTracker offer_tracker_;
   std::shared_ptr<const Config> config_;
+  std::shared_ptr<const NodeView> view_;
+  std::shared_ptr<const GpuReading> gpus_;
   TimePoint next_look_;
 
   mutable std::mutex mutex_;
-  std::shared_ptr<const PluginInputs> inputs_ = std::make_shared<const PluginInputs>();
+  std::shared_ptr<const Offers> offers_ = std::make_shared<const Offers>();
   Waiter waiter_;
   std::jthread thread_;
 };

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <xxhash.h>
 
-#include "agent/plugins/device/answers.h"
+#include "agent/plugins/device/device_messages.h"
 #include "base/backoff.h"
 #include "base/os/log.h"
 #include "base/rpc/client.h"
@@ -26,15 +26,6 @@ v1beta1::DevicePluginOptions plugin_options() {
   return options;
 }
 
-absl::StatusOr<rpc::Bytes> allocate_all(const OfferedResource& resource,
-                                        const v1beta1::AllocateRequest& request) {
-  v1beta1::AllocateResponse response;
-  for (const v1beta1::ContainerAllocateRequest& container : request.container_requests()) {
-    ASSIGN_OR_RETURN(*response.add_container_responses(), allocate_devices(resource, container));
-  }
-  return rpc::serialise(response);
-}
-
 std::optional<FileIdentity> identity_of(const std::string& path) {
   const auto identity = identify(path);
   return identity.ok() ? std::optional(*identity) : std::nullopt;
@@ -42,12 +33,14 @@ std::optional<FileIdentity> identity_of(const std::string& path) {
 
 }  // namespace
 
-PluginEndpoint::PluginEndpoint(const std::string& directory, std::string resource, Latest latest)
+PluginEndpoint::PluginEndpoint(const std::string& directory, std::string resource, Latest latest,
+                               allocate::PostEvent post)
     : kubelet_path_(directory + "/kubelet.sock"),
       path_(fmt::format("{}/berth-{:08x}.sock", directory,
                         XXH32(resource.data(), resource.size(), 0))),
       resource_(std::move(resource)),
-      latest_(std::move(latest)) {}
+      latest_(std::move(latest)),
+      post_(std::move(post)) {}
 
 PluginEndpoint::~PluginEndpoint() {
   server_.reset();
@@ -58,11 +51,12 @@ bool PluginEndpoint::is_socket_name(std::string_view name) {
   return name.starts_with("berth-") && name.ends_with(".sock") && name.size() == kSocketNameSize;
 }
 
-const OfferedResource& PluginEndpoint::offered_in(const PluginInputs& inputs,
-                                                  const std::string& resource) {
-  static const OfferedResource withdrawn{.spec = {.name = "a withdrawn resource"}};
-  const auto found = inputs.offers.resources.find(resource);
-  return found == inputs.offers.resources.end() ? withdrawn : found->second;
+std::shared_ptr<const OfferedResource> PluginEndpoint::latest_offer() const {
+  const std::shared_ptr<const Offers> offers = latest_();
+  const auto found = offers->resources.find(resource_);
+  if (found != offers->resources.end()) return {offers, &found->second};
+  return std::make_shared<const OfferedResource>(
+      OfferedResource{.spec = {.name = "a withdrawn resource"}});
 }
 
 rpc::Handlers PluginEndpoint::handlers() {
@@ -85,18 +79,30 @@ rpc::Handlers PluginEndpoint::handlers() {
              });
   rpc::serve(handlers, methods::device_plugin::kGetPreferredAllocation,
              [this](const auto& request, const rpc::CallPtr& call) {
-               const auto inputs = latest_();
-               call->reply(rpc::serialise(
-                   preferred_devices(offered_in(*inputs, resource_), inputs->node, request)));
+               const auto reply = [call](const auto& preferred) {
+                 call->reply(rpc::serialise(to_message(preferred)));
+               };
+               post_(allocate::PreferDevices{
+                   .resource = latest_offer(), .containers = to_choices(request), .reply = reply});
              });
   rpc::serve(handlers, methods::device_plugin::kAllocate,
              [this](const auto& request, const rpc::CallPtr& call) {
-               call->reply(allocate_all(offered_in(*latest_(), resource_), request));
+               const auto resource = latest_offer();
+               const auto reply = [call, injection = resource->spec.nvidia](const auto& access) {
+                 if (access.ok())
+                   call->reply(rpc::serialise(to_message(*access, injection)));
+                 else
+                   call->finish(access.status());
+               };
+               post_(allocate::AllocateDevices{
+                   .resource = resource, .containers = to_id_lists(request), .reply = reply});
              });
+  // It only checks the devices' health, and so is no question for the Allocator.
   rpc::serve(handlers, methods::device_plugin::kPreStartContainer,
              [this](const auto& request, const rpc::CallPtr& call) {
-               const absl::Status status =
-                   allocate_devices(offered_in(*latest_(), resource_), request).status();
+               const allocate::DeviceIdList ids(request.device_ids().begin(),
+                                                request.device_ids().end());
+               const absl::Status status = allocate::device_access(*latest_offer(), {ids}).status();
                call->reply(status.ok() ? absl::StatusOr<rpc::Bytes>(rpc::share("")) : status);
              });
   return handlers;
@@ -106,7 +112,7 @@ bool PluginEndpoint::send_list() {
   const std::lock_guard lock(mutex_);
   std::erase_if(streams_, [](const Stream& stream) { return stream.call->closed(); });
   if (streams_.empty()) return false;
-  const std::string list = device_list(offered_in(*latest_(), resource_)).SerializeAsString();
+  const std::string list = device_list(*latest_offer()).SerializeAsString();
   for (Stream& stream : streams_) {
     // Each message makes the kubelet rewrite its checkpoint.
     if (!stream.call->busy() && std::exchange(stream.sent, list) != list)

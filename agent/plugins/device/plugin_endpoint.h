@@ -6,24 +6,19 @@
 #include <string>
 #include <vector>
 
-#include "agent/allocate/device_offers.h"
+#include "agent/allocate/events.h"
 #include "base/os/unix_socket.h"
 #include "base/rpc/server.h"
 
 namespace berth {
 
-// What the calls are answered from.
-struct PluginInputs {
-  Offers offers;
-  NodeState node;
-};
-
 // One resource's socket and its registration. No call names the resource, so each needs its own.
 class PluginEndpoint {
  public:
-  using Latest = std::function<std::shared_ptr<const PluginInputs>()>;  // From any thread.
+  using Latest = std::function<std::shared_ptr<const Offers>()>;  // From any thread.
 
-  PluginEndpoint(const std::string& directory, std::string resource, Latest latest);
+  PluginEndpoint(const std::string& directory, std::string resource, Latest latest,
+                 allocate::PostEvent post);
   PluginEndpoint(const PluginEndpoint&) = delete;
   PluginEndpoint& operator=(const PluginEndpoint&) = delete;
   ~PluginEndpoint();
@@ -42,8 +37,7 @@ class PluginEndpoint {
 
   absl::Status join(const std::stop_token& stop);
   [[nodiscard]] rpc::Handlers handlers();
-  [[nodiscard]] static const OfferedResource& offered_in(const PluginInputs& inputs,
-                                                         const std::string& resource);
+  [[nodiscard]] std::shared_ptr<const OfferedResource> latest_offer() const;
   // False if no stream is open.
   bool send_list();
 
@@ -51,6 +45,7 @@ class PluginEndpoint {
   std::string path_;
   std::string resource_;
   Latest latest_;
+  allocate::PostEvent post_;
 
   std::optional<FileIdentity> kubelet_;  // The socket that we last tried.
   std::optional<FileIdentity> own_;

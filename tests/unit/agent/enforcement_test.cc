@@ -1,30 +1,45 @@
 #include <doctest/doctest.h>
+#include <sys/resource.h>
 
-#include "agent/placement/arrival.h"
-#include "agent/placement/retry.h"
-#include "agent/plugins/nri/messages.h"
+#include "agent/actuate/state_dir.h"
+#include "agent/actuate/update_retry.h"
+#include "agent/allocate/container_request.h"
+#include "agent/daemon/node_inspector.h"
+#include "agent/plugins/nri/connection.h"
+#include "agent/plugins/nri/nri_messages.h"
+#include "agent/plugins/nri/nri_plugin.h"
 #include "providers/cgroup/pins.h"
 #include "providers/ledger/ledger.h"
 #include "tests/support/agent.h"
 #include "tests/support/machines.h"
+#include "tests/support/scripted_nri.h"
 #include "ttrpc/session.h"
 
 namespace berth::test {
 namespace {
 
+using allocate::KubeletDevices;
+using allocate::may_have_gpu_hook;
+using allocate::requested_milli;
+
 TEST_CASE("a pin that does not take is sent ever less often, and a new one at once") {
-  Retry retry;
+  UpdateRetry retry;
+  const auto is_sent = [&](const Pin& pin, const Pin& actual, TimePoint now) {
+    if (retry.check(pin, actual, now) || now < retry.next_send()) return false;
+    retry.sending(now);
+    return true;
+  };
   const Pin wanted{.cpus = {1}};
   const Pin wrong{.cpus = {2}};
   const TimePoint start = TimePoint() + 1h;
   std::vector<int> sends;
   for (int second = 0; second < 1200; ++second) {
-    if (retry.due(wanted, wrong, start + (second * 1s))) sends.push_back(second);
+    if (is_sent(wanted, wrong, start + (second * 1s))) sends.push_back(second);
   }
   CHECK(sends == std::vector{0, 1, 3, 7, 15, 31, 63, 127, 255, 511, 811, 1111});
   CHECK(has(retry.complaint(), "does not take"));
-  CHECK(retry.due({.cpus = {3}}, wrong, start + 1200s));
-  CHECK_FALSE(retry.due({.cpus = {3}}, {.cpus = {3}, .mems = {0}}, start + 1201s));
+  CHECK(is_sent({.cpus = {3}}, wrong, start + 1200s));
+  CHECK_FALSE(is_sent({.cpus = {3}}, {.cpus = {3}, .mems = {0}}, start + 1201s));
   CHECK(retry.complaint().empty());
 }
 
@@ -50,12 +65,12 @@ TEST_CASE("every CPU request comes back from its shares") {
 }
 
 TEST_CASE("a hook is assumed when the variable has no device node, or nothing tells") {
-  const KubeletGift gpu{.devices = {{.resource = "nvidia.com/gpu", .id = "x"}}, .known = true};
-  const KubeletGift none{.known = true};
-  CHECK(is_hooked({.has_nvidia_variable = true}, none, {}));
-  CHECK(is_hooked({}, gpu, {}));
-  CHECK_FALSE(is_hooked({}, none, {}));
-  CHECK_FALSE(is_hooked({.has_nvidia_variable = true, .has_nvidia_node = true}, gpu, {}));
+  const KubeletDevices gpu{.devices = {{.resource = "nvidia.com/gpu", .id = "x"}}, .known = true};
+  const KubeletDevices none{.known = true};
+  CHECK(may_have_gpu_hook({.has_nvidia_variable = true}, none, {}));
+  CHECK(may_have_gpu_hook({}, gpu, {}));
+  CHECK_FALSE(may_have_gpu_hook({}, none, {}));
+  CHECK_FALSE(may_have_gpu_hook({.has_nvidia_variable = true, .has_nvidia_node = true}, gpu, {}));
   RuntimeSpec spec;
   spec.see_device("/dev/nvidiactl");
   CHECK_FALSE(spec.has_nvidia_node);
@@ -70,21 +85,61 @@ TEST_CASE("hugepages come from the runtime or the pod's cgroup, and are otherwis
               {"/cpuset/kubepods/poda/c/cpuset.cpus", "2-3"},
               {"/cpuset/kubepods/poda/c/cpuset.mems", "0"},
               {"/cpu/kubepods/poda/c/cpu.cfs_quota_us", "-1"}});
-  const CgroupTree tree = must(CgroupTree::find(HostRoot(root.path())));
+  const auto topology = std::make_shared<const Topology>(make_topology({}));
+  const auto request_for = [&](const RuntimeSpec& container) {
+    const auto inspected = NodeInspector(HostRoot(root.path()))
+                               .inspect({.topology = topology, .containers = {container}}, {});
+    return allocate::make_request(inspected.containers.at(0), {}, *topology, true);
+  };
   const auto arrive = [&](const std::string& pod, const MemoryAmounts& told) {
-    return make_arrival({.ref = {.pod = {.uid = pod}},
-                         .cgroup = "/kubepods/pod" + pod + "/c",
-                         .memory_limit = 1024,
-                         .hugepages = told},
-                        {}, make_topology({}), &tree, true)
+    return request_for({.ref = {.pod = {.uid = pod}},
+                        .cgroup = "/kubepods/pod" + pod + "/c",
+                        .memory_limit = 1024,
+                        .hugepages = told})
         .value();
   };
   CHECK(arrive("a", {}).container().request("hugepages-1Gi").str() == "1Gi");
   CHECK(arrive("a", {}).actual == Pin{{2, 3}, {0}, kNoQuota});
   CHECK(has(arrive("b", {}).container().memory_unknown, "hugepages-1Gi"));
   CHECK(arrive("b", {{"hugepages-1Gi", 0}}).container().memory_unknown.empty());
-  CHECK_FALSE(make_arrival({.ref = {.pod = {.uid = "u"}}, .cgroup = "/system.slice/docker-1.scope"},
-                           {}, {}, &tree, true));
+  CHECK_FALSE(
+      request_for({.ref = {.pod = {.uid = "u"}}, .cgroup = "/system.slice/docker-1.scope"}));
+}
+
+TEST_CASE("a checkpoint that could not be read is read again, though it has not changed") {
+  const TemporaryDirectory root;
+  write_tree(root.path(), {{"/var/lib/kubelet/cpu_manager_state", R"({"policyName": "none"})"}});
+  KubeletFiles files{HostRoot(root.path())};
+  files.read_settings(root.path() + "/var/lib/kubelet/pod-resources/kubelet.sock");
+  rlimit limit{};
+  REQUIRE(::getrlimit(RLIMIT_NOFILE, &limit) == 0);
+  const rlimit no_descriptors{.rlim_cur = 0, .rlim_max = limit.rlim_max};
+  ::setrlimit(RLIMIT_NOFILE, &no_descriptors);
+  files.refresh();
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+  REQUIRE_FALSE(files.state().cpu_checkpoint);
+  CHECK(files.refresh());
+  CHECK(files.state().cpu_checkpoint.value().policy == "none");
+  CHECK_FALSE(files.refresh());
+}
+
+TEST_CASE("the runtime is answered in time even if the Allocator is stuck") {
+  const TemporaryDirectory folder;
+  std::mutex lock;
+  ScriptedNri runtime(folder.path() + "/nri.sock", lock,
+                      [] { return nri_api::SynchronizeRequest(); });
+  const std::jthread plugin([&](const std::stop_token& stop) {
+    serve_nri(folder.path() + "/nri.sock", [](const allocate::Event&) {}, stop).IgnoreError();
+  });
+  REQUIRE(eventually([&] {
+    const std::lock_guard held(lock);
+    return runtime.connected();
+  }));
+  const std::lock_guard held(lock);
+  const auto reply = runtime.send("CreateContainer", 0, {});
+  REQUIRE(reply.has_value());
+  CHECK(reply->code == 0);
+  CHECK(reply->payload.empty());
 }
 
 TEST_CASE("a ledger of format 1 opens whole, and any damage is seen") {
@@ -104,8 +159,8 @@ TEST_CASE("a ledger of format 1 opens whole, and any damage is seen") {
                      .explanation = "why"},
       .sandbox_id = "s",
       .cgroup = "/kubepods/x",
-      .lifted_quota = 300'000,
-      .frozen = true,
+      .original_quota = 300'000,
+      .has_gpu_hook = true,
       .fixed_cpus = {7},
       .failure = "f",
       .caveat = "v"};

@@ -132,5 +132,39 @@ TEST_CASE("a plugin that lies or hangs fails only its own pods, and is told to f
   plugin.stop();
 }
 
+TEST_CASE("a pod is not allocated again while its RemovePod may still arrive") {
+  Hosted hosted;
+  demo::SimulatedServer plugin(
+      hosted.folder.path() + "/p.sock",
+      {kService + "GetTopologyHints", kService + "Allocate", kService + "RemovePod"});
+  std::mutex mutex;
+  Words calls;
+  bool removal_hangs = true;
+  for (const std::string method : {"GetTopologyHints", "Allocate", "RemovePod"}) {
+    plugin.answer(kService + method, [&, method](const std::string&, const rpc::CallPtr& call) {
+      const std::lock_guard lock(mutex);
+      if (method != "GetTopologyHints") calls.push_back(method);
+      if (method != "RemovePod" || !removal_hangs) call->reply(rpc::share(""));
+    });
+  }
+  const auto last_call = [&] {
+    const std::lock_guard lock(mutex);
+    return calls.empty() ? "" : calls.back();
+  };
+  must(plugin.start());
+  must(hosted.register_caller("v1alpha1", "p.sock"));
+  hosted.host->remove_pod("cpu", "x");
+  REQUIRE(eventually([&] { return last_call() == "RemovePod"; }));
+  CHECK_FALSE(hosted.admit("x", 300ms).admitted);
+  {
+    const std::lock_guard lock(mutex);
+    CHECK(std::ranges::count(calls, "Allocate") == 0);
+    removal_hangs = false;
+  }
+  CHECK(hosted.admit("x").admitted);
+  CHECK(last_call() == "Allocate");
+  plugin.stop();
+}
+
 }  // namespace
 }  // namespace berth::test

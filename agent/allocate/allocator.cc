@@ -1,0 +1,368 @@
+#include "agent/allocate/allocator.h"
+
+#include <algorithm>
+
+#include "agent/allocate/container_changes.h"
+#include "agent/allocate/ledger_findings.h"
+
+namespace berth::allocate {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Under churn, many events share one poll and one pass.
+constexpr Duration kShortestGap = 20ms;
+
+void append(const std::vector<Finding>& more, std::vector<Finding>& findings) {
+  findings.insert(findings.end(), more.begin(), more.end());
+}
+
+// The running containers, with the exclusive ones first: the others are many.
+std::vector<DesiredCpuset> desired_cpusets(Ledger& ledger) {
+  std::vector<DesiredCpuset> cpusets;
+  cpusets.reserve(ledger.entries().size());
+  for (auto& [key, entry] : ledger.entries()) {
+    if (entry.state != ContainerState::kRunning || !entry.pod) continue;
+    cpusets.push_back({.container = entry.container(),
+                       .cgroup = entry.placed.cgroup,
+                       .pin = ledger.desired_pin(entry),
+                       .original = original_pin(entry.placed, *ledger.machine().topology,
+                                                ledger.options().may_pin_memory),
+                       .is_exclusive = !entry.placed.allocation.cpus.empty(),
+                       .may_update = !ledger.is_immovable(entry) && !ledger.options().dry_run,
+                       .generation = entry.nri_updates});
+    if (cpusets.back().may_update) entry.may_use |= cpusets.back().pin.cpus;
+  }
+  std::ranges::stable_partition(cpusets, &DesiredCpuset::is_exclusive);
+  return cpusets;
+}
+
+}  // namespace
+
+std::vector<Effect> Allocator::step(Event event, TimePoint now) {
+  context_.now = now;
+  context_.next_deadline = TimePoint::max();
+  std::visit([this](auto& one) { handle(one); }, event);
+  advance();
+  return std::exchange(context_.effects, {});
+}
+
+void Allocator::advance() {
+  open_or_close_ledger();
+  const bool was_creating = !creation_.is_idle();
+  creation_.advance(context_, saver_);
+  if (release_.advance(context_)) pass_.wanted = true;
+  // While the runtime waits for an answer, and in the step that gives it, the rest can wait.
+  if (was_creating) {
+    pass_.wanted = true;
+    if (creation_.is_idle()) context_.wake_at(context_.now);
+  } else {
+    poll_if_due();
+    if (context_.ledger) adoption_.advance(context_);
+  }
+  if (context_.is_enforcing()) saver_.advance(context_);
+  choose_channel();
+  if (!was_creating) actuate_if_due();
+}
+
+void Allocator::handle(NodeChanged& event) {
+  // Each listing of the runtime starts a poll, even if it has nothing new.
+  poll_.wanted = poll_.wanted || event.settings != context_.settings ||
+                 event.node.view != context_.node.view ||
+                 event.node.read_at(Source::kRuntime) != context_.node.read_at(Source::kRuntime);
+  context_.settings = std::move(event.settings);
+  context_.node = std::move(event.node);
+}
+
+// Every pin stays as it is.
+void Allocator::handle(const ShuttingDown& /*event*/) {
+  if (context_.is_enforcing()) saver_.flush(context_);
+}
+
+void Allocator::handle(NriConnected& event) {
+  context_.nri_connected_at = context_.now;
+  creation_.forget_pods();
+  if (context_.ledger) adoption_.synchronise(context_, std::move(event.containers));
+  pass_.wanted = true;
+}
+
+void Allocator::handle(const NriDisconnected& /*event*/) {
+  context_.nri_connected_at.reset();
+  poll_.wanted = true;
+}
+
+void Allocator::handle(const PodStopped& event) {
+  if (context_.ledger) release_sandbox(*context_.ledger, event.sandbox_id);
+  poll_.wanted = true;
+}
+
+void Allocator::handle(const ContainerStateChanged& event) {
+  if (Ledger::Entry* entry =
+          context_.ledger ? context_.ledger->find_by_id(event.container_id) : nullptr)
+    advance_state(*context_.ledger, *entry, event.state);
+  if (event.state == ContainerState::kRunning) context_.emit(ReadSource{Source::kRuntime});
+  // An update that reached the container while it was starting is lost, so its cgroup is read now.
+  pass_.wanted = true;
+}
+
+void Allocator::handle(const ContainerResized& event) {
+  if (context_.ledger) follow_resize(*context_.ledger, event.container);
+}
+
+void Allocator::handle(const PreferDevices& event) {
+  context_.reply(event.reply, preferred_devices(*event.resource, context_.node, event.containers));
+}
+
+void Allocator::handle(const AllocateDevices& event) {
+  context_.reply(event.reply, device_access(*event.resource, event.containers));
+}
+
+void Allocator::handle(ReleaseAll& event) {
+  context_.emit(PauseActuators{});
+  release_.begin(context_, std::move(event.reply));
+  poll_.wanted = true;
+}
+
+void Allocator::handle(const NodeInspected& event) {
+  if (event.kubelet) context_.kubelet = event.kubelet;
+  if (event.ticket == poll_.inspection) {
+    poll_.inspection = 0;
+    poll_.cgroups = event.status;
+    pass_.wanted = true;
+  }
+  // The kubelet's policy may have changed, and that comes before any decision.
+  open_or_close_ledger();
+  if (context_.ledger) adoption_.take(context_, event);
+  creation_.take(context_, event);
+  release_.take(event);
+}
+
+void Allocator::handle(const ContainersDescribed& event) {
+  if (context_.ledger) adoption_.take(context_, event);
+  if (repair_.take(context_, event)) pass_.wanted = true;
+}
+
+void Allocator::handle(const StateDirSynced& event) {
+  if (std::exchange(context_.has_release_marker, event.is_released) != event.is_released)
+    pass_.wanted = true;
+  release_.take(context_, event);
+  if (event.ticket != poll_.state_dir) return;
+  poll_.state_dir = 0;
+  gate_.take(event);
+  if (!event.has_ledger) saver_.save_again();
+}
+
+void Allocator::handle(const LedgerSaved& event) {
+  if (context_.is_enforcing()) saver_.take(context_, event);
+  release_.take(event);
+}
+
+void Allocator::handle(const PolicyAnswered& event) {
+  creation_.take(event);
+  adoption_.take(event);
+}
+
+void Allocator::handle(const Outcomes& event) {
+  context_.stats.updates["sent"] += event.updates_sent;
+  context_.stats.updates["failed"] += event.updates_failed;
+  if (event.desired->action == Desired::Action::kUndo) {
+    release_.take(context_, event);
+    return;
+  }
+  for (const CpusetOutcome& outcome : event.cpusets) {
+    if (context_.ledger && outcome.desired->giver == Giver::kBerth)
+      follow_cgroup(*context_.ledger, outcome);
+  }
+  if (event.desired != pass_.desired) return;
+  pass_.findings = event.findings;
+  pass_.all_in_force = std::ranges::all_of(event.cpusets, [](const CpusetOutcome& outcome) {
+    return outcome.state == CpusetOutcome::State::kInForce;
+  });
+  if (!pass_.wanted && creation_.is_idle()) publish();
+}
+
+void Allocator::open_or_close_ledger() {
+  const bool closes = gate_.must_close(context_);
+  if (closes) {
+    if (context_.is_enforcing()) saver_.flush(context_);
+    context_.ledger.reset();
+    context_.known_to_policies.clear();
+    context_.emit(PauseActuators{});
+    sync_state_dir();  // To give up the lock, even if no poll follows.
+  }
+  const bool wanted_saved_ledger = gate_.wants_saved_ledger();
+  const bool opens = gate_.open_if_allowed(context_);
+  if (gate_.wants_saved_ledger() && !wanted_saved_ledger) sync_state_dir();
+  if (!closes && !opens) return;
+  adoption_ = {};
+  saver_ = {};
+  published_.reset();
+  pass_ = {.wanted = true};
+  if (opens) context_.stats.decisions.insert({{"placed", 0}, {"fell_back", 0}, {"refused", 0}});
+}
+
+void Allocator::poll_if_due() {
+  if (!has_work() || poll_.inspection != 0) return;
+  // Each listing of the runtime starts a poll; this timer only covers a listing that never comes.
+  if (!poll_.wanted && !context_.is_due(poll_.last + context_.settings.check_interval * 11 / 10))
+    return;
+  if (!context_.is_due(poll_.last + kShortestGap)) return;
+  poll_.wanted = false;
+  poll_.last = context_.now;
+  poll_.inspection = context_.new_ticket();
+  context_.emit(InspectNode{.ticket = poll_.inspection, .topology = context_.view().topology});
+  if (poll_.state_dir == 0) sync_state_dir();
+  adoption_.request_pass();
+}
+
+// An earlier request's answer no longer counts.
+void Allocator::sync_state_dir() {
+  const bool opening = gate_.wants_saved_ledger() && !context_.is_released();
+  poll_.state_dir = context_.new_ticket();
+  context_.emit(SyncStateDir{
+      .ticket = poll_.state_dir,
+      .hold_lock =
+          opening || context_.is_enforcing() || context_.release_requested || release_.is_active(),
+      .mark_released = release_.wants_marker(),
+      .load = opening ? SyncStateDir::Load::kLedgerOrStartAnew : SyncStateDir::Load::kNothing});
+}
+
+// A policy can only be told to forget a whole pod. Call this while no decision is under way, since
+// that may be for another container of the same pod.
+void Allocator::remove_pods_from_policies() {
+  if (context_.known_to_policies.empty()) return;
+  std::set<RemovePodFromPolicy> in_use;
+  for (const auto& [key, entry] : context_.ledger->entries()) {
+    for (const std::string& resource : entry.placed.allocation.plugins)
+      in_use.insert({resource, entry.container().pod.uid});
+  }
+  for (const RemovePodFromPolicy& pod : context_.known_to_policies) {
+    if (!in_use.contains(pod)) context_.emit(pod);
+  }
+  context_.known_to_policies = std::move(in_use);
+}
+
+void Allocator::choose_channel() {
+  UseNri wanted;
+  // Not before adoption has seen every container, or a new one could get what a running one has.
+  if (context_.is_enforcing() && adoption_.has_seen_all() && context_.settings.nri_socket) {
+    const auto& listing = context_.node.readings.runtime;
+    wanted = {.nri_socket = *context_.settings.nri_socket,
+              .runtime_socket = listing ? listing->socket : nri_.runtime_socket};
+  }
+  if (std::exchange(nri_, wanted) != wanted) context_.emit(wanted);
+}
+
+void Allocator::actuate_if_due() {
+  if (!has_work()) {
+    if (std::exchange(pass_.desired, nullptr)) context_.emit(PauseActuators{});
+    return;
+  }
+  if (context_.ledger && context_.ledger->version() != pass_.ledger_version) pass_.wanted = true;
+  if (!pass_.wanted || adoption_.is_deciding() || (is_starting_up() && !release_.is_undoing()))
+    return;
+  // What undo gives back is on the disk before a container is changed.
+  if (context_.is_enforcing() && !saver_.has_caught_up(context_)) return;
+  if (!context_.is_due(pass_.not_before)) return;
+
+  pass_.wanted = false;
+  pass_.not_before = context_.now + kShortestGap;
+  if (context_.ledger) {
+    pass_.ledger_version = context_.ledger->version();
+    remove_pods_from_policies();
+  }
+  actuate();
+  publish();
+  // A release that has a caller asks for its next pass from the time of this one.
+  if (release_.is_undoing()) context_.wake_at(pass_.not_before);
+}
+
+void Allocator::actuate() {
+  if (release_.is_undoing() && context_.node.readings.runtime) {
+    pass_.desired = release_.desired(context_);
+    pass_.findings.clear();
+    context_.emit(Actuate{.desired = pass_.desired});
+    return;
+  }
+  if (!access_status().ok()) {
+    context_.emit(PauseActuators{});
+    return;
+  }
+  Desired next = desired();
+  const bool is_same = pass_.desired && *pass_.desired == next;
+  if (!is_same) pass_.desired = std::make_shared<const Desired>(std::move(next));
+  // The kernel source reads the many shared containers' cgroups too, and their drift changes the
+  // view. So while nothing changes, the actuator reads them only every fourth time.
+  const std::uint64_t revision = context_.view().revision;
+  const bool is_calm = std::exchange(pass_.view_revision, revision) == revision && is_same &&
+                       pass_.all_in_force && context_.node.is_up(Source::kKernel);
+  pass_.calm_passes = is_calm ? (pass_.calm_passes + 1) % 4 : 0;
+  pass_.all_in_force = false;
+  context_.emit(Actuate{.desired = pass_.desired, .skip_shared = pass_.calm_passes != 0});
+}
+
+Desired Allocator::desired() {
+  Desired desired{.action = context_.settings.mode == Mode::kDryRun ? Desired::Action::kDiff
+                                                                    : Desired::Action::kApply,
+                  .runtime_socket = context_.node.readings.runtime->socket};
+  if (context_.ledger) desired.cpusets = desired_cpusets(*context_.ledger);
+  if (is_repairing()) repair_.add_desired(context_, desired);
+  return desired;
+}
+
+void Allocator::publish() {
+  const std::optional<Ledger>& ledger = context_.ledger;
+  std::vector<Finding> findings = ledger ? findings_of(*ledger) : std::vector<Finding>();
+  for (const std::optional<Finding>& finding : {gate_.finding(), saver_.finding()}) {
+    if (finding) findings.push_back(*finding);
+  }
+  append(adoption_.findings(), findings);
+  append(pass_.findings, findings);
+  if (is_repairing()) append(repair_.findings(), findings);
+  std::string channel;
+  if (context_.is_enforcing()) channel = context_.nri_connected_at ? "nri" : "cri";
+
+  // The same pointer tells the rest of the agent that nothing has changed.
+  const std::uint64_t version = ledger ? ledger->version() : 0;
+  if (!published_ || published_version_ != version || published_->findings != findings ||
+      published_->channel != channel || published_->mode != context_.settings.mode) {
+    PlacementReading reading =
+        ledger ? ledger->to_save() : PlacementReading{.mode = context_.settings.mode};
+    reading.channel = std::move(channel);
+    reading.findings = std::move(findings);
+    if (ledger) {
+      reading.pools = ledger->pools();
+      reading.withheld = ledger->state().withheld;
+    }
+    published_ = std::make_shared<const PlacementReading>(std::move(reading));
+    published_version_ = version;
+  }
+  context_.stats.updates.insert({{"sent", 0}, {"failed", 0}});
+  absl::Status status = access_status();
+  status.Update(adoption_.status());
+  context_.emit(PublishPlacements{.reading = published_, .status = std::move(status)});
+}
+
+bool Allocator::has_work() const {
+  return context_.settings.mode != Mode::kObserve || context_.settings.repair ||
+         context_.release_requested || release_.is_active();
+}
+
+bool Allocator::is_repairing() const {
+  return context_.settings.repair && context_.settings.mode != Mode::kDryRun &&
+         context_.has_release_marker == false && !context_.release_requested;
+}
+
+absl::Status Allocator::access_status() const {
+  if (!poll_.cgroups.ok() || context_.has_runtime()) return poll_.cgroups;
+  return absl::UnavailableError("there is no list from the container runtime");
+}
+
+// Until this is over, a published reading would show CPUs as free that are not.
+bool Allocator::is_starting_up() const {
+  if (!context_.kubelet || !context_.node.has_tried(Source::kRuntime)) return true;
+  if (!context_.ledger) return gate_.wants_saved_ledger() && !gate_.finding();
+  return !adoption_.has_seen_all() && adoption_.status().ok() && access_status().ok();
+}
+
+}  // namespace berth::allocate

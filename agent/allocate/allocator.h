@@ -1,0 +1,104 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "agent/allocate/adoption.h"
+#include "agent/allocate/container_creation.h"
+#include "agent/allocate/context.h"
+#include "agent/allocate/ledger_saver.h"
+#include "agent/allocate/placement_gate.h"
+#include "agent/allocate/release.h"
+#include "agent/allocate/repair.h"
+
+namespace berth::allocate {
+
+// Owns Berth's decisions: which container has what, and what each cgroup should be.
+//
+// It has no thread, lock, clock or I/O. Whatever happens comes in as an event, and whatever is to
+// be done goes out as an effect. Waiting is a state with a deadline, so the agent and the
+// simulation run the same code. In a step, handle() notes the event, and advance() then lets each
+// part go as far as it can.
+class Allocator {
+ public:
+  std::vector<Effect> step(Event event, TimePoint now);
+  // When to step with DeadlinePassed, if nothing else happens before.
+  [[nodiscard]] TimePoint next_deadline() const { return context_.next_deadline; }
+
+  [[nodiscard]] const PlacementStats& stats() const { return context_.stats; }
+  // Nothing unless Berth is deciding.
+  [[nodiscard]] const std::optional<Ledger>& ledger() const { return context_.ledger; }
+
+ private:
+  void handle(NodeChanged& event);
+  void handle(const DeadlinePassed& /*event*/) {}
+  void handle(const ShuttingDown& event);
+  void handle(NriConnected& event);
+  void handle(const NriDisconnected& event);
+  void handle(const PodStarted& event) { creation_.pod_started(context_, event.uid); }
+  void handle(const PodStopped& event);
+  void handle(CreateContainer& event) { creation_.begin(context_, std::move(event)); }
+  void handle(const ContainerStateChanged& event);
+  void handle(const ContainerResized& event);
+  void handle(const PreferDevices& event);
+  void handle(const AllocateDevices& event);
+  void handle(ReleaseAll& event);
+  void handle(const NodeInspected& event);
+  void handle(const ContainersDescribed& event);
+  void handle(const StateDirSynced& event);
+  void handle(const LedgerSaved& event);
+  void handle(const PolicyAnswered& event);
+  void handle(const Outcomes& event);
+
+  void advance();
+  void open_or_close_ledger();
+  void poll_if_due();
+  void sync_state_dir();
+  void remove_pods_from_policies();
+  void choose_channel();
+  void actuate_if_due();
+  void actuate();
+  [[nodiscard]] Desired desired();
+  void publish();
+
+  [[nodiscard]] bool has_work() const;
+  [[nodiscard]] bool is_repairing() const;
+  // Why Berth cannot act on the node.
+  [[nodiscard]] absl::Status access_status() const;
+  [[nodiscard]] bool is_starting_up() const;
+
+  Context context_;
+  PlacementGate gate_;
+  LedgerSaver saver_;
+  ContainerCreation creation_;
+  Adoption adoption_;
+  Repair repair_;
+  Release release_;
+  UseNri nri_;
+
+  // A poll reads the kubelet's files and state_dir, and starts a pass of adoption.
+  struct Poll {
+    bool wanted = false;
+    TimePoint last;
+    Ticket inspection = 0;  // These two are 0 unless an answer is outstanding.
+    Ticket state_dir = 0;
+    absl::Status cgroups;
+  } poll_;
+
+  // A pass of the actuators.
+  struct Pass {
+    bool wanted = false;
+    TimePoint not_before;
+    std::shared_ptr<const Desired> desired;
+    std::uint64_t ledger_version = 0;
+    std::uint64_t view_revision = 0;
+    int calm_passes = 0;  // In a row, with nothing changed and everything in force.
+    bool all_in_force = false;
+    std::vector<Finding> findings;
+  } pass_;
+
+  std::shared_ptr<const PlacementReading> published_;
+  std::uint64_t published_version_ = 0;
+};
+
+}  // namespace berth::allocate

@@ -1,0 +1,141 @@
+#include "agent/allocate/container_changes.h"
+
+#include <algorithm>
+
+#include "agent/allocate/allocation_details.h"
+#include "agent/allocate/container_request.h"
+
+namespace berth::allocate {
+namespace {
+
+bool is_live(const RuntimePod& pod, const RuntimeContainer& container) {
+  return container.state == ContainerState::kRunning ||
+         (pod.ready && container.state == ContainerState::kCreated);
+}
+
+// The kubelet sets a quota anew when it resizes a container.
+void remember_quota(Ledger& ledger, Ledger::Entry& entry, std::int64_t quota) {
+  if (quota > 0 && std::exchange(entry.placed.original_quota, quota) != quota) ledger.changed();
+}
+
+// Widens the memory nodes if they have no room for a limit that has grown.
+void follow_memory_limit(Ledger& ledger, Ledger::Entry& entry, std::uint64_t limit) {
+  const std::string memory(kMemoryResource);
+  if (limit <= entry.placed.allocation.requests[memory].rounded_up()) return;
+  Allocation allocation = entry.placed.allocation;
+  std::uint64_t booked = 0;
+  for (const MemoryBlock& block : allocation.memory)
+    booked += block.type == memory ? block.bytes : 0;
+  const std::uint64_t missing =
+      ledger.state().find_memory(ledger.machine(), allocation.mems, memory,
+                                 limit - std::min(limit, booked), allocation.memory);
+  entry.pod->containers.front().limits[memory] = allocation.requests[memory] = Quantity(limit);
+  if (missing > 0 && ledger.is_immovable(entry)) {
+    entry.outdated = "Its memory limit has grown beyond what " + name_nodes(allocation.mems) +
+                     " can give, and it cannot be updated.";
+  } else if (missing > 0) {
+    widen_memory_nodes(ledger.machine(), allocation);
+    allocation.explanation += "; its memory nodes were widened when its limit grew";
+  }
+  ledger.book(std::move(allocation));
+  ledger.changed();
+}
+
+}  // namespace
+
+void advance_state(Ledger& ledger, Ledger::Entry& entry, ContainerState state) {
+  if (state <= entry.state) return;
+  entry.state = state;
+  if (ledger.is_immovable(entry)) ledger.changed();
+}
+
+std::vector<ListedContainer> follow_listing(Ledger& ledger, const RuntimeReading& listing) {
+  std::vector<ListedContainer> unknown;
+  for (const RuntimePod& pod : listing.pods) {
+    for (const RuntimeContainer& container : pod.containers) {
+      const auto item = ledger.entries().find(std::tie(pod.ref.uid, container.name));
+      const bool has_entry =
+          item != ledger.entries().end() && item->second.container().id == container.id;
+      if (has_entry) advance_state(ledger, item->second, container.state);
+      if ((!has_entry || !item->second.pod) && is_live(pod, container))
+        unknown.push_back({.pod = &pod, .container = &container});
+    }
+  }
+  std::erase_if(ledger.refused(), [&](const auto& refused) {
+    const RuntimePod* pod = listing.find_pod(refused.second.allocation.owner.pod.uid);
+    return pod != nullptr && !pod->ready;
+  });
+  return unknown;
+}
+
+void follow_resize(Ledger& ledger, const RuntimeSpec& container) {
+  Ledger::Entry* entry = ledger.find_attempt(container.ref);
+  if (entry == nullptr || !entry->pod) return;
+  remember_quota(ledger, *entry, container.quota);
+  ContainerSpec& spec = entry->pod->containers.front();
+  const Quantity request = Quantity::from_milli(requested_milli(container, entry->pod->qos()));
+  if (container.shares == 0 || request == spec.request(kCpuResource)) return;
+  spec.requests[std::string(kCpuResource)] = request;
+  // A pool follows its members' requests. Exclusive CPUs stay as they are until a restart.
+  Allocation allocation = entry->placed.allocation;
+  if (allocation.cpus.empty()) allocation.requests[std::string(kCpuResource)] = request;
+  entry->outdated = how_it_is_outdated(ledger.engine(), *entry->pod, allocation);
+  ledger.book(std::move(allocation));
+  ledger.changed();
+}
+
+void follow_cgroup(Ledger& ledger, const CpusetOutcome& outcome) {
+  Ledger::Entry* entry = ledger.find_attempt(outcome.desired->container);
+  if (entry == nullptr || !entry->pod || entry->state != ContainerState::kRunning ||
+      !outcome.actual)
+    return;
+  const Pin& actual = *outcome.actual;
+  if (outcome.memory_limit) follow_memory_limit(ledger, *entry, *outcome.memory_limit);
+  if (ledger.is_immovable(*entry)) {
+    if (std::exchange(entry->may_use, actual.cpus) != actual.cpus) ledger.changed();
+    return;
+  }
+  entry->may_use = actual.cpus | ledger.desired_pin(*entry).cpus;
+  remember_quota(ledger, *entry, actual.quota.value_or(0));
+}
+
+void release_sandbox(Ledger& ledger, const std::string& sandbox_id) {
+  std::erase_if(ledger.refused(),
+                [&](const auto& refused) { return refused.second.sandbox_id == sandbox_id; });
+  ledger.release([&](const Ledger::Entry& entry) { return entry.placed.sandbox_id == sandbox_id; });
+}
+
+bool has_ended(const Ledger::Entry& entry, const RuntimeReading& listing, TimePoint listed_at,
+               const NodeView& view) {
+  if (entry.seen_at >= listed_at) return false;
+  const ContainerRef& container = entry.container();
+  const RuntimePod* pod = listing.find_pod(container.pod.uid);
+  if (pod == nullptr) return true;
+  const auto attempt = std::ranges::find(pod->containers, container.name, &RuntimeContainer::name);
+  const bool has_attempt = attempt != pod->containers.end();
+  if (has_attempt && is_live(*pod, *attempt)) return false;
+  if (!pod->ready) return true;
+  // The runtime lists a container only some time after its CreateContainer call.
+  if (entry.state == ContainerState::kCreated && (!has_attempt || attempt->id != container.id))
+    return false;
+  // A container that has exited keeps its place for its restart, unless it is an init container.
+  const PodView* listed = find_listed_pod(view, container.pod);
+  return listed != nullptr && !listed_containers(*listed).contains(container.name);
+}
+
+void confirm_devices(Ledger& ledger, const NodeView& view, TimePoint read_at) {
+  for (auto& [key, entry] : ledger.entries()) {
+    Placement& placed = entry.placed;
+    if (placed.caveat.empty() || read_at < entry.seen_at) continue;
+    const KubeletDevices kubelet =
+        find_kubelet_devices(entry.container(), view, true, std::nullopt);
+    if (!kubelet.listed_containers) continue;
+    if (kubelet.listed_containers->contains(entry.container().name) &&
+        kubelet.devices.size() != placed.allocation.devices.size())
+      continue;
+    placed.caveat.clear();
+    ledger.changed();
+  }
+}
+
+}  // namespace berth::allocate

@@ -1,0 +1,35 @@
+#pragma once
+
+// How the ledger follows containers that start, are resized and end.
+
+#include <set>
+
+#include "agent/allocate/ledger.h"
+#include "agent/reconcile/node_view.h"
+#include "model/desired.h"
+
+namespace berth::allocate {
+
+// A listing can be older than an event, so a container's state never goes back.
+void advance_state(Ledger& ledger, Ledger::Entry& entry, ContainerState state);
+
+// Takes the states of the containers that the ledger knows, and returns the other live ones.
+std::vector<ListedContainer> follow_listing(Ledger& ledger, const RuntimeReading& listing);
+
+// After a resize in place.
+void follow_resize(Ledger& ledger, const RuntimeSpec& container);
+
+// Takes what the cpuset actuator has read of a running container's cgroup.
+void follow_cgroup(Ledger& ledger, const CpusetOutcome& outcome);
+
+void release_sandbox(Ledger& ledger, const std::string& sandbox_id);
+
+// Whether, by a listing that began at `listed_at`, the entry needs its place no longer. A listing
+// can be incomplete, so look for the cgroup too before releasing it.
+bool has_ended(const Ledger::Entry& entry, const RuntimeReading& listing, TimePoint listed_at,
+               const NodeView& view);
+
+// Withdraws the caveat from containers whose devices the kubelet, read at `read_at`, now confirms.
+void confirm_devices(Ledger& ledger, const NodeView& view, TimePoint read_at);
+
+}  // namespace berth::allocate

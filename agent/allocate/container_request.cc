@@ -1,0 +1,150 @@
+#include "agent/allocate/container_request.h"
+
+#include <algorithm>
+
+#include "model/cgroup_path.h"
+#include "model/device_index.h"
+
+namespace berth::allocate {
+namespace {
+
+// The checkpoint has only ids.
+std::vector<DeviceRef> with_hardware(std::vector<DeviceRef> devices, const NodeView& view) {
+  std::map<DeviceRef::Key, const DeviceRef*> allocatable;
+  for (const DeviceRef& device : view.allocatable_devices)
+    allocatable.emplace(device.key(), &device);
+  const DeviceIndex index(*view.topology);
+  for (DeviceRef& device : devices) {
+    if (const auto known = allocatable.find(device.key()); known != allocatable.end()) {
+      device = *known->second;
+    } else if (const Device* hardware = index.resolve(device.id)) {
+      device.plugin_nodes = {hardware->nodes.begin(), hardware->nodes.end()};
+      device.nodes = hardware->nodes;
+      device.pci_address = hardware->pci_address;
+    }
+  }
+  return devices;
+}
+
+void add_cpu(const RuntimeSpec& runtime, QosClass qos, ContainerSpec& container) {
+  container.requests[std::string(kCpuResource)] =
+      Quantity::from_milli(requested_milli(runtime, qos));
+  if (runtime.quota <= 0 || runtime.period <= 0) return;
+  const std::int64_t whole_cpus = std::min<std::int64_t>(runtime.quota / runtime.period, kMaxId);
+  container.limits[std::string(kCpuResource)] =
+      Quantity(whole_cpus + (runtime.quota % runtime.period > 0 ? 1 : 0));
+}
+
+void add_memory(const RuntimeSpec& runtime, const Topology& topology, ContainerSpec& container) {
+  constexpr std::uint64_t kLargestQuantity = kGiB * kMiB;
+  if (runtime.memory_limit > 0)
+    container.limits[std::string(kMemoryResource)] =
+        Quantity(std::min<std::uint64_t>(runtime.memory_limit, kLargestQuantity));
+  else
+    container.memory_unknown = "it has no memory limit";
+  for (const std::string& pool : topology.hugepage_pools()) {
+    const auto limit = runtime.hugepages.find(pool);
+    if (limit == runtime.hugepages.end())
+      container.memory_unknown =
+          "neither the runtime nor its pod's cgroup tells its limit of " + pool;
+    else if (limit->second > 0)
+      container.limits[pool] = Quantity(std::min(limit->second, kLargestQuantity));
+  }
+}
+
+}  // namespace
+
+const PodView* find_listed_pod(const NodeView& view, const PodRef& pod) {
+  const auto namesakes =
+      std::ranges::equal_range(view.pods, pod.qualified_name(), {}, name_of_pod<PodView>);
+  // List has no UIDs, so nothing tells two entries of one name apart.
+  if (std::ranges::count_if(namesakes, &PodView::listed) != 1) return nullptr;
+  const PodView& listed = *std::ranges::find_if(namesakes, &PodView::listed);
+  return listed.ref.may_be(pod) ? &listed : nullptr;
+}
+
+std::set<std::string> listed_containers(const PodView& pod) {
+  std::set<std::string> names;
+  for (const ContainerView& container : pod.containers) {
+    if (container.listed) names.insert(container.name);
+  }
+  return names;
+}
+
+KubeletDevices find_kubelet_devices(const ContainerRef& container, const NodeView& view,
+                                    bool view_is_fresh,
+                                    const std::optional<DeviceCheckpoint>& checkpoint) {
+  KubeletDevices found;
+  const PodView* pod = view_is_fresh ? find_listed_pod(view, container.pod) : nullptr;
+  if (pod != nullptr && !pod->unconfirmed) found.listed_containers = listed_containers(*pod);
+  // Without a checkpoint, an init container is placed as if it had no devices.
+  found.known = found.listed_containers || checkpoint;
+  if (found.listed_containers && found.listed_containers->contains(container.name)) {
+    found.devices =
+        std::ranges::find(pod->containers, container.name, &ContainerView::name)->devices;
+  } else if (checkpoint && checkpoint->entries.contains(container.pod.uid)) {
+    const auto& by_name = checkpoint->entries.at(container.pod.uid);
+    if (by_name.contains(container.name))
+      found.devices = with_hardware(by_name.at(container.name), view);
+  }
+  return found;
+}
+
+std::uint64_t requested_milli(const RuntimeSpec& container, QosClass qos) {
+  constexpr std::int64_t kSharesOfNoRequest = 2;
+  constexpr std::int64_t kMostShares = 262'144;
+  constexpr std::int64_t kLargestQuota = std::int64_t{1} << 40U;
+  // Shares stop at 256 CPUs, and the quota does not.
+  if (container.shares >= kMostShares && qos == QosClass::kGuaranteed && container.quota > 0 &&
+      container.period > 0)
+    return std::min(container.quota, kLargestQuota) * 1000 / container.period;
+  return container.shares <= kSharesOfNoRequest
+             ? 0
+             : ((std::min(container.shares, kMostShares) * 1000) + 1023) / 1024;
+}
+
+bool may_have_gpu_hook(const RuntimeSpec& container, const KubeletDevices& kubelet,
+                       const Topology& topology) {
+  if (container.has_nvidia_node) return false;
+  if (container.has_nvidia_variable == true) return true;
+  const auto is_nvidia_gpu = [](const Device& device) {
+    return device.kind == DeviceKind::kGpu && device.vendor_id == kVendorNvidia;
+  };
+  if (!kubelet.known && !container.has_nvidia_variable)
+    return std::ranges::any_of(topology.devices, is_nvidia_gpu);
+  // It has no device node that the runtime knows of, so something else must have brought its GPU.
+  return std::ranges::any_of(kubelet.devices, [&](const DeviceRef& device) {
+    const Device* hardware = topology.find_device(device.pci_address);
+    return hardware != nullptr ? is_nvidia_gpu(*hardware)
+                               : device.resource.starts_with("nvidia.com/");
+  });
+}
+
+std::optional<ContainerRequest> make_request(InspectedContainer container, KubeletDevices kubelet,
+                                             const Topology& topology, bool may_pin_memory) {
+  RuntimeSpec& runtime = container.spec;
+  const auto owner = cgroup_owner(runtime.cgroup);
+  if (!owner || runtime.ref.pod.uid.empty()) return std::nullopt;
+  const QosClass qos = parse_qos_class(owner->qos_class).value();
+  ContainerSpec spec{.name = runtime.ref.name, .id = runtime.ref.id};
+  add_cpu(runtime, qos, spec);
+  add_memory(runtime, topology, spec);
+  if (!may_pin_memory) spec.memory_unknown = "the kubelet's memory policy is not None";
+  for (const DeviceRef& device : kubelet.devices)
+    spec.given_devices[device.resource].insert(device.id);
+  for (const auto& [resource, ids] : spec.given_devices)
+    spec.limits[resource] = Quantity(ids.size());
+
+  ContainerRequest request{.pod = {.ref = runtime.ref.pod,
+                                   .labels = std::move(runtime.labels),
+                                   .annotations = std::move(runtime.annotations),
+                                   .containers = {std::move(spec)},
+                                   .known_qos = qos},
+                           .has_gpu_hook = may_have_gpu_hook(runtime, kubelet, topology),
+                           .actual = std::move(container.actual)};
+  request.runtime = std::move(runtime);
+  request.kubelet = std::move(kubelet);
+  return request;
+}
+
+}  // namespace berth::allocate

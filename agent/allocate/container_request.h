@@ -1,0 +1,56 @@
+#pragma once
+
+// Joins what the runtime, the kubelet and the kernel say of a container, for a decision.
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "agent/allocate/events.h"
+
+namespace berth::allocate {
+
+// The devices that the kubelet has given to one container.
+struct KubeletDevices {
+  std::vector<DeviceRef> devices;
+  bool known = false;  // If not, there may be some all the same.
+  // The pod's containers as List has them, which is without init containers. Nothing if List does
+  // not tell of this pod.
+  std::optional<std::set<std::string>> listed_containers;
+};
+
+struct ContainerRequest {
+  RuntimeSpec runtime;
+  PodSpec pod;  // With this one container.
+  KubeletDevices kubelet;
+  bool has_gpu_hook = false;  // See may_have_gpu_hook().
+  std::optional<Pin> actual;  // If it has started.
+
+  [[nodiscard]] const ContainerSpec& container() const { return pod.containers.front(); }
+};
+
+// The pod's entry in List. Null if there is none, or if it may be that of another pod of the same
+// name, such as a StatefulSet's earlier one.
+const PodView* find_listed_pod(const NodeView& view, const PodRef& pod);
+
+std::set<std::string> listed_containers(const PodView& pod);
+
+// `view_is_fresh` says that the kubelet was read after it admitted the pod. Otherwise, and for init
+// containers, only the checkpoint can tell, which is not a public interface.
+KubeletDevices find_kubelet_devices(const ContainerRef& container, const NodeView& view,
+                                    bool view_is_fresh,
+                                    const std::optional<DeviceCheckpoint>& checkpoint);
+
+// The CPU request in thousandths, from the shares and the quota that the kubelet made of it.
+std::uint64_t requested_milli(const RuntimeSpec& container, QosClass qos);
+
+// Whether NVIDIA's runtime hook may have given it a GPU. The runtime does not know of such a
+// device, so any update of the container can take it away.
+bool may_have_gpu_hook(const RuntimeSpec& container, const KubeletDevices& kubelet,
+                       const Topology& topology);
+
+// Nothing for a container that is not the kubelet's.
+std::optional<ContainerRequest> make_request(InspectedContainer container, KubeletDevices kubelet,
+                                             const Topology& topology, bool may_pin_memory);
+
+}  // namespace berth::allocate

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "agent/allocate/container_request.h"
+#include "agent/allocate/engine_cache.h"
+#include "agent/allocate/events.h"
+#include "agent/allocate/ledger.h"
+
+namespace berth::allocate {
+
+// How long CreateContainer waits for each of the kubelet, external policies and the disk.
+inline constexpr Duration kLongestWait = std::chrono::milliseconds(250);
+
+// What the parts of the Allocator share: the latest inputs, the ledger, and this step's output.
+struct Context {
+  TimePoint now;
+  Settings settings;
+  NodeState node;
+  // From the kubelet's files, which can be read from the first moment after a boot, when most
+  // containers start and List does not answer yet. Null until they have been read.
+  std::shared_ptr<const KubeletState> kubelet;
+  std::optional<TimePoint> nri_connected_at;
+  std::optional<bool> has_release_marker;  // Nothing until state_dir has been read.
+  bool release_requested = false;          // And that may not be on the disk.
+
+  EngineCache engines;
+  std::optional<Ledger> ledger;  // There only while Berth may decide: see PlacementGate.
+  // The pods that external policies have been asked to allocate for, and not told to forget.
+  std::set<RemovePodFromPolicy> known_to_policies;
+  PlacementStats stats;
+
+  std::vector<Effect> effects;
+  TimePoint next_deadline = TimePoint::max();
+  Ticket last_ticket = 0;
+
+  void emit(Effect effect) { effects.push_back(std::move(effect)); }
+  template <typename Answer>
+  void reply(const ReplyTo<Answer>& to, std::type_identity_t<Answer> answer) {
+    emit(Reply{[to, answer = std::move(answer)]() mutable { to(std::move(answer)); }});
+  }
+  Ticket new_ticket() { return ++last_ticket; }
+
+  // Asks for a step at that time. A deadline holds for one step, so each step asks anew.
+  void wake_at(TimePoint deadline) { next_deadline = std::min(next_deadline, deadline); }
+  // Whether the deadline has passed. If it has not, this asks for a step then.
+  bool is_due(TimePoint deadline) {
+    if (now < deadline) wake_at(deadline);
+    return now >= deadline;
+  }
+
+  [[nodiscard]] const NodeView& view() const { return *node.view; }
+  [[nodiscard]] bool is_enforcing() const { return ledger && !ledger->options().dry_run; }
+  [[nodiscard]] bool is_released() const { return release_requested || has_release_marker == true; }
+  [[nodiscard]] bool has_runtime() const {
+    return node.readings.runtime && node.is_up(Source::kRuntime);
+  }
+  [[nodiscard]] Duration policy_timeout() const {
+    return std::min(settings.policy_timeout, kLongestWait);
+  }
+
+  // These need `kubelet`. The policy is empty if it is unknown.
+  [[nodiscard]] std::string kubelet_cpu_policy() const;
+  [[nodiscard]] bool may_pin_memory() const;
+  [[nodiscard]] Ledger::Options ledger_options() const;
+  // Keeps the engine, and the ledger's, up to date. `given` is as for EngineCache.
+  absl::Status refresh_engine(const std::vector<DeviceRef>& given = {});
+  // Also makes the container's devices known to the engine. `admitted_by` is a time by which the
+  // kubelet had admitted its pod.
+  std::optional<ContainerRequest> request_for(InspectedContainer container, TimePoint admitted_by);
+};
+
+}  // namespace berth::allocate

@@ -1,0 +1,111 @@
+#pragma once
+
+// What the Allocator asks the agent to do. An effect with a ticket is answered by an event of
+// events.h with the same ticket.
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/units.h"
+#include "model/desired.h"
+#include "model/readings.h"
+#include "qrm/external.h"
+
+namespace berth::allocate {
+
+using Ticket = std::uint64_t;  // 0 is none.
+
+// Calls the `reply` of an event.
+struct Reply {
+  std::function<void()> send;
+};
+
+// Has a source read early. The result comes as NodeChanged.
+struct ReadSource {
+  Source source = Source::kKubelet;
+};
+
+// Reads the kubelet's files, and the kernel's for these containers. Answered by NodeInspected, in
+// the order of asking.
+struct InspectNode {
+  Ticket ticket = 0;
+  std::shared_ptr<const Topology> topology;
+  std::vector<RuntimeSpec> containers;
+  std::vector<std::string> cgroups_to_find;
+  bool wants_available_memory = false;
+};
+
+// Asks the runtime, through CRI. Answered by ContainersDescribed.
+struct DescribeContainers {
+  Ticket ticket = 0;
+  std::shared_ptr<const RuntimeReading> listing;
+  std::vector<ListedContainer> containers;  // They point into `listing`.
+};
+
+// Answered by StateDirSynced. This and SaveLedger are carried out in the order of asking.
+struct SyncStateDir {
+  enum class Load : std::uint8_t { kNothing, kLedger, kLedgerOrStartAnew };
+
+  Ticket ticket = 0;
+  bool hold_lock = false;  // False gives it up.
+  bool mark_released = false;
+  Load load = Load::kNothing;
+};
+
+// Answered by LedgerSaved.
+struct SaveLedger {
+  Ticket ticket = 0;
+  std::shared_ptr<const PlacementReading> ledger;  // Null removes the file.
+};
+
+// Answered by PolicyAnswered.
+struct AskPolicy {
+  Ticket ticket = 0;
+  std::string resource;
+  PodSpec pod;  // With one container.
+  std::map<int, CpuSet> free_cpus;
+  std::optional<qrm::PluginHint> hint;  // With one this is Allocate, and else GetTopologyHints.
+  TimePoint deadline;
+};
+
+// An external policy's RemovePod.
+struct RemovePodFromPolicy {
+  std::string resource;
+  std::string pod_uid;
+  auto operator<=>(const RemovePodFromPolicy&) const = default;
+};
+
+// Answered by Outcomes, and by more of them as updates finish.
+struct Actuate {
+  std::shared_ptr<const Desired> desired;
+  bool skip_shared = false;  // This time, leave out the containers that have nothing exclusive.
+};
+
+// The last Desired is out of date: the actuators start nothing until the next.
+struct PauseActuators {};
+
+// Connects to NRI, and stays connected. With no runtime socket, it disconnects.
+struct UseNri {
+  std::string nri_socket;  // Empty for the usual one.
+  std::string runtime_socket;
+  bool operator==(const UseNri&) const = default;
+};
+
+struct ReconnectNri {};
+
+// The reading of the source "placement".
+struct PublishPlacements {
+  std::shared_ptr<const PlacementReading> reading;
+  absl::Status status;
+};
+
+using Effect = std::variant<Reply, ReadSource, InspectNode, DescribeContainers, SyncStateDir,
+                            SaveLedger, AskPolicy, RemovePodFromPolicy, Actuate, PauseActuators,
+                            UseNri, ReconnectNri, PublishPlacements>;
+
+}  // namespace berth::allocate

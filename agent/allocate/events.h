@@ -1,0 +1,144 @@
+#pragma once
+
+// All that the Allocator is told.
+
+#include <set>
+
+#include "agent/allocate/device_requests.h"
+#include "agent/allocate/effects.h"
+#include "agent/reconcile/node_state.h"
+#include "qrm/section.h"
+
+namespace berth::allocate {
+
+// Sends an answer to whoever has asked. It must not block.
+template <typename Answer>
+using ReplyTo = std::function<void(Answer)>;
+
+// The part of the config that the Allocator goes by.
+struct Settings {
+  Mode mode = Mode::kObserve;
+  bool repair = false;
+  bool update_gpu_containers = false;
+  std::optional<std::string> nri_socket;  // Nothing if NRI is off; empty for the usual socket.
+  std::string release_marker;             // Its path, for messages.
+  Duration check_interval{};
+  Duration kubelet_settle_time{};
+  Duration policy_timeout{};
+  std::shared_ptr<const qrm::Section> section;  // Of the policies. Null if none fits this node.
+  bool awaits_node_labels = false;
+  bool operator==(const Settings&) const = default;
+};
+
+// From the agent's loop. The first event must be a NodeChanged.
+
+struct NodeChanged {
+  Settings settings;
+  NodeState node;
+};
+struct DeadlinePassed {};
+struct ShuttingDown {};
+
+// From NRI.
+
+struct NriConnected {
+  std::vector<RuntimeSpec> containers;  // Those that are there already.
+};
+struct NriDisconnected {};
+struct PodStarted {
+  std::string uid;
+};
+struct PodStopped {
+  std::string sandbox_id;
+};
+struct CreateContainer {
+  // From the call's arrival to the reply, at most. The runtime waits 2 s.
+  static constexpr Duration kDeadline = std::chrono::seconds(1);
+
+  RuntimeSpec container;
+  TimePoint arrived;
+  ReplyTo<absl::StatusOr<Adjustment>> reply;  // A failure fails the container.
+};
+struct ContainerStateChanged {
+  std::string container_id;
+  ContainerState state = ContainerState::kUnknown;
+};
+struct ContainerResized {
+  RuntimeSpec container;
+};
+
+// From the device plugin, for each container of the kubelet's call.
+
+struct PreferDevices {
+  std::shared_ptr<const OfferedResource> resource;
+  std::vector<DeviceChoice> containers;
+  ReplyTo<std::vector<DeviceIdList>> reply;
+};
+struct AllocateDevices {
+  std::shared_ptr<const OfferedResource> resource;
+  std::vector<DeviceIdList> containers;
+  ReplyTo<absl::StatusOr<std::vector<DeviceAccess>>> reply;
+};
+
+// From `berth release --all`.
+
+struct ReleaseResult {
+  std::vector<std::string> released;
+  std::vector<std::string> to_restart;  // An update could cut them off from their GPUs.
+  std::vector<std::string> failed;      // Each with its cause.
+  std::vector<std::string> warnings;    // What could not be written to state_dir.
+};
+struct ReleaseAll {
+  ReplyTo<absl::StatusOr<ReleaseResult>> reply;
+};
+
+// The answers to effects. Outcomes, of model/desired.h, is one too.
+
+struct InspectedContainer {
+  RuntimeSpec spec;  // With its cgroup and hugepage limits, where only the kernel knew them.
+  std::optional<Pin> actual;  // If it has started.
+};
+struct NodeInspected {
+  Ticket ticket = 0;
+  absl::Status status;                          // Not OK if there are no cgroups to read.
+  std::shared_ptr<const KubeletState> kubelet;  // Null if the inspection broke off.
+  std::vector<InspectedContainer> containers;
+  std::set<std::string> missing_cgroups;
+  std::map<int, MemoryAmounts> available_memory;  // By NUMA node.
+};
+struct ContainersDescribed {
+  Ticket ticket = 0;
+  absl::Status status;  // Not OK if the runtime as a whole does not answer.
+  std::vector<std::pair<ContainerRef, absl::StatusOr<RuntimeSpec>>> containers;
+};
+struct StateDirSynced {
+  Ticket ticket = 0;
+  absl::Status lock;  // Not OK only if another agent holds it.
+  bool is_released = false;
+  absl::Status marking;  // Of mark_released.
+  bool has_ledger = false;
+  std::optional<absl::StatusOr<std::vector<Placement>>> ledger;  // If it was to be loaded.
+};
+struct LedgerSaved {
+  Ticket ticket = 0;
+  absl::Status status;
+};
+struct PolicyReply {
+  std::vector<qrm::PluginHint> hints;
+  qrm::PluginAllocation allocation;
+};
+struct PolicyAnswered {
+  Ticket ticket = 0;
+  absl::StatusOr<PolicyReply> reply;
+};
+
+using Event =
+    std::variant<NodeChanged, DeadlinePassed, ShuttingDown, NriConnected, NriDisconnected,
+                 PodStarted, PodStopped, CreateContainer, ContainerStateChanged, ContainerResized,
+                 PreferDevices, AllocateDevices, ReleaseAll, NodeInspected, ContainersDescribed,
+                 StateDirSynced, LedgerSaved, PolicyAnswered, Outcomes>;
+
+// Hands an event to the Allocator, from any thread. It does not block.
+using PostEvent = std::function<void(Event)>;
+
+}  // namespace berth::allocate

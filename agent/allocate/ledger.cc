@@ -1,0 +1,160 @@
+#include "agent/allocate/ledger.h"
+
+#include <algorithm>
+
+#include "agent/allocate/allocation_details.h"
+
+namespace berth::allocate {
+
+Ledger::Ledger(Options options, const std::vector<Placement>& saved)
+    : options_(std::move(options)) {
+  for (const Placement& placed : saved) {
+    const Allocation& allocation = placed.allocation;
+    if (find(allocation.owner) != nullptr || allocation.held_cpus().intersects(state_.held_cpus()))
+      continue;
+    book(allocation) = {.placed = placed, .may_use = placed.fixed_cpus};
+  }
+  configure(options_);
+}
+
+void Ledger::configure(Options options) {
+  const bool rules_changed = engine().section() != options.engine->section() ||
+                             machine().reserved != options.engine->machine().reserved;
+  options_ = std::move(options);
+  release([&](const Entry& entry) {
+    const CpuSet& cpus = entry.placed.allocation.cpus;
+    return !cpus.empty() && !cpus.intersects(machine().topology->online);
+  });
+  for (auto& [key, entry] : entries_) {
+    entry.retry_at = {};
+    if (rules_changed && entry.pod)
+      entry.outdated = how_it_is_outdated(engine(), *entry.pod, entry.placed.allocation);
+  }
+  changed();
+}
+
+Ledger::Entry* Ledger::find(const ContainerRef& container) {
+  const auto found = entries_.find(std::tie(container.pod.uid, container.name));
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+Ledger::Entry* Ledger::find_attempt(const ContainerRef& container) {
+  Entry* entry = find(container);
+  return entry != nullptr && entry->container().id == container.id ? entry : nullptr;
+}
+
+Ledger::Entry* Ledger::find_by_id(const std::string& container_id) {
+  const auto found = std::ranges::find_if(
+      entries_, [&](const auto& item) { return item.second.container().id == container_id; });
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+qrm::Decision Ledger::decide(const PodSpec& pod, std::map<int, MemoryAmounts> available_memory,
+                             qrm::Plugins& external_policies) {
+  const ContainerRef container{.pod = pod.ref, .name = pod.containers.front().name};
+  const Entry* existing = find(container);
+  if (existing != nullptr) unbook(container);
+  // The engine books what it decides. Taking that back is much cheaper than copying the state.
+  const std::size_t allocations_before = state_.allocations.size();
+  const std::map<int, BookedNode> memory_before = state_.memory;
+  state_.available = std::move(available_memory);
+  qrm::Decision decision = options_.dry_run ? engine().plan(pod, state_, &external_policies)
+                                            : engine().admit(pod, state_, &external_policies);
+  state_.available.clear();
+  state_.memory = memory_before;
+  state_.allocations.resize(allocations_before);
+  if (existing != nullptr) state_.adopt(machine(), existing->placed.allocation);
+  return decision;
+}
+
+Ledger::Entry& Ledger::book(Allocation allocation) {
+  const auto [item, is_new] = entries_.try_emplace(key_of(allocation.owner));
+  if (!is_new) unbook(allocation.owner);
+  state_.adopt(machine(), allocation);
+  item->second.placed.allocation = std::move(allocation);
+  return item->second;
+}
+
+void Ledger::unbook(const ContainerRef& container) {
+  qrm::Engine::release(container.pod.uid, state_, nullptr, container.name);
+}
+
+void Ledger::release(const std::function<bool(const Entry&)>& matches) {
+  constexpr std::size_t kMostRemembered = 256;
+  const std::size_t released = std::erase_if(entries_, [&](const auto& item) {
+    if (!matches(item.second)) return false;
+    const Allocation& allocation = item.second.placed.allocation;
+    // An external policy is told to forget the pod, so what it gave cannot be taken back.
+    if (!allocation.cpus.empty() && allocation.plugins.empty())
+      recently_released_.push_front(allocation);
+    if (recently_released_.size() > kMostRemembered) recently_released_.pop_back();
+    unbook(allocation.owner);
+    return true;
+  });
+  if (released == 0) return;
+  // There may be room now for those that have fallen back.
+  for (auto& [key, entry] : entries_) entry.retry_at = {};
+  changed();
+}
+
+void Ledger::changed() {
+  ++version_;
+  state_.withheld = {};
+  for (const auto& [key, entry] : entries_) {
+    if (!is_immovable(entry)) continue;
+    const CpuSet in_use = entry.is_alive() ? entry.may_use : CpuSet();
+    state_.withheld |= (entry.placed.fixed_cpus | in_use) - entry.placed.allocation.cpus;
+  }
+  pools_ = engine().pools(state_);
+}
+
+const Allocation* Ledger::recently_released(const ContainerRef& container) const {
+  const auto found = std::ranges::find_if(recently_released_, [&](const Allocation& one) {
+    return one.owner.pod.uid == container.pod.uid && one.owner.name == container.name;
+  });
+  return found == recently_released_.end() ? nullptr : &*found;
+}
+
+CpuSet Ledger::blocked_cpus(const Entry& entry) const {
+  if (!is_immovable(entry) || !entry.is_alive()) return {};
+  return entry.may_use - entry.placed.fixed_cpus - entry.placed.allocation.cpus -
+         machine().reserved;
+}
+
+Pin Ledger::desired_pin(const Entry& entry) const {
+  const Topology& topology = *machine().topology;
+  const Allocation& allocation = entry.placed.allocation;
+  Pin pin{.cpus = allocation.cpus};
+  if (is_immovable(entry)) pin.cpus |= entry.placed.fixed_cpus;
+  pin.cpus &= topology.online;
+  if (options_.may_pin_memory && !allocation.mems.empty())
+    pin.mems = allocation.mems & topology.node_ids();
+  if (!allocation.cpus.empty() && entry.placed.original_quota > 0) pin.quota = kNoQuota;
+  if (!pin.cpus.empty()) return pin;
+  // Its pool may have gone with the policy that placed it.
+  const auto pool = pools_.find(allocation.pool);
+  pin.cpus = pool != pools_.end() ? pool->second : qrm::shared_pool(machine(), state_, false);
+  return pin;
+}
+
+PlacementReading Ledger::to_save() const {
+  PlacementReading reading{.mode = options_.dry_run ? Mode::kDryRun : Mode::kEnforce,
+                           .policy = engine().section().policy};
+  reading.placements.reserve(entries_.size());
+  for (const auto& [key, entry] : entries_) reading.placements.push_back(entry.placed);
+  return reading;
+}
+
+Pin original_pin(const Placement& placed, const Topology& topology, bool may_pin_memory) {
+  Pin pin{.cpus = topology.online};
+  if (placed.original_quota > 0) pin.quota = placed.original_quota;
+  if (!may_pin_memory || placed.allocation.mems.empty()) return pin;
+  for (const NumaNode& node : topology.nodes) {
+    // The kernel refuses a cpuset that names a node without memory.
+    const auto memory = node.memory.find(std::string(kMemoryResource));
+    if (memory != node.memory.end() && memory->second > 0) pin.mems.insert(node.id);
+  }
+  return pin;
+}
+
+}  // namespace berth::allocate

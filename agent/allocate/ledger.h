@@ -1,0 +1,111 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "base/units.h"
+#include "model/placement.h"
+#include "qrm/engine.h"
+
+namespace berth::allocate {
+
+// Which container has what, in memory. It keeps the engine's view of that, and the shared pools, in
+// step with its entries. LedgerSaver has it written to the disk.
+class Ledger {
+ public:
+  struct Options {
+    std::shared_ptr<const qrm::Engine> engine;
+    bool dry_run = false;
+    bool update_gpu_containers = false;
+    bool may_pin_memory = true;
+    bool operator==(const Options&) const = default;
+  };
+
+  // One container of a pod, over all its restarts. Only `placed` is saved.
+  struct Entry {
+    Placement placed;
+    // Nothing for an entry from the disk, until the runtime has described its container.
+    std::optional<PodSpec> pod;
+    ContainerState state = ContainerState::kUnknown;
+    TimePoint seen_at;  // A listing that began earlier may not have the container.
+    CpuSet may_use;     // The CPUs that its cgroup has, or is about to be given.
+    std::uint64_t nri_updates = 0;
+    TimePoint retry_at = TimePoint::max();  // If it has fallen back to the shared pool.
+    std::string outdated;                   // How it differs from what the policy would give now.
+
+    [[nodiscard]] const ContainerRef& container() const { return placed.allocation.owner; }
+    [[nodiscard]] bool is_alive() const { return state != ContainerState::kExited; }
+  };
+  using Key = std::tuple<std::string, std::string>;  // The pod's UID and the container's name.
+  using Entries = std::map<Key, Entry, std::less<>>;
+
+  // Of saved placements that overlap, the later is dropped, and so is placed again.
+  Ledger(Options options, const std::vector<Placement>& saved);
+  // No container moves, unless all its CPUs have gone offline.
+  void configure(Options options);
+
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] const qrm::Engine& engine() const { return *options_.engine; }
+  [[nodiscard]] const qrm::Machine& machine() const { return engine().machine(); }
+  [[nodiscard]] const qrm::State& state() const { return state_; }
+  [[nodiscard]] const qrm::Pools& pools() const { return pools_; }
+  [[nodiscard]] const Entries& entries() const { return entries_; }
+  Entries& entries() { return entries_; }
+
+  // These return null if there is none. The first matches any attempt of the container.
+  Entry* find(const ContainerRef& container);
+  Entry* find_attempt(const ContainerRef& container);
+  Entry* find_by_id(const std::string& container_id);
+
+  // What the policy would give the pod's one container, in place of what that has. Books nothing.
+  qrm::Decision decide(const PodSpec& pod, std::map<int, MemoryAmounts> available_memory,
+                       qrm::Plugins& external_policies);
+  // Gives the allocation to its owner, in place of what that has. Call changed() afterwards.
+  Entry& book(Allocation allocation);
+  void release(const std::function<bool(const Entry&)>& matches);
+  // Call it after a change to an entry's placement, or to an immovable container's state or CPUs.
+  void changed();
+  // Rises with each changed().
+  [[nodiscard]] std::uint64_t version() const { return version_; }
+
+  // What the container had when it was released, if that was not long ago. Null otherwise.
+  [[nodiscard]] const Allocation* recently_released(const ContainerRef& container) const;
+
+  // Containers that were failed as their rule says, and whose pod is still there.
+  [[nodiscard]] const std::map<Key, Placement>& refused() const { return refused_; }
+  std::map<Key, Placement>& refused() { return refused_; }
+
+  // Whether it must not be updated once it has started, because of a GPU hook.
+  [[nodiscard]] bool is_immovable(const Entry& entry) const {
+    return entry.placed.has_gpu_hook && !options_.update_gpu_containers;
+  }
+  // The CPUs that an immovable container may use without having been given them.
+  [[nodiscard]] CpuSet blocked_cpus(const Entry& entry) const;
+  [[nodiscard]] Pin desired_pin(const Entry& entry) const;
+  // The mode, the policy and the placements.
+  [[nodiscard]] PlacementReading to_save() const;
+
+  static Key key_of(const ContainerRef& container) { return {container.pod.uid, container.name}; }
+
+ private:
+  void unbook(const ContainerRef& container);
+
+  Options options_;
+  Entries entries_;
+  qrm::State state_;
+  qrm::Pools pools_;
+  std::map<Key, Placement> refused_;
+  std::deque<Allocation> recently_released_;  // Newest first.
+  std::uint64_t version_ = 0;
+};
+
+// The cpuset and quota that a container would have had without Berth.
+Pin original_pin(const Placement& placed, const Topology& topology, bool may_pin_memory);
+
+}  // namespace berth::allocate

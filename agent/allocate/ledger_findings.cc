@@ -1,0 +1,46 @@
+#include "agent/allocate/ledger_findings.h"
+
+#include <fmt/format.h>
+
+namespace berth::allocate {
+
+std::vector<Finding> findings_of(const Ledger& ledger) {
+  constexpr const char* kMakeRoom =
+      "Make room, or lower its request: berth plan --config tells what would fit.";
+  std::vector<Finding> findings;
+  const auto report = [&](const char* kind, const Placement& placed, const std::string& message,
+                          const char* remedy) {
+    findings.push_back(
+        {.kind = kind, .subject = placed.allocation.owner, .message = message, .remedy = remedy});
+  };
+  for (const auto& [key, placed] : ledger.refused())
+    report("placement_failed", placed, "It was not started, as its rule says. " + placed.failure,
+           kMakeRoom);
+  for (const auto& [key, entry] : ledger.entries()) {
+    if (!entry.is_alive()) continue;
+    const Placement& placed = entry.placed;
+    const CpuSet blocked = ledger.blocked_cpus(entry);
+    if (!placed.failure.empty()) {
+      report("placement_failed", placed,
+             fmt::format("It {} on the shared pool. {}",
+                         ledger.options().dry_run ? "would run" : "runs", placed.failure),
+             kMakeRoom);
+    } else if (!entry.outdated.empty() && blocked.empty()) {
+      report("placement_outdated", placed, entry.outdated,
+             "Recreate the pod: a placement is never moved.");
+    }
+    if (!placed.caveat.empty())
+      report("placement_incomplete", placed, placed.caveat,
+             "If it has devices, recreate the pod once the kubelet answers.");
+    if (!blocked.empty())
+      report("placement_blocked", placed,
+             fmt::format("A runtime hook may have given it a GPU, which an update would take away. "
+                         "So it stays on {}, of which none can be given to another container.",
+                         name_cpus(blocked)),
+             "Restart its pod while Berth enforces through NRI, or have the GPUs injected as "
+             "device nodes, through CDI.");
+  }
+  return findings;
+}
+
+}  // namespace berth::allocate

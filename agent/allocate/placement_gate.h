@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "agent/allocate/context.h"
+
+namespace berth::allocate {
+
+// Says whether Berth may decide placements: the config asks for it, the kubelet leaves CPUs alone,
+// a policy fits, and, to enforce, there has been no release and no other agent holds the lock.
+class PlacementGate {
+ public:
+  // Call it before anything else in a step. If the ledger must be closed, the caller closes it.
+  [[nodiscard]] bool must_close(const Context& context);
+  // Opens the ledger if Berth may decide now. Tells whether it has.
+  bool open_if_allowed(Context& context);
+  void take(const StateDirSynced& state_dir);
+
+  // Whether all it lacks is the lock and the saved ledger.
+  [[nodiscard]] bool wants_saved_ledger() const { return wants_saved_ledger_; }
+  // Why Berth does not decide as the config says.
+  [[nodiscard]] const std::optional<Finding>& finding() const { return finding_; }
+
+ private:
+  bool allowed_ = false;
+  bool wants_saved_ledger_ = false;
+  absl::Status lock_;
+  std::optional<std::vector<Placement>> saved_ledger_;
+  std::optional<Finding> finding_;
+};
+
+}  // namespace berth::allocate

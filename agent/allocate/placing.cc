@@ -1,0 +1,291 @@
+#include "agent/allocate/placing.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "agent/allocate/allocation_details.h"
+#include "base/text.h"
+
+namespace berth::allocate {
+namespace {
+
+using Entry = Ledger::Entry;
+
+// Page cache is not counted: it is part of what the kernel can give.
+std::uint64_t resident_bytes(const UsageReading* usage, const std::string& container_id,
+                             const std::string& type, int node) {
+  if (usage == nullptr || !usage->containers.contains(container_id)) return 0;
+  const Usage& own = usage->containers.at(container_id);
+  if (type != kMemoryResource && !own.hugepages.contains(type)) return 0;
+  const BytesByNode& bytes = type == kMemoryResource ? own.anonymous : own.hugepages.at(type);
+  return bytes.contains(node) ? bytes.at(node) : 0;
+}
+
+// What the kernel has available, less what pinned containers were given and have yet to touch.
+std::map<int, MemoryAmounts> unpromised_memory(const Ledger& ledger, const DecisionInput& input) {
+  std::map<int, MemoryAmounts> available = input.available_memory;
+  for (const auto& [key, entry] : ledger.entries()) {
+    for (const MemoryBlock& block : entry.placed.allocation.memory) {
+      const std::uint64_t share = block.bytes / std::max(1, block.nodes.size());
+      for (const int node : block.nodes) {
+        if (!available.contains(node) || !available[node].contains(block.type)) continue;
+        const std::uint64_t touched =
+            resident_bytes(input.usage, entry.container().id, block.type, node);
+        std::uint64_t& left = available[node][block.type];
+        left -= std::min(left, share - std::min(share, touched));
+      }
+    }
+  }
+  return available;
+}
+
+// The immovable containers that keep CPUs from being given out.
+std::vector<std::string> blockers(const Ledger& ledger) {
+  std::vector<std::string> names;
+  for (const auto& [key, entry] : ledger.entries()) {
+    const bool has_fixed_cpus =
+        ledger.is_immovable(entry) && !ledger.machine().reserved.includes(entry.placed.fixed_cpus);
+    if (has_fixed_cpus || !ledger.blocked_cpus(entry).empty())
+      names.push_back(entry.container().str());
+  }
+  return names;
+}
+
+// Nothing while an external policy has yet to answer.
+std::optional<qrm::Decision> decide(Ledger& ledger, const PodSpec& pod,
+                                    const DecisionInput& input) {
+  qrm::Decision decision = ledger.decide(pod, unpromised_memory(ledger, input), input.policies);
+  if (input.policies.has_open_question()) return std::nullopt;
+  if (decision.admitted) {
+    std::string& explanation = decision.allocations.front().explanation;
+    for (const std::string& note : decision.notes)
+      explanation += ". " + note.substr(0, note.find_last_not_of('.') + 1);
+  } else if (const std::vector<std::string> names = blockers(ledger); !names.empty()) {
+    decision.explanation += fmt::format(
+        " {} cannot be given out while {} may use them.",
+        name_cpus(ledger.state().withheld - ledger.machine().reserved), name_some(names));
+  }
+  return decision;
+}
+
+// Room comes only with a release or a new policy, but an external policy may recover at any time.
+TimePoint next_try(const qrm::Decision& decision, TimePoint now) {
+  return decision.reason == qrm::kPluginError ? now + std::chrono::seconds(5) : TimePoint::max();
+}
+
+// Ties the entry to this attempt of its container.
+Entry& attach(Ledger& ledger, Entry& entry, const ContainerRequest& request, TimePoint seen_at) {
+  const RuntimeSpec& runtime = request.runtime;
+  Placement& placed = entry.placed;
+  placed.allocation.owner = runtime.ref;
+  placed.sandbox_id = runtime.sandbox_id;
+  placed.cgroup = runtime.cgroup;
+  placed.has_gpu_hook = request.has_gpu_hook || (placed.has_gpu_hook && !request.kubelet.known);
+  if (runtime.quota > 0) placed.original_quota = runtime.quota;
+  // Lifted by an earlier run whose ledger is lost. A Guaranteed container's limit is its request.
+  if (runtime.quota < 0 && placed.original_quota == 0 && request.pod.qos() == QosClass::kGuaranteed)
+    placed.original_quota =
+        static_cast<std::int64_t>(request.container().request(kCpuResource).milli()) *
+        runtime.period / 1000;
+  entry.pod = request.pod;
+  entry.state = runtime.state;
+  entry.seen_at = seen_at;
+  entry.may_use = request.actual ? request.actual->cpus : runtime.stored.cpus;
+  if (entry.may_use.empty()) entry.may_use = ledger.machine().topology->online;
+  ledger.refused().erase(Ledger::key_of(runtime.ref));
+  return entry;
+}
+
+// Books what was decided, or the shared pool for a container that could not be placed.
+Entry& record(Ledger& ledger, const ContainerRequest& request, const qrm::Decision& decision,
+              const DecisionInput& input) {
+  Allocation allocation = decision.admitted
+                              ? decision.allocations.front()
+                              : ledger.engine().fall_back(request.pod, request.container());
+  // A running container may still have the memory nodes of an allocation that it has lost.
+  const Allocation* lost = ledger.recently_released(request.runtime.ref);
+  if (allocation.mems.empty() && lost != nullptr && request.actual &&
+      lost->mems == request.actual->mems)
+    widen_memory_nodes(ledger.machine(), allocation);
+
+  ++input.stats.decisions[decision.admitted ? "placed" : "fell_back"];
+  Entry& entry = attach(ledger, ledger.book(std::move(allocation)), request, input.now);
+  entry.retry_at = next_try(decision, input.now);
+  entry.placed.failure = decision.admitted ? "" : decision.explanation;
+  if (!request.kubelet.listed_containers)
+    entry.placed.caveat =
+        "The kubelet did not say in time which devices it has, so it was placed by its checkpoint, "
+        "or as if it had none.";
+  return entry;
+}
+
+// Whether a container's next attempt may keep these exclusive CPUs: it asks for the same.
+bool still_fits(const Ledger& ledger, const Allocation& allocation,
+                const ContainerRequest& request) {
+  const ContainerSpec& container = request.container();
+  const auto is_given = [&](const AllocatedDevice& device) {
+    const auto ids = container.given_devices.find(device.ref.resource);
+    return ids != container.given_devices.end() && ids->second.contains(device.ref.id);
+  };
+  const bool same_devices = allocation.devices.size() == request.kubelet.devices.size() &&
+                            std::ranges::all_of(allocation.devices, is_given);
+  const auto same_request = [&](std::string_view resource) {
+    const auto before = allocation.requests.find(resource);
+    return (before != allocation.requests.end() ? before->second : Quantity()) ==
+           container.request(resource);
+  };
+  return !allocation.cpus.empty() && ledger.machine().topology->online.includes(allocation.cpus) &&
+         same_request(kCpuResource) && same_request(kMemoryResource) &&
+         (same_devices || !request.kubelet.listed_containers);
+}
+
+// What a new container makes free: an earlier attempt that asked for something else, and the pod's
+// init containers that have ended.
+void release_predecessors(Ledger& ledger, const ContainerRequest& request) {
+  const ContainerRef& created = request.runtime.ref;
+  const auto& listed = request.kubelet.listed_containers;
+  ledger.release([&](const Entry& entry) {
+    if (entry.container().pod.uid != created.pod.uid) return false;
+    if (entry.container().name == created.name)
+      return !still_fits(ledger, entry.placed.allocation, request);
+    return !entry.is_alive() && listed && !listed->contains(entry.container().name);
+  });
+}
+
+// The entry of the container's earlier attempt; or one with what it had before its sandbox stopped,
+// if nobody has taken that since. Null if it needs a decision.
+Entry* earlier_place(Ledger& ledger, const ContainerRequest& request, const DecisionInput& input) {
+  if (Entry* entry = ledger.find(request.runtime.ref)) return entry;
+  const qrm::Machine& machine = ledger.machine();
+  const Allocation* earlier = ledger.recently_released(request.runtime.ref);
+  if (earlier == nullptr || !still_fits(ledger, *earlier, request) ||
+      !ledger.state().grantable_cpus(machine).includes(earlier->held_cpus()))
+    return nullptr;
+  const qrm::State memory{.memory = ledger.state().memory,
+                          .available = unpromised_memory(ledger, input)};
+  const bool has_room = std::ranges::all_of(earlier->memory, [&](const MemoryBlock& block) {
+    const qrm::Mask nodes = machine.mask_of(block.nodes);
+    return qrm::count(nodes) == 1 &&
+           memory.free_memory(machine, qrm::lowest(nodes), block.type) >= block.bytes;
+  });
+  if (!has_room || !how_it_is_outdated(ledger.engine(), request.pod, *earlier).empty())
+    return nullptr;
+  return &ledger.book(*earlier);
+}
+
+// Each update delays the new container's start, so only those in its way go with the reply. The
+// cpuset actuator sees to the rest.
+std::vector<Update> move_others_off(Ledger& ledger, const Entry& created) {
+  const CpuSet taken = created.placed.allocation.held_cpus();
+  std::vector<Update> updates;
+  for (auto& [key, other] : ledger.entries()) {
+    if (&other == &created || !other.is_alive() || !other.pod || ledger.is_immovable(other) ||
+        !other.may_use.intersects(taken))
+      continue;
+    other.may_use = ledger.desired_pin(other).cpus;
+    ++other.nri_updates;
+    updates.push_back({.container_id = other.container().id, .pin = {.cpus = other.may_use}});
+  }
+  return updates;
+}
+
+}  // namespace
+
+std::optional<absl::StatusOr<Adjustment>> place_new_container(Ledger& ledger,
+                                                              const ContainerRequest& request,
+                                                              const DecisionInput& input) {
+  const RuntimeSpec& runtime = request.runtime;
+  release_predecessors(ledger, request);
+  Entry* entry = earlier_place(ledger, request, input);
+  if (entry != nullptr) {
+    attach(ledger, *entry, request, input.now);
+  } else {
+    const std::optional<qrm::Decision> decision = decide(ledger, request.pod, input);
+    if (!decision) return std::nullopt;
+    if (!decision->admitted && decision->must_place) {
+      ++input.stats.decisions["refused"];
+      ledger.refused()[Ledger::key_of(runtime.ref)] = {.allocation = {.owner = runtime.ref},
+                                                       .sandbox_id = runtime.sandbox_id,
+                                                       .failure = decision->explanation};
+      return absl::ResourceExhaustedError("berth: " + decision->explanation);
+    }
+    entry = &record(ledger, request, *decision, input);
+  }
+
+  entry->may_use = {};  // It has not run yet, so it withholds nothing.
+  ledger.changed();
+  const Allocation& allocation = entry->placed.allocation;
+  if (ledger.is_immovable(*entry) && allocation.cpus.empty()) {
+    entry->placed.fixed_cpus =
+        choose_fixed_cpus(ledger.machine(), ledger.state(), ledger.desired_pin(*entry).cpus,
+                          request.container(), allocation);
+    ledger.changed();
+  }
+  const Pin pin = ledger.desired_pin(*entry);
+  entry->may_use = pin.cpus;
+  return Adjustment{.pin = pin,
+                    .environment = environment_of(ledger.machine(), allocation),
+                    .others = move_others_off(ledger, *entry)};
+}
+
+bool adopt_in_place(Ledger& ledger, const ContainerRequest& request, TimePoint listed_at) {
+  const qrm::Engine& engine = ledger.engine();
+  if (Entry* known = ledger.find(request.runtime.ref)) {
+    const bool same_attempt = known->container().id == request.runtime.ref.id;
+    // What NRI has told since the listing began is newer.
+    if ((same_attempt && known->pod) || known->seen_at > listed_at) return true;
+    if (same_attempt || still_fits(ledger, known->placed.allocation, request)) {
+      attach(ledger, *known, request, listed_at).outdated =
+          how_it_is_outdated(engine, request.pod, known->placed.allocation);
+      ledger.changed();
+      return true;
+    }
+    ledger.release([&](const Entry& entry) { return &entry == known; });
+  }
+  if (auto recovered = recover_allocation(engine, ledger.state(), request)) {
+    attach(ledger, ledger.book(*std::move(recovered)), request, listed_at);
+  } else if (request.has_gpu_hook && !ledger.options().update_gpu_containers) {
+    Allocation shared = engine.fall_back(request.pod, request.container());
+    shared.explanation = "the CPUs that it started with";
+    Entry& entry = attach(ledger, ledger.book(std::move(shared)), request, listed_at);
+    // If it has less than the whole pool, an earlier run has chosen its CPUs.
+    if (!entry.may_use.includes(ledger.state().grantable_cpus(ledger.machine())))
+      entry.placed.fixed_cpus = entry.may_use;
+  } else {
+    return false;
+  }
+  ledger.changed();
+  return true;
+}
+
+void adopt(Ledger& ledger, const ContainerRequest& request, const DecisionInput& input) {
+  if (adopt_in_place(ledger, request, input.now)) return;
+  const std::optional<qrm::Decision> decision = decide(ledger, request.pod, input);
+  if (!decision) return;
+  record(ledger, request, *decision, input);
+  ledger.changed();
+}
+
+Ledger::Entry* next_to_retry(Ledger& ledger, TimePoint now) {
+  for (auto& [key, entry] : ledger.entries()) {
+    if (!entry.placed.failure.empty() && entry.pod && entry.is_alive() &&
+        !ledger.is_immovable(entry) && now >= entry.retry_at)
+      return &entry;
+  }
+  return nullptr;
+}
+
+void retry(Ledger& ledger, Ledger::Entry& entry, const DecisionInput& input) {
+  const std::optional<qrm::Decision> decision = decide(ledger, *entry.pod, input);
+  if (!decision) return;
+  entry.retry_at = next_try(*decision, input.now);
+  if (!decision->admitted) return;
+  ++input.stats.decisions["placed"];
+  ledger.book(decision->allocations.front());
+  entry.placed.failure.clear();
+  entry.outdated.clear();
+  ledger.changed();
+}
+
+}  // namespace berth::allocate

@@ -1,0 +1,39 @@
+#pragma once
+
+// How a container gets its entry in the ledger. Where an external policy must be asked first, a
+// function leaves the question in `policies`, and is to be called again with the answer.
+
+#include "agent/allocate/container_request.h"
+#include "agent/allocate/ledger.h"
+#include "agent/allocate/policy_answers.h"
+
+namespace berth::allocate {
+
+// What a decision needs besides the request.
+struct DecisionInput {
+  TimePoint now;
+  const std::map<int, MemoryAmounts>& available_memory;  // By NUMA node, as the kernel has it.
+  const UsageReading* usage;                             // May be null.
+  PolicyAnswers& policies;
+  PlacementStats& stats;
+};
+
+// For a container that has yet to start. Fails if it cannot be placed and its rule says so. Nothing
+// while a question is open.
+std::optional<absl::StatusOr<Adjustment>> place_new_container(Ledger& ledger,
+                                                              const ContainerRequest& request,
+                                                              const DecisionInput& input);
+
+// Records a container that is there already, if that takes no decision: it has an entry, or is
+// pinned as its rule would pin it, or cannot be moved. Tells whether it did.
+bool adopt_in_place(Ledger& ledger, const ContainerRequest& request, TimePoint listed_at);
+
+// Decides for a container that is there already. One that cannot be placed is never failed.
+void adopt(Ledger& ledger, const ContainerRequest& request, const DecisionInput& input);
+
+// A container that has fallen back to the shared pool, and may find room now. Null if there is
+// none.
+Ledger::Entry* next_to_retry(Ledger& ledger, TimePoint now);
+void retry(Ledger& ledger, Ledger::Entry& entry, const DecisionInput& input);
+
+}  // namespace berth::allocate

@@ -1,0 +1,223 @@
+#include "agent/allocate/release.h"
+
+#include <algorithm>
+
+#include "base/status.h"
+#include "base/text.h"
+
+namespace berth::allocate {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMostCallers = 8;
+// Long enough for an update that hangs to time out, and for the undo after it to do the same.
+constexpr Duration kLongestRelease = 2min;
+// How long a caller waits for a container that has been created to start.
+constexpr Duration kLongestStart = 10s;
+constexpr Duration kLongestDiskWait = 2s;
+
+using State = CpusetOutcome::State;
+
+// Nothing if there is no more to be done for the container.
+std::optional<std::string> why_unfinished(const CpusetOutcome& outcome) {
+  if (outcome.desired->is_starting && !outcome.actual)
+    return "it has been created, and has yet to start";
+  if (outcome.state == State::kUpdating) return "the runtime has yet to answer";
+  if (outcome.state == State::kFailed) return printable(outcome.error);
+  return std::nullopt;
+}
+
+}  // namespace
+
+void Release::begin(Context& context, ReplyTo<absl::StatusOr<ReleaseResult>> reply) {
+  if (callers_.size() == kMostCallers) {
+    context.reply(reply, absl::UnavailableError("too many releases are waiting"));
+    return;
+  }
+  callers_.push_back(std::move(reply));
+  context.release_requested = true;
+  if (callers_.size() > 1) return;
+  began_ = context.now;
+  if (stage_ == Stage::kLoading) return;
+  ++attempt_;
+  if (context.is_enforcing()) {
+    placements_ = context.ledger->to_save().placements;
+    for (const auto& [key, entry] : context.ledger->entries()) {
+      if (entry.state == ContainerState::kCreated) starting_.insert(entry.container().id);
+    }
+  } else if (!is_active()) {
+    stage_ = Stage::kLoading;
+    ticket_ = context.new_ticket();
+    context.emit(
+        SyncStateDir{.ticket = ticket_, .hold_lock = true, .load = SyncStateDir::Load::kLedger});
+    return;
+  }
+  start_undo(context);
+}
+
+void Release::take(Context& context, const StateDirSynced& state_dir) {
+  if (state_dir.is_released) wants_marker_ = false;
+  if (!state_dir.marking.ok()) marking_ = state_dir.marking;
+  if (stage_ != Stage::kLoading || state_dir.ticket != ticket_) return;
+  if (state_dir.lock.ok() && state_dir.ledger->ok()) {
+    placements_ = **state_dir.ledger;
+    start_undo(context);
+    return;
+  }
+  stage_ = Stage::kIdle;
+  answer(context, !state_dir.lock.ok()
+                      ? state_dir.lock
+                      : absl::DataLossError(message_of(state_dir.ledger->status()) +
+                                            "; run the agent in enforce mode, which rebuilds it, "
+                                            "and release again"));
+}
+
+void Release::start_undo(Context& context) {
+  wants_marker_ = true;
+  marking_ = absl::DeadlineExceededError("the disk does not answer");
+  context.emit(
+      SyncStateDir{.ticket = context.new_ticket(), .hold_lock = true, .mark_released = true});
+  for (const Placement& placed : placements_) {
+    for (const std::string& resource : placed.allocation.plugins)
+      context.emit(RemovePodFromPolicy{resource, placed.allocation.owner.pod.uid});
+    unfinished_.insert(placed.allocation.owner.id);
+  }
+  result_ = {};
+  desired_.reset();
+  // The kubelet's policy may have changed since the containers were pinned.
+  stage_ = Stage::kInspecting;
+  is_answered_ = false;
+  ticket_ = context.new_ticket();
+  context.emit(InspectNode{.ticket = ticket_, .topology = context.view().topology});
+}
+
+void Release::take(const NodeInspected& inspected) {
+  if (stage_ != Stage::kInspecting || inspected.ticket != ticket_) return;
+  is_answered_ = true;
+  stage_status_ = inspected.status;
+}
+
+std::shared_ptr<const Desired> Release::desired(const Context& context) {
+  const RuntimeReading& listing = *context.node.readings.runtime;
+  Desired desired{.action = Desired::Action::kUndo, .runtime_socket = listing.socket};
+  for (const Placement& placed : placements_) {
+    const ContainerRef& container = placed.allocation.owner;
+    const RuntimeContainer* listed = listing.find_container(container);
+    // The runtime lists a container only some time after its CreateContainer call.
+    const bool is_starting = listed != nullptr ? listed->state == ContainerState::kCreated
+                                               : starting_.contains(container.id) &&
+                                                     context.now < began_ + kLongestStart;
+    desired.cpusets.push_back(
+        {.container = container,
+         .cgroup = placed.cgroup,
+         .original = original_pin(placed, *context.view().topology, context.may_pin_memory()),
+         .is_exclusive = !placed.allocation.cpus.empty(),
+         .may_update = !placed.has_gpu_hook || context.settings.update_gpu_containers,
+         .is_starting = is_starting,
+         .generation = attempt_});
+  }
+  last_pass_ = context.now;
+  if (!desired_ || *desired_ != desired)
+    desired_ = std::make_shared<const Desired>(std::move(desired));
+  return desired_;
+}
+
+void Release::take(Context& context, const Outcomes& outcomes) {
+  if (stage_ != Stage::kUndoing || outcomes.desired != desired_) return;
+  result_ = {};
+  unfinished_.clear();
+  bool must_wait = false;
+  for (const CpusetOutcome& outcome : outcomes.cpusets) {
+    const std::string name = outcome.desired->container.str();
+    const std::optional<std::string> obstacle = why_unfinished(outcome);
+    if (!obstacle) {
+      if (outcome.state == State::kLeftAlone) result_.to_restart.push_back(name);
+      if (outcome.state == State::kInForce && outcome.was_updated) result_.released.push_back(name);
+      continue;
+    }
+    unfinished_.insert(outcome.desired->container.id);
+    result_.failed.push_back(name + ": " + *obstacle);
+    // A runtime loses an update to a container that it is starting, so only the cgroup can tell.
+    must_wait = must_wait || (outcome.actual && outcome.state == State::kUpdating) ||
+                (outcome.desired->is_starting && context.now < began_ + kLongestStart);
+  }
+  if (callers_.empty() ? unfinished_.size() < placements_.size() : !must_wait)
+    save_what_is_left(context);
+}
+
+void Release::save_what_is_left(Context& context) {
+  std::erase_if(placements_, [&](const Placement& placed) {
+    return !unfinished_.contains(placed.allocation.owner.id);
+  });
+  stage_ = Stage::kSaving;
+  stage_began_ = context.now;
+  is_answered_ = false;
+  stage_status_ = absl::DeadlineExceededError("the disk does not answer");
+  ticket_ = context.new_ticket();
+  context.emit(SaveLedger{.ticket = ticket_,
+                          .ledger = placements_.empty()
+                                        ? nullptr
+                                        : std::make_shared<const PlacementReading>(
+                                              PlacementReading{.placements = placements_})});
+}
+
+void Release::take(const LedgerSaved& saved) {
+  if (stage_ != Stage::kSaving || saved.ticket != ticket_) return;
+  is_answered_ = true;
+  stage_status_ = saved.status;
+}
+
+bool Release::advance(Context& context) {
+  bool wants_pass = false;
+  if (stage_ == Stage::kInspecting && is_answered_) {
+    stage_ = Stage::kUndoing;
+    wants_pass = true;
+    // A kubelet that pins has set its own cpusets since.
+    if (placements_.empty() || (context.kubelet && context.kubelet_cpu_policy() == "static")) {
+      unfinished_.clear();
+      save_what_is_left(context);
+    } else if (!stage_status_.ok()) {
+      stage_ = Stage::kIdle;
+      answer(context, stage_status_);
+    }
+  }
+  if (stage_ == Stage::kUndoing && !context.node.readings.runtime)
+    answer(context, absl::UnavailableError("the container runtime does not answer"));
+  if (is_active() && stage_ != Stage::kSaving && !callers_.empty() &&
+      context.is_due(began_ + kLongestRelease)) {
+    if (stage_ == Stage::kUndoing && !result_.failed.empty())
+      save_what_is_left(context);
+    else
+      answer(context, absl::DeadlineExceededError("the node's files could not be read in time"));
+  }
+  if (stage_ == Stage::kSaving &&
+      (is_answered_ || context.is_due(stage_began_ + kLongestDiskWait))) {
+    if (wants_marker_)
+      result_.warnings.push_back(context.settings.release_marker +
+                                 " was not written, so an agent that starts in enforce "
+                                 "mode would pin again: " +
+                                 message_of(marking_));
+    if (!stage_status_.ok())
+      result_.warnings.push_back("The ledger is out of date: " + message_of(stage_status_));
+    answer(context, result_);
+    stage_ = placements_.empty() ? Stage::kIdle : Stage::kUndoing;
+  }
+
+  context.release_requested = !callers_.empty() || wants_marker_;
+  // The admin has removed the marker, in order to enforce again.
+  if (is_undoing() && !context.is_released()) stage_ = Stage::kIdle;
+  if (!is_active()) {
+    placements_.clear();
+    starting_.clear();
+    unfinished_.clear();
+  }
+  // NRI is no longer connected, so nothing else tells that a container has started.
+  return is_undoing() && (wants_pass || (!callers_.empty() && context.is_due(last_pass_ + 100ms)));
+}
+
+void Release::answer(Context& context, const absl::StatusOr<ReleaseResult>& result) {
+  for (const auto& caller : std::exchange(callers_, {})) context.reply(caller, result);
+}
+
+}  // namespace berth::allocate

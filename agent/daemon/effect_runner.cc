@@ -1,0 +1,92 @@
+#include "agent/daemon/effect_runner.h"
+
+#include "base/os/threads.h"
+#include "providers/kubelet/kubelet_provider.h"
+
+namespace berth {
+
+EffectRunner::EffectRunner(const Config& config, AllocatorLinks links,
+                           const allocate::PostEvent& post)
+    : root_(config.host_root),
+      links_(std::move(links)),
+      post_(post),
+      state_dir_(config.state_dir),
+      inspector_(root_),
+      policies_(links_.plugins, post),
+      actuators_(root_, post),
+      nri_(root_, post) {}
+
+void EffectRunner::run(allocate::Effect effect, const std::shared_ptr<const Config>& config) {
+  config_ = config;
+  std::visit([this](auto& one) { this->perform(one); }, effect);
+}
+
+template <typename Result, typename Work>
+void EffectRunner::answer_on(Worker& worker, Result failure, absl::Status Result::* status,
+                             Work work) {
+  worker.submit([this, result = std::move(failure), status, work = std::move(work)]() mutable {
+    const absl::Status thrown = catch_exceptions("enforcement", [&] { result = work(); });
+    if (!thrown.ok()) result.*status = thrown;
+    post_(std::move(result));
+  });
+}
+
+void EffectRunner::perform(allocate::InspectNode& request) {
+  using allocate::NodeInspected;
+  const NodeInspected failure{.ticket = request.ticket};
+  answer_on(inspector_worker_, failure, &NodeInspected::status,
+            [this, config = config_, request = std::move(request)] {
+              return inspector_.inspect(request, config->kubelet_socket);
+            });
+}
+
+void EffectRunner::perform(allocate::DescribeContainers& request) {
+  using allocate::ContainersDescribed;
+  const ContainersDescribed failure{.ticket = request.ticket};
+  answer_on(
+      runtime_worker_, failure, &ContainersDescribed::status,
+      [this, request = std::move(request)] { return describe_containers(runtime_, request); });
+}
+
+void EffectRunner::perform(const allocate::SyncStateDir& request) {
+  using allocate::StateDirSynced;
+  answer_on(state_dir_worker_, StateDirSynced{.ticket = request.ticket}, &StateDirSynced::lock,
+            [this, config = config_, request] { return sync_state_dir(request, *config); });
+}
+
+allocate::StateDirSynced EffectRunner::sync_state_dir(const allocate::SyncStateDir& request,
+                                                      const Config& config) {
+  using Load = allocate::SyncStateDir::Load;
+  allocate::StateDirSynced result{.ticket = request.ticket};
+  if (request.hold_lock)
+    result.lock = state_dir_.lock(likely_kubelet_socket(root_, config.kubelet_socket));
+  else
+    state_dir_.unlock();
+  if (request.mark_released) result.marking = state_dir_.mark_released();
+  result.is_released = state_dir_.is_released();
+  result.has_ledger = state_dir_.has_ledger();
+  if (!result.lock.ok()) return result;
+  if (request.load == Load::kLedger) result.ledger = state_dir_.load_ledger();
+  if (request.load == Load::kLedgerOrStartAnew && !result.is_released)
+    result.ledger = state_dir_.load_ledger_or_start_anew();
+  return result;
+}
+
+void EffectRunner::perform(const allocate::SaveLedger& request) {
+  using allocate::LedgerSaved;
+  answer_on(state_dir_worker_, LedgerSaved{.ticket = request.ticket}, &LedgerSaved::status,
+            [this, request] {
+              return LedgerSaved{.ticket = request.ticket,
+                                 .status = state_dir_.save_ledger(request.ledger.get())};
+            });
+}
+
+void EffectRunner::perform(const allocate::PublishPlacements& placements) const {
+  links_.deliver({.source = Source::kPlacement,
+                  .began = Clock::now(),
+                  .readings = {.placement = placements.reading},
+                  .status = placements.status,
+                  .valid_for = (2 * config_->kernel_interval) + std::chrono::minutes(2)});
+}
+
+}  // namespace berth

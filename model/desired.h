@@ -1,0 +1,66 @@
+#pragma once
+
+// What the Allocator asks of the actuators, and what they report back.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/placement.h"
+
+namespace berth {
+
+struct DesiredCpuset {
+  ContainerRef container;
+  std::string cgroup;
+  Giver giver = Giver::kBerth;  // The kubelet, if this is the repair of its assignment.
+  Pin pin;
+  Pin original;  // What undo gives back.
+  bool is_exclusive = false;
+  bool may_update = true;    // If not, the cgroup is only read.
+  bool is_starting = false;  // It has been created, and may have no cgroup yet.
+  // When this rises, earlier attempts are forgotten: the pin has been sent some other way, or is
+  // asked for anew.
+  std::uint64_t generation = 0;
+  bool operator==(const DesiredCpuset&) const = default;
+};
+
+// The state that the node should be in. Each actuator has a member here, and one in Outcomes.
+struct Desired {
+  enum class Action : std::uint8_t { kDiff, kApply, kUndo };
+
+  Action action = Action::kDiff;
+  std::string runtime_socket;
+  std::vector<DesiredCpuset> cpusets;
+  bool operator==(const Desired&) const = default;
+};
+
+struct CpusetOutcome {
+  enum class State : std::uint8_t {
+    kNoCgroup,
+    kInForce,
+    kLeftAlone,  // It differs, and is not to be updated now.
+    kUpdating,
+    kFailed,  // The last update did not work, and the next waits for its back-off.
+  };
+
+  const DesiredCpuset* desired = nullptr;  // In Outcomes::desired.
+  State state = State::kNoCgroup;
+  std::optional<Pin> actual;
+  std::optional<std::uint64_t> memory_limit;  // Read only if its memory is pinned.
+  bool was_updated = false;                   // For this pin.
+  std::string error;
+};
+
+struct Outcomes {
+  std::shared_ptr<const Desired> desired;
+  std::vector<CpusetOutcome> cpusets;
+  std::vector<Finding> findings;
+  // Since the last Outcomes.
+  std::uint64_t updates_sent = 0;
+  std::uint64_t updates_failed = 0;
+};
+
+}  // namespace berth

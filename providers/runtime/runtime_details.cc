@@ -1,0 +1,64 @@
+#include "providers/runtime/runtime_details.h"
+
+#include "base/status.h"
+#include "base/text.h"
+#include "protos/cri.pb.h"
+#include "protos/methods.h"
+#include "providers/runtime/oci_spec.h"
+
+namespace berth {
+namespace {
+
+namespace cri = runtime::v1;
+
+constexpr Duration kLongestCall = std::chrono::seconds(5);
+
+void read_stored(const cri::LinuxContainerResources& resources, RuntimeSpec& spec) {
+  spec.shares = resources.cpu_shares();
+  spec.quota = resources.cpu_quota();
+  spec.period = resources.cpu_period();
+  spec.memory_limit = resources.memory_limit_in_bytes();
+}
+
+}  // namespace
+
+absl::Status RuntimeDetails::open(const std::string& socket) {
+  return connection_
+      .open({.sockets = {socket},
+             .call_timeout = kLongestCall,
+             .client = {.max_reply_bytes = 16 * kMiB, .stop = stop_}})
+      .status();
+}
+
+absl::StatusOr<RuntimeVersion> RuntimeDetails::version() {
+  ASSIGN_OR_RETURN(const auto reply,
+                   connection_.ask(methods::cri::kVersion, cri::VersionRequest()));
+  return RuntimeVersion{.name = excerpt(reply.runtime_name()),
+                        .version = excerpt(reply.runtime_version())};
+}
+
+absl::StatusOr<RuntimeSpec> RuntimeDetails::describe(const RuntimePod& pod,
+                                                     const RuntimeContainer& container) {
+  cri::PodSandboxStatusRequest about_pod;
+  about_pod.set_pod_sandbox_id(pod.sandbox_id);
+  ASSIGN_OR_RETURN(const auto sandbox, connection_.ask(methods::cri::kPodSandboxStatus, about_pod));
+  cri::ContainerStatusRequest request;
+  request.set_container_id(container.id);
+  request.set_verbose(true);
+  ASSIGN_OR_RETURN(const auto status, connection_.ask(methods::cri::kContainerStatus, request));
+
+  RuntimeSpec spec{.ref = {.pod = pod.ref, .name = container.name, .id = container.id},
+                   .sandbox_id = pod.sandbox_id,
+                   .labels = pod.labels,
+                   .annotations = bounded_annotations({sandbox.status().annotations().begin(),
+                                                       sandbox.status().annotations().end()}),
+                   .state = container.state};
+  // The listing is older.
+  if (status.status().state() == cri::CONTAINER_RUNNING) spec.state = ContainerState::kRunning;
+  if (status.status().state() == cri::CONTAINER_EXITED) spec.state = ContainerState::kExited;
+  read_stored(status.status().resources().on_linux(), spec);
+  read_oci_spec(status, spec);
+  return spec;
+}
+
+}  // namespace berth

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <stop_token>
+#include <string>
+
+#include "base/rpc/connection.h"
+#include "model/placement.h"
+
+namespace berth {
+
+struct RuntimeVersion {
+  std::string name;
+  std::string version;
+};
+
+// Asks the runtime, through CRI, for what its listing lacks. Never call it while answering NRI: the
+// runtime holds a lock for that.
+class RuntimeDetails {
+ public:
+  explicit RuntimeDetails(std::stop_token stop) : stop_(std::move(stop)) {}
+
+  // Before each round of calls.
+  absl::Status open(const std::string& socket);
+  absl::StatusOr<RuntimeVersion> version();
+  absl::StatusOr<RuntimeSpec> describe(const RuntimePod& pod, const RuntimeContainer& container);
+
+ private:
+  std::stop_token stop_;
+  rpc::Connection connection_;
+};
+
+}  // namespace berth
