@@ -25,20 +25,24 @@ TOOLS=$({
 } | sha256sum)
 export TOOLS
 
-# clang-tidy spends half a minute on the system headers of each file, so it takes the files of one
-# build target as one. A pass is remembered under a hash of the tools, the flags and our text.
+# clang-tidy spends half a minute on the system headers of each file, so it takes the files as the
+# build does: those of one target as one. A pass is remembered under a hash of the tools, the flags
+# and our text.
 tidy() {
-  local target=$1 entries flags key output
+  local target=$1 entries flags key output file
   cd build
-  entries=$(jq -c --arg target "$target/" \
-    '[.[] | select((.output | startswith($target)) and (.file | startswith("../")))]' compile_commands.json)
+  entries=$(jq -c --arg target "$target/" '[.[] | select(.output | startswith($target))]' compile_commands.json)
   mapfile -t flags < <(jq -r '.[0].command | split(" ")[] | select(test("^-(I|isystem|idirafter|D|std)"))' <<<"$entries")
   local batch=lint/${target//\//-}.cc
-  jq -r '.[] | "#include \"" + .file[3:] + "\""' <<<"$entries" >"$batch"
+  # A unity file includes the sources by their full paths. Generated ones are not ours to lint.
+  jq -r '.[].file' <<<"$entries" | while read -r file; do
+    if [[ $file == *-unity[0-9]*.cpp ]]; then sed 's/^#include<\(.*\)>$/\1/' "$file"; else echo "$file"; fi
+  done | xargs realpath --relative-to=.. | sed '/^build\//d; s/.*/#include "&"/' >"$batch"
   key=$({
     echo "$TOOLS ${flags[*]}"
     jq -r '.[].output' <<<"$entries" | xargs ninja -t deps |
-      awk '/^ / && $1 !~ /^\/usr\// { print $1 }' | sort -u | xargs sha256sum
+      awk '/^ / && $1 !~ /^\/usr\/|-unity[0-9]*\.cpp$/ { print $1 }' |
+      xargs realpath --relative-to=. | sort -u | xargs sha256sum
   } | sha256sum | cut -d' ' -f1)
   [ ! -e "$PASSED/$key" ] || return 0
   if ! output=$(clang-tidy-19 --quiet --config-file ../.clang-tidy "$batch" -- -w -I.. "${flags[@]}" 2>&1); then
@@ -50,8 +54,7 @@ tidy() {
 export -f tidy
 
 mkdir -p build/lint
-# The largest first, so that the cores finish together.
-jq -r '[.[] | select(.file | startswith("../")) | .output | sub("/[^/]*$"; "")]
-       | group_by(.) | sort_by(-length)[][0]' build/compile_commands.json |
-  xargs -n 1 -P "$(nproc)" bash -euo pipefail -c 'tidy "$@"' tidy
+# The tests first, which take longest, so that the cores finish together.
+jq -r '[.[].output | sub("/[^/]*$"; "")] | unique | sort_by(startswith("tests/berth-tests") | not)[]' \
+  build/compile_commands.json | xargs -n 1 -P "$(nproc)" bash -euo pipefail -c 'tidy "$@"' tidy
 echo "lint: ${#sources[@]} C++ files and ${#scripts[@]} scripts are clean"
