@@ -43,7 +43,7 @@ absl::StatusOr<std::unique_ptr<Daemon>> start_agent(const demo::SimulatedNode& n
   return Daemon::start(source);
 }
 
-// Usage is the last thing to be read.
+// Waits until the agent has read every source. Usage is the last to be read.
 absl::StatusOr<v1::Node> wait_for_whole_view(const std::string& socket) {
   ASSIGN_OR_RETURN(const auto agent, rpc::Client::connect(socket, {}));
   for (const TimePoint deadline = Clock::now() + 20s; Clock::now() < deadline;

@@ -15,7 +15,8 @@ inline constexpr Duration kAgentTimeout = std::chrono::seconds(10);
 // For the commands that only a running agent can answer.
 absl::StatusOr<std::unique_ptr<rpc::Client>> connect_to_agent(const Arguments& arguments);
 
-// The node as a snapshot, the running agent, or one reading of our own has it, in that order.
+// Gets the node's state from a snapshot, or else the running agent, or else by reading the sources
+// once.
 class NodeAccess {
  public:
   // `last` is the last source that the command needs.

@@ -18,7 +18,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Whether another try could do more.
+// Prints the outcome, and returns whether another try could do more.
 absl::StatusOr<bool> report(const Removal& removal) {
   std::string text = render::unreleased(removal.containers);
   if (const int released = removal.containers.released_size(); released > 0)

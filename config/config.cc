@@ -313,7 +313,7 @@ std::string Config::socket_path() const {
   return socket.empty() ? state_dir + "/pod-resources/kubelet.sock" : socket;
 }
 
-// The kubelet lowers the host's name too.
+// The kubelet also converts the host name to lower case.
 std::string Config::name_of_node(const Topology& machine) const {
   return node_name.empty() ? lower_case(machine.host_name) : node_name;
 }

@@ -78,7 +78,7 @@ struct Config {
   bool read_node_labels = false;
   std::string kubeconfig;
   std::string api_server;
-  std::vector<DeviceResource> devices;  // These two are from the file only.
+  std::vector<DeviceResource> devices;  // From the file only, as are `profiles`.
   std::vector<Profile> profiles;
 
   // Whether an agent can do what the settings ask, together.
@@ -87,7 +87,7 @@ struct Config {
   [[nodiscard]] bool watches_node() const {
     return read_node_labels || publish_topology || publish_labels;
   }
-  // As Kubernetes knows it.
+  // The node's name as Kubernetes knows it.
   [[nodiscard]] std::string name_of_node(const Topology& machine) const;
   [[nodiscard]] ReportSettings report_settings() const;
   // The one of `policies` that this node uses. Null if none fits it, or if that depends on the

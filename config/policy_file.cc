@@ -20,7 +20,7 @@ class SectionReader {
 
   qrm::Section read(const Entry& item) {
     section_.line = item.line();
-    // What the other keys may hold depends on the policy, wherever it stands.
+    // Read the policy first, wherever its key stands: it decides what the other keys may hold.
     std::vector<Entry> rest;
     file_->for_each_key(item, {"policy", "nodes", "options", "pools", "nic_speeds", "rules"},
                         [&](const Entry& entry) {

@@ -44,7 +44,7 @@ void read_choice(YamlFile& file, const YamlFile::Entry& entry, const NameList& n
 
 inline void read_pci_ids(YamlFile& file, const YamlFile::Entry& entry, std::vector<PciId>& ids) {
   const std::vector<std::string> texts = file.scalars(entry);
-  // It would let every GPU pass.
+  // An empty list would let every GPU pass.
   if (texts.empty()) file.complain(entry, entry.key + ": expected a PCI id, or a list of them");
   for (const std::string& text : texts) {
     const auto id = PciId::parse(text);

@@ -28,10 +28,11 @@ class SimulatedNode {
 
   // Writes the machine and the pods so far, and starts both servers.
   absl::Status start();
-  // These two take effect at start() or publish(). A pod that is added again gets a new UID.
+  // add() and remove() take effect at start() or publish(). A pod added again gets a new UID.
   void add(const PodPlan& plan);
   void remove(const std::string& name);
-  // In the real order: the kubelet's checkpoint comes last, and tells of the change.
+  // Writes the changes in the order of a real node: the kubelet's checkpoint comes last, and
+  // signals the change.
   absl::Status publish();
 
   [[nodiscard]] const Machine& machine() const { return machine_; }

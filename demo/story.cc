@@ -55,7 +55,7 @@ void fill(SimulatedNode& node, int pods) {
 
 void play_turn(SimulatedNode& node, int turn) {
   const Machine& machine = node.machine();
-  // Two jobs overlap: each starts, and ends two turns later.
+  // Two jobs overlap: each ends two steps after it starts.
   const int job = turn % 2;
   const std::string name = "job-" + std::to_string((turn / 4 * 2) + job);
   if (turn % 4 >= 2) {

@@ -36,11 +36,11 @@ struct AllocatedDevice {
   bool operator==(const AllocatedDevice&) const = default;
 };
 
-// Who made an allocation. A plan's, or a dry run's, is not in force.
+// Who made an allocation. kPlan marks that of a plan or a dry run, which is not in force.
 enum class Giver : std::uint8_t { kBerth, kKubelet, kPlan };
 
 struct Allocation {
-  ContainerRef owner;  // Empty for what is held, but by no known container.
+  ContainerRef owner;  // Empty if the resources are taken by no known container.
   Giver giver = Giver::kBerth;
   Role role = Role::kApp;
   CpuClass cpu_class = CpuClass::kShared;
@@ -54,8 +54,8 @@ struct Allocation {
   std::vector<MemoryBlock> memory;
   std::vector<AllocatedDevice> devices;
 
-  std::vector<std::string> plugins;  // The external policies that know of it.
-  Labels environment;                // What they want it to have.
+  std::vector<std::string> plugins;  // The external policy plugins involved in it.
+  Labels environment;                // The variables that those plugins set.
   std::string explanation;
 
   [[nodiscard]] CpuSet held_cpus() const { return cpus | idle; }

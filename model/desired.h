@@ -15,14 +15,14 @@ namespace berth {
 struct DesiredCpuset {
   ContainerRef container;
   std::string cgroup;
-  Giver giver = Giver::kBerth;  // The kubelet, if this is the repair of its assignment.
+  Giver giver = Giver::kBerth;  // kKubelet if this repairs the kubelet's assignment.
   Pin pin;
-  Pin original;  // What undo gives back.
+  Pin original;  // What is restored when the pin is undone.
   bool is_exclusive = false;
   bool may_update = true;    // If not, the cgroup is only read.
   bool is_starting = false;  // It has been created, and may have no cgroup yet.
-  // When this rises, earlier attempts are forgotten: the pin has been sent some other way, or is
-  // asked for anew.
+  // When this rises, the actuator forgets its earlier attempts: the pin has been sent some other
+  // way, or is requested anew.
   std::uint64_t generation = 0;
   bool operator==(const DesiredCpuset&) const = default;
 };
@@ -41,7 +41,7 @@ struct CpusetOutcome {
   enum class State : std::uint8_t {
     kNoCgroup,
     kInForce,
-    kLeftAlone,  // It differs, and is not to be updated now.
+    kLeftAlone,  // The cgroup differs, but is not to be updated now.
     kUpdating,
     kFailed,  // The last update did not work, and the next waits for its back-off.
   };

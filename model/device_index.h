@@ -14,7 +14,7 @@ class DeviceIndex {
  public:
   explicit DeviceIndex(const Topology& topology);
 
-  // Null if the id names no hardware that we know. A bare number never does: it is a slot.
+  // Null if the id names no known hardware. A bare number never does: it is only a slot.
   [[nodiscard]] const Device* resolve(std::string_view id) const;
 
  private:

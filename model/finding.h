@@ -28,13 +28,14 @@ struct Finding {
   std::string kind;
   // Without a container's name it is about the whole pod, and without a pod's, about the node.
   ContainerRef subject;
-  // Tells it from others of its kind about the same subject, as a device's id does. A finding whose
-  // instance changes is a new one, and is pending again.
+  // Distinguishes findings of one kind about the same subject; a device's id, for example. A
+  // finding whose instance changes is a new finding, and is pending again.
   std::string instance;
   std::string message;
   std::string remedy;
 
-  // These two leave out the subject's UID and id: learning them does not make another finding.
+  // Both keys below leave out the subject's UID and id, so that learning those does not make a new
+  // finding.
   [[nodiscard]] auto kind_and_subject() const {
     return std::tie(severity, kind, subject.pod.namespace_name, subject.pod.name, subject.name);
   }
@@ -54,7 +55,7 @@ struct Silence {
   bool operator==(const Silence&) const = default;
 };
 
-// The admin's say in what is reported.
+// The settings that control what is reported.
 struct ReportSettings {
   double remote_memory_share = 0;
   std::vector<Pattern> gpu_exempt_namespaces;

@@ -49,7 +49,8 @@ struct DeviceResource {
   std::string driver;
 
   int shares = 1;
-  bool monitoring = false;  // Each share grants all the devices, and takes none from others.
+  // Each share gives access to all the devices, without taking any from other resources.
+  bool monitoring = false;
   Preference policy = Preference::kClosest;
   NvidiaInjection nvidia = NvidiaInjection::kCdi;
   bool operator==(const DeviceResource&) const = default;
@@ -67,7 +68,7 @@ struct Profile {
   std::string name;
   std::string description;
   std::optional<int> vendor;
-  std::string product;  // These two are for word_pattern(), or empty.
+  std::string product;  // `product` and `not_product` are expressions for word_pattern(), or empty.
   std::string not_product;
   std::vector<PciId> pci_ids;
   int count = 1;

@@ -51,7 +51,7 @@ struct DeviceRef {
   std::vector<std::int64_t> plugin_nodes;
   std::optional<std::string> claim;
 
-  // Both are empty until the Reconciler has resolved the id, and if it cannot.
+  // `nodes` and `pci_address` are empty until the Reconciler has resolved the id, or if it cannot.
   NodeSet nodes;  // The hardware's NUMA nodes, or else the plugin's.
   std::string pci_address;
 

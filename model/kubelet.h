@@ -53,7 +53,7 @@ struct Pod {
   std::vector<Container> containers;
   // Remembered from before a kubelet restart, and not confirmed since.
   bool unconfirmed = false;
-  // The sorted PodResources message, with the fields that we do not know.
+  // The serialised PodResources message, sorted, including fields that Berth does not know.
   std::string wire;
   bool operator==(const Pod&) const = default;
 };
@@ -76,7 +76,7 @@ struct KubeletSettings {
   std::optional<std::string> topology_scope;
   std::optional<PolicyOptions> topology_options;
   std::optional<CpuSet> reserved_cpus;
-  std::optional<PolicyOptions> system_reserved;  // These two are quantities by resource.
+  std::optional<PolicyOptions> system_reserved;  // Quantities by resource, as is kube_reserved.
   std::optional<PolicyOptions> kube_reserved;
   std::optional<std::map<int, PolicyOptions>> reserved_memory;  // By node.
 

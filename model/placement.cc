@@ -9,7 +9,7 @@ namespace berth {
 void RuntimeSpec::see_variable(std::string_view assignment) {
   constexpr std::string_view kPrefix = "NVIDIA_VISIBLE_DEVICES=";
   if (!assignment.starts_with(kPrefix)) return;
-  // With these two, NVIDIA's hook does nothing.
+  // With an empty value or "void", NVIDIA's hook does nothing.
   const std::string_view value = assignment.substr(kPrefix.size());
   has_nvidia_variable = !value.empty() && value != "void";
 }
@@ -41,7 +41,7 @@ Labels bounded_annotations(const Labels& all) {
   for (const bool for_policies : {true, false}) {
     for (const auto& [key, value] : all) {
       const std::size_t size = kPerEntry + key.size() + value.size();
-      // One of kubectl's holds the whole manifest.
+      // kubectl's last-applied-configuration annotation holds the whole manifest.
       if (is_policy_annotation(key) != for_policies || size > left ||
           key.starts_with("kubectl.kubernetes.io/"))
         continue;

@@ -1,6 +1,7 @@
 #pragma once
 
-// Enforcement: what the runtime says of a container, what Berth decides, and what it tells.
+// The types of enforcement: what the runtime says of a container, what Berth decides, and what
+// Berth reports about that.
 
 #include <array>
 #include <cstdint>
@@ -54,12 +55,13 @@ struct RuntimeSpec {
   ContainerState state = ContainerState::kUnknown;
   std::string cgroup;  // Below the mount.
 
-  std::int64_t shares = 0;  // These four are 0 if it has none.
+  // Shares, quota, period and memory_limit are 0 if the container has none.
+  std::int64_t shares = 0;
   std::int64_t quota = 0;
   std::int64_t period = 0;
   std::int64_t memory_limit = 0;
   MemoryAmounts hugepages;  // Empty if the runtime does not say.
-  Pin stored;               // What the runtime believes it to have.
+  Pin stored;               // The cpuset and quota that the runtime has on record.
 
   std::optional<bool> has_nvidia_variable;  // Nothing if its environment is unknown.
   bool has_nvidia_node = false;
@@ -70,7 +72,7 @@ struct RuntimeSpec {
   void see_hugepages(std::string_view page_size, std::uint64_t limit);
 };
 
-// What the ledger keeps of one container.
+// What the ledger, Berth's checkpoint file, keeps of one container.
 struct Placement {
   Allocation allocation;
   std::string sandbox_id;
@@ -87,8 +89,8 @@ struct Placement {
 
 struct PlacementReading {
   Mode mode = Mode::kObserve;
-  std::string policy;   // Empty unless it is deciding.
-  std::string channel;  // nri or cri; empty unless it is enforcing.
+  std::string policy;   // Empty unless Berth is deciding placements.
+  std::string channel;  // nri or cri; empty unless Berth is enforcing.
   std::vector<Placement> placements;
   std::map<std::string, CpuSet> pools;
   CpuSet withheld;

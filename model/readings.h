@@ -23,7 +23,7 @@ enum class Source : std::uint8_t {
   kUsage,
   kPci,
   kPlacement,     // Berth's own decisions.
-  kDevicePlugin,  // And its own offers.
+  kDevicePlugin,  // What Berth's own device plugin advertises.
 };
 
 struct DevicePluginReading {
@@ -31,7 +31,7 @@ struct DevicePluginReading {
   bool operator==(const DevicePluginReading&) const = default;
 };
 
-// The latest word of each source, from a live node or a snapshot. Null is unknown, not empty.
+// The latest reading of each source, from a live node or a snapshot. Null is unknown, not empty.
 struct Readings {
   std::shared_ptr<const Topology> hardware;
   std::shared_ptr<const GpuReading> gpu;
@@ -76,12 +76,12 @@ inline bool has_reading(const Readings& readings, Source wanted) {
   return found;
 }
 
-// Whether it adds to the topology.
+// Whether the source adds to the topology.
 constexpr bool describes_machine(Source source) {
   return source == Source::kHardware || source == Source::kGpu || source == Source::kNvml;
 }
 
-// Whether it is Berth's report of its own work.
+// Whether the source is Berth's report of its own work.
 constexpr bool is_own_report(Source source) {
   return source == Source::kPlacement || source == Source::kDevicePlugin;
 }

@@ -49,7 +49,7 @@ struct RuntimePod {
 };
 
 struct RuntimeReading {
-  std::vector<RuntimePod> pods;  // Sorted by UID. Namesakes are separate pods.
+  std::vector<RuntimePod> pods;  // Sorted by UID. Several pods may share a name.
   std::string socket;            // Empty in a snapshot.
 
   // Null if there is none.

@@ -84,7 +84,7 @@ std::uint64_t peak_of(const PodSpec& pod, const Amount& amount) {
   return peak;
 }
 
-// By its name alone, for ids that name no hardware that we know.
+// Judges by the resource's name alone, for ids that name no known hardware.
 bool is_gpu_resource(std::string_view name);
 
 }  // namespace berth

@@ -1,6 +1,6 @@
 #pragma once
 
-// The one message that both the node API and stored readings use.
+// Converts GpuDetails, the only message that both the node API and stored readings use.
 
 #include "model/device.h"
 #include "protos/berth.pb.h"

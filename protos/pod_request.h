@@ -7,7 +7,8 @@
 
 namespace berth {
 
-// Leaves out the annotations that no policy reads: one of kubectl's holds the whole manifest.
+// Leaves out the annotations that no policy reads: kubectl's last-applied-configuration holds the
+// whole manifest.
 v1::PodRequest to_message(const PodSpec& pod);
 absl::StatusOr<PodSpec> to_spec(const v1::PodRequest& message);
 

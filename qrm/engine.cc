@@ -49,7 +49,8 @@ Allocation empty_allocation(const PodSpec& pod, const ContainerSpec& container) 
   return allocation;
 }
 
-// A plugin can only be told to forget a whole pod, so not while a container of it still counts.
+// A plugin can only be told to forget a whole pod, so it is not told while any container of the pod
+// still has an allocation from it.
 void tell_plugins(const std::set<std::string>& resources, const std::string& uid,
                   const State& state, Plugins* plugins) {
   for (const std::string& resource : resources) {

@@ -9,16 +9,17 @@
 
 namespace berth::qrm {
 
+// The result of admitting one pod.
 struct Decision {
   bool admitted = false;
   std::vector<Allocation> allocations;  // Of an admitted pod: one for each container.
-  std::string reason;                   // Of a refused one.
+  std::string reason;                   // Set if the pod was refused.
   std::string refused_container;        // Empty if it was the pod as a whole.
   bool must_place = false;              // What the refused container's rule says.
   std::string explanation;
   std::vector<std::string> notes;  // The sentences that end the explanation.
   bool proven = true;   // False if a search hit the work limit, so that a better answer may exist.
-  bool certain = true;  // False if chance or a plugin has a say.
+  bool certain = true;  // False if the result depends on chance or on a plugin.
 };
 
 // A policy with its rules, on one machine. It is immutable: any thread may use it on a State of
@@ -36,7 +37,7 @@ class Engine {
   Decision plan(const PodSpec& pod, State& state, Plugins* plugins = nullptr) const {
     return decide(pod, state, plugins, true);
   }
-  // What a container has on the shared pool, without any policy's say.
+  // The allocation for a container that falls back to the shared pool without being placed.
   [[nodiscard]] Allocation fall_back(const PodSpec& pod, const ContainerSpec& container) const;
   // Takes back all that the pod holds, or one container of it.
   static void release(const std::string& uid, State& state, Plugins* plugins = nullptr,

@@ -73,6 +73,7 @@ absl::Status take_environment(const Labels& variables, Allocation& allocation) {
   return absl::OkStatus();
 }
 
+// Presents an external plugin as a hint provider.
 class PluginPolicy : public ResourcePolicy {
  public:
   explicit PluginPolicy(std::string resource) : resource_(std::move(resource)) {}

@@ -1,6 +1,6 @@
 #pragma once
 
-// Policies that run in other processes. Nothing that they say is believed unchecked.
+// Policies that run in other processes. Every answer from them is validated.
 
 #include <absl/status/statusor.h>
 
@@ -24,7 +24,7 @@ struct PluginHint {
 };
 
 struct PluginAllocation {
-  std::string cpus;  // These two are lists, or empty for no pin.
+  std::string cpus;  // `cpus` and `mems` are in cpuset list syntax, or empty if not pinned.
   std::string mems;
   Labels environment;
 };
@@ -34,7 +34,7 @@ class Plugins {
  public:
   virtual ~Plugins() = default;
 
-  // None means no preference, and a failure that the request does not fit.
+  // An empty list means no preference, and a failure means that the request does not fit.
   virtual absl::StatusOr<std::vector<PluginHint>> hints(const PluginRequest& request) = 0;
   virtual absl::StatusOr<PluginAllocation> allocate(const PluginRequest& request,
                                                     const PluginHint& hint) = 0;

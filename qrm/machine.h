@@ -13,7 +13,7 @@
 
 namespace berth::qrm {
 
-// What may be given out.
+// The resources that may be allocated.
 struct Inventory {
   CpuSet reserved_cpus;
   std::map<int, MemoryAmounts> memory;  // By node id. Here "memory" leaves the hugepage pools out.
@@ -22,7 +22,8 @@ struct Inventory {
   bool operator==(const Inventory&) const = default;
 };
 
-// The topology and the inventory, arranged for searching.
+// The topology and the inventory, arranged for searching. A "position" is an index into one of the
+// lists here, as opposed to the kernel's id.
 struct Machine {
   struct Node {
     int id = 0;
@@ -33,16 +34,20 @@ struct Machine {
   };
   struct Core {
     CpuSet cpus;
-    int node = 0;  // These three are positions.
+    int node = 0;  // `node`, `socket` and `l3` are positions, not ids.
     int socket = 0;
     int l3 = -1;  // Negative if it has none.
   };
+  // One device id that the kubelet can allocate: a whole device, a share of one, or a virtual
+  // function.
   struct Unit {
     DeviceRef device;
     const Device* hardware = nullptr;
     Mask plugin_nodes = 0;
     Mask home = 0;  // The nodes whose CPUs are beside it; none if that is unknown.
-    int site = 0;   // Units of one site are alike: shares of a GPU, or functions of a NIC's port.
+    // The physical device behind the unit. Units of one site are interchangeable: shares of a GPU,
+    // or functions of a NIC's port.
+    int site = 0;
   };
   struct Resource {
     DeviceKind kind = DeviceKind::kOther;

@@ -81,7 +81,7 @@ void Need::add(Mask nodes, std::uint64_t more) {
 std::uint64_t Need::supply(Mask set) const {
   std::uint64_t total = 0;
   for (const int node : Bits{set}) total += by_node[node];
-  // What is on no node is at hand everywhere.
+  // A supply that is on no NUMA node counts for every set.
   for (const auto& [nodes, part] : shared) total += nodes == 0 || (nodes & set) != 0 ? part : 0;
   return total;
 }

@@ -38,7 +38,8 @@ struct Need {
   [[nodiscard]] std::uint64_t supply(Mask set) const;
 };
 
-// The sets, other than the empty one, that lie between `required` and `domain` and meet the needs.
+// A family of NUMA node sets, described without listing them: the non-empty sets that include
+// `required`, lie within `domain` and meet every need.
 struct Family {
   Mask domain = 0;
   Mask required = 0;
@@ -53,8 +54,8 @@ struct Family {
   [[nodiscard]] Mask some_small_set() const;
 };
 
-// Asked about a partial set: `missing` more nodes, maybe none, are to come from `open`. False
-// leaves out all that would follow from it.
+// Prunes the search. It is asked about a partial set, to which `missing` more nodes, maybe none,
+// are to be added from `open`. False skips every set that would follow from it.
 using Promising = std::function<bool(Mask chosen, Mask open, int missing)>;
 
 // Calls `visit` with the family's sets of one size, in rising order, until it returns false or the

@@ -30,7 +30,7 @@ std::set<std::string> placed_resources(const PodSpec& pod) {
   return names;
 }
 
-// Of one container, or with no name, of any.
+// The largest request for the resource by the named container, or by any if `name` is empty.
 std::uint64_t largest_request(const PodSpec& pod, const std::string& name,
                               const std::string& resource) {
   std::uint64_t most = 0;
@@ -41,7 +41,7 @@ std::uint64_t largest_request(const PodSpec& pod, const std::string& name,
   return most;
 }
 
-// What a request for it is lowered by.
+// The step by which a request for this resource is lowered.
 std::uint64_t step_of(const std::string& resource) {
   if (!is_memory_resource(resource)) return 1;
   const auto page = Quantity::parse(resource.substr(resource.find('-') + 1));
@@ -84,7 +84,7 @@ Verdict Planner::admit(const PodSpec& pod) {
   return verdict;
 }
 
-// The kubelet looks at the totals last.
+// Like the kubelet, this checks the node allocatable last.
 Decision Planner::decide(const PodSpec& pod, State& state) const {
   const Outcome excess = check_totals(pod);
   if (!excess) return engine_->plan(pod, state, plugins_);

@@ -10,6 +10,7 @@ struct Fit {
   Resources requests;     // Only those that are lowered.
 };
 
+// The planner's answer for one pod.
 struct Verdict {
   Decision decision;
   std::vector<Fit> largest_fits;  // Of a refused pod. Each is one way out.
@@ -29,7 +30,7 @@ class Planner {
   Decision decide(const PodSpec& pod, State& state) const;
   [[nodiscard]] Outcome check_totals(const PodSpec& pod) const;
   bool fits(PodSpec pod, const Fit& fit);
-  // Of one resource, with the others as `base` has them.
+  // The most of one resource that would be admitted, with the others as `base` has them.
   std::optional<Quantity> largest_amount(const PodSpec& pod, Fit base, const std::string& resource);
   std::optional<Fit> largest_share(const PodSpec& pod);
   std::vector<Fit> largest_fits(const PodSpec& pod, const std::string& refused_container);
@@ -38,7 +39,7 @@ class Planner {
   State state_;
   Resources totals_;
   Plugins* plugins_;
-  // For the pod in hand: the trials that hit the work limit, and the containers of all trials.
+  // For the current pod: the trials that hit the work limit, and the containers of all trials.
   int hard_trials_ = 0;
   std::size_t containers_tried_ = 0;
 };

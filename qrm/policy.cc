@@ -80,7 +80,7 @@ Units reusable_units(const Round& round, const std::string& resource) {
 CpuSet shared_pool(const Machine& machine, const State& state, bool strict) {
   const CpuSet pool = machine.topology->online - state.held_cpus();
   if (strict && !machine.reserved.includes(pool)) return pool - machine.reserved;
-  // All can be held only if the others have gone offline since.
+  // The pool is empty only if its CPUs went offline after the others were allocated.
   return pool.empty() ? machine.topology->online : pool;
 }
 

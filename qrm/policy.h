@@ -1,6 +1,6 @@
 #pragma once
 
-// What every policy is. A policy has no state of its own, no I/O and no clock.
+// The interface of a placement policy. A policy has no state of its own, no I/O and no clock.
 
 #include <map>
 #include <memory>
@@ -15,7 +15,7 @@
 
 namespace berth::qrm {
 
-// The first three are the kubelet's own words.
+// Reasons for refusing a pod. The first three are the kubelet's own.
 inline constexpr std::string_view kAffinityError = "TopologyAffinityError";
 inline constexpr std::string_view kAllocationError = "UnexpectedAdmissionError";
 inline constexpr std::string_view kSmtError = "SMTAlignmentError";
@@ -40,7 +40,7 @@ struct Affinity {
 
 struct Affinities {
   Affinity common;
-  std::map<std::string, Affinity, std::less<>> own;  // Of resources that have another.
+  std::map<std::string, Affinity, std::less<>> own;  // For resources that differ from `common`.
 
   [[nodiscard]] Affinity of(std::string_view resource) const {
     const auto found = own.find(resource);
@@ -50,7 +50,7 @@ struct Affinities {
 
 class Plugins;
 
-// The admission of one pod.
+// The working state of one pod's admission, shared by the placements of all its containers.
 struct Round {
   const Machine& machine;
   State& state;
@@ -58,7 +58,7 @@ struct Round {
   Plugins* plugins = nullptr;
   bool planning = false;  // If so, nothing outside `state` may change.
 
-  Budget budget;        // For the container in hand.
+  Budget budget;        // The work limit for the current container.
   bool proven = true;   // No search was cut short.
   bool certain = true;  // Nothing was left to chance or to a plugin.
   std::vector<std::string> notes;
@@ -80,7 +80,8 @@ class Policy {
  public:
   virtual ~Policy() = default;
 
-  // Fills in the grant, and books its memory. After a refusal the engine undoes the whole pod.
+  // Fills in `allocation`, and records its memory in the state. After a refusal the engine undoes
+  // the whole pod.
   virtual Outcome place(const ContainerSpec& container, const Treatment& treatment, Round& round,
                         Allocation& allocation) const = 0;
   // Whether an init container keeps its CPUs, like its devices, for as long as its pod lives.
@@ -91,7 +92,7 @@ class Policy {
   [[nodiscard]] virtual Pools pools(const Machine& machine, const State& state) const = 0;
   [[nodiscard]] virtual Room room(const Machine& machine, const State& state,
                                   int position) const = 0;
-  // Sentences on what is wrong with using it on this machine.
+  // Sentences on what is wrong with using this policy on this machine.
   [[nodiscard]] virtual std::vector<std::string> objections(const Machine&) const { return {}; }
 };
 
@@ -106,10 +107,11 @@ struct PolicySettings {
   std::map<std::string, PoolLimits> pools;
 };
 
+// A policy's entry in all_policies(): its name, its options and its factory.
 struct PolicyKind {
   std::string_view name;
   std::vector<Option> options;
-  std::vector<std::string_view> keys;  // Those of askable_keys() that it heeds.
+  std::vector<std::string_view> keys;  // The askable_keys() that the policy honours.
   // Fails if the options do not go together.
   absl::StatusOr<std::unique_ptr<Policy>> (*make)(const PolicySettings&) = nullptr;
 };
@@ -120,12 +122,13 @@ const PolicyKind* find_policy(std::string_view name);
 
 // The kubelet's rule: a whole number of CPUs in a Guaranteed pod. Otherwise 0.
 std::uint64_t guaranteed_cpus(const PodSpec& pod, const ContainerSpec& container);
-// Those that the kubelet has chosen for the container; none if it has yet to choose.
+// The devices that the kubelet has chosen for the container; none if it has yet to choose.
 Units given_units(const Machine& machine, const ContainerSpec* container,
                   std::string_view resource);
-// What the pod's init containers have had, and no container that stays has taken since.
+// The devices of the pod's init containers that no app or sidecar container has reused yet.
 Units reusable_units(const Round& round, const std::string& resource);
-// All that no container holds; `strict` keeps the reserved CPUs out of it, unless they are all.
+// The CPUs that no container has exclusively. `strict` leaves out the reserved CPUs, unless nothing
+// else is left.
 CpuSet shared_pool(const Machine& machine, const State& state, bool strict);
 
 }  // namespace berth::qrm

@@ -9,7 +9,7 @@
 namespace berth::qrm {
 namespace {
 
-// One device, as the request finds it.
+// The free and taken shares of one device.
 struct Shares {
   Units free;  // The first in the machine's order comes last.
   int taken = 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Which of a device plugin's ids the kubelet should take, of those that it is willing to.
+// GetPreferredAllocation: chooses which of the available device ids the kubelet should take.
 
 #include "model/gpu_requests.h"
 #include "qrm/state.h"

@@ -43,8 +43,8 @@ struct MemoryBounds {
   std::uint64_t most = std::numeric_limits<std::uint64_t>::max();
 };
 
-// The driver's word, or else the "80GB" of its name, which is in powers of ten or of two. The name
-// of a Grace module tells the CPU's memory.
+// The memory that the driver reports, or else bounds from the "80GB" in the product name, which may
+// be in powers of ten or of two. A Grace module's name gives the CPU's memory instead.
 MemoryBounds memory_of(const Device& gpu) {
   static const RE2 size(R"((?i)\b(\d{1,4}) ?GB\b)");
   static const RE2 grace(R"(\bG[HB][2-9]00\b)");
@@ -55,7 +55,8 @@ MemoryBounds memory_of(const Device& gpu) {
   return {.least = gigabytes * 1'000'000'000, .most = gigabytes * kGiB};
 }
 
-// One look at the node. A hopeful one takes what is unknown to be as the profile needs it.
+// One evaluation of a profile on the node. With `hopeful`, unknown facts are assumed to be as the
+// profile needs them.
 class Trial {
  public:
   Trial(const Profile& profile, const GpuNode& node, bool hopeful)

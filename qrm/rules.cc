@@ -11,6 +11,7 @@
 namespace berth::qrm {
 namespace {
 
+// A value that a pod requests through an annotation.
 struct Ask {
   std::string annotation;
   std::string text;

@@ -14,6 +14,7 @@ using LabelPatterns = std::map<std::string, Pattern>;
 
 bool matches(const LabelPatterns& patterns, const Labels& labels);
 
+// One of a policy's `rules`: the containers that it matches, and how they are to be placed.
 struct Rule {
   int line = 0;
   std::string name;
@@ -31,6 +32,7 @@ struct Rule {
   bool operator==(const Rule&) const = default;
 };
 
+// The result of applying the rules and the pod's annotations to one container.
 struct Ruling {
   Treatment treatment;
   const Rule* rule = nullptr;

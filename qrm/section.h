@@ -17,6 +17,7 @@ struct NicSpeed {
   bool operator==(const NicSpeed&) const = default;
 };
 
+// One entry of the config's `policies`: the nodes that it selects, and their policy and rules.
 struct Section {
   int line = 0;
   Pattern node_name;
@@ -38,14 +39,15 @@ const Section* section_for(const std::vector<Section>& sections, const std::stri
                            const Labels& node_labels, bool labels_complete,
                            const Topology& topology);
 
+// A section or rule that can never match.
 struct DeadEntry {
   int line = 0;
   std::string why;
 };
 
-// The sections and rules that can never match. RE2 cannot compare expressions, so this sees
-// through literals, alternatives of them, and prefixes such as "ml-.*", and gives others the
-// benefit of the doubt.
+// The sections and rules that can never match. RE2 cannot compare expressions, so this understands
+// only literals, alternatives of them, and prefixes such as "ml-.*". Other expressions are assumed
+// to be reachable.
 std::vector<DeadEntry> find_dead_entries(const std::vector<Section>& sections);
 
 }  // namespace berth::qrm

@@ -53,7 +53,8 @@ void State::book(const Machine& machine, const MemoryBlock& block, std::uint64_t
   std::uint64_t left = block.bytes - std::min(block.bytes, reused);
   const Mask nodes = machine.mask_of(block.nodes);
   for (const int position : Bits{nodes}) {
-    // What is too much stays on the last node, so that unbook() takes away no one else's.
+    // Any excess is recorded on the last node, so that unbook() subtracts no other container's
+    // memory.
     const bool last = nodes >> static_cast<unsigned>(position) == 1;
     const std::uint64_t part =
         last ? left : std::min(left, free_memory(machine, position, block.type));

@@ -10,14 +10,15 @@
 
 namespace berth::qrm {
 
-// Who holds what.
+// The allocations on a node. To "book" memory is to record it as allocated on NUMA nodes.
 struct State {
   std::vector<Allocation> allocations;
   // By node id, and only for nodes that are in use. A block over several nodes does not say how
   // much is on each, so that is kept here, by the kubelet's rules.
   std::map<int, BookedNode> memory;
 
-  // Shared CPUs that must stay so, since a container that cannot be moved may use them.
+  // Shared CPUs that must not become exclusive, since a container that cannot be moved may use
+  // them.
   CpuSet withheld;
   // By node id: what the kernel could still give, if that is known. Unpinned containers are not
   // booked, but use memory all the same.
@@ -40,9 +41,9 @@ struct State {
   void book(const Machine& machine, const MemoryBlock& block, std::uint64_t reused = 0);
   // Empties them in the same order.
   void unbook(const MemoryBlock& block);
-  // Adds a grant that was made elsewhere, with its memory.
+  // Adds an allocation that was made elsewhere, and books its memory.
   void adopt(const Machine& machine, Allocation allocation);
-  // Takes back all that the matching grants hold.
+  // Removes the matching allocations, and frees their resources.
   void release(const std::function<bool(const Allocation&)>& matches);
 
   bool operator==(const State&) const = default;

@@ -25,17 +25,19 @@ struct Group {
   std::string name;
   std::uint64_t cpus = 0;
   DeviceCounts devices;
-  std::optional<Align> align;  // If not the container's.
+  std::optional<Align> align;  // If unset, the container's alignment applies.
   std::uint64_t nic_megabits = 0;
   bool operator==(const Group&) const = default;
 };
 
+// The placement settings of one container, which come from its rule and its pod's annotations.
 struct Treatment {
-  std::optional<CpuClass> cpu_class;  // If not, the kubelet's rule tells dedicated from shared.
+  // If unset, the kubelet's rule for exclusive CPUs decides between dedicated and shared.
+  std::optional<CpuClass> cpu_class;
   std::string pool;
   Align align = Align::kNone;
   bool whole_nodes = false;
-  std::optional<bool> smt_sharing;  // If not the policy's option.
+  std::optional<bool> smt_sharing;  // If unset, the policy's option applies.
   std::uint64_t nic_megabits = 0;
   std::vector<Group> groups;
 
@@ -47,7 +49,7 @@ struct Treatment {
 
 // The keys that a rule sets and an annotation can ask for.
 const std::vector<std::string_view>& askable_keys();
-// Sets one of them from its text. For `groups`, that is a JSON list of objects.
+// Sets one of the askable_keys() from its text. For `groups`, that is a JSON list of objects.
 absl::Status set_key(std::string_view key, const std::string& text, Treatment& treatment);
 
 // "100G", "25Gbit/s", "500M".

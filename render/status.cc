@@ -21,7 +21,8 @@ bool pins_nothing(const v1::Node& node) {
   const v1::Kubelet& kubelet = node.kubelet();
   if (kubelet.cpu_policy() == "static" || kubelet.memory_policy() == "Static") return false;
   if (kubelet.has_cpu_policy() && kubelet.has_memory_policy()) return true;
-  // With the policies unknown, go by whether it offers or has given any CPUs or memory.
+  // If the kubelet's policies are unknown, go by whether it reports any CPUs or memory as
+  // allocatable or assigned.
   for (const v1::NumaResource& row : node.resources()) {
     if ((row.resource() == "cpu" || row.resource() == "memory") &&
         (row.has_allocatable() || row.assigned() > 0))

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view kAllDevices = "all";
 
-// The device and the share, if it has the form of our ids.
+// Splits an id made by id_of() into its device and share number. Nothing for any other id.
 std::optional<std::pair<std::string_view, int>> parse_own_id(std::string_view id) {
   const std::size_t colons = id.rfind("::");
   if (colons == std::string_view::npos) return std::nullopt;
@@ -25,7 +25,8 @@ std::optional<std::pair<std::string_view, int>> parse_own_id(std::string_view id
   return std::pair(device, share);
 }
 
-// A management controller's display is a card too, so it must be asked for by its maker or driver.
+// A management controller's display is a DRM card too, so a resource selects it only by naming its
+// vendor or driver.
 bool selects(const DeviceResource& resource, const Card& card) {
   const Device& device = card.device;
   const bool specific = resource.vendor || !resource.pci_ids.empty() || !resource.driver.empty();
@@ -50,7 +51,7 @@ OfferedDevice offer_of(const Card& card, bool present) {
   return offer;
 }
 
-// A faulty device is still worth monitoring, but a node that is not there fails the container.
+// A faulty device is still worth monitoring, but a missing /dev node would fail the container.
 void add_to_monitoring(const OfferedDevice& one, bool present, OfferedResource& resource) {
   const auto [entry, is_new] = resource.devices.try_emplace(std::string(kAllDevices));
   OfferedDevice& all = entry->second;
@@ -60,7 +61,7 @@ void add_to_monitoring(const OfferedDevice& one, bool present, OfferedResource& 
   all.nvidia_uuids.insert(all.nvidia_uuids.end(), one.nvidia_uuids.begin(), one.nvidia_uuids.end());
 }
 
-// The resources under which pods hold each device by one of our ids.
+// By device: the resources under which pods have been allocated it through Berth's device plugin.
 std::map<std::string, std::set<std::string>> own_holds(const NodeView& view) {
   std::map<std::string, std::set<std::string>> held;
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
@@ -72,7 +73,7 @@ std::map<std::string, std::set<std::string>> own_holds(const NodeView& view) {
   return held;
 }
 
-// `refused` has PCI addresses by the other resource that has them.
+// `refused` holds the PCI addresses left out of `resource`, by the other resource that has them.
 void explain_refusals(const OfferedResource& resource,
                       const std::map<std::string, std::vector<std::string>>& refused,
                       std::vector<Finding>& findings) {
@@ -108,12 +109,12 @@ const OfferedDevice* OfferedResource::find(std::string_view id) const {
 }
 
 void DeviceOfferTracker::update_devices(const NodeState& node) {
-  if (!node.readings.gpu) return;  // Unknown is not gone.
+  if (!node.readings.gpu) return;  // Without a reading, no device is known to be gone.
   for (auto& [address, known] : known_) known.present = false;
   const Topology& topology = *node.view->topology;
   for (Card card : node.readings.gpu->cards) {
     card.device.nodes = card.device.nodes & topology.node_ids();
-    // The view adds what hwloc and NVML know, but has a driver's word only on GPUs.
+    // The view adds what hwloc and NVML know, but it has the drivers' data only for GPUs.
     if (const Device* whole = topology.find_device(card.device.pci_address)) {
       const GpuDetails details =
           card.device.kind == DeviceKind::kGpu ? whole->gpu : card.device.gpu;
@@ -136,7 +137,7 @@ void DeviceOfferTracker::note_other_plugin(const DeviceRef& device, TimePoint no
   if (!device.pci_address.empty()) {
     other_plugins_devices_[device.pci_address] = other_plugin;
   } else if (is_gpu_resource(device.resource)) {
-    // An index, or a MIG slice without NVML, could be any of its vendor's GPUs.
+    // An id that is an index, or a MIG slice without NVML, could be any of its vendor's GPUs.
     for (const auto& [address, known] : known_) {
       if (device.resource.starts_with(vendor_name(known.card.device.vendor_id) + ".com/"))
         other_plugins_devices_[address] = other_plugin;
@@ -196,13 +197,14 @@ Offers DeviceOfferTracker::step(const std::vector<DeviceResource>& resources, co
       }
       if (others.empty() || is_held) resource.devices[address] = std::move(offer);
     }
-    // What vanished before this agent started is still some pod's.
+    // A device that vanished before this agent started may still be allocated to a pod.
     for (const auto& [address, holders] : held) {
       if (!spec.monitoring && holders.contains(spec.name) && !known_.contains(address))
         resource.devices[address] = offer_of({}, false);
     }
     explain_refusals(resource, refused, offers.report.findings);
-    // Were our stream to end, the kubelet would drop the plugin that has taken the name.
+    // A contested resource stays listed: if Berth's ListAndWatch stream ended, the kubelet would
+    // drop the other plugin that has taken the name.
     if (!resource.devices.empty() || resource.contested)
       offers.resources[spec.name] = std::move(resource);
   }

@@ -11,7 +11,7 @@
 
 namespace berth {
 
-// What the kubelet knows as several ids, one for each share.
+// One device that Berth advertises. The kubelet sees it as several ids, one for each share.
 struct OfferedDevice {
   NodeSet nodes;
   std::string fault;  // Empty if it is healthy.
@@ -24,7 +24,8 @@ struct OfferedResource {
   DeviceResource spec;
   // By PCI address. A monitoring resource has the one device "all".
   std::map<std::string, OfferedDevice, std::less<>> devices;
-  bool contested = false;  // Another plugin has the name, and registering would take it away.
+  // Another plugin has registered this resource name, and registering again would displace it.
+  bool contested = false;
 
   // "0000:41:00.0::0". It stays the same across restarts, and whatever `shares` is.
   static std::string id_of(std::string_view device, int share);
@@ -40,8 +41,9 @@ struct Offers {
   bool operator==(const Offers&) const = default;
 };
 
-// Decides which devices each resource offers. It remembers those that have vanished, which the
-// kubelet is to see as unhealthy, and what other plugins offer while they restart. No I/O or clock.
+// Decides which devices each resource advertises. It remembers devices that have vanished, so that
+// the kubelet sees them as unhealthy, and remembers other plugins' devices while those plugins
+// restart. It does no I/O and reads no clock.
 class DeviceOfferTracker {
  public:
   // As long as the kubelet waits for a plugin to come back.
@@ -64,12 +66,12 @@ class DeviceOfferTracker {
   void update_other_plugins(const NodeView& view, TimePoint now);
   [[nodiscard]] bool has_virtual_functions(const std::string& address) const;
 
-  std::map<std::string, Known> known_;  // These two are by PCI address.
+  std::map<std::string, Known> known_;  // By PCI address, as is the next map.
   std::map<std::string, OtherPlugin> other_plugins_devices_;
   std::map<std::string, TimePoint> other_plugins_resources_;
 };
 
-// Whether the id has the form of ours, which no vendor's plugin uses.
+// Whether the id has the form that Berth's device plugin uses, which no vendor's plugin does.
 bool is_own_id(std::string_view id);
 
 // Fails if `wanted` lacks an id of `running` that a pod holds, or may hold.

@@ -61,7 +61,7 @@ Resources totals_of(const NodeView& view, const KubeletSettings& settings,
   const auto less = [](std::uint64_t milli, std::uint64_t reserved) {
     return Quantity::from_milli(milli - std::min(milli, reserved));
   };
-  // CPUs that the kubelet picked for an amount are that amount rounded up.
+  // If only an amount is reserved, the kubelet picks that many CPUs, rounded up.
   const std::uint64_t amount = reserved_amount(settings, kCpuResource).milli();
   const std::uint64_t listed = inventory.reserved_cpus.size() * std::uint64_t{1000};
   const bool picked = listed == 0 || listed == (amount + 999) / 1000 * 1000;

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the node has to give, in the engine's terms.
+// Describes the node's allocatable resources in the types that qrm::Engine takes.
 
 #include "agent/reconcile/node_view.h"
 #include "qrm/state.h"
@@ -10,11 +10,11 @@ namespace berth {
 // Where the kubelet does not say what is allocatable, it is worked out from `settings`.
 qrm::Inventory inventory_of(const NodeView& view, const KubeletSettings& settings);
 
-// What the kubelet lets all pods together request. It errs on the high side.
+// The node allocatable: what all pods together may request. The estimate errs on the high side.
 Resources totals_of(const NodeView& view, const KubeletSettings& settings,
                     const qrm::Inventory& inventory);
 
-// The system's and the kubelet's reservations together.
+// The sum of system-reserved and kube-reserved.
 Quantity reserved_amount(const KubeletSettings& settings, std::string_view resource);
 
 }  // namespace berth

@@ -10,7 +10,8 @@ bool same_blocks(const std::vector<MemoryBlock>& a, const std::vector<MemoryBloc
   return std::ranges::is_permutation(a, b);
 }
 
-// The checkpoints go by UID. Without the runtime, what a container holds has to tell whose it is.
+// The kubelet's checkpoints name pods by UID. Without the runtime the view has no UIDs, so the pod
+// is found by matching the entry against its containers' resources.
 template <typename Entry, typename Holds>
 const PodView* owner_of(const NodeView& view, const std::string& uid, const Entry& entry,
                         const std::set<const PodView*>& taken, const Holds& holds) {
@@ -24,11 +25,11 @@ const PodView* owner_of(const NodeView& view, const std::string& uid, const Entr
   return found == view.pods.end() ? nullptr : &*found;
 }
 
-// Returns the pods whose memory it has booked.
+// Records the memory manager's checkpoint in `state`, and returns the pods that it accounted for.
 std::set<const PodView*> book_checkpoint(const NodeView& view, const MemoryCheckpoint& checkpoint,
                                          qrm::State& state) {
   std::set<const PodView*> booked;
-  // Snapshots may have the groups alone.
+  // A snapshot's checkpoint may have only the NUMA node groups, and no entries.
   if (checkpoint.entries.empty()) return booked;
   for (const auto& [id, node] : checkpoint.nodes) {
     if (node.blocks > 0) state.memory[id] = node;
@@ -84,7 +85,7 @@ qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoint
     // Entries with no owner are those of pods that have gone, unless a pod's UID is unknown.
     if (pod.ref.uid.empty()) unlisted.cpus |= view.kubelet.unlisted_cpus;
     for (const ContainerView& container : pod.containers) {
-      // What Berth has given is not the kubelet's.
+      // What Berth allocated is not part of the kubelet's state.
       if (container.placed_by_berth) {
         unlisted.cpus -= container.cpus;
         continue;

@@ -1,13 +1,14 @@
 #pragma once
 
-// What the kubelet has given out, in the engine's terms.
+// Describes the kubelet's allocations in the types that qrm::Engine takes.
 
 #include "agent/reconcile/node_state.h"
 #include "qrm/state.h"
 
 namespace berth {
 
-// Of the pods that count. Unlike List, it has the devices that only an init container has had.
+// The devices of active pods, from the device manager's checkpoint. Unlike the pod-resources List,
+// this includes devices that only an init container was given.
 std::vector<AllocatedDevice> checkpointed_devices(const NodeView& view,
                                                   const KubeletState& checkpoints);
 

@@ -14,8 +14,8 @@ class ConfigWatch {
   explicit ConfigWatch(std::string path)
       : path_(std::move(path)), loaded_(look()), seen_(loaded_) {}
 
-  // Call it often. A change is reported once it has stayed as it is between two looks, so that
-  // a file that is half written is not loaded.
+  // Call this often. A change is reported once the file is the same in two checks in a row, so that
+  // a half-written file is not loaded.
   bool changed(TimePoint now) {
     if (now < next_look_) return false;
     const FileIdentity current = look();

@@ -24,7 +24,7 @@ ReconcileSettings reconcile_settings(const Config& config) {
   return {.report = config.report_settings(), .max_staleness = config.max_staleness};
 }
 
-// While the kubelet is down its socket looks free, and we would end up polling ourselves.
+// While the kubelet is down its socket looks free, so the agent could bind it and poll itself.
 absl::Status check_sockets_are_not_the_kubelets(const Config& config) {
   const std::string ours = config.socket_path();
   std::vector<std::string> theirs = usual_kubelet_sockets(HostRoot(config.host_root));
@@ -39,7 +39,7 @@ absl::Status check_sockets_are_not_the_kubelets(const Config& config) {
   return absl::OkStatus();
 }
 
-// With the siblings that a policy keeps idle.
+// The CPUs that the agent keeps off: exclusive CPUs, and the siblings that a policy keeps idle.
 CpuSet quiet_cpus(const NodeView& view) {
   CpuSet cpus = view.kubelet.unlisted_cpus;
   for (const PodView& pod : view.pods) {
@@ -137,7 +137,8 @@ absl::Status Daemon::open() {
   const std::string socket = config_->socket_path();
   RETURN_IF_ERROR(config_->check_for_agent());
   RETURN_IF_ERROR(check_sockets_are_not_the_kubelets(*config_));
-  // Read here, not on its thread: a wrong path should stop us, and hwloc sets the environment.
+  // The first hardware read is made here, not on the reader's thread: a wrong path should fail the
+  // start, and loading hwloc changes the process's environment.
   const Observation hardware =
       readers_.at(Source::kHardware)
           .read_now({.config = *config_, .view = *reconciler_.state(Clock::now()).view});
@@ -198,7 +199,7 @@ void Daemon::run(const Signals& signals) {
     follow_view();
     systemd.alive(now);
     servers_->pod_resources().give_up_before(now - 3s - 2 * config_->kubelet_timeout);
-    // A little over the default poll, so that the polls do the waking.
+    // The timeout is just over the default poll interval, so that polls normally wake the loop.
     waiter_.wait_until(
         std::min({now + 1100ms, reconciler_.next_deadline(now), config_watch_.deadline()}),
         {signals.descriptor()});
@@ -217,7 +218,7 @@ void Daemon::deliver(Observation observation) {
 }
 
 void Daemon::take(const Observation& observation) {
-  // It may have been switched off while it was being read.
+  // The source may have been disabled while it was being read.
   if (!on_.contains(observation.source)) return;
   step(observation);
   if (observation.source != Source::kKubelet) return;
@@ -256,14 +257,16 @@ void Daemon::follow_view() {
                        view->topology->online - view->topology->isolated.value_or(CpuSet()));
 }
 
-// Reads a source early when what it is asked about has changed, or a hold needs confirming.
+// Reads a source early when what it is asked about has changed, or when a pending finding needs a
+// new reading to confirm it.
 void Daemon::ask_sources(const NodeView& view, bool changed) {
   for (auto& [source, reader] : readers_) {
     if (!on_.contains(source)) continue;
     if (const auto due = reconciler_.confirmation_due(source)) reader.want(*due);
     if (changed) reader.follow(view);
   }
-  // So that the end of settling is seen in time, however long the poll interval.
+  // Poll a kubelet that has just started every second, so that the end of its settle time is
+  // noticed promptly however long the poll interval is.
   if (view.kubelet.settling) readers_.at(Source::kKubelet).want(Clock::now() + 1s);
 }
 

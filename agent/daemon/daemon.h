@@ -29,12 +29,12 @@ class Daemon {
   Daemon(ConfigSource source, ConfigWatch watch, Config config);
   Daemon(const Daemon&) = delete;
   Daemon& operator=(const Daemon&) = delete;
-  // Waits for the sources, one of which may be stuck for good: see force_exit_after().
+  // Waits for the source readers, which may be stuck for good: see force_exit_after().
   ~Daemon();
 
   // Returns on SIGTERM, SIGINT or stop().
   void run(const Signals& signals);
-  // From any thread.
+  // Makes run() return. Safe to call from any thread.
   void stop();
   [[nodiscard]] std::string http_address() const { return servers_->http_address(); }
 
@@ -50,7 +50,7 @@ class Daemon {
   void set_config(Config config);
   void apply_config();
   void reload();
-  // For the servers' threads.
+  // The current config, for use on the servers' threads.
   [[nodiscard]] std::shared_ptr<const Config> shared_config() const;
   [[nodiscard]] AgentLinks links();
 

@@ -9,7 +9,7 @@
 namespace berth {
 namespace {
 
-// One cpu_set_t has room for only 1,024.
+// A CPU affinity mask of any size. A single cpu_set_t has room for only 1,024 CPUs.
 class CpuMask {
  public:
   [[nodiscard]] std::size_t bytes() const { return sets_.size() * sizeof(cpu_set_t); }
@@ -19,7 +19,7 @@ class CpuMask {
   std::vector<cpu_set_t> sets_{(kMaxId / CPU_SETSIZE) + 1};
 };
 
-// Fails if our cpuset has none of them.
+// Sets the affinity of every thread. Fails if the agent's cpuset has none of `cpus`.
 bool move_threads(const CpuSet& cpus) {
   CpuMask mask;
   for (const int cpu : cpus) CPU_SET_S(cpu, mask.bytes(), mask.data());
@@ -45,7 +45,7 @@ CpuSet allowed_cpus(int thread) {
 }
 
 void OwnAffinity::keep_off(const CpuSet& exclusive, const CpuSet& others) {
-  // Before Linux 6.2, a change to our cpuset undoes the move.
+  // Before Linux 6.2, a change to the agent's cpuset resets its affinity, so check that too.
   if (std::exchange(avoided_, exclusive) == exclusive && !allowed_cpus().intersects(exclusive))
     return;
   if (!move_threads(started_on_ - exclusive)) move_threads(others - exclusive);

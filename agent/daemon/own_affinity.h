@@ -4,14 +4,15 @@
 
 namespace berth {
 
-// Of a thread; 0 is the caller.
+// The CPU affinity of a thread; 0 means the calling thread.
 CpuSet allowed_cpus(int thread = 0);
 
 // Keeps this process's threads, and so its children, off the CPUs that workloads have to
 // themselves.
 class OwnAffinity {
  public:
-  // It stays within the CPUs that it was started on, unless none is left: then it takes `others`.
+  // Moves the threads to the CPUs that the process started on, less `exclusive`. If that leaves
+  // none, moves them to `others`, less `exclusive`.
   void keep_off(const CpuSet& exclusive, const CpuSet& others);
 
  private:

@@ -49,7 +49,7 @@ absl::StatusOr<NodeState> read_once(const Config& config, ReadScope scope) {
     observation.valid_for = 24h;
     reconciler.step(observation, Clock::now());
   }
-  // Pins stay when the agent stops.
+  // Containers stay pinned after the agent stops, so its ledger (checkpoint) still applies.
   if (auto ledger = scope >= ReadScope::kPods ? read_ledger(ledger_path(config.state_dir))
                                               : absl::NotFoundError("");
       ledger.ok()) {

@@ -16,7 +16,7 @@
 namespace berth {
 namespace {
 
-// By name, since state_dir may be a folder that holds other things too.
+// Removes files by name, since state_dir may hold other things too.
 absl::Status remove_own_files(const Config& config) {
   const std::string socket = config.socket_path();
   std::vector<std::string> sockets = device_plugin_sockets(HostRoot(config.host_root));
@@ -27,13 +27,13 @@ absl::Status remove_own_files(const Config& config) {
 
   const std::string ledger = ledger_path(config.state_dir);
   status.Update(remove_file(publish::kept_labels_path(config.state_dir)));
-  // A ledger that is still there has pins that are yet to be undone.
+  // If the ledger still exists, some containers are still pinned, so its companion files stay.
   if (!exists(ledger)) {
     for (const std::string& path : {damaged_ledger_path(config.state_dir), lock_path_of(ledger),
                                     release_marker_path(config.state_dir)})
       status.Update(remove_file(path));
   }
-  // These go only if they are empty, and no mount point.
+  // A folder is removed only if it is empty and is not a mount point.
   for (const std::string& folder :
        {parent_of(fresh_socket_beside(socket)), config.state_dir + "/pod-resources",
         config.plugin_dir, config.state_dir})

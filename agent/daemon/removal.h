@@ -12,7 +12,7 @@ namespace berth {
 
 struct Removal {
   v1::ReleaseResponse containers;
-  std::vector<std::string> failures;  // Another try may mend these.
+  std::vector<std::string> failures;  // Running the removal again may fix these.
 };
 
 // Undoes all that an agent with this config has done to the node and the cluster. It goes on past

@@ -9,13 +9,15 @@ namespace berth {
 // How often one source is read.
 struct PollTiming {
   Duration interval{};
-  // However many reads are asked for, no more than three in a row come closer together than this.
+  // A rate limit: however many reads are requested, at most three in a row come closer together
+  // than this.
   Duration spacing{};
-  // After a failure, back off from a quarter of a second up, and not by the interval.
+  // After a failure, retry with a back-off that starts at 250 ms instead of waiting the interval.
   bool retries_soon = false;
-  // With no word from the source for this long, it is hung.
+  // A source that has not answered for this long counts as hung.
   Duration hung_after{};
-  Duration one_shot_limit{};  // How long a command that has no agent waits for it.
+  // How long a command that runs without an agent waits for this source.
+  Duration one_shot_limit{};
 };
 
 // When to read a source next. It has no clock and no thread.
@@ -40,7 +42,8 @@ class Schedule {
   std::optional<TimePoint> began_;
   TimePoint ended_;
   std::optional<TimePoint> wanted_;
-  TimePoint budget_used_until_;  // As if each read had been a full spacing after the last.
+  // The rate limit's state: the time reached if each read had come a full `spacing` after the last.
+  TimePoint budget_used_until_;
   int failures_ = 0;
   double jitter_ = 0;
 };

@@ -11,7 +11,8 @@ absl::StatusOr<PolicyInForce> policy_in_force(const NodeState& node, const Confi
   ASSIGN_OR_RETURN(const KubeletModel kubelet, model_kubelet(node, {}, config.kubelet_version));
   qrm::Section section = kubelet.section;
   if (is_enforcing(node)) {
-    // With no section that fits, the Enforcer keeps its last, of which we know only the policy.
+    // If no section of the config fits this node, the Allocator keeps the last one that did. Only
+    // that section's policy name is known here.
     const qrm::Section* own = config.section_for(*node.view->topology, node.node_labels.get());
     section = own != nullptr ? *own : qrm::Section{.policy = node.readings.placement->policy};
   }

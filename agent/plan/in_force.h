@@ -1,6 +1,6 @@
 #pragma once
 
-// Whichever decides on this node: the policy that Berth enforces, or else the kubelet's.
+// Finds the policy that decides on this node: the one that Berth enforces, or else the kubelet's.
 
 #include "agent/allocate/kubelet_holdings.h"
 #include "agent/plan/kubelet_model.h"
@@ -15,7 +15,7 @@ struct PolicyInForce {
   qrm::Inventory inventory;
 };
 
-// Fails while the kubelet's list is unknown.
+// Fails while the kubelet's list of pods is unknown.
 absl::StatusOr<PolicyInForce> policy_in_force(const NodeState& node, const Config& config);
 
 // By node id, the largest exclusive request that would still fit there. Empty if nothing is pinned.

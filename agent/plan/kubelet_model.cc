@@ -15,7 +15,7 @@ namespace {
 
 using Flags = std::map<std::string, std::string>;
 
-// The kubelet's own files were checked by the kubelet. These were not.
+// Validates a flag that the user gave. The kubelet has checked its own files, but not these flags.
 absl::Status check_flag(const std::string& name, const std::string& text) {
   if (std::ranges::count(kubelet_flag_names(), name) == 0)
     return absl::InvalidArgumentError("is not a flag that bears on a plan");
@@ -122,7 +122,7 @@ absl::StatusOr<KubeletModel> model_kubelet(const NodeState& node, const Flags& f
   const NodeView& view = *node.view;
   KubeletModel model{.section = {.policy = "static"}, .settings = view.kubelet.settings};
   KubeletSettings& settings = model.settings;
-  // What it offers is what it runs with, even if its config has been edited since.
+  // The kubelet's allocatable CPUs show what it runs with, even if its config was edited since.
   if (view.allocatable && !view.allocatable->holdings.cpus.empty())
     settings.reserved_cpus = view.topology->online - view.allocatable->holdings.cpus;
   for (const auto& [name, text] : flags)

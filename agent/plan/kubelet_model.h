@@ -15,7 +15,7 @@ namespace berth {
 struct KubeletModel {
   qrm::Section section;
   KubeletSettings settings;  // With the overrides, and no policy unknown.
-  // Why it may be wrong: about how the kubelet decides, and about what is free.
+  // Why the model may be wrong: first about how the kubelet decides, then about what is free.
   std::vector<std::string> setting_caveats;
   std::vector<std::string> state_caveats;
 };

@@ -39,8 +39,8 @@ class Fields {
   Fields(YamlFile& file, const Entry& mapping, const Names& valid = {}) : mark_(mapping.mark) {
     file.for_each_key(mapping, valid, [&](const Entry& entry) {
       entries_.emplace(entry.key, entry);
-      // Kubernetes has too many keys to list, but without one of these a plan would be of another
-      // pod.
+      // Kubernetes has too many keys to validate, but a misspelling of one of these would silently
+      // plan a different pod.
       for (const std::string_view name : {"resources", "initContainers", "replicas",
                                           "restartPolicy", "annotations", "parallelism"}) {
         if (entry.key != "resource" && is_misspelling(entry.key, name))
@@ -216,7 +216,7 @@ class ManifestReader {
       file_.complain(entry, fmt::format("more than {} containers", kMostContainers));
   }
 
-  // With the API server's checks, so that what it would refuse gets no plan.
+  // Applies the API server's validation, so that a pod which it would refuse gets no plan.
   Resources read_amounts(const Entry& mapping, const Resources* limits) {
     Resources amounts;
     file_.for_each_key(mapping, {}, [&](const Entry& entry) {

@@ -43,7 +43,7 @@ absl::StatusOr<qrm::Section> section_of_file(const NodeState& node, const v1::Pl
                   excerpt(config.name_of_node(topology))));
 }
 
-// Nothing if the kubelet is to be predicted.
+// The policy section that the request asks for. Nothing if the plan is to predict the kubelet.
 absl::StatusOr<std::optional<qrm::Section>> asked_section(const NodeState& node,
                                                           const v1::PlanRequest& request,
                                                           const Config& config) {

@@ -17,7 +17,7 @@ namespace {
 
 constexpr Duration kLongestJudging = std::chrono::seconds(8);
 
-// Each GPU of the node as one whole device, with who has any part of it.
+// Treats each GPU of the node as one whole device, and records which pod has any part of it.
 class GpuAvailability {
  public:
   GpuAvailability(const NodeView& view, const KubeletState& kubelet) {
@@ -29,7 +29,7 @@ class GpuAvailability {
                                      .nodes = device.nodes,
                                      .pci_address = device.pci_address};
     }
-    // List leaves out what only an init container holds.
+    // The kubelet's List leaves out devices that only an init container has.
     std::set<std::pair<std::string, std::string>> held;
     for (const AllocatedDevice& device : checkpointed_devices(view, kubelet))
       held.emplace(device.ref.resource, device.ref.id);
@@ -37,7 +37,7 @@ class GpuAvailability {
       const bool taken = !device.pci_address.empty() && held.contains({device.resource, device.id});
       see(device, taken ? "an init container" : "");
     }
-    // Held ones say nothing of the others: their plugin may be restarting.
+    // Allocated GPUs do not show that the others are advertised: their plugin may be restarting.
     const bool any_offered = !offered_.empty();
     for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
       for (const DeviceRef& device : container.devices) see(device, pod.ref.str());
@@ -83,7 +83,7 @@ class GpuAvailability {
     gpu->second.plugin_nodes = device.plugin_nodes;
   }
 
-  // Some GPU on its node is taken.
+  // The id names no known GPU, so assume that it takes a free GPU on the same NUMA node.
   void guess(const DeviceRef& device, const std::string& holder) {
     const auto gpu = std::ranges::find_if(gpus_, [&](const auto& entry) {
       const NodeSet& nodes = entry.second.nodes;
@@ -93,7 +93,7 @@ class GpuAvailability {
     if (gpu != gpus_.end()) uses_[gpu->first].holder = holder;
   }
 
-  std::map<std::string, DeviceRef> gpus_;  // These three are by PCI address.
+  std::map<std::string, DeviceRef> gpus_;  // By PCI address, as are uses_ and offered_.
   std::map<std::string, qrm::GpuUse> uses_;
   std::set<std::string> offered_;
   std::vector<std::pair<std::string, const DeviceRef*>> unresolved_;  // With their holders.

@@ -7,7 +7,7 @@
 
 namespace berth {
 
-// The reason beside a verdict of "now" that no pod could make use of.
+// The reason shown with a verdict of "now" when no pod could actually request the GPUs.
 inline constexpr std::string_view kNotOffered = "No device plugin is known to offer these GPUs.";
 
 // One verdict for each profile, in order.

@@ -20,11 +20,12 @@ class EventQueue {
   struct Entry {
     const Finding* finding = nullptr;
     const PodView* pod = nullptr;
-    std::string key;  // The same whenever this container has this kind of trouble.
+    std::string key;  // The same for every finding of this kind about this container.
   };
 
-  // The worst open finding about a pod that has not been told, of those refused least often.
-  // With `runtime_tells_uids`, a pod waits until it has told this one's.
+  // The next finding to post as an Event: the most severe open finding about a pod that has not
+  // been posted, among those that the API server has refused least often. With
+  // `runtime_tells_uids`, a pod's findings wait until the runtime has reported its UID.
   std::optional<Entry> next(const NodeView& view, TimePoint now, bool runtime_tells_uids = false);
   [[nodiscard]] TimePoint allowed_from() const {
     return budget_used_until_ - (kBurst - 1) * kSpacing;
@@ -39,7 +40,7 @@ class EventQueue {
     bool open = true;
   };
 
-  std::map<std::string, Told> told_;  // These two are by key.
+  std::map<std::string, Told> told_;  // By Entry::key, as is refusals_.
   std::map<std::string, int> refusals_;
   TimePoint budget_used_until_;
 };

@@ -61,7 +61,7 @@ Json event_for(const EventQueue::Entry& entry, const std::string& uid, const std
           {"count", 1}};
 }
 
-// kubectl describe finds events by UID: for a static pod, by the one that its mirror names.
+// kubectl describe finds events by UID. For a static pod it uses the UID that the mirror pod names.
 absl::StatusOr<std::string> uid_of(const PodView& pod, ApiClient& api) {
   if (!pod.ref.uid.empty()) return pod.ref.uid;
   ASSIGN_OR_RETURN(const Json object, api.get({.group_version = "v1",
@@ -83,7 +83,7 @@ class EventTarget final : public PublishTarget {
     if (!entry) return Progress();
     if (now < queue_.allowed_from()) return Progress{.next = queue_.allowed_from()};
     absl::Status status = send(*entry, in, api);
-    // What will never be taken must not hold up the rest.
+    // An Event that the API server will never accept must not block the others.
     const bool hopeless =
         absl::IsNotFound(status) || absl::IsInvalidArgument(status) || absl::IsAborted(status);
     if (absl::IsPermissionDenied(status)) queue_.refused(*entry);
@@ -93,7 +93,7 @@ class EventTarget final : public PublishTarget {
     return Progress{.next = now, .wrote = status.ok()};
   }
 
-  // They expire by themselves.
+  // There is nothing to remove: Events expire by themselves.
   absl::Status withdraw(const Inputs& /*in*/, ApiClient& /*api*/) override {
     return absl::OkStatus();
   }

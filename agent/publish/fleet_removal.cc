@@ -53,7 +53,7 @@ absl::Status uninstall_daemon_set(const std::string& name, const Config& config,
   int fewest = std::numeric_limits<int>::max();
   for (TimePoint deadline = Clock::now() + hung_after;;) {
     const auto left = advance(target, api);
-    // A large fleet takes long, and is waited for while it gets on.
+    // A large fleet takes long, so keep waiting as long as nodes keep finishing.
     if (left.ok() && left->value_or(fewest) < fewest) {
       fewest = **left;
       deadline = Clock::now() + hung_after;

@@ -19,7 +19,7 @@ void set(Labels& labels, const std::string& name, std::string_view text) {
     labels[std::string(kBerthPrefix) + name] = std::move(value);
 }
 
-// Only a number that holds for all is told.
+// Sets the label only if every NUMA node has the same number.
 void set_if_uniform(Labels& labels, const std::string& name, const std::map<int, int>& by_node) {
   std::set<int> numbers;
   for (const auto& [node, number] : by_node) numbers.insert(number);
@@ -116,7 +116,7 @@ std::optional<Labels> labels_for(const NodeState& node, const Config& config,
   }
   set_if_uniform(labels, "numa.threads-per-node", threads);
   describe_gpus(topology, labels);
-  // While NVML fails, what only it tells is unknown, and not untrue.
+  // While NVML fails, the facts that only NVML reports are unknown rather than false.
   const bool nvml_fails = node.find(Source::kNvml) != nullptr && !node.readings.nvml;
   if (nvml_fails && labels.contains(std::string(kBerthPrefix) + "gpu.count"))
     keep(labels, "gpu.memory", present);

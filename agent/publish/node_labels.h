@@ -16,7 +16,7 @@ std::optional<Labels> labels_for(const NodeState& node, const Config& config,
 std::string to_lines(const Labels& labels);
 Labels from_lines(std::string_view text);
 
-// Whether Berth could have set it. Other labels under berth.dev/ are the admin's.
+// Whether Berth could have set this label. Other labels under berth.dev/ are the admin's.
 bool is_our_label(std::string_view key);
 
 // "GH100 [H100 SXM5]" gives "GH100-H100-SXM5".

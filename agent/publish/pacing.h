@@ -1,6 +1,6 @@
 #pragma once
 
-// When to write again.
+// Back-off and rate limits for writes to the API server.
 
 #include <algorithm>
 #include <random>
@@ -22,8 +22,8 @@ inline Duration backoff(int failures, Duration retry_after, double jitter) {
   return std::chrono::duration_cast<Duration>(std::max(doubled, retry_after) * (1 + jitter));
 }
 
-// Spaces one object's writes: news a second apart, and what only undoes another writer's work ever
-// more slowly, so that two writers cannot wear out the API server.
+// Rate-limits the writes to one object. New content may be written once a second. Writes that only
+// undo another writer's change back off, so that two writers cannot overload the API server.
 class WritePace {
  public:
   [[nodiscard]] TimePoint next(bool is_repeat) const {

@@ -15,7 +15,8 @@ using kubernetes::ApiObject;
 using kubernetes::Json;
 using kubernetes::text_at;
 
-// What a watch last saw: JSON's null if the object is absent. No pointer until it has looked.
+// What a watch last saw: JSON null if the object is absent, and a null pointer before the watch's
+// first result.
 using WatchedObject = std::shared_ptr<const Json>;
 
 struct Inputs {
@@ -32,15 +33,16 @@ struct Progress {
   bool wrote = false;
 };
 
-// One thing that is kept up to date outside the agent. It may block.
+// Something outside the agent that is kept up to date, such as the Node's labels. Its methods may
+// block.
 class PublishTarget {
  public:
   virtual ~PublishTarget() = default;
 
   // Makes at most one write. After a failure, the next step waits for a back-off.
   virtual absl::StatusOr<Progress> step(const Inputs& in, ApiClient& api, TimePoint now) = 0;
-  // Takes back what any earlier agent has published. PERMISSION_DENIED only if it may not even
-  // look.
+  // Removes what this or any earlier agent has published. Returns PERMISSION_DENIED only if even
+  // reading the object is forbidden.
   virtual absl::Status withdraw(const Inputs& in, ApiClient& api) = 0;
 };
 
@@ -69,7 +71,7 @@ inline ApiObject topology_api_object(const Inputs& in) {
 }
 
 Labels labels_of(const Json& object);
-// For a withdrawal that has found something of ours, and failed to take it back.
+// The status for a withdraw() that found something Berth had published, but failed to remove it.
 absl::Status as_left_behind(const absl::Status& status);
 
 }  // namespace berth::publish

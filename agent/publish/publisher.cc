@@ -20,14 +20,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The one outlet whose destination is not the cluster.
+// The only publish target that writes to a file rather than to the cluster.
 constexpr std::string_view kFeatureFile = "feature_file";
 
 kubernetes::AccessSettings access_of(const Config& config) {
   return {.kubeconfig = config.kubeconfig, .api_server = config.api_server};
 }
 
-// What the API server sends may have any shape, and reading it as another throws.
+// Catches exceptions: the API server's JSON may have any shape, and reading it as another throws.
 template <typename Work>
 auto guarded(const Work& work) -> decltype(work()) {
   try {
@@ -146,8 +146,9 @@ class ThreadedPublisher final : public Publisher {
     std::string_view name;
     bool (*enabled)(const Config&) = nullptr;
     std::function<std::unique_ptr<PublishTarget>()> make;
-    WatchedObject Inputs::* watched = nullptr;  // Of a watch.
-    std::string destination;  // Empty while it is off. When it changes, the job starts afresh.
+    WatchedObject Inputs::* watched = nullptr;  // Set only if the job is a watch.
+    // Empty while the job is disabled. When it changes, the job starts afresh.
+    std::string destination;
     absl::Status status;
     std::uint64_t writes = 0;
     Waiter cancel;
@@ -171,7 +172,7 @@ class ThreadedPublisher final : public Publisher {
     const bool absent = object.is_null();
     const Labels labels = labels_of(object);
     std::unique_lock lock(mutex_);
-    if (job.cancel.is_woken()) return;  // It is of the old destination.
+    if (job.cancel.is_woken()) return;  // The object came from the previous destination.
     inputs_.*job.watched = std::make_shared<const Json>(std::move(object));
     ++version_;
     changed_.notify_all();
@@ -208,7 +209,8 @@ class ThreadedPublisher final : public Publisher {
     }
   }
 
-  // Until the job's destination changes. The lock is released for all that may block.
+  // Runs the job until its destination changes. The lock is released around anything that may
+  // block.
   void keep_up_to_date(Job& job, std::unique_lock<std::mutex>& lock) {
     job.cancel.wait_until({});
     job.status = absl::OkStatus();
@@ -224,7 +226,8 @@ class ThreadedPublisher final : public Publisher {
       failures = progress.ok() ? 0 : failures + 1;
       if (job.watched == nullptr || !progress.ok()) report(job, progress.status());
       job.writes += progress.ok() && progress->wrote ? 1 : 0;
-      // These two failures cost no request, so the job goes on as soon as their cause is gone.
+      // ALREADY_EXISTS and FAILED_PRECONDITION cost no request, so the job retries as soon as its
+      // inputs change.
       const bool retries_on_change =
           job.watched == nullptr && (progress.ok() || absl::IsAlreadyExists(progress.status()) ||
                                      absl::IsFailedPrecondition(progress.status()));
@@ -235,7 +238,8 @@ class ThreadedPublisher final : public Publisher {
       changed_.wait_until(lock, next,
                           [&] { return is_over() || (retries_on_change && version_ != version); });
     }
-    // Reached by another way, it is most likely the same cluster.
+    // If only the way to reach the API server changed, the cluster is most likely the same, so
+    // nothing is withdrawn.
     const bool only_access_changed = !job.destination.empty() && job.name != kFeatureFile &&
                                      first_config->node_name == inputs_.config->node_name;
     if (stopping_ || only_access_changed) return;
@@ -243,7 +247,8 @@ class ThreadedPublisher final : public Publisher {
     withdraw(job, *target, api, first_config, lock);
   }
 
-  // Until it works or the job is switched on again: what is left would mislead for ever.
+  // Retries until the removal works or the job is enabled again, since stale data would mislead for
+  // ever.
   void withdraw(Job& job, PublishTarget& target, ApiClient& api,
                 const std::shared_ptr<const Config>& config, std::unique_lock<std::mutex>& lock) {
     job.cancel.wait_until({});
@@ -297,7 +302,8 @@ absl::Status withdraw_all(const Config& config, const NodeState& node) {
   api.configure(access_of(config));
   std::vector<std::string> failures;
   for (const PublishTargetKind& kind : all_publish_targets()) {
-    // One that is off now may have been on before a restart, if we have the right to it.
+    // Disabled targets are tried too: one may have been enabled before a restart, if Berth has the
+    // permissions for it.
     const absl::Status status = guarded([&] { return kind.make()->withdraw(in, api); });
     const bool never_ours = absl::IsPermissionDenied(status) || absl::IsFailedPrecondition(status);
     if (!status.ok() && (kind.enabled(config) || !never_ours))

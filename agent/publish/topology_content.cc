@@ -38,7 +38,7 @@ json resources_of(const qrm::Engine& engine, const qrm::State& state, int positi
     list.push_back(amounts(type, bytes, machine.allocatable(position, type),
                            state.free_memory(machine, position, type)));
 
-  // The kubelet goes by the plugin's word on where a device is, right or wrong.
+  // The kubelet trusts the NUMA nodes that the device plugin reports, right or wrong.
   const auto is_here = [&](const qrm::Machine::Unit& unit) {
     return qrm::has(unit.plugin_nodes, position);
   };

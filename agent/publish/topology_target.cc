@@ -23,7 +23,8 @@ std::int64_t generation_of(const Json& object) {
   return object.value(Json::json_pointer("/metadata/generation"), std::int64_t{0});
 }
 
-// A kubelet that pins has set its own cpusets since.
+// Whether containers may still be pinned from a ledger that is not being enforced. A kubelet with
+// the static CPU policy has rewritten the cpusets since, so it leaves no such pins.
 bool has_unknown_pins(const Inputs& in) {
   return in.config->mode == Mode::kEnforce && !is_enforcing(in.node) &&
          in.node.view->kubelet.settings.cpu_policy != "static" &&
@@ -79,10 +80,11 @@ class TopologyTarget final : public PublishTarget {
   void learn(const Json& object, TimePoint now) {
     const bool same =
         !object.is_null() && text_at(object, "/metadata/uid") == text_at(stored_, "/metadata/uid");
-    // The watch can lag behind our own writes.
+    // The watch can lag behind this agent's own writes.
     if (same && generation_of(object) < generation_of(stored_)) return;
     if (!same) yielded_ = false;
-    // One edit is an accident, and is undone. A second is an exporter that keeps our label.
+    // One edit by someone else is taken for an accident, and undone. A second means that another
+    // exporter writes the object and has kept Berth's label.
     if (same && !doubtful_ && content_of(object) != content_of(stored_)) {
       yielded_ = yielded_ || (last_edit_ && now - *last_edit_ < kEditMemory);
       last_edit_ = now;
@@ -119,9 +121,9 @@ class TopologyTarget final : public PublishTarget {
   }
 
   WatchedObject sighting_;
-  Json stored_;            // The newest that we know of the object.
+  Json stored_;            // The newest known version of the object.
   bool doubtful_ = false;  // A write failed, so it may or may not have happened.
-  // What we last wrote, and what the server made of it: an old CRD drops fields.
+  // What Berth last sent, and what the server stored of it: an old CRD drops fields.
   Json sent_;
   Json accepted_;
   std::optional<TimePoint> last_edit_;

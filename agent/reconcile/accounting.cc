@@ -46,7 +46,7 @@ void count_cpus(const NodeView& view, Table& table) {
   const auto count = [&](int node, const CpuSet& cpus) {
     NumaResource& row = table.at(node, kCpuResource);
     row.capacity = cpus.size();
-    // Under policy none the kubelet says nothing, which does not mean that it has no CPUs.
+    // Under CPU policy none the kubelet reports no allocatable CPUs, which means unknown, not zero.
     if (view.allocatable && !view.allocatable->holdings.cpus.empty()) {
       row.allocatable = (cpus & view.allocatable->holdings.cpus).size();
     }
@@ -73,7 +73,7 @@ std::vector<const MemoryBlock*> assigned_blocks(const NodeView& view) {
       }
     }
   }
-  // Those with no choice of node go first.
+  // Blocks with the fewest NUMA nodes to choose from are counted first.
   std::ranges::stable_sort(blocks, {},
                            [](const MemoryBlock* block) { return block->nodes.size(); });
   return blocks;

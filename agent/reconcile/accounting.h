@@ -8,7 +8,8 @@ namespace berth {
 // nodes counts on each; those on none come last.
 std::vector<NumaResource> count_resources(const NodeView& view);
 
-// The kubelet gives only a block's total. It books the nodes in id order, each up to its `room`.
+// Splits a block among its NUMA nodes, since the kubelet reports only the total. Like the kubelet,
+// it fills the nodes in id order, each up to its `room`.
 BytesByNode spread(const MemoryBlock& block, const BytesByNode& room);
 
 }  // namespace berth

@@ -47,7 +47,8 @@ Topology with_gpus(const Readings& readings) {
   if (readings.gpu) merge_all(*readings.gpu, topology);
   if (readings.nvml) merge_all(*readings.nvml, topology);
 
-  // Without NVML's word, a vendor's GPUs are numbered by address, as its tools number them.
+  // Without indexes from NVML, a vendor's GPUs are numbered by PCI address, as its tools number
+  // them.
   std::map<int, int> next_index;
   std::map<int, bool> numbered;
   for (const Device& device : topology.devices)

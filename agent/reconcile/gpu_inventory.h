@@ -4,7 +4,7 @@
 
 namespace berth {
 
-// The hardware's topology with what the drivers and NVML know of its GPUs. NVML has the last word.
+// The hardware's topology with what the drivers and NVML know of its GPUs. NVML takes precedence.
 Topology with_gpus(const Readings& readings);
 
 }  // namespace berth

@@ -83,7 +83,7 @@ void add_findings(std::string_view type, const std::vector<Finding>& these,
 std::vector<HistoryEvent> History::record(const std::shared_ptr<const NodeView>& view,
                                           WallTime now) {
   std::vector<HistoryEvent> events;
-  // Losing sight of the pods does not release anything.
+  // While the kubelet's pods are unknown, nothing is recorded as released.
   if (!view->kubelet.known || view == last_) return events;
   for_each_changed_name(*last_, *view, [&](auto was, auto is) {
     const std::vector<Holding> before = holdings_of(was);
@@ -91,7 +91,7 @@ std::vector<HistoryEvent> History::record(const std::shared_ptr<const NodeView>&
     add_holdings("released", before, after, events);
     add_holdings("assigned", after, before, events);
   });
-  // Nor does losing a source clear what it showed.
+  // Likewise, a finding is not recorded as cleared just because its source is unavailable.
   std::vector<Finding> open = view->findings;
   for (const Finding& finding : open_) {
     if (std::ranges::count(view->unknown_checks, finding.kind, &UnknownCheck::kind) > 0)

@@ -21,8 +21,8 @@ struct HistoryEvent {
   std::optional<Severity> severity;  // Of a finding.
 };
 
-// The latest assignments and findings. They are bounded apart, so that churn does not push out
-// last night's error.
+// The latest assignments and findings. Each has its own size limit, so that pod churn does not push
+// out last night's error.
 class History {
  public:
   static constexpr std::size_t kMaxAssignments = 2000;

@@ -19,7 +19,7 @@ void locate(const Device* hardware, const Topology& topology, DeviceRef& device)
   if (hardware == nullptr) return;
   device.pci_address = hardware->pci_address;
   if (hardware->nodes.empty()) return;
-  // The plugin may know which node of a socket it is, but cannot move the device.
+  // The plugin may narrow down the hardware's NUMA nodes, but may not contradict them.
   device.nodes =
       device.nodes.intersects(hardware->nodes) ? device.nodes & hardware->nodes : hardware->nodes;
 }
@@ -77,7 +77,8 @@ PodView to_view(const Pod& pod, const Topology& topology, const DeviceIndex& ind
   return view;
 }
 
-// The checkpoint knows pods by UID. Without the runtime, a container's exact CPUs tell whose it is.
+// The checkpoint names pods by UID. Without the runtime there are no UIDs, so the pod is found by a
+// container that has exactly the entry's CPUs.
 PodView* owner_of(const std::string& uid, const std::map<std::string, CpuSet>& entry,
                   std::vector<PodView>& pods) {
   const auto found = std::ranges::find_if(pods, [&](const PodView& pod) {

@@ -15,7 +15,7 @@ namespace berth {
 struct SourceState {
   Source source = Source::kKubelet;
   bool up = false;
-  std::optional<TimePoint> last_good;  // When that read began.
+  std::optional<TimePoint> last_good;  // When the last successful read began.
   std::string error;
   std::uint64_t reads = 0;
   std::uint64_t failures = 0;
@@ -25,18 +25,18 @@ struct SourceState {
 struct NodeState {
   std::shared_ptr<const NodeView> view;
   bool ready = false;                // The kubelet's list is fresh.
-  std::vector<SourceState> sources;  // Those that are switched on.
+  std::vector<SourceState> sources;  // Only the enabled sources.
   BytesByNode free_memory;
   Readings readings;
-  // From the API server. Null unless Berth watches the Node, and until it has been told.
+  // From the API server. Null unless Berth watches the Node and has received its labels.
   std::shared_ptr<const Labels> node_labels;
 
-  // Null if it is switched off.
+  // Null if the source is disabled.
   [[nodiscard]] const SourceState* find(Source source) const {
     const auto found = std::ranges::find(sources, source, &SourceState::source);
     return found == sources.end() ? nullptr : &*found;
   }
-  // Whether the source is off, or has been read at least once, well or not.
+  // Whether the source is disabled, or has been read at least once, successfully or not.
   [[nodiscard]] bool has_tried(Source source) const {
     return find(source) == nullptr || find(source)->reads > 0;
   }
@@ -47,7 +47,7 @@ struct NodeState {
   [[nodiscard]] TimePoint read_at(Source source) const {
     return find(source) == nullptr ? TimePoint() : find(source)->last_good.value_or(TimePoint());
   }
-  // Whether who holds what is fresh and complete enough to tell the cluster.
+  // Whether the allocations are fresh and complete enough to publish to the cluster.
   [[nodiscard]] bool is_settled() const {
     return ready && !view->kubelet.settling && has_tried(Source::kRuntime) &&
            (find(Source::kPlacement) == nullptr || readings.placement);
@@ -59,7 +59,7 @@ struct PublishState {
   std::uint64_t writes = 0;
 };
 
-// By what is published, for those that are switched on.
+// By publish target, for the enabled targets.
 using PublishStats = std::map<std::string_view, PublishState>;
 
 }  // namespace berth

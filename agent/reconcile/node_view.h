@@ -22,8 +22,8 @@ struct ContainerView {
   std::vector<MemoryBlock> memory;
   std::vector<DeviceRef> devices;
   std::optional<Alignment> alignment;  // Only if it is pinned.
-  bool placed_by_berth = false;        // Its CPUs are not the kubelet's assignment.
-  std::optional<Allocation> decision;  // Of Berth's policy, be it enforced or not.
+  bool placed_by_berth = false;        // Berth, not the kubelet, assigned its CPUs.
+  std::optional<Allocation> decision;  // What Berth's policy chose, enforced or not.
 
   // From the runtime and the kernel; empty without them.
   std::string id;
@@ -41,9 +41,10 @@ enum class PodState : std::uint8_t { kUnknown, kRunning, kFinished };
 struct PodView {
   PodRef ref;
   bool listed = true;        // If not, only the runtime knows it.
-  bool unconfirmed = false;  // See Pod::carried.
+  bool unconfirmed = false;  // See Pod::unconfirmed.
   Holdings pod_level;
-  CpuSet init_cpus;  // Still held for its init containers, and for no listed one.
+  // CPUs still assigned to the pod's init containers, and to no listed container.
+  CpuSet init_cpus;
   std::vector<ContainerView> containers;
   std::string wire;
 
@@ -51,10 +52,10 @@ struct PodView {
   std::string qos_class;
   PodState state = PodState::kUnknown;
   std::int64_t created_ns = 0;
-  Labels labels;  // These two have only what the config lets out.
+  Labels labels;  // Labels and annotations have only the keys that the config allows.
   Labels annotations;
 
-  // Whether what the kubelet lists for it is really taken.
+  // Whether the pod still occupies the resources that the kubelet lists for it.
   [[nodiscard]] bool is_active() const { return state != PodState::kFinished; }
   // All the CPUs that are kept from the shared pool for it.
   [[nodiscard]] CpuSet exclusive_cpus() const;
@@ -132,7 +133,7 @@ std::string_view name_of(Alignment alignment);
 std::string_view state_name(const PodView& pod);
 NodeSet nodes_of(const std::vector<MemoryBlock>& memory);
 
-// Calls visit(pod, container) for the containers of each pod that counts.
+// Calls visit(pod, container) for the containers of each active pod.
 template <typename Visit>
 void for_each_container(const NodeView& view, const Visit& visit) {
   for (const PodView& pod : view.pods) {
@@ -144,7 +145,7 @@ void for_each_container(const NodeView& view, const Visit& visit) {
 // The pod that the kubelet lists under this name, or null.
 const PodView* find_listed(const NodeView& view, const std::string& namespace_name,
                            const std::string& name);
-// There are pods, and the runtime has told of none of them.
+// True if there are pods, but the runtime has reported none of them.
 bool knows_no_uid(const NodeView& view);
 bool offers_memory(const NodeView& view);
 

@@ -4,7 +4,8 @@
 
 namespace berth {
 
-// Gives the view's containers what Berth has placed them on. A dry run's placements are only told.
+// Adds Berth's placements to the view's containers. In a dry run they are recorded only as
+// decisions, and the containers' resources stay as they are.
 void join_placements(const PlacementReading& reading, NodeView& view);
 
 }  // namespace berth

@@ -81,7 +81,7 @@ void Reconciler::set_status(Tracked& source, const absl::Status& status,
   if (status.ok()) source.reported.clear();
   if (status.ok() ? flipped : source.reported.insert(status.code()).second)
     changed_sources.push_back(source.state);
-  // Whether the runtime is current decides what becomes of carried pods.
+  // Whether the runtime's reading is current decides what becomes of unconfirmed pods.
   outdated_ = outdated_ || (flipped && source.state.source == Source::kRuntime);
 }
 
@@ -120,7 +120,8 @@ bool Reconciler::has_confirmed(Source source, const PendingFinding& finding) con
          tracked->second.state.last_good >= finding.since + finding.check->pending_for;
 }
 
-// Time alone proves nothing: every source must say the same in a reading made after the hold.
+// Time alone proves nothing: each of the check's sources must still show the finding in a reading
+// made after pending_for has passed.
 bool Reconciler::has_lasted(const PendingFinding& finding) const {
   return std::ranges::all_of(finding.check->sources,
                              [&](Source source) { return has_confirmed(source, finding); });
@@ -161,10 +162,11 @@ void Reconciler::run_checks(NodeView& view, TimePoint since) {
   std::map<std::string, PendingFinding> pending;
   for (const Check& check : all_checks()) {
     const auto missing = std::ranges::find_if(check.sources, [&](Source source) {
-      // A runtime that knows no pod is not the kubelet's, and finding nothing in it proves nothing.
+      // A runtime that knows none of the pods is not the kubelet's, so its reading proves nothing.
       return !has_reading(readings_, source) || (source == Source::kRuntime && knows_no_uid(view));
     });
-    // Where nothing is enforced or offered, nothing can go wrong with that.
+    // Berth's own reports are absent when it enforces or advertises nothing. Their checks are then
+    // skipped rather than unknown.
     if (missing != check.sources.end() && is_own_report(*missing)) continue;
     input.kind = check.kind;
     if (missing != check.sources.end()) {

@@ -21,7 +21,8 @@ struct Observation {
   TimePoint began;
   Readings readings;  // Only the source's own member is set, and not if the attempt failed.
   absl::Status status;
-  Duration valid_for{};     // With no further word by then, the source counts as hung.
+  // If no newer observation comes within this time, the source counts as hung.
+  Duration valid_for{};
   BytesByNode free_memory;  // From the hardware.
 };
 
@@ -44,7 +45,8 @@ struct Tick {};
 
 using Event = std::variant<Observation, SwitchedOn, SwitchedOff, ReconcileSettings, Tick>;
 
-// Owns the observations, and makes the view of them. No I/O, thread or clock.
+// Keeps each source's latest observation, and builds the view from them. It does no I/O, and has no
+// thread or clock.
 class Reconciler {
  public:
   explicit Reconciler(ReconcileSettings settings);
@@ -55,7 +57,7 @@ class Reconciler {
   [[nodiscard]] NodeState state(TimePoint now) const;
   // The next time after `now` at which a Tick could change something.
   [[nodiscard]] TimePoint next_deadline(TimePoint now) const;
-  // When a read of this source would end a hold, if one is running.
+  // The earliest time at which a read of this source could confirm a pending finding, if any.
   [[nodiscard]] std::optional<TimePoint> confirmation_due(Source source) const;
 
  private:
@@ -64,7 +66,7 @@ class Reconciler {
     Duration valid_for{};
     TimePoint last_answer;
     bool overdue = false;
-    std::set<absl::StatusCode> reported;  // During this outage.
+    std::set<absl::StatusCode> reported;  // The errors already logged during this outage.
   };
   struct PendingFinding {
     TimePoint since;
@@ -99,7 +101,8 @@ class Reconciler {
   bool topology_outdated_ = true;
 };
 
-// The state that these readings show, with no holds: for snapshots.
+// The state that these readings show, with findings reported at once instead of pending. Used for
+// snapshots.
 NodeState reconcile_once(const Readings& readings, const ReportSettings& report, TimePoint now);
 
 }  // namespace berth

@@ -51,7 +51,7 @@ void describe(const RuntimePod& known, const Readings& readings, const ReportSet
   }
 }
 
-// Of namesakes, the kubelet lists the newest.
+// Of several pods with one name, the kubelet lists the newest.
 std::map<PodName, const RuntimePod*> latest_by_name(const RuntimeReading& runtime) {
   std::map<PodName, const RuntimePod*> latest;
   for (const RuntimePod& pod : runtime.pods) {
@@ -64,8 +64,9 @@ std::map<PodName, const RuntimePod*> latest_by_name(const RuntimeReading& runtim
   return latest;
 }
 
-// The kubelet lists a recreated pod before its sandbox exists, so for a while its name leads to its
-// predecessor. The checkpoint, which goes by UID, gives that away for a pod with CPUs.
+// The kubelet lists a recreated pod before its sandbox exists, so for a while the runtime's pod of
+// that name is the old one. For a pod with exclusive CPUs the checkpoint, which uses UIDs, reveals
+// this.
 bool is_successor(const PodView& pod, const RuntimePod& namesake, const Readings& readings,
                   const std::vector<PodView>& pods) {
   const auto& checkpoint = readings.kubelet->state.cpu_checkpoint;

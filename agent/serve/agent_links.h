@@ -21,7 +21,7 @@ struct AgentLinks {
       plan;  // May block.
   std::function<absl::StatusOr<v1::ProfilesResponse>(const NodeState&, const v1::ProfilesRequest&)>
       profiles;
-  // Of the config's profiles. Only for the thread that makes the pages.
+  // The verdicts on the config's profiles. Call only from the thread that renders the HTTP pages.
   std::function<v1::ProfilesResponse(const NodeState&)> configured_profiles;
   std::function<Rooms(const NodeState&)> rooms;
   std::function<PlacementStats()> stats;

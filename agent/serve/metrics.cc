@@ -18,7 +18,7 @@ namespace {
 
 using SeriesLabels = std::vector<prometheus::ClientMetric::Label>;
 
-// One metric. It writes itself out when it ends, so only one is in memory at a time.
+// One Prometheus metric family. Its destructor writes it out, so only one is in memory at a time.
 class Family {
  public:
   Family(std::ostream& page, std::string name, std::string help)

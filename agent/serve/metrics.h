@@ -7,7 +7,8 @@
 
 namespace berth {
 
-// The Prometheus text page. Built from the bulletin alone, so a pod's series end with the pod.
+// The Prometheus text page. It is built from the AgentState alone, so a pod's series end with the
+// pod.
 std::string render_metrics(const AgentState& agent_state, const AgentLinks& links, TimePoint now);
 
 }  // namespace berth

@@ -16,7 +16,7 @@ v1::Pod to_message(const NodeView& view, const PodView& pod);
 v1::Device to_message(const Device& device);
 v1::Event to_message(const HistoryEvent& event);
 
-// Nothing if they differ in a way that only the whole view can tell.
+// Nothing if the difference cannot be expressed as a Change, so that the whole view must be sent.
 std::optional<v1::Change> change_between(const NodeView& before, const NodeView& after);
 
 }  // namespace berth

@@ -21,9 +21,10 @@ HttpReply probe(const AgentState& agent_state, bool needs_kubelet) {
   return {.body = "ok\n"};
 }
 
-// The node map asks for this often, and for the node only when it differs.
+// A version string that the node map polls, so that it fetches the node only after a change.
 std::string version_of(const NodeState& state) {
-  static const auto run = Clock::now().time_since_epoch().count();  // Revisions start again.
+  // Tells runs of the agent apart, since revisions start again after a restart.
+  static const auto run = Clock::now().time_since_epoch().count();
   std::string version = fmt::format("{:x}-{}-{:d}", run, state.view->revision, state.ready);
   for (const SourceState& source : state.sources) version += source.up ? '1' : '0';
   return version + '\n';

@@ -34,7 +34,7 @@ void PodResourcesService::add(rpc::Handlers& handlers, const std::function<void(
   rpc::serve(
       handlers, methods::pod_resources::kGet,
       [handle](const podresources::GetPodResourcesRequest& request, const rpc::CallPtr& call) {
-        // No name is this long, and the caller may have to be remembered.
+        // No real name is this long, and the request may have to be kept while it waits for a read.
         constexpr std::size_t kLongest = 1024;
         handle({.question = Question::kGet,
                 .namespace_name = request.pod_namespace().substr(0, kLongest),
@@ -99,7 +99,8 @@ void PodResourcesService::read_finished(TimePoint began, bool has_list,
       request.call->reply(fresh_reply(request, *agent_state->node.view));
     } else if (absl::IsResourceExhausted(status) &&
                began - request.arrived < std::chrono::seconds(1)) {
-      // Throttling passes quickly, and comes when many pods start, which is when callers ask.
+      // The kubelet's throttling passes quickly, so retry. It happens when many pods start, which
+      // is also when callers ask.
       again.push_back(std::move(request));
     } else {
       request.call->finish(absl::UnavailableError("kubelet: " + message_of(status)));
@@ -119,7 +120,8 @@ void PodResourcesService::give_up_before(TimePoint time) {
   }
 }
 
-// What is carried over a kubelet restart is not from this read, and so is never an answer.
+// Unconfirmed data from before a kubelet restart is not from this read, so it is never served as
+// fresh.
 absl::StatusOr<rpc::Bytes> PodResourcesService::fresh_reply(const Request& request,
                                                             const NodeView& view) {
   if (!view.kubelet.known) return absl::UnavailableError("kubelet: the read took too long");

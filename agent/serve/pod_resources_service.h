@@ -22,9 +22,10 @@ class PodResourcesService {
   void add_cached(rpc::Handlers& handlers);
   void add_fresh(rpc::Handlers& handlers);
 
-  // Answers those who were waiting when the read began. Call it once the outcome is published.
+  // Answers the callers that were waiting when the read began. Call this once the read's outcome is
+  // published.
   void read_finished(TimePoint began, bool has_list, const absl::Status& status);
-  // Fails those who have been waiting since before `time`.
+  // Fails the calls that have been waiting since before `time`.
   void give_up_before(TimePoint time);
 
  private:

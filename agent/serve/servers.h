@@ -19,7 +19,8 @@ class Servers {
   // `request_read` is as for PodResourcesService.
   Servers(ViewStore& views, HostRoot root, std::function<void()> request_read, AgentLinks links);
 
-  // Both only after the first publish(). The fresh socket goes beside `socket`.
+  // Call either listen method only after the first publish(). The socket that serves fresh reads is
+  // created beside `socket`.
   absl::Status listen_grpc(const std::string& socket);
   absl::Status listen_http(const std::string& host, std::uint16_t port);
   // Empty if there is none.
@@ -35,7 +36,7 @@ class Servers {
   PodResourcesService pod_resources_;
   NodeService node_;
   HealthService health_;
-  // Last, so that they stop before the services go.
+  // The servers are declared last, so that they stop before the services are destroyed.
   std::unique_ptr<rpc::Server> cached_;
   std::unique_ptr<rpc::Server> fresh_;
   std::unique_ptr<HttpServer> http_;

@@ -15,7 +15,8 @@ struct AgentState {
   std::uint64_t failed_reloads = 0;
 };
 
-// Hands the latest bulletin from the loop to any thread. Neither waits for the other's work.
+// Hands the latest AgentState from the agent's loop to any thread. Neither waits for the other's
+// work.
 class ViewStore {
  public:
   void publish(AgentState agent_state) {

@@ -26,7 +26,7 @@ class Watchers {
     std::uint64_t revision = 0;  // The last one sent.
   };
 
-  // Both need the lock.
+  // Call catch_up() and whole_view() with mutex_ held.
   void catch_up();
   rpc::Bytes whole_view();
 

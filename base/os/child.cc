@@ -43,7 +43,7 @@ absl::StatusOr<std::unique_ptr<Child>> Child::start(const std::vector<std::strin
   posix_spawn_file_actions_adddup2(&files, writer.get(), STDOUT_FILENO);
   posix_spawn_file_actions_addopen(&files, STDERR_FILENO, options.error_file.c_str(),
                                    O_WRONLY | O_CREAT | O_TRUNC, 0644);
-  // A child stuck in a driver must not keep our sockets and locks open after we exit.
+  // A child stuck in a driver must not keep the agent's sockets and locks open after it exits.
   posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);

@@ -17,7 +17,7 @@ namespace berth {
 class Child {
  public:
   struct Options {
-    std::vector<std::string> environment;  // NAME=value, on top of ours.
+    std::vector<std::string> environment;  // NAME=value, added to the parent's environment.
     std::string error_file = "/dev/null";
   };
 

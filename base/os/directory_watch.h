@@ -7,8 +7,8 @@
 
 namespace berth {
 
-// Tells which files appear or are rewritten in some directories. It only makes things sooner:
-// where inotify is exhausted or a directory is missing, it reports nothing.
+// Reports which files appear or are rewritten in some directories. Callers must still poll: if
+// inotify is exhausted or a directory is missing, it reports nothing.
 class DirectoryWatch {
  public:
   DirectoryWatch();

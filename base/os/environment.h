@@ -12,8 +12,8 @@ inline std::string environment_variable(const std::string& name) {
   return value != nullptr ? value : "";
 }
 
-// This very binary, even if an upgrade has replaced its file; unless a launcher has started us
-// through the loader, and says how to do so again.
+// The path of the running binary, valid even if an upgrade has replaced its file. If a launcher
+// started the binary through the dynamic loader, this is the path that the launcher supplies.
 inline std::string own_program() {
   const std::string launcher = environment_variable("BERTH_SELF");
   return launcher.empty() ? "/proc/self/exe" : launcher;

@@ -75,8 +75,8 @@ absl::StatusOr<std::string> read_text_stream(const std::string& path) {
 }
 
 std::optional<std::string> read_attribute(const std::string& path) {
-  // Hundreds are read every few seconds. The kernel gives a short one in one read, so it takes
-  // three system calls and not five.
+  // Hundreds of attributes are read every few seconds. The kernel returns a short one in a single
+  // read, so this takes three system calls instead of five.
   const Descriptor file(::open(path.c_str(), kReadFlags));
   if (!file.valid()) return std::nullopt;
   std::array<char, 4 * kKiB> buffer;  // NOLINT(*-member-init): read() fills it.

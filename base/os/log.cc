@@ -26,7 +26,8 @@ Output& output() {
 
 void write(spdlog::level::level_enum level, std::string_view message) {
   if (!output().logger.should_log(level)) return;
-  // A pipe that nobody drains would stop the agent's loop. One with room takes 4 KiB at once.
+  // Drop the line rather than block the agent's loop on a pipe that nobody drains. A pipe that
+  // polls as writable takes 4 KiB without blocking.
   pollfd sink{.fd = STDERR_FILENO, .events = POLLOUT, .revents = 0};
   if (::poll(&sink, 1, 0) == 0) return;
   constexpr std::size_t kLongest = 2000;

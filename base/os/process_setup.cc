@@ -20,13 +20,13 @@ void prepare_process() {
   // NOLINTBEGIN(concurrency-mt-unsafe)
   // An arena for each thread would cost megabytes, and the threads are almost always asleep.
   ::mallopt(M_ARENA_MAX, 1);
-  // Else glibc raises this after one huge reply, and never gives that memory back.
+  // Otherwise glibc raises this threshold after one huge reply, and never gives that memory back.
   ::mallopt(M_MMAP_THRESHOLD, 1024 * 1024);
-  // And each poll would grow and shrink the heap, and fault its pages in again.
+  // Otherwise each poll would grow and shrink the heap, and fault its pages in again.
   ::mallopt(M_TRIM_THRESHOLD, 2 * 1024 * 1024);
   // NOLINTEND(concurrency-mt-unsafe)
 
-  // The usual 1,024 are fewer than the servers may have clients.
+  // The servers may have more clients than the usual limit of 1,024 descriptors.
   constexpr rlim_t kDescriptors = 16'384;
   if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = std::max(files.rlim_cur, std::min(files.rlim_max, kDescriptors));

@@ -8,15 +8,15 @@
 
 namespace berth {
 
-// Tells systemd how we are, as sd_notify(3) does; libsystemd would bring six more libraries onto
-// every node. Without NOTIFY_SOCKET it does nothing. It never blocks.
+// Reports the agent's status to systemd, as sd_notify(3) does; libsystemd would bring six more
+// libraries onto every node. Without NOTIFY_SOCKET it does nothing. It never blocks.
 class ServiceManager {
  public:
   ServiceManager();
 
   void ready() const { tell("READY=1"); }
   void stopping() const { tell("STOPPING=1"); }
-  // Call it on each turn of the loop.
+  // Feeds systemd's watchdog. Call this on each iteration of the agent's loop.
   void alive(TimePoint now);
 
  private:

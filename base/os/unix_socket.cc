@@ -32,7 +32,7 @@ absl::Status in_use(const std::string& path) {
 absl::StatusOr<Descriptor> listen_on(const std::string& path) {
   ASSIGN_OR_RETURN(const sockaddr_un address, address_of(path));
   Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  // Nobody can connect before it listens.
+  // Nobody can connect before listen(), so the mode is set in time.
   if (::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
       ::chmod(path.c_str(), 0660) != 0 || ::listen(socket.get(), SOMAXCONN) != 0)
     return errno_status("cannot listen on " + path);
@@ -68,7 +68,7 @@ absl::StatusOr<Descriptor> lock_beside(const std::string& path) {
 
 absl::StatusOr<Descriptor> claim_socket_path(const std::string& path) {
   RETURN_IF_ERROR(make_directories(parent_of(path)));
-  // Probed first, so that no lock file is left in the directory of, say, the kubelet.
+  // Connect before locking, so that no lock file is left in the directory of, say, the kubelet.
   absl::Status listener = probe_socket(path);
   if (listener.ok()) return in_use(path);
   if (!absl::IsNotFound(listener)) return listener;

@@ -16,7 +16,7 @@ absl::StatusOr<Descriptor> listen_on(const std::string& path);
 // A socket that does not block. It fails as probe_socket() does.
 absl::StatusOr<Descriptor> connect_socket(const std::string& path);
 
-// Takes a path for as long as the result lives. ALREADY_EXISTS if another process has it.
+// Locks a path for as long as the result lives. ALREADY_EXISTS if another process has the lock.
 absl::StatusOr<Descriptor> lock_beside(const std::string& path);
 std::string lock_path_of(const std::string& path);
 

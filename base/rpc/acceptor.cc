@@ -37,7 +37,7 @@ void Acceptor::run(const std::stop_token& stop) {
     if (client < 0 && errno == EAGAIN) {
       waiter_.wait_until(stop, TimePoint::max(), {listener_.get()});
     } else if (client < 0) {
-      // Out of descriptors, most likely: trying again at once would spin.
+      // Most likely the process is out of descriptors, and trying again at once would spin.
       waiter_.wait_until(stop, Clock::now() + 100ms);
     } else if (has_room()) {
       served_[client] = inode_of(client);

@@ -7,7 +7,7 @@
 namespace berth::rpc {
 namespace {
 
-// A size limit and the server's rate limit share one code.
+// gRPC's message size limit and the server's rate limit both give RESOURCE_EXHAUSTED.
 bool is_oversized(const absl::Status& failure) {
   return absl::IsResourceExhausted(failure) &&
          message_of(failure).find("larger than max") != std::string::npos;
@@ -31,7 +31,7 @@ absl::StatusOr<Endpoint> Connection::open(const ConnectionOptions& options) {
   broken_ = false;
   timeouts_ = 0;
   Client::Options client = options.client;
-  // Waiting out a hung server is pointless once its successor is there.
+  // Watch for a new socket: there is no point in waiting for a hung server once it is replaced.
   watch_.watch({parent_of(endpoint_.path)});
   client.descriptor = watch_.descriptor();
   client.gives_up = [this] { return !watch_.changed_names().empty() && !same_socket(); };

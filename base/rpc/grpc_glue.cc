@@ -23,7 +23,8 @@ namespace berth::rpc {
 void prepare_grpc() {
   static std::once_flag once;
   std::call_once(once, [] {
-    // They would log on every failed poll; we report each failure once, in our own format.
+    // gRPC and protobuf would log on every failed poll. Berth reports each failure once, in its own
+    // format.
     gpr_set_log_function([](gpr_log_func_args* line) { log::debug(line->message); });
     google::protobuf::SetLogHandler([](google::protobuf::LogLevel, const char*, int,
                                        const std::string& message) { log::debug(message); });

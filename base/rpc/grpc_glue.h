@@ -1,6 +1,6 @@
 #pragma once
 
-// Conversions between gRPC's types and ours, for the client and the server only.
+// Conversions between gRPC's types and Berth's, for the client and the server only.
 
 #include <absl/status/status.h>
 #include <grpcpp/completion_queue.h>
@@ -14,7 +14,7 @@
 
 namespace berth::rpc {
 
-// Starts gRPC for the life of the process, with its logs and protobuf's at our debug level.
+// Starts gRPC for the life of the process, and sends its logs and protobuf's to the debug log.
 void prepare_grpc();
 
 std::string unix_target(const std::string& path);

@@ -200,7 +200,7 @@ class QueueServer final : public Server {
     builder.RegisterAsyncGenericService(&service_);
     builder.SetMaxReceiveMessageSize(static_cast<int>(kMostRequestBytes));
     builder.SetResourceQuota(grpc::ResourceQuota().Resize(kMostBufferedBytes));
-    // gRPC would check the limit before it inflates a request.
+    // Compression is off because gRPC checks the size limit before it inflates a request.
     builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
     builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
     builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kLongestIdleMilliseconds);

@@ -21,7 +21,7 @@ constexpr std::size_t kMostMistakes = 20;
 constexpr std::size_t kMostItems = 10'000;
 constexpr std::size_t kMostExpandedBytes = 32 * kMiB;
 
-// Valid YAML, but past a limit of ours.
+// Thrown for valid YAML that exceeds one of Berth's limits.
 struct Excess : YAML::Exception {
   using YAML::Exception::Exception;
 };
@@ -43,7 +43,7 @@ std::string about(const YamlFile::Entry& entry, const std::string& what) {
   return entry.key.empty() ? what : excerpt(entry.key) + ": " + what;
 }
 
-// What an editor does not show, and yaml-cpp does not name.
+// Names a cause of a syntax error that an editor does not show and yaml-cpp does not mention.
 std::string unseen_cause(std::string_view text) {
   int number = 0;
   for (const std::string_view line : split(text, '\n')) {
@@ -150,7 +150,7 @@ bool is_misspelling(const std::string& given, std::string_view name) {
 
 std::string unknown_name(std::string_view what, const std::string& given, const Names& valid) {
   const std::string lower = lower_case(excerpt(given));
-  // A name that holds what was typed beats one that merely has the same length.
+  // Prefer a name that contains what was typed to one that merely has the same length.
   const std::string_view nearest = std::ranges::min(valid, {}, [&](std::string_view name) {
     return std::pair(name.find(lower) == std::string_view::npos, edit_distance(lower, name));
   });

@@ -51,7 +51,7 @@ class YamlFile {
   void for_each_key(const Entry& mapping, const Names& valid, const Visit& visit);
   // Null is an empty list.
   void for_each_item(const Entry& list, const Visit& visit);
-  // Nothing, with a complaint, if it is not one value.
+  // Records a mistake and returns nothing if the entry is not a single value.
   std::optional<std::string> scalar(const Entry& entry);
   // One value is a list of one.
   std::vector<std::string> scalars(const Entry& entry);
@@ -60,7 +60,7 @@ class YamlFile {
   Pattern pattern(const Entry& entry);
 
   void complain(const Entry& where, const std::string& what);
-  // Complains, after the entry's key, unless the status is OK.
+  // Unless the status is OK, records it as a mistake under the entry's key.
   bool check(const Entry& where, const absl::Status& status);
   [[nodiscard]] absl::Status result() const;
 

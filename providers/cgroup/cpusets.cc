@@ -36,8 +36,9 @@ absl::StatusOr<std::shared_ptr<const KernelReading>> CpusetProvider::read(
     return (*searched)[std::string(target.container_id)];
   };
 
-  // Only now and then: the search for a cgroup that may never come, as under Kata, and the memory
-  // nodes of containers that were given none, which no check needs.
+  // Two things are done only every few reads: searching for a cgroup that may never appear, as
+  // under Kata, and reading the memory nodes of containers that were assigned none, which no check
+  // needs.
   constexpr int kReadsBetweenThoroughOnes = 4;
   const bool thorough = ++reads_ % kReadsBetweenThoroughOnes == 0;
   bool changed = false;
@@ -67,7 +68,7 @@ absl::StatusOr<std::shared_ptr<const KernelReading>> CpusetProvider::read(
     }
     reading_ = std::make_shared<const KernelReading>(std::move(reading));
   }
-  // One container may vanish mid-read, but if none has a cgroup we are looking at the wrong tree.
+  // One container may vanish mid-read, but if none has a cgroup, this is the wrong tree.
   if (reading_->cgroups.empty() && targets.size() > 1) {
     return absl::NotFoundError(tree.directory("cpuset", "") +
                                ": holds no container's cgroup; is it the host's?");

@@ -29,7 +29,7 @@ class CpusetProvider {
 
  private:
   struct Place {
-    Cgroup cgroup;  // With no path if the container has none that we can see.
+    Cgroup cgroup;  // Its path is empty if the container has no visible cgroup.
     std::string cpus_file;
     std::string mems_file;
     int last_read = 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The part of NVML's C interface that we call. The library is loaded at run time, so its header
+// The part of NVML's C interface that Berth calls. The library is loaded at run time, so its header
 // is not needed to build; a test compares these declarations with it where it is installed.
 
 #include <array>

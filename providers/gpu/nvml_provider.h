@@ -16,7 +16,7 @@ struct NvmlOptions {
   std::string program;  // The berth binary, whose hidden nvml-query command is the child.
   std::string library;  // Empty to search the usual places.
   Duration timeout{};
-  std::stop_token stop;  // True kills the child early.
+  std::stop_token stop;  // A stop request kills the child early.
 };
 
 // Asks NVML through a child that exits at once. An open handle would block GPU resets and driver

@@ -60,7 +60,7 @@ BytesByNode read_free_memory(const HardwareOrigin& origin, const Topology& topol
 absl::StatusOr<std::shared_ptr<const Topology>> HardwareProvider::read(
     const std::set<std::string>& unknown_devices) {
   const std::string current = fingerprint();
-  // An id that one load did not resolve is not a reason for another.
+  // An id that the last load failed to resolve does not cause another load.
   if (!topology_ || current != fingerprint_ ||
       !std::ranges::includes(looked_for_, unknown_devices)) {
     ASSIGN_OR_RETURN(Topology loaded, load_topology(origin_));

@@ -123,7 +123,7 @@ NodeSet nodes_of_device(hwloc_topology_t tree, hwloc_obj_t device, const Topolog
     if (topology.find_node(*noted) != nullptr) return {*noted};
     if (*noted < 0) nearby = topology.online;
   }
-  // Close to every node of several is how hwloc says that it does not know.
+  // hwloc reports unknown locality as closeness to every NUMA node of the machine.
   const NodeSet nodes = topology.nodes_of(nearby);
   return nodes.size() > 1 && nodes == topology.nodes_of(topology.online) ? NodeSet() : nodes;
 }

@@ -141,7 +141,7 @@ void note_devices(hwloc_topology_t tree, const HostRoot& root) {
 }  // namespace
 
 void prepare_hwloc(const std::string& fsroot) {
-  // Left in our environment, any of these would make hwloc describe another machine.
+  // If left in the environment, any of these would make hwloc describe another machine.
   for (const char* name : {"HWLOC_XMLFILE", "HWLOC_SYNTHETIC", "HWLOC_CPUID_PATH",
                            "HWLOC_COMPONENTS", "HWLOC_THISSYSTEM_ALLOWED_RESOURCES"}) {
     set_variable(name, "");
@@ -175,7 +175,7 @@ absl::StatusOr<HwlocTree> load_xml(const std::string& path) {
 
 absl::StatusOr<HwlocTree> load_host(const HostRoot& root) {
   const std::string cpus = root.path("/sys/devices/system/cpu");
-  // Given a wrong root, hwloc would quietly describe the machine that we run on.
+  // Given a wrong root, hwloc would quietly describe the machine that Berth runs on.
   if (list_directory(cpus).empty()) {
     return absl::NotFoundError(cpus +
                                ": is missing or empty; the host root must hold the host's /sys");

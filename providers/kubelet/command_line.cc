@@ -10,7 +10,7 @@
 namespace berth {
 namespace {
 
-// Any user or pod can call a process "kubelet", and so point us at files of its choosing.
+// Any user or pod can name a process "kubelet", and so point Berth at files of its choosing.
 bool could_be_the_kubelet(const std::string& process) {
   // Asked first, because reading a command line blocks while its process is stuck in a fault.
   if (read_attribute(process + "/comm").value_or("kubelet") != "kubelet") return false;

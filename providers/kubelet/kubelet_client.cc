@@ -28,7 +28,7 @@ absl::StatusOr<KubeletClient::Replies> KubeletClient::read(const rpc::Connection
     if (never_answers(allocatable.status())) allocatable = absl::UnimplementedError("");
   }
   RETURN_IF_ERROR(list.status());
-  // Else the answer may be a new kubelet's, and pass for that of the old, settled one.
+  // Otherwise a new kubelet's partial answer could be taken for the old kubelet's complete one.
   if (!connection_.same_socket())
     return absl::UnavailableError("the kubelet restarted during the read");
   return Replies{

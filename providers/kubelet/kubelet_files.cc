@@ -40,7 +40,8 @@ void KubeletFiles::read_settings(const std::string& socket) {
 }
 
 bool KubeletFiles::try_settings() {
-  // Finding them means searching /proc, and a config that is not mounted never becomes readable.
+  // Finding the settings means searching /proc, and a config that is not mounted never becomes
+  // readable, so retries back off.
   constexpr Backoff kRetry{std::chrono::seconds(1), std::chrono::minutes(5)};
   std::vector<std::string> problems;
   const KubeletSettings before =

@@ -35,7 +35,7 @@ class KubeletFiles {
   bool try_settings();
 
   HostRoot root_;
-  std::string directory_;  // The kubelet's root, as we see it.
+  std::string directory_;  // The kubelet's root directory, as the agent sees it.
   std::string plugin_directory_;
   KubeletState state_;
   int settings_failures_ = 0;

@@ -14,7 +14,7 @@ absl::Status too_many_entries(std::string_view method) {
   return absl::OutOfRangeError(fmt::format("{}: the reply has too many entries", method));
 }
 
-// Each takes a kilobyte in the view.
+// Each container takes a kilobyte in the view.
 bool has_too_many_containers(const podresources::ListPodResourcesResponse& list) {
   int number = list.pod_resources_size();
   for (const podresources::PodResources& pod : list.pod_resources())
@@ -61,7 +61,8 @@ KubeletProvider::Result KubeletProvider::read(KubeletOptions options) {
   std::vector<std::string>& sockets = options.connection.sockets;
   if (sockets.empty()) sockets = usual_kubelet_sockets(root_);
   const TimePoint now = Clock::now();
-  // A view that is too old to serve is too old to fill in for a settling kubelet.
+  // A reading that is too old to serve is also too old to fill the gaps in a restarted kubelet's
+  // list.
   if (failing_since_ && now - *failing_since_ > options.max_staleness) reading_.reset();
   Result result = poll(options, now);
   failing_since_ = result.reading ? std::nullopt : std::optional(failing_since_.value_or(now));

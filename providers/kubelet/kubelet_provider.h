@@ -33,7 +33,7 @@ std::string likely_kubelet_socket(const HostRoot& root, std::vector<std::string>
 class KubeletProvider {
  public:
   struct Result {
-    // Null if there is no list to believe. The same pointer for as long as nothing changes.
+    // Null if there is no trustworthy list. The same pointer for as long as nothing changes.
     std::shared_ptr<const KubeletReading> reading;
     // With a reading, a failure means that its allocatable part is from an earlier poll.
     absl::Status status;

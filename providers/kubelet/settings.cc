@@ -123,7 +123,7 @@ absl::Status read_named_files(const HostRoot& root, const KubeletCommandLine& li
   return drop_ins ? read_drop_ins(root, *drop_ins, settings) : absl::OkStatus();
 }
 
-// For when the process is hidden from us, or is part of another program, as in k3s.
+// For when the kubelet's process is not visible, or is part of another program, as in k3s.
 absl::Status read_usual_files(const HostRoot& root, const std::string& kubelet_directory,
                               KubeletSettings& settings) {
   for (const std::string& file :
@@ -190,7 +190,7 @@ KubeletSettings read_kubelet_settings(const HostRoot& root, const std::string& k
                                   : read_usual_files(root, kubelet_directory, settings);
   if (!files.ok()) {
     problems.push_back(message_of(files));
-    // The file that we could not read may override any of the others.
+    // The unreadable file may override any of the others.
     settings = {};
   }
   if (!line) return settings;

@@ -30,7 +30,8 @@ bool is_part_of(const Holdings& part, const Holdings& whole) {
          all_among(part.devices, whole.devices) && all_among(part.claims, whole.claims);
 }
 
-// True if `part` says nothing that `whole` does not. Anything new means that it is the news.
+// True if `part` says nothing that `whole` does not. A pod with anything new is up to date, and is
+// not replaced by its earlier entry.
 bool is_part_of(const Pod& part, const Pod& whole) {
   return is_part_of(part.pod_level, whole.pod_level) &&
          std::ranges::all_of(part.containers, [&](const Container& container) {
@@ -58,7 +59,7 @@ void carry_pods(const std::vector<Pod>& earlier, std::vector<Pod>& current) {
   std::ranges::stable_sort(current, {}, key_of);
 }
 
-// Works on the messages, so that what is carried keeps its unknown fields.
+// Works on the protobuf messages, so that the restored entries keep their unknown fields.
 Allocatable carry_allocatable(const Allocatable& earlier, const Allocatable& current) {
   podresources::AllocatableResourcesResponse old;
   podresources::AllocatableResourcesResponse merged;

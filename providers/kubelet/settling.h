@@ -1,6 +1,7 @@
 #pragma once
 
-// A kubelet that is starting answers OK with empty, then partial lists.
+// A kubelet that is starting answers OK with empty, then partial lists. Berth calls this period
+// settling.
 
 #include <optional>
 
@@ -10,7 +11,7 @@
 
 namespace berth {
 
-// Tells whether the kubelet is too young to be believed about what is absent.
+// Tells whether the kubelet started so recently that its lists may still be incomplete.
 class SettleTimer {
  public:
   // The times are those at which the read began.
@@ -21,7 +22,7 @@ class SettleTimer {
   TimePoint settled_at_;
 };
 
-// Puts back into `current` what `earlier` had and it lacks, marked as carried.
+// Puts back into `current` what `earlier` had and `current` lacks, marked as unconfirmed.
 void carry_over(const KubeletReading& earlier, KubeletReading& current);
 
 }  // namespace berth

@@ -48,7 +48,7 @@ std::string serialised(const Json& object) {
 // Null if it is not JSON.
 Json parse_reply(std::string_view text) { return parse_bounded_json(text).value_or(Json()); }
 
-// They are most of an object's size, and the server keeps them if an update has none.
+// managedFields are most of an object's size, and the server keeps them if an update has none.
 Json without_managed_fields(Json object) {
   if (object.contains("metadata") && object["metadata"].is_object())
     object["metadata"].erase("managedFields");

@@ -1,7 +1,7 @@
 #pragma once
 
-// The file is one line, "berth-ledger FORMAT CHECKSUM", and then a ledger.Ledger message, of which
-// CHECKSUM is the XXH3 in hexadecimal.
+// The ledger is Berth's checkpoint of its placements. The file is one line, "berth-ledger FORMAT
+// CHECKSUM", and then a ledger.Ledger message, of which CHECKSUM is the XXH3 in hexadecimal.
 
 #include <absl/status/statusor.h>
 

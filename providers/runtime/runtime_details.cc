@@ -53,7 +53,7 @@ absl::StatusOr<RuntimeSpec> RuntimeDetails::describe(const RuntimePod& pod,
                    .annotations = bounded_annotations({sandbox.status().annotations().begin(),
                                                        sandbox.status().annotations().end()}),
                    .state = container.state};
-  // The listing is older.
+  // The status is newer than the listing, so its state wins.
   if (status.status().state() == cri::CONTAINER_RUNNING) spec.state = ContainerState::kRunning;
   if (status.status().state() == cri::CONTAINER_EXITED) spec.state = ContainerState::kExited;
   read_stored(status.status().resources().on_linux(), spec);

@@ -16,7 +16,8 @@ std::uint64_t per_nic(const Machine& machine, const DeviceCounts& devices, std::
   return nics == 0 ? 0 : (megabits + nics - 1) / nics;
 }
 
-// A pod's groups are not meant for its sidecars, which have none of their devices, or too few CPUs.
+// Whether the groups apply to this container. A pod's groups are not meant for its sidecars, which
+// have none of the groups' devices, or too few CPUs.
 bool concerns(const std::vector<Group>& groups, const Ask& whole) {
   bool names_devices = false;
   std::uint64_t cpus = 0;
@@ -90,7 +91,7 @@ Outcome make_asks(const ContainerSpec& container, const Treatment& treatment, in
     asks.push_back(std::move(rest));
   } else if (!asks.empty()) {
     for (const auto& [type, bytes] : rest.memory)
-      asks.front().memory[type] += bytes;  // Rounding left it.
+      asks.front().memory[type] += bytes;  // The remainder from rounding.
   }
   return std::nullopt;
 }

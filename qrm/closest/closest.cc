@@ -50,7 +50,8 @@ Stock take_stock(const ContainerSpec& container, const MemoryAmounts& memory, bo
   return stock;
 }
 
-// What its memory nodes must have room for. Nothing, with a note, if they cannot be narrowed.
+// What the container's memory nodes must have room for. Empty, with a note, if its memory cannot be
+// pinned.
 MemoryAmounts memory_to_pin(const ContainerSpec& container, const Treatment& treatment,
                             Round& round) {
   MemoryAmounts amounts;
@@ -112,7 +113,7 @@ std::string explain_refusal(const Machine& machine, const Stock& stock, const As
   return text;
 }
 
-// Gives each group its best spot that leaves a spot for those after it.
+// Places a container's groups in order, each on its best Spot that still leaves room for the rest.
 class GroupSearch {
  public:
   GroupSearch(std::vector<Ask> asks, Round& round) : asks_(std::move(asks)), round_(&round) {}

@@ -1,7 +1,7 @@
 #pragma once
 
-// Berth's own policy. CPUs, memory and each device resource propose what a set of nodes must
-// supply; the merge takes the set of least Cost; and each then allocates within it.
+// Berth's own policy, `closest`. CPUs, memory and each device resource state what a set of NUMA
+// nodes must supply. The set with the lowest Cost is chosen, and each is allocated within it.
 
 #include "qrm/policy.h"
 

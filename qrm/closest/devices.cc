@@ -21,8 +21,9 @@ Tally tally(const Units& units) {
   return sites;
 }
 
-// Chooses one want's devices for given leaders, each time the one that lowers the cost most. PCIe
-// is a tree, and on a tree that gives the best choice.
+// Chooses the devices of one further resource to go with the leaders, the devices already chosen
+// for the first resource. Each step takes the device that lowers the cost most. PCIe is a tree, and
+// on a tree that gives the best choice.
 class Follower {
  public:
   Follower(const Machine& machine, const Tally& leaders, const DeviceWant& want)
@@ -88,6 +89,7 @@ class Follower {
   std::vector<int> nearest_;  // By leader.
 };
 
+// Searches for the best set of leaders: the devices of the first DeviceWant.
 class LeaderSearch {
  public:
   LeaderSearch(const Machine& machine, const std::vector<DeviceWant>& wants, Budget& budget)

@@ -70,7 +70,7 @@ CpuSet take_cpus(const Machine& machine, const Zone& zone, const Ask& ask, const
   return cpus;
 }
 
-// The kernel puts pages beside the CPU that touches them, so they are booked likewise.
+// The kernel puts pages beside the CPU that touches them, so memory is accounted the same way.
 void take_memory(const Machine& machine, const Ask& ask, Mask nodes, const CpuSet& cpus,
                  Stock& stock, Allocation& allocation) {
   for (const auto& [type, bytes] : ask.memory) {

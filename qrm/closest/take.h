@@ -5,7 +5,7 @@
 
 namespace berth::qrm {
 
-// Moves what the ask gets at this spot from the stock to the grant.
+// Allocates `ask` at `spot`: moves its CPUs, memory and devices from `stock` to `allocation`.
 void take_spot(const Machine& machine, const Zone& zone, const Ask& ask, const Spot& spot,
                Stock& stock, Allocation& allocation);
 

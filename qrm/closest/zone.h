@@ -15,7 +15,7 @@
 
 namespace berth::qrm {
 
-// What is free. Placing a group takes from it.
+// The resources that are still free during a search. Placing a group subtracts from them.
 struct Stock {
   CpuSet cpus;
   bool smt_sharing = false;
@@ -25,7 +25,7 @@ struct Stock {
   Mask untouched_nodes = 0;                       // No container has CPUs or memory there.
 };
 
-// A group, or a container that has none.
+// A request that is aligned as a whole: one Group of a container, or a container without groups.
 struct Ask {
   std::string name;
   int cpus = 0;
@@ -42,26 +42,29 @@ struct Cost {
   int nodes = 0;
   int sockets = 0;
   std::int64_t distance = 0;
-  std::int64_t links = 0;  // These two are DeviceChoice's.
+  std::int64_t links = 0;  // `links` and `pairing` are the two costs of DeviceChoice.
   std::int64_t pairing = 0;
-  int away = 0;       // Its nodes that the rest of its pod is not on.
+  int away = 0;       // How many of the nodes the rest of the pod is not on.
   int l3_groups = 0;  // Only on one node: across nodes, filling the gaps matters more.
-  // Its nodes' shares of each resource's free GPUs or ports, in millionths. Taking little of that
-  // leaves devices together, and with CPUs beside them.
+  // The chosen nodes' shares of each resource's free GPUs or ports, in millionths. A low share
+  // leaves the free devices together, and with CPUs beside them.
   int device_share = 0;
-  int free_cpus = 0;  // Of its nodes. Few leaves the largest blocks whole.
+  int free_cpus = 0;  // On the chosen nodes. Fewer leaves the largest blocks whole.
   Mask mask = 0;
   auto operator<=>(const Cost&) const = default;
 };
 
+// A candidate placement for an Ask: its NUMA nodes (`cost.mask`), its devices and its cost.
 struct Spot {
   Cost cost;
   Units devices;
 };
 
+// A part of the machine that satisfies an Ask's alignment: the whole machine, a socket, a NUMA node
+// or a PCIe switch. It is not a NodeResourceTopology zone.
 class Zone {
  public:
-  // Those that the ask's alignment allows. The arguments must outlive them.
+  // The zones that the ask's alignment allows. The arguments must outlive the zones.
   static std::vector<Zone> all(const Machine& machine, const Stock& stock, const Ask& ask);
 
   [[nodiscard]] std::optional<Spot> best_spot(Budget& budget) const;

@@ -13,7 +13,7 @@
 
 namespace berth::qrm {
 
-// Some of one resource's hints.
+// Some of one resource's topology hints, described as a Family instead of being listed.
 struct Hints {
   Family sets;
   int preferred_size = 0;     // The sets of this size are preferred,
@@ -25,19 +25,20 @@ struct Hints {
   }
 };
 
-// All of them. A resource with no preference makes no proposal; one that cannot be had proposes
-// no sets.
+// All the topology hints of one resource. A resource with no preference makes no proposal; one that
+// cannot be satisfied proposes no sets.
 struct Proposal {
   std::string resource;
   std::vector<Hints> hints;
   // The kubelet merges the memory manager's list once for each type of memory.
   int copies = 1;
-  // These two only explain a refusal.
+  // `needs` and `remark` are used only to explain a refusal.
   std::vector<Need> needs;
   std::string remark;
 };
 
-// The container in hand, or with none, the whole pod.
+// What hints are requested for: one container, or the whole pod if `container` is null. It is
+// unrelated to a DRA ResourceClaim.
 struct Claim {
   const PodSpec& pod;
   const ContainerSpec* container = nullptr;
@@ -48,6 +49,7 @@ struct Claim {
   }
 };
 
+// The equivalent of a kubelet hint provider, such as the CPU manager.
 class ResourcePolicy {
  public:
   virtual ~ResourcePolicy() = default;
@@ -58,6 +60,7 @@ class ResourcePolicy {
                            Round& round, Allocation& allocation) const = 0;
 };
 
+// The topology manager's policy. kNumeric is Katalyst's addition.
 struct TopologyPolicy {
   enum class Kind : std::uint8_t { kNone, kBestEffort, kRestricted, kSingleNumaNode, kNumeric };
   static constexpr std::string_view kChoices =

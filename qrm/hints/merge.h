@@ -11,8 +11,8 @@ namespace berth::qrm {
 std::optional<Mask> merge_preferred(const std::vector<Proposal>& proposals, int widest,
                                     bool prefer_closest, Round& round);
 
-// What best-effort settles for when there is none: the best of the sets that one hint from each
-// proposal have in common.
+// What best-effort settles for when no set is preferred by all: the best of the sets that one hint
+// from each proposal have in common.
 Mask merge_unpreferred(const std::vector<Proposal>& proposals, bool prefer_closest, Round& round);
 
 // Katalyst's merge, which keeps a hint for each resource.

@@ -14,7 +14,8 @@
 namespace berth::qrm {
 namespace {
 
-// One family from each list.
+// Given one Family from each hint list, assigns each node that is to be left out to a list that can
+// do without it.
 class Dealer {
  public:
   Dealer(std::vector<const Family*> lists, Mask common, Budget& budget)

@@ -10,6 +10,7 @@
 namespace berth::qrm {
 namespace {
 
+// A pool that is being sized: the threads that it wants, and what it has been given so far.
 struct Claimant {
   std::string name;
   int wanted = 0;
@@ -17,8 +18,9 @@ struct Claimant {
   int pieces = 0;
 };
 
-// What pools are made of, in the order in which it is dealt: whole cores, or threads if the cores
-// are too few. Dedicated containers take low ids first, so the dealing starts from the other end.
+// The pieces that pools are made of, in the order in which they are handed out: whole cores, or
+// threads if the cores are too few. Dedicated containers take low ids first, so pools start from
+// the other end.
 std::vector<CpuSet> pieces_of(const Machine& machine, const CpuSet& free, std::size_t at_least) {
   std::vector<const Machine::Core*> cores;
   for (const Machine::Core& core : machine.cores) {
@@ -38,7 +40,7 @@ std::vector<CpuSet> pieces_of(const Machine& machine, const CpuSet& free, std::s
   return pieces;
 }
 
-// Each gets one piece, and then the one that has the least of what it wants gets the next.
+// Each pool gets one piece. Each further piece goes to the pool with the least of what it wants.
 void size_pools(const std::vector<CpuSet>& pieces, std::size_t kept,
                 std::vector<Claimant>& claimants) {
   for (std::size_t used = 0; used + kept < pieces.size() && !claimants.empty(); ++used) {
@@ -95,7 +97,7 @@ class PoolsPolicy : public Policy {
     std::vector<Claimant> claimants;
     for (const auto& [name, milli] : requests_by_pool(state))
       claimants.push_back({.name = name, .wanted = wanted(name, milli * headroom_milli_ / 1000)});
-    // Last, so that what is left over joins on to it.
+    // The default pool comes last, so that the spare CPUs adjoin it.
     std::ranges::stable_partition(claimants,
                                   [](const Claimant& one) { return one.name != kDefaultPool; });
     const std::size_t kept = reclaiming ? 1 : 0;

@@ -1,6 +1,7 @@
 #pragma once
 
-// Katalyst's QoS model. The pools are not stored: they follow from who holds and asks what.
+// Katalyst's QoS model. The pools are not stored: they are computed from the allocations and
+// requests.
 
 #include "qrm/policy.h"
 

@@ -9,7 +9,7 @@
 namespace berth::qrm {
 namespace {
 
-// What the pod's init containers have had, and no container that stays has taken since.
+// The CPUs of the pod's init containers that no app or sidecar container has reused yet.
 CpuSet reusable_cpus(const Round& round) {
   CpuSet reusable;
   for (const Allocation& allocation : round.state.allocations) {
@@ -27,7 +27,7 @@ Need cpu_need(const Machine& machine, const CpuSet& cpus, std::uint64_t wanted) 
   return need;
 }
 
-// It counts the free siblings of held CPUs as whole cores.
+// Like the kubelet, this counts the free siblings of allocated CPUs as if they were whole cores.
 std::uint64_t count_physical(const Machine& machine, const State& state) {
   return (state.grantable_cpus(machine) - machine.topology->whole_cores(machine.reserved)).size();
 }

@@ -71,7 +71,8 @@ Outcome StaticDevices::propose(const Claim& claim, Round& round,
     const Mask domain = only_device_nodes_ ? device_nodes : machine.all_nodes;
     Hints hints{.sets = {.domain = domain}};
     Units available = given_units(machine, claim.container, resource);
-    // Devices that have been chosen are all there is to choose from, and so set the fewest nodes.
+    // If the kubelet has already chosen the devices, only those count, also for the minimum number
+    // of NUMA nodes.
     if (!available.empty()) all = available;
     if (available.empty()) {
       available = reusable_units(round, resource);

@@ -137,7 +137,7 @@ class Packer {
     }
   }
 
-  // Only if the group's first cores happen to have just what is wanted.
+  // Takes the rest from `group`, but only if its first free cores add up to exactly what is wanted.
   void take_rest_from(const CpuSet& group, int version) {
     const int width = machine_->threads_per_core();
     int cores = (version > 32 ? wanted_ + width - 1 : wanted_) / width;

@@ -18,7 +18,8 @@ double deviation(const Amounts& amounts) {
   return rounded(std::sqrt(sum / size));
 }
 
-// In the order of a dictionary, until `visit` returns false.
+// Visits each choice of `missing` members of `from` in lexicographic order, until `visit` returns
+// false.
 template <typename Visit>
 bool for_each_choice(Mask from, int missing, Mask chosen, const Visit& visit) {
   if (missing == 0) return visit(chosen);

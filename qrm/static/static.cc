@@ -15,7 +15,7 @@ class StaticPolicy : public Policy {
       : topology_{.kind = TopologyPolicy::parse(options.text("topology_policy")),
                   .prefer_closest = options.flag("prefer_closest_numa_nodes"),
                   .pod_scope = options.text("topology_scope") == "pod"},
-        // Katalyst's kubelet is older than that rule.
+        // Katalyst's kubelet predates the 1.36 change to device hints.
         devices_(cpu.version >= 36 && topology_.kind != TopologyPolicy::Kind::kNumeric),
         strict_(options.flag("strict_cpu_reservation")),
         most_nodes_(options.quantity("max_allowable_numa_nodes").rounded_up()),

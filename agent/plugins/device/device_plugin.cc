@@ -41,9 +41,9 @@ std::shared_ptr<const Offers> DevicePlugin::latest() const {
   return offers_;
 }
 
-// Without the kubelet's lists we cannot see what other plugins offer. But after a boot it admits
-// the pods that need us before its lists can be believed, so what was ours before is offered at
-// once.
+// Without the kubelet's lists, Berth cannot see what other plugins advertise. But after a boot the
+// kubelet admits pods that need Berth's devices before its lists are complete, so resources that
+// Berth advertised before are advertised again at once.
 bool DevicePlugin::may_start(const Config& config, const NodeState& node) const {
   if (!node.has_tried(Source::kGpu) || !node.has_tried(Source::kNvml)) return false;
   if (node.view->kubelet.known) return true;

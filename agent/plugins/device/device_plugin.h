@@ -17,11 +17,11 @@ namespace berth {
 // thread keeps each resource registered, and the Allocator answers the kubelet's questions.
 class DevicePlugin {
  public:
-  // `deliver` is called on that thread, and must not block.
+  // `deliver` is called on the registration thread, and must not block.
   DevicePlugin(const HostRoot& root, std::function<void(Observation)> deliver,
                allocate::PostEvent post);
 
-  // These two are for the agent's loop, and do not block.
+  // offer() and check_reload() are called from the agent's loop, and do not block.
   void offer(const std::shared_ptr<const Config>& config, const NodeState& node, TimePoint now);
   // Fails if the config would take away a device that is in use.
   [[nodiscard]] absl::Status check_reload(const Config& wanted, const NodeState& node,
@@ -50,7 +50,7 @@ class DevicePlugin {
 // The sockets that an agent has, or had when it was killed.
 std::vector<std::string> device_plugin_sockets(const HostRoot& root);
 
-// The kubelet keeps it here, whatever its root is.
+// The kubelet uses this directory whatever its --root-dir is.
 inline constexpr std::string_view kDevicePluginDirectory = "/var/lib/kubelet/device-plugins";
 
 }  // namespace berth

@@ -97,7 +97,7 @@ rpc::Handlers PluginEndpoint::handlers() {
                post_(allocate::AllocateDevices{
                    .resource = resource, .containers = to_id_lists(request), .reply = reply});
              });
-  // It only checks the devices' health, and so is no question for the Allocator.
+  // PreStartContainer only checks the devices' health, so it does not go to the Allocator.
   rpc::serve(handlers, methods::device_plugin::kPreStartContainer,
              [this](const auto& request, const rpc::CallPtr& call) {
                const allocate::DeviceIdList ids(request.device_ids().begin(),
@@ -122,7 +122,8 @@ bool PluginEndpoint::send_list() {
 }
 
 absl::Status PluginEndpoint::join(const std::stop_token& stop) {
-  // The old streams end first: when one ends, the kubelet drops whoever then has the name.
+  // End the old streams first: when a stream ends, the kubelet drops whichever plugin has the
+  // resource name at that moment.
   server_.reset();
   {
     const std::lock_guard lock(mutex_);
@@ -130,7 +131,7 @@ absl::Status PluginEndpoint::join(const std::stop_token& stop) {
     awaits_stream_ = true;
   }
   ASSIGN_OR_RETURN(const auto kubelet, rpc::Client::connect(kubelet_path_, {.stop = stop}));
-  // A kubelet that has come since tend() looked must not count as a second restart.
+  // A kubelet that started since keep_registered() checked must not count as a second restart.
   kubelet_ = identity_of(kubelet_path_);
   ASSIGN_OR_RETURN(server_, rpc::Server::start(path_, handlers()));
   own_ = identity_of(path_);
@@ -145,7 +146,7 @@ absl::Status PluginEndpoint::join(const std::stop_token& stop) {
 
 absl::Status PluginEndpoint::keep_registered(const OfferedResource& offered,
                                              const std::stop_token& stop) {
-  // The kubelet would take our list for the other plugin's.
+  // The kubelet would mistake Berth's device list for the other plugin's.
   displaced_ = displaced_ || offered.contested;
   if (offered.contested) return absl::OkStatus();
   const TimePoint now = Clock::now();

@@ -12,7 +12,8 @@
 
 namespace berth {
 
-// One resource's socket and its registration. No call names the resource, so each needs its own.
+// One resource's socket and its registration. Device plugin calls do not name the resource, so each
+// resource needs its own socket.
 class PluginEndpoint {
  public:
   using Latest = std::function<std::shared_ptr<const Offers>()>;  // From any thread.
@@ -25,8 +26,8 @@ class PluginEndpoint {
 
   static bool is_socket_name(std::string_view name);
 
-  // Serves and registers if the kubelet has lost us, and sends it the list if that has changed.
-  // Call it about once a second. It blocks while the kubelet calls back.
+  // Serves and registers again if the kubelet has lost this plugin, and sends the device list if it
+  // has changed. Call this about once a second. It blocks while the kubelet calls back.
   absl::Status keep_registered(const OfferedResource& offered, const std::stop_token& stop);
 
  private:
@@ -47,11 +48,11 @@ class PluginEndpoint {
   Latest latest_;
   allocate::PostEvent post_;
 
-  std::optional<FileIdentity> kubelet_;  // The socket that we last tried.
+  std::optional<FileIdentity> kubelet_;  // The kubelet socket of the last attempt.
   std::optional<FileIdentity> own_;
   absl::Status status_;
-  int attempts_ = 0;        // Since a stream last lasted.
-  bool displaced_ = false;  // Another plugin has had the name since we registered.
+  int attempts_ = 0;        // Registrations since a stream last stayed open.
+  bool displaced_ = false;  // Another plugin has taken the name since Berth registered.
   TimePoint joined_;
   TimePoint next_attempt_;
 

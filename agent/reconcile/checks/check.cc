@@ -6,7 +6,8 @@ const std::vector<Check>& all_checks() {
   using enum Severity;
   using enum Source;
   using namespace std::chrono_literals;
-  // cpu_intruder's hold is two of the 10 s cycles on which the kubelet shrinks the shared pool.
+  // cpu_intruder's pending_for is two of the 10 s cycles on which the kubelet shrinks the shared
+  // pool.
   static const std::vector<Check> checks = {
       {"numa_misaligned", std::nullopt, {kKubelet}, 0s, find_numa_misaligned},
       {"split_core", std::nullopt, {kKubelet}, 0s, find_split_core},

@@ -28,11 +28,11 @@ using Findings = std::vector<Finding>;
 struct Check {
   std::string_view kind;
   std::optional<Severity> severity;  // Nothing if each finding has its own.
-  // Without any of these the check is unknown.
+  // If any of these sources has no reading, the check's result is unknown.
   std::vector<Source> sources;
   // As `for` in a Prometheus rule: how long a finding must last before it is reported.
   Duration pending_for{};
-  // Returns what it sees now. The Reconciler fills in the kind and the severity.
+  // Returns the findings that apply now. The Reconciler fills in their kind and severity.
   Findings (*run)(const CheckInput&) = nullptr;
 };
 

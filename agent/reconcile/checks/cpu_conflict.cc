@@ -11,7 +11,7 @@ bool in_conflict(const CpuHolder& a, const CpuHolder& b) {
   if (&a == &b || !a.cpus.intersects(b.cpus)) return false;
   // The containers of a pod with its own allocation may share it.
   if (a.pod == b.pod && !a.pod->pod_level.cpus.empty()) return false;
-  // A carried pod may be gone, with its CPUs given to a new one.
+  // An unconfirmed pod may be gone, and its CPUs given to a new pod.
   return a.pod->unconfirmed == b.pod->unconfirmed;
 }
 

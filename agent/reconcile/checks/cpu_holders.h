@@ -21,7 +21,7 @@ struct CpuHolder {
   }
 };
 
-// Of the pods that count, carried ones included.
+// Covers the active pods, including those that are unconfirmed since a kubelet restart.
 std::vector<CpuHolder> cpu_holders(const NodeView& view);
 
 }  // namespace berth

@@ -40,8 +40,8 @@ Findings find_cpu_intruder(const CheckInput& input) {
       victims.push_back(holder.name());
     }
     if (victims.empty()) return;
-    // The hold follows the oldest victim. Else a stream of new pods, each of which the kubelet
-    // clears in time, would look like one lasting intrusion.
+    // The finding is pending anew when its oldest victim changes. Otherwise a stream of new pods,
+    // each of whose CPUs the kubelet clears in time, would look like one lasting intrusion.
     found.push_back(
         {.subject = ref_of(pod, &container),
          .instance = container.id + ' ' + victims.front(),

@@ -1,4 +1,4 @@
-// What device plugins say about NUMA nodes: wrong, or nothing.
+// Finds device plugins that report a wrong NUMA node, or none.
 
 #include <fmt/format.h>
 
@@ -11,7 +11,7 @@
 namespace berth {
 namespace {
 
-// Empty if the plugin's word can stand.
+// How the hardware contradicts the NUMA nodes that the plugin reports. Empty if it does not.
 std::string contradiction(const NodeView& view, const DeviceRef& device) {
   const Topology& topology = *view.topology;
   NodeSet claimed;

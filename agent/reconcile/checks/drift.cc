@@ -25,7 +25,7 @@ Findings find_cpuset_drift(const CheckInput& input) {
     const CpuSet& given = own ? container.cpus : pod.pod_level.cpus;
     const CpuSet expected = given & input.view.topology->online;
     const auto& actual = container.cgroup.cpus;
-    // Of a pod-level allocation it may have any part.
+    // A container may run on any part of its pod's pod-level allocation.
     if (expected.empty() || !actual || (own ? *actual == expected : expected.includes(*actual)))
       return;
     found.push_back(

@@ -42,8 +42,8 @@ Devices free_nics(const NodeView& view) {
   return nics;
 }
 
-// The pair that is held and a better one. With NICs enough, each GPU should have one near it; with
-// fewer, each NIC should be near some GPU.
+// Returns an allocated GPU and NIC pair, and a closer pair that was possible. With enough NICs,
+// each GPU should have one near it; with fewer, each NIC should be near some GPU.
 std::optional<std::pair<Pair, Pair>> improvement(const Topology& topology, const Devices& gpus,
                                                  const Devices& nics, const Devices& free) {
   const bool by_gpu = nics.size() >= gpus.size();

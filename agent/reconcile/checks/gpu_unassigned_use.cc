@@ -8,7 +8,7 @@
 namespace berth {
 namespace {
 
-// An id that we cannot resolve may well be this GPU.
+// An id that Berth cannot resolve may well be this GPU.
 bool may_hold(const ContainerView& container, const std::string& pci_address) {
   return std::ranges::any_of(container.devices, [&](const DeviceRef& device) {
     if (!device.pci_address.empty()) return device.pci_address == pci_address;
@@ -30,7 +30,7 @@ Findings find_gpu_unassigned_use(const CheckInput& input) {
   Findings found;
   for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
     const auto gpus = in_use.find(container.id);
-    // List does not tell what an init container was given.
+    // The kubelet's List does not report an init container's devices.
     if (gpus == in_use.end() || !container.listed ||
         matches_any(input.settings.gpu_exempt_namespaces, pod.ref.namespace_name)) {
       return;

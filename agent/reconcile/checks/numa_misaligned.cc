@@ -11,7 +11,7 @@ namespace {
 
 using Amounts = std::map<int, std::uint64_t>;  // By node or socket.
 
-// A container, or a pod with an allocation of its own.
+// The resources of a container, or of a pod that has a pod-level allocation.
 struct Spread {
   CpuSet cpus;
   std::vector<MemoryBlock> memory;
@@ -23,7 +23,7 @@ struct Fault {
   bool across_sockets = false;
 };
 
-// How many groups beyond `base` it takes to hold `need`, the largest first.
+// How many NUMA nodes or sockets beyond `base` it takes to supply `need`, taking the largest first.
 template <typename Set>
 int extra_groups(std::uint64_t need, const Amounts& room, const Set& base) {
   std::uint64_t have = 0;
@@ -119,7 +119,8 @@ class Judge {
                      across_sockets});
   }
 
-  // As that option deals them out: no node has more than a core above another.
+  // Whether the CPUs are spread as distribute-cpus-across-numa spreads them: no node has more than
+  // one core above another.
   [[nodiscard]] bool is_even(const CpuSet& cpus) const {
     std::vector<int> shares;
     for (const NumaNode& node : topology_->nodes) {
@@ -129,7 +130,7 @@ class Judge {
            topology_->whole_cores({cpus.first()}).size();
   }
 
-  // A device that is on several nodes is content with any of them.
+  // A device that is on several NUMA nodes is aligned with any one of them.
   [[nodiscard]] NodeSet nodes_wanted_by_devices(const Spread& placement,
                                                 const NodeSet& nodes) const {
     NodeSet wanted;

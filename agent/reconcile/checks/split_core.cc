@@ -18,7 +18,7 @@ Findings find_split_core(const CheckInput& input) {
     if (siblings.empty()) continue;
     std::vector<std::string> others;
     for (const CpuHolder& other : holders) {
-      // A carried pod may be gone, with its CPUs given to a new one.
+      // An unconfirmed pod may be gone, and its CPUs given to a new pod.
       if (other.pod != holder.pod && other.pod->unconfirmed == holder.pod->unconfirmed &&
           other.cpus.intersects(siblings)) {
         others.push_back(other.name());
@@ -28,7 +28,7 @@ Findings find_split_core(const CheckInput& input) {
       if (&pod != holder.pod && pod.init_cpus.intersects(siblings))
         others.push_back("an init container of " + pod.ref.str());
     }
-    // With a pod-level allocation, the promise is to the pod.
+    // With a pod-level allocation, whole cores are guaranteed to the pod, not to each container.
     const bool broken = promised && !holder.pod->pod_level.cpus.includes(siblings);
     std::string message = fmt::format("It has {} but not the sibling {}",
                                       name_cpus(view.topology->whole_cores(siblings) & holder.cpus),
