@@ -103,7 +103,7 @@ Outcome demo(const Arguments& arguments) {
     RETURN_IF_ERROR(
         print(next_steps(socket, daemon->http_address(), example, node.pid_of(example.name()))));
     for (int turn = 0; running.wait_for(3s) == std::future_status::timeout; ++turn) {
-      demo::play_turn(node, turn);
+      demo::play_step(node, turn);
       RETURN_IF_ERROR(node.publish());
     }
     return absl::OkStatus();

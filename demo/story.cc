@@ -53,7 +53,7 @@ void fill(SimulatedNode& node, int pods) {
   while (added < pods) add({.node = added % machine.nodes()});
 }
 
-void play_turn(SimulatedNode& node, int turn) {
+void play_step(SimulatedNode& node, int turn) {
   const Machine& machine = node.machine();
   // Two jobs overlap: each ends two steps after it starts.
   const int job = turn % 2;

@@ -18,6 +18,6 @@ inline constexpr int kFullPods = 250;
 void fill(SimulatedNode& node, int pods);
 
 // Starts or ends one short job.
-void play_turn(SimulatedNode& node, int turn);
+void play_step(SimulatedNode& node, int turn);
 
 }  // namespace berth::demo

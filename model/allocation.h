@@ -37,11 +37,11 @@ struct AllocatedDevice {
 };
 
 // Who made an allocation. kPlan marks that of a plan or a dry run, which is not in force.
-enum class Giver : std::uint8_t { kBerth, kKubelet, kPlan };
+enum class AllocatedBy : std::uint8_t { kBerth, kKubelet, kPlan };
 
 struct Allocation {
   ContainerRef owner;  // Empty if the resources are taken by no known container.
-  Giver giver = Giver::kBerth;
+  AllocatedBy allocated_by = AllocatedBy::kBerth;
   Role role = Role::kApp;
   CpuClass cpu_class = CpuClass::kShared;
   std::string pool;    // Of a container with no CPUs of its own. Empty for the only shared pool.

@@ -15,7 +15,8 @@ namespace berth {
 struct DesiredCpuset {
   ContainerRef container;
   std::string cgroup;
-  Giver giver = Giver::kBerth;  // kKubelet if this repairs the kubelet's assignment.
+  AllocatedBy allocated_by =
+      AllocatedBy::kBerth;  // kKubelet if this repairs the kubelet's assignment.
   Pin pin;
   Pin original;  // What is restored when the pin is undone.
   bool is_exclusive = false;

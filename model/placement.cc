@@ -17,7 +17,7 @@ void RuntimeSpec::see_variable(std::string_view assignment) {
 void RuntimeSpec::see_device(std::string_view path) {
   constexpr std::string_view kPrefix = "/dev/nvidia";
   if (path.starts_with(kPrefix) && parse_number<unsigned>(path.substr(kPrefix.size())))
-    has_nvidia_node = true;
+    has_nvidia_device_file = true;
 }
 
 void RuntimeSpec::see_hugepages(std::string_view page_size, std::uint64_t limit) {

@@ -64,7 +64,7 @@ struct RuntimeSpec {
   Pin stored;               // The cpuset and quota that the runtime has on record.
 
   std::optional<bool> has_nvidia_variable;  // Nothing if its environment is unknown.
-  bool has_nvidia_node = false;
+  bool has_nvidia_device_file = false;
 
   void see_variable(std::string_view assignment);
   void see_device(std::string_view path);

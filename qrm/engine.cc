@@ -73,25 +73,26 @@ absl::StatusOr<Engine> Engine::make(Section section, std::shared_ptr<const Topol
   return Engine(std::move(section), std::move(machine), std::move(policy));
 }
 
-Outcome Engine::place(const ContainerSpec& container, const Ruling& ruling, Round& round,
-                      Allocation& allocation) const {
-  if (!ruling.ignored.empty())
-    round.notes.push_back(
-        fmt::format("No rule lets it ask through {}.", name_some(ruling.ignored)));
-  if (!ruling.status.ok())
-    return Refusal(kInvalidRequest, "has a malformed " + message_of(ruling.status));
-  round.budget = Budget();
-  Outcome refusal = ruling.treatment.external.empty()
-                        ? policy_->place(container, ruling.treatment, round, allocation)
-                        : place_externally(container, ruling.treatment, round, allocation);
-  round.proven = round.proven && !round.budget.exhausted();
+MaybeRefusal Engine::place(const ContainerSpec& container, const RuleResult& rule_result,
+                           Admission& admission, Allocation& allocation) const {
+  if (!rule_result.ignored.empty())
+    admission.notes.push_back(
+        fmt::format("No rule lets it ask through {}.", name_some(rule_result.ignored)));
+  if (!rule_result.status.ok())
+    return Refusal(kInvalidRequest, "has a malformed " + message_of(rule_result.status));
+  admission.budget = Budget();
+  MaybeRefusal refusal =
+      rule_result.treatment.external.empty()
+          ? policy_->place(container, rule_result.treatment, admission, allocation)
+          : place_externally(container, rule_result.treatment, admission, allocation);
+  admission.proven = admission.proven && !admission.budget.exhausted();
   if (refusal) return refusal;
   if (allocation.cpus.empty() && allocation.pool.empty()) allocation.pool = policy_->default_pool();
   std::string text = allocation_phrase(machine_, allocation);
-  if (ruling.rule != nullptr)
+  if (rule_result.rule != nullptr)
     allocation.explanation =
-        fmt::format("by {}{}{}", ruling.rule->title(), allocation.explanation.empty() ? "" : "; ",
-                    allocation.explanation);
+        fmt::format("by {}{}{}", rule_result.rule->title(),
+                    allocation.explanation.empty() ? "" : "; ", allocation.explanation);
   if (!allocation.explanation.empty()) text += " (" + allocation.explanation + ')';
   allocation.explanation = std::move(text);
   return std::nullopt;
@@ -100,24 +101,24 @@ Outcome Engine::place(const ContainerSpec& container, const Ruling& ruling, Roun
 Decision Engine::decide(const PodSpec& pod, State& state, Plugins* plugins, bool planning) const {
   const std::size_t earlier = state.allocations.size();
   const std::map<int, BookedNode> memory_before = state.memory;
-  Round round{
+  Admission admission{
       .machine = machine_, .state = state, .pod = pod, .plugins = plugins, .planning = planning};
   Decision decision{.admitted = true};
   std::vector<std::string> sentences;
   std::set<std::string> told;
   for (const ContainerSpec& container : pod.containers) {
-    const Ruling ruling = apply_rules(section_.rules, pod, container);
+    const RuleResult rule_result = apply_rules(section_.rules, pod, container);
     Allocation allocation = empty_allocation(pod, container);
-    if (planning) allocation.giver = Giver::kPlan;
-    const Outcome refusal = place(container, ruling, round, allocation);
+    if (planning) allocation.allocated_by = AllocatedBy::kPlan;
+    const MaybeRefusal refusal = place(container, rule_result, admission, allocation);
     told.insert(allocation.plugins.begin(), allocation.plugins.end());
     if (refusal) {
       decision = {.reason = refusal->reason,
-                  .refused_container = round.whole_pod_refused ? "" : container.name,
-                  .must_place = ruling.treatment.must_place};
-      sentences = {fmt::format("{} {}.",
-                               round.whole_pod_refused ? "The pod" : "Container " + container.name,
-                               refusal->explanation)};
+                  .refused_container = admission.whole_pod_refused ? "" : container.name,
+                  .must_place = rule_result.treatment.must_place};
+      sentences = {fmt::format(
+          "{} {}.", admission.whole_pod_refused ? "The pod" : "Container " + container.name,
+          refusal->explanation)};
       state.allocations.resize(earlier);
       state.memory = memory_before;
       tell_plugins(told, pod.ref.uid, state, plugins);
@@ -132,7 +133,7 @@ Decision Engine::decide(const PodSpec& pod, State& state, Plugins* plugins, bool
       for (const MemoryBlock& block : allocation.memory) state.unbook(block);
       if (!allocation.devices.empty())
         state.allocations.push_back({.owner = allocation.owner,
-                                     .giver = allocation.giver,
+                                     .allocated_by = allocation.allocated_by,
                                      .role = Role::kInit,
                                      .pool = policy_->default_pool(),
                                      .devices = allocation.devices});
@@ -144,18 +145,18 @@ Decision Engine::decide(const PodSpec& pod, State& state, Plugins* plugins, bool
     for (const MemoryBlock& block : std::exchange(allocation.memory, {})) state.unbook(block);
   }
 
-  if (!round.proven)
-    round.notes.push_back(fmt::format(
+  if (!admission.proven)
+    admission.notes.push_back(fmt::format(
         "The search stopped at its limit of {} steps, so this answer is not proven best.",
         Budget::kSteps));
-  for (std::string& note : round.notes) {
+  for (std::string& note : admission.notes) {
     if (std::ranges::count(sentences, note) > 0) continue;
     sentences.push_back(note);
     decision.notes.push_back(std::move(note));
   }
   decision.explanation = fmt::format("{}", fmt::join(sentences, " "));
-  decision.proven = round.proven;
-  decision.certain = round.certain;
+  decision.proven = admission.proven;
+  decision.certain = admission.certain;
   return decision;
 }
 

@@ -55,8 +55,8 @@ class Engine {
       : section_(std::move(section)), machine_(std::move(machine)), policy_(std::move(policy)) {}
 
   Decision decide(const PodSpec& pod, State& state, Plugins* plugins, bool planning) const;
-  Outcome place(const ContainerSpec& container, const Ruling& ruling, Round& round,
-                Allocation& allocation) const;
+  MaybeRefusal place(const ContainerSpec& container, const RuleResult& rule_result,
+                     Admission& admission, Allocation& allocation) const;
 
   Section section_;
   Machine machine_;

@@ -43,7 +43,7 @@ class Plugins {
 
 // Places a container whose rule leaves some resources to plugins. The others are decided as the
 // kubelet would.
-Outcome place_externally(const ContainerSpec& container, const Treatment& treatment, Round& round,
-                         Allocation& allocation);
+MaybeRefusal place_externally(const ContainerSpec& container, const Treatment& treatment,
+                              Admission& admission, Allocation& allocation);
 
 }  // namespace berth::qrm

@@ -86,7 +86,7 @@ Verdict Planner::admit(const PodSpec& pod) {
 
 // Like the kubelet, this checks the node allocatable last.
 Decision Planner::decide(const PodSpec& pod, State& state) const {
-  const Outcome excess = check_totals(pod);
+  const MaybeRefusal excess = check_totals(pod);
   if (!excess) return engine_->plan(pod, state, plugins_);
   State scratch = state;
   Decision decision = engine_->plan(pod, scratch, plugins_);
@@ -94,7 +94,7 @@ Decision Planner::decide(const PodSpec& pod, State& state) const {
   return {.reason = excess->reason, .explanation = "The pod " + excess->explanation + '.'};
 }
 
-Outcome Planner::check_totals(const PodSpec& pod) const {
+MaybeRefusal Planner::check_totals(const PodSpec& pod) const {
   const Machine& machine = engine_->machine();
   for (const std::string& resource : resources_of(pod)) {
     if (is_device_resource(resource) && !machine.resources.contains(resource))

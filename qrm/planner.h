@@ -28,7 +28,7 @@ class Planner {
 
  private:
   Decision decide(const PodSpec& pod, State& state) const;
-  [[nodiscard]] Outcome check_totals(const PodSpec& pod) const;
+  [[nodiscard]] MaybeRefusal check_totals(const PodSpec& pod) const;
   bool fits(PodSpec pod, const Fit& fit);
   // The most of one resource that would be admitted, with the others as `base` has them.
   std::optional<Quantity> largest_amount(const PodSpec& pod, Fit base, const std::string& resource);

@@ -58,10 +58,10 @@ Units given_units(const Machine& machine, const ContainerSpec* container,
   return units;
 }
 
-Units reusable_units(const Round& round, const std::string& resource) {
+Units reusable_units(const Admission& admission, const std::string& resource) {
   std::set<std::string_view> ids;
-  for (const Allocation& allocation : round.state.allocations) {
-    if (allocation.owner.pod != round.pod.ref) continue;
+  for (const Allocation& allocation : admission.state.allocations) {
+    if (allocation.owner.pod != admission.pod.ref) continue;
     for (const AllocatedDevice& device : allocation.devices) {
       if (device.ref.resource != resource) continue;
       if (allocation.role == Role::kInit)
@@ -71,7 +71,7 @@ Units reusable_units(const Round& round, const std::string& resource) {
     }
   }
   Units units;
-  for (const Machine::Unit& unit : round.machine.resource(resource).units) {
+  for (const Machine::Unit& unit : admission.machine.resource(resource).units) {
     if (ids.contains(unit.device.id)) units.push_back(&unit);
   }
   return units;

@@ -30,7 +30,7 @@ struct Refusal {
 };
 
 // Nothing if all went well.
-using Outcome = std::optional<Refusal>;
+using MaybeRefusal = std::optional<Refusal>;
 
 // What a merge of hints has chosen.
 struct Affinity {
@@ -51,7 +51,7 @@ struct Affinities {
 class Plugins;
 
 // The working state of one pod's admission, shared by the placements of all its containers.
-struct Round {
+struct Admission {
   const Machine& machine;
   State& state;
   const PodSpec& pod;
@@ -82,8 +82,8 @@ class Policy {
 
   // Fills in `allocation`, and records its memory in the state. After a refusal the engine undoes
   // the whole pod.
-  virtual Outcome place(const ContainerSpec& container, const Treatment& treatment, Round& round,
-                        Allocation& allocation) const = 0;
+  virtual MaybeRefusal place(const ContainerSpec& container, const Treatment& treatment,
+                             Admission& admission, Allocation& allocation) const = 0;
   // Whether an init container keeps its CPUs, like its devices, for as long as its pod lives.
   [[nodiscard]] virtual bool init_containers_keep_cpus() const { return false; }
   // The pool of a container that could not be placed.
@@ -126,7 +126,7 @@ std::uint64_t guaranteed_cpus(const PodSpec& pod, const ContainerSpec& container
 Units given_units(const Machine& machine, const ContainerSpec* container,
                   std::string_view resource);
 // The devices of the pod's init containers that no app or sidecar container has reused yet.
-Units reusable_units(const Round& round, const std::string& resource);
+Units reusable_units(const Admission& admission, const std::string& resource);
 // The CPUs that no container has exclusively. `strict` leaves out the reserved CPUs, unless nothing
 // else is left.
 CpuSet shared_pool(const Machine& machine, const State& state, bool strict);

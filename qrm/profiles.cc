@@ -59,8 +59,8 @@ MemoryBounds memory_of(const Device& gpu) {
 // profile needs them.
 class Trial {
  public:
-  Trial(const Profile& profile, const GpuNode& node, bool hopeful)
-      : profile_(&profile), node_(&node), machine_(&node.engine.machine()), hopeful_(hopeful) {}
+  Trial(const Profile& profile, const GpuNode& node, bool optimistic)
+      : profile_(&profile), node_(&node), machine_(&node.engine.machine()), hopeful_(optimistic) {}
 
   absl::StatusOr<ProfileVerdict> run() {
     ASSIGN_OR_RETURN(const std::vector<Units> groups, candidates());
@@ -82,7 +82,7 @@ class Trial {
   }
 
   // What was unknown and mattered; empty if nothing.
-  [[nodiscard]] const std::string& caveat() const { return doubt_; }
+  [[nodiscard]] const std::string& caveat() const { return caveat_; }
 
  private:
   [[nodiscard]] const GpuUse& use_of(const Machine::Unit& unit) const {
@@ -91,7 +91,7 @@ class Trial {
   [[nodiscard]] std::size_t wanted() const { return static_cast<std::size_t>(profile_->count); }
 
   bool hope(std::string caveat) {
-    doubt_ = std::move(caveat);
+    caveat_ = std::move(caveat);
     return hopeful_;
   }
 
@@ -271,7 +271,7 @@ class Trial {
   const Machine* machine_;
   bool hopeful_;
   std::string reason_;  // Why the latest attempt failed.
-  std::string doubt_;
+  std::string caveat_;
 };
 
 }  // namespace

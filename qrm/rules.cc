@@ -12,13 +12,13 @@ namespace berth::qrm {
 namespace {
 
 // A value that a pod requests through an annotation.
-struct Ask {
+struct AnnotationValue {
   std::string annotation;
   std::string text;
   bool malformed = false;
 };
 
-using Asks = std::map<std::string, Ask, std::less<>>;
+using Asks = std::map<std::string, AnnotationValue, std::less<>>;
 
 void read_katalyst(const Labels& annotations, Asks& asks) {
   const auto name_of_key = [](std::string_view key) {
@@ -27,7 +27,8 @@ void read_katalyst(const Labels& annotations, Asks& asks) {
   if (const auto level = annotations.find(name_of_key("qos_level")); level != annotations.end())
     asks["class"] = {level->first, level->second};
   // Both enhancements are JSON objects of strings.
-  const auto field = [&](std::string_view enhancement, const char* key) -> std::optional<Ask> {
+  const auto field = [&](std::string_view enhancement,
+                         const char* key) -> std::optional<AnnotationValue> {
     const auto found = annotations.find(name_of_key(enhancement));
     if (found == annotations.end()) return std::nullopt;
     constexpr std::size_t kLongest = 8192;
@@ -35,8 +36,8 @@ void read_katalyst(const Labels& annotations, Asks& asks) {
                                               nullptr, false);
     if (object.is_object() && !object.contains(key)) return std::nullopt;
     if (!object.is_object() || !object.at(key).is_string())
-      return Ask{.annotation = found->first, .malformed = true};
-    return Ask{.annotation = found->first, .text = object.at(key).get<std::string>()};
+      return AnnotationValue{.annotation = found->first, .malformed = true};
+    return AnnotationValue{.annotation = found->first, .text = object.at(key).get<std::string>()};
   };
   if (const auto pool = field("cpu_enhancement", "cpuset_pool")) asks["pool"] = *pool;
   const auto binding = field("memory_enhancement", "numa_binding");
@@ -55,7 +56,7 @@ Asks read_asks(const PodSpec& pod, const ContainerSpec& container,
                std::vector<std::string>& unknown) {
   Asks asks;
   read_katalyst(pod.annotations, asks);
-  std::map<std::string, Ask> specific;
+  std::map<std::string, AnnotationValue> specific;
   for (const auto& [name, text] : pod.annotations) {
     if (!name.starts_with(kBerthPrefix)) continue;
     const std::string rest = name.substr(kBerthPrefix.size());
@@ -92,26 +93,26 @@ std::string Rule::title() const {
   return name.empty() ? fmt::format("the rule at line {}", line) : "rule " + name;
 }
 
-Ruling apply_rules(const std::vector<Rule>& rules, const PodSpec& pod,
-                   const ContainerSpec& container) {
-  Ruling ruling;
+RuleResult apply_rules(const std::vector<Rule>& rules, const PodSpec& pod,
+                       const ContainerSpec& container) {
+  RuleResult rule_result;
   const auto rule =
       std::ranges::find_if(rules, [&](const Rule& one) { return selects(one, pod, container); });
-  if (rule != rules.end()) ruling = {.treatment = rule->treatment, .rule = &*rule};
-  for (const auto& [key, ask] : read_asks(pod, container, ruling.ignored)) {
-    const bool allowed = ruling.rule != nullptr && rule->allow.contains(key) &&
+  if (rule != rules.end()) rule_result = {.treatment = rule->treatment, .rule = &*rule};
+  for (const auto& [key, ask] : read_asks(pod, container, rule_result.ignored)) {
+    const bool allowed = rule_result.rule != nullptr && rule->allow.contains(key) &&
                          (ask.malformed || rule->allow.at(key).matches(trim(ask.text)));
     if (!allowed) {
-      if (std::ranges::count(ruling.ignored, ask.annotation) == 0)
-        ruling.ignored.push_back(ask.annotation);
+      if (std::ranges::count(rule_result.ignored, ask.annotation) == 0)
+        rule_result.ignored.push_back(ask.annotation);
       continue;
     }
     const absl::Status status =
         ask.malformed ? absl::InvalidArgumentError("expected a JSON object of strings")
-                      : set_key(key, std::string(trim(ask.text)), ruling.treatment);
-    ruling.status.Update(with_context(status, "annotation " + ask.annotation));
+                      : set_key(key, std::string(trim(ask.text)), rule_result.treatment);
+    rule_result.status.Update(with_context(status, "annotation " + ask.annotation));
   }
-  return ruling;
+  return rule_result;
 }
 
 }  // namespace berth::qrm

@@ -33,7 +33,7 @@ struct Rule {
 };
 
 // The result of applying the rules and the pod's annotations to one container.
-struct Ruling {
+struct RuleResult {
   Treatment treatment;
   const Rule* rule = nullptr;
   std::vector<std::string> ignored;  // The annotations that no rule allows.
@@ -41,7 +41,7 @@ struct Ruling {
 };
 
 // Applies the first rule that matches, and then the annotations that it allows.
-Ruling apply_rules(const std::vector<Rule>& rules, const PodSpec& pod,
-                   const ContainerSpec& container);
+RuleResult apply_rules(const std::vector<Rule>& rules, const PodSpec& pod,
+                       const ContainerSpec& container);
 
 }  // namespace berth::qrm

@@ -37,7 +37,7 @@ Finding contested(const DesiredCpuset& desired, std::string complaint) {
       .subject = desired.container,
       .message = std::move(complaint),
       .remedy =
-          desired.giver == Giver::kBerth
+          desired.allocated_by == AllocatedBy::kBerth
               ? "Find what else writes cpusets here, such as another NRI plugin or a tuning daemon."
               : "Find what else writes cpusets here, such as an NRI plugin or a tuning daemon."};
 }
@@ -67,9 +67,9 @@ void CpusetActuator::compare_all(const Desired& desired, bool skip_shared, TimeP
   next_diff_ = TimePoint::max();
   ++diffs_;
   for (const DesiredCpuset& one : desired.cpusets) {
-    auto found = attempts_.find(std::tie(one.container.id, one.giver));
+    auto found = attempts_.find(std::tie(one.container.id, one.allocated_by));
     if (found == attempts_.end())
-      found = attempts_.try_emplace({one.container.id, one.giver}).first;
+      found = attempts_.try_emplace({one.container.id, one.allocated_by}).first;
     Attempts& attempts = found->second;
     attempts.last_diff = diffs_;
     if (!skip_shared || one.is_exclusive || !one.pin.mems.empty())
@@ -107,13 +107,13 @@ CpusetOutcome CpusetActuator::compare(const DesiredCpuset& desired, Attempts& at
 
   if (in_flight_.contains(desired.container.id)) {
     outcome.state = State::kUpdating;
-  } else if (attempts.retry.check(target, actual, now) || is_undone()) {
+  } else if (attempts.retry.observe_is_in_force(target, actual, now) || is_undone()) {
     outcome.state = State::kInForce;
   } else if (!desired.may_update || would_lose_original(desired, target, actual)) {
     outcome.state = State::kLeftAlone;
   } else if (attempts.retry.next_send() <= now) {
     outcome.state = State::kUpdating;
-    changes_.push_back({.key = {desired.container.id, desired.giver},
+    changes_.push_back({.key = {desired.container.id, desired.allocated_by},
                         .cgroup = desired.cgroup,
                         .before = actual,
                         .after = target});

@@ -24,7 +24,7 @@ class CpusetActuator final : public Actuator {
 
  private:
   // The container's id. Berth may give it CPUs while the kubelet gives it memory nodes.
-  using Key = std::tuple<std::string, Giver>;
+  using Key = std::tuple<std::string, AllocatedBy>;
 
   // What has been tried for one container.
   struct Attempts {

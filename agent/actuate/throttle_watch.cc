@@ -27,7 +27,8 @@ void ThrottleWatch::check(const std::vector<DesiredCpuset>& cpusets, ContainerCo
     return now < samples[cgroup].report_until;
   };
   for (const DesiredCpuset& cpuset : cpusets) {
-    if (!cpuset.is_exclusive || cpuset.giver != Giver::kBerth || cpuset.cgroup.empty()) continue;
+    if (!cpuset.is_exclusive || cpuset.allocated_by != AllocatedBy::kBerth || cpuset.cgroup.empty())
+      continue;
     const bool own = is_throttled(cpuset.cgroup);
     if (!is_throttled(parent_of(cpuset.cgroup)) && !own) continue;
     findings.push_back(

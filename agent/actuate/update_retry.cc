@@ -17,7 +17,7 @@ bool satisfies(const Pin& actual, const Pin& wanted) {
          (!wanted.quota || !actual.quota || actual.quota == wanted.quota);
 }
 
-bool UpdateRetry::check(const Pin& wanted, const Pin& actual, TimePoint now) {
+bool UpdateRetry::observe_is_in_force(const Pin& wanted, const Pin& actual, TimePoint now) {
   if (std::exchange(wanted_, wanted) != wanted) restart();
   if (now - last_wrong_ > 10min) sends_ = times_undone_ = 0;
   in_force_ = satisfies(actual, wanted);
@@ -31,7 +31,8 @@ bool UpdateRetry::check(const Pin& wanted, const Pin& actual, TimePoint now) {
 }
 
 void UpdateRetry::sending(TimePoint now) {
-  // Counted here and not in check(), whose `wanted` may have been out of date already.
+  // Counted here and not in observe_is_in_force(), whose `wanted` may have been out of date
+  // already.
   if (std::exchange(took_since_last_send_, false)) ++times_undone_;
   next_send_ = now + kResend.after(++sends_);
 }

@@ -15,7 +15,7 @@ bool satisfies(const Pin& actual, const Pin& wanted);
 class UpdateRetry {
  public:
   // Call it with each read of the cgroup. Tells whether the pin is in force.
-  bool check(const Pin& wanted, const Pin& actual, TimePoint now);
+  bool observe_is_in_force(const Pin& wanted, const Pin& actual, TimePoint now);
   [[nodiscard]] TimePoint next_send() const { return next_send_; }
   void sending(TimePoint now);
   // `error` is empty if the runtime has accepted the update.

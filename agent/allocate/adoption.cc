@@ -196,7 +196,7 @@ void Adoption::consider(Context& context, InspectedContainer container) {
   const bool kubelet_is_starting =
       !request->kubelet.known &&
       context.now < *first_pass_began_ + context.settings.kubelet_settle_time + 5s;
-  const bool may_be_listed_soon = !request->kubelet.listed_containers &&
+  const bool may_be_listed_soon = !request->kubelet.pod_resources_containers &&
                                   context.node.is_up(Source::kKubelet) &&
                                   context.now < unknown.first_seen + kKubeletWait;
   if (kubelet_is_starting || may_be_listed_soon)

@@ -15,7 +15,7 @@ namespace berth::allocate {
 std::optional<Allocation> recover_allocation(const qrm::Engine& engine, const qrm::State& state,
                                              const ContainerRequest& request);
 
-// How a allocation differs from what the policy would give now. Empty if it does not.
+// How an allocation differs from what the policy would give now. Empty if it does not.
 std::string how_it_is_outdated(const qrm::Engine& engine, const PodSpec& pod,
                                const Allocation& allocation);
 

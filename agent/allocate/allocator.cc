@@ -17,8 +17,9 @@ void append(const std::vector<Finding>& more, std::vector<Finding>& findings) {
   findings.insert(findings.end(), more.begin(), more.end());
 }
 
-// The running containers, with the exclusive ones first: the others are many.
-std::vector<DesiredCpuset> desired_cpusets(Ledger& ledger) {
+// What each running container should have, the exclusive ones first, since the others are many. It
+// notes in the ledger that they may get those CPUs at any moment from now.
+std::vector<DesiredCpuset> plan_cpusets(Ledger& ledger) {
   std::vector<DesiredCpuset> cpusets;
   cpusets.reserve(ledger.entries().size());
   for (auto& [key, entry] : ledger.entries()) {
@@ -30,8 +31,8 @@ std::vector<DesiredCpuset> desired_cpusets(Ledger& ledger) {
                                                 ledger.options().may_pin_memory),
                        .is_exclusive = !entry.placed.allocation.cpus.empty(),
                        .may_update = !ledger.is_immovable(entry) && !ledger.options().dry_run,
-                       .generation = entry.nri_updates});
-    if (cpusets.back().may_update) entry.may_use |= cpusets.back().pin.cpus;
+                       .generation = entry.pin_generation});
+    if (cpusets.back().may_update) entry.possible_cpus |= cpusets.back().pin.cpus;
   }
   std::ranges::stable_partition(cpusets, &DesiredCpuset::is_exclusive);
   return cpusets;
@@ -51,8 +52,9 @@ void Allocator::advance() {
   open_or_close_ledger();
   const bool was_creating = !creation_.is_idle();
   creation_.advance(context_, saver_);
-  if (release_.advance(context_)) pass_.wanted = true;
-  // While the runtime waits for an answer, and in the step that gives it, the rest can wait.
+  if (release_command_.advance(context_)) pass_.wanted = true;
+  // Polling and actuation are skipped until the runtime has its reply, which goes out only when
+  // this step ends. Another step then follows at once, to catch up.
   if (was_creating) {
     pass_.wanted = true;
     if (creation_.is_idle()) context_.wake_at(context_.now);
@@ -91,8 +93,10 @@ void Allocator::handle(const NriDisconnected& /*event*/) {
   poll_.wanted = true;
 }
 
+// The shared pool grows and the ledger's version rises, so actuate_if_due() has the shared
+// containers widened through CRI. The poll retries the containers that had found no room.
 void Allocator::handle(const PodStopped& event) {
-  if (context_.ledger) release_sandbox(*context_.ledger, event.sandbox_id);
+  if (context_.ledger) free_pod(*context_.ledger, event.sandbox_id);
   poll_.wanted = true;
 }
 
@@ -101,7 +105,8 @@ void Allocator::handle(const ContainerStateChanged& event) {
           context_.ledger ? context_.ledger->find_by_id(event.container_id) : nullptr)
     advance_state(*context_.ledger, *entry, event.state);
   if (event.state == ContainerState::kRunning) context_.emit(ReadSource{Source::kRuntime});
-  // An update that reached the container while it was starting is lost, so its cgroup is read now.
+  // The runtime loses an update to a container that is starting. So the next pass verifies the pin:
+  // CpusetActuator reads the cgroup, and sends the pin again through CRI if it differs.
   pass_.wanted = true;
 }
 
@@ -119,7 +124,7 @@ void Allocator::handle(const AllocateDevices& event) {
 
 void Allocator::handle(ReleaseAll& event) {
   context_.emit(PauseActuators{});
-  release_.begin(context_, std::move(event.reply));
+  release_command_.begin(context_, std::move(event.reply));
   poll_.wanted = true;
 }
 
@@ -134,7 +139,7 @@ void Allocator::handle(const NodeInspected& event) {
   open_or_close_ledger();
   if (context_.ledger) adoption_.take(context_, event);
   creation_.take(context_, event);
-  release_.take(event);
+  release_command_.take(event);
 }
 
 void Allocator::handle(const ContainersDescribed& event) {
@@ -145,7 +150,7 @@ void Allocator::handle(const ContainersDescribed& event) {
 void Allocator::handle(const StateDirSynced& event) {
   if (std::exchange(context_.has_release_marker, event.is_released) != event.is_released)
     pass_.wanted = true;
-  release_.take(context_, event);
+  release_command_.take(context_, event);
   if (event.ticket != poll_.state_dir) return;
   poll_.state_dir = 0;
   gate_.take(event);
@@ -154,7 +159,7 @@ void Allocator::handle(const StateDirSynced& event) {
 
 void Allocator::handle(const LedgerSaved& event) {
   if (context_.is_enforcing()) saver_.take(context_, event);
-  release_.take(event);
+  release_command_.take(event);
 }
 
 void Allocator::handle(const PolicyAnswered& event) {
@@ -166,11 +171,11 @@ void Allocator::handle(const Outcomes& event) {
   context_.stats.updates["sent"] += event.updates_sent;
   context_.stats.updates["failed"] += event.updates_failed;
   if (event.desired->action == Desired::Action::kUndo) {
-    release_.take(context_, event);
+    release_command_.take(context_, event);
     return;
   }
   for (const CpusetOutcome& outcome : event.cpusets) {
-    if (context_.ledger && outcome.desired->giver == Giver::kBerth)
+    if (context_.ledger && outcome.desired->allocated_by == AllocatedBy::kBerth)
       follow_cgroup(*context_.ledger, outcome);
   }
   if (event.desired != pass_.desired) return;
@@ -221,9 +226,9 @@ void Allocator::sync_state_dir() {
   poll_.state_dir = context_.new_ticket();
   context_.emit(SyncStateDir{
       .ticket = poll_.state_dir,
-      .hold_lock =
-          opening || context_.is_enforcing() || context_.release_requested || release_.is_active(),
-      .mark_released = release_.wants_marker(),
+      .hold_lock = opening || context_.is_enforcing() || context_.release_requested ||
+                   release_command_.is_active(),
+      .mark_released = release_command_.wants_marker(),
       .load = opening ? SyncStateDir::Load::kLedgerOrStartAnew : SyncStateDir::Load::kNothing});
 }
 
@@ -259,7 +264,8 @@ void Allocator::actuate_if_due() {
     return;
   }
   if (context_.ledger && context_.ledger->version() != pass_.ledger_version) pass_.wanted = true;
-  if (!pass_.wanted || adoption_.is_deciding() || (is_starting_up() && !release_.is_undoing()))
+  if (!pass_.wanted || adoption_.is_deciding() ||
+      (is_starting_up() && !release_command_.is_undoing()))
     return;
   // What undo gives back is on the disk before a container is changed.
   if (context_.is_enforcing() && !saver_.has_caught_up(context_)) return;
@@ -274,12 +280,12 @@ void Allocator::actuate_if_due() {
   actuate();
   publish();
   // A release that has a caller asks for its next pass from the time of this one.
-  if (release_.is_undoing()) context_.wake_at(pass_.not_before);
+  if (release_command_.is_undoing()) context_.wake_at(pass_.not_before);
 }
 
 void Allocator::actuate() {
-  if (release_.is_undoing() && context_.node.readings.runtime) {
-    pass_.desired = release_.desired(context_);
+  if (release_command_.is_undoing() && context_.node.readings.runtime) {
+    pass_.desired = release_command_.desired(context_);
     pass_.findings.clear();
     context_.emit(Actuate{.desired = pass_.desired});
     return;
@@ -305,7 +311,7 @@ Desired Allocator::desired() {
   Desired desired{.action = context_.settings.mode == Mode::kDryRun ? Desired::Action::kDiff
                                                                     : Desired::Action::kApply,
                   .runtime_socket = context_.node.readings.runtime->socket};
-  if (context_.ledger) desired.cpusets = desired_cpusets(*context_.ledger);
+  if (context_.ledger) desired.cpusets = plan_cpusets(*context_.ledger);
   if (is_repairing()) repair_.add_desired(context_, desired);
   return desired;
 }
@@ -345,7 +351,7 @@ void Allocator::publish() {
 
 bool Allocator::has_work() const {
   return context_.settings.mode != Mode::kObserve || context_.settings.repair ||
-         context_.release_requested || release_.is_active();
+         context_.release_requested || release_command_.is_active();
 }
 
 bool Allocator::is_repairing() const {

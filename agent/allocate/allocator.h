@@ -8,7 +8,7 @@
 #include "agent/allocate/context.h"
 #include "agent/allocate/ledger_saver.h"
 #include "agent/allocate/placement_gate.h"
-#include "agent/allocate/release.h"
+#include "agent/allocate/release_command.h"
 #include "agent/allocate/repair.h"
 
 namespace berth::allocate {
@@ -73,7 +73,7 @@ class Allocator {
   ContainerCreation creation_;
   Adoption adoption_;
   Repair repair_;
-  Release release_;
+  ReleaseCommand release_command_;
   UseNri nri_;
 
   // A poll reads the kubelet's files and state_dir, and starts a pass of adoption.

@@ -92,14 +92,14 @@ void follow_cgroup(Ledger& ledger, const CpusetOutcome& outcome) {
   const Pin& actual = *outcome.actual;
   if (outcome.memory_limit) follow_memory_limit(ledger, *entry, *outcome.memory_limit);
   if (ledger.is_immovable(*entry)) {
-    if (std::exchange(entry->may_use, actual.cpus) != actual.cpus) ledger.changed();
+    if (std::exchange(entry->possible_cpus, actual.cpus) != actual.cpus) ledger.changed();
     return;
   }
-  entry->may_use = actual.cpus | ledger.desired_pin(*entry).cpus;
+  entry->possible_cpus = actual.cpus | ledger.desired_pin(*entry).cpus;
   remember_quota(ledger, *entry, actual.quota.value_or(0));
 }
 
-void release_sandbox(Ledger& ledger, const std::string& sandbox_id) {
+void free_pod(Ledger& ledger, const std::string& sandbox_id) {
   std::erase_if(ledger.refused(),
                 [&](const auto& refused) { return refused.second.sandbox_id == sandbox_id; });
   ledger.release([&](const Ledger::Entry& entry) { return entry.placed.sandbox_id == sandbox_id; });
@@ -119,8 +119,8 @@ bool has_ended(const Ledger::Entry& entry, const RuntimeReading& listing, TimePo
   if (entry.state == ContainerState::kCreated && (!has_attempt || attempt->id != container.id))
     return false;
   // A container that has exited keeps its place for its restart, unless it is an init container.
-  const PodView* listed = find_listed_pod(view, container.pod);
-  return listed != nullptr && !listed_containers(*listed).contains(container.name);
+  const PodView* listed = find_in_pod_resources(view, container.pod);
+  return listed != nullptr && !pod_resources_containers(*listed).contains(container.name);
 }
 
 void confirm_devices(Ledger& ledger, const NodeView& view, TimePoint read_at) {
@@ -129,8 +129,8 @@ void confirm_devices(Ledger& ledger, const NodeView& view, TimePoint read_at) {
     if (placed.caveat.empty() || read_at < entry.seen_at) continue;
     const KubeletDevices kubelet =
         find_kubelet_devices(entry.container(), view, true, std::nullopt);
-    if (!kubelet.listed_containers) continue;
-    if (kubelet.listed_containers->contains(entry.container().name) &&
+    if (!kubelet.pod_resources_containers) continue;
+    if (kubelet.pod_resources_containers->contains(entry.container().name) &&
         kubelet.devices.size() != placed.allocation.devices.size())
       continue;
     placed.caveat.clear();

@@ -22,7 +22,8 @@ void follow_resize(Ledger& ledger, const RuntimeSpec& container);
 // Takes what the cpuset actuator has read of a running container's cgroup.
 void follow_cgroup(Ledger& ledger, const CpusetOutcome& outcome);
 
-void release_sandbox(Ledger& ledger, const std::string& sandbox_id);
+// Frees what the pod's containers hold. A container that merely exits keeps that for its restart.
+void free_pod(Ledger& ledger, const std::string& sandbox_id);
 
 // Whether, by a listing that began at `listed_at`, the entry needs its place no longer. A listing
 // can be incomplete, so look for the cgroup too before releasing it.

@@ -5,28 +5,28 @@
 namespace berth::allocate {
 
 void ContainerCreation::pod_started(Context& context, const std::string& uid) {
-  std::erase_if(admitted_by_, [&](const auto& pod) {
+  std::erase_if(pods_seen_at_, [&](const auto& pod) {
     return context.now - pod.second > std::chrono::minutes(10);
   });
-  admitted_by_[uid] = context.now;
+  pods_seen_at_[uid] = context.now;
   context.emit(ReadSource{Source::kKubelet});
 }
 
 void ContainerCreation::begin(Context& context, CreateContainer call) {
   const std::string uid = call.container.ref.pod.uid;
-  if (!admitted_by_.contains(uid)) pod_started(context, uid);
+  if (!pods_seen_at_.contains(uid)) pod_started(context, uid);
   const TimePoint arrived = call.arrived;
   calls_.push_back(
-      {.event = std::move(call), .stage_began = arrived, .admitted_by = admitted_by_.at(uid)});
+      {.event = std::move(call), .stage_began = arrived, .pod_seen_at = pods_seen_at_.at(uid)});
 }
 
 void ContainerCreation::take(Context& context, const NodeInspected& inspected) {
   const auto call = std::ranges::find(calls_, inspected.ticket, &Call::inspection);
   if (call == calls_.end() || !context.is_enforcing()) return;
   if (!inspected.containers.empty())
-    call->request = context.request_for(inspected.containers.front(), call->admitted_by);
+    call->request = context.request_for(inspected.containers.front(), call->pod_seen_at);
   call->available_memory = inspected.available_memory;
-  enter(context, *call, Stage::kDecision);
+  enter(context, *call, Stage::kAwaitPolicies);
 }
 
 void ContainerCreation::take(const PolicyAnswered& answer) {
@@ -35,11 +35,11 @@ void ContainerCreation::take(const PolicyAnswered& answer) {
 
 void ContainerCreation::advance(Context& context, LedgerSaver& saver) {
   for (auto call = calls_.begin(); call != calls_.end();) {
-    if (!proceed(context, saver, *call)) {
+    if (!is_ready_to_reply(context, saver, *call)) {
       ++call;
       continue;
     }
-    if (call->stage == Stage::kLedger) {
+    if (call->stage == Stage::kAwaitSave) {
       auto& stages = context.stats.stages;
       stages["kubelet"].add(to_seconds(call->kubelet_answered - call->event.arrived));
       stages["decision"].add(to_seconds(call->stage_began - call->kubelet_answered));
@@ -50,26 +50,26 @@ void ContainerCreation::advance(Context& context, LedgerSaver& saver) {
   }
 }
 
-bool ContainerCreation::proceed(Context& context, LedgerSaver& saver, Call& call) {
+bool ContainerCreation::is_ready_to_reply(Context& context, LedgerSaver& saver, Call& call) {
   // With no adjustment the container starts unpinned. If Berth still enforces, it is adopted later.
   if (!context.is_enforcing()) call.answer = Adjustment();
   if (!context.is_enforcing() || context.is_due(call.event.arrived + CreateContainer::kDeadline))
     return true;
 
-  if (call.stage == Stage::kKubelet && !waits_for_kubelet(context, call)) {
+  if (call.stage == Stage::kAwaitKubelet && !waits_for_kubelet(context, call)) {
     call.kubelet_answered = context.now;
     call.inspection = context.new_ticket();
     context.emit(InspectNode{.ticket = call.inspection,
                              .topology = context.view().topology,
                              .containers = {call.event.container},
                              .wants_available_memory = true});
-    enter(context, call, Stage::kInspection);
+    enter(context, call, Stage::kAwaitInspection);
   }
-  if (call.stage == Stage::kDecision) {
-    if (!call.request) return true;  // It is not the kubelet's.
+  if (call.stage == Stage::kAwaitPolicies) {
+    if (!call.request) return true;  // Not a Kubernetes container, so it gets no adjustment.
     if (!call.policies.is_waiting(context)) decide(context, call);
   }
-  if (call.stage != Stage::kLedger) return false;
+  if (call.stage != Stage::kAwaitSave) return false;
   if (!call.answer.ok() || saver.has_tried(call.ledger_version)) return true;
   if (!context.is_due(call.stage_began + kLongestWait)) return false;
   saver.report_slow_disk();
@@ -83,15 +83,16 @@ void ContainerCreation::enter(const Context& context, Call& call, Stage stage) {
 
 bool ContainerCreation::waits_for_kubelet(Context& context, Call& call) {
   if (context.is_due(call.stage_began + kLongestWait)) return false;
-  if (context.node.read_at(Source::kKubelet) < call.admitted_by) return true;
-  // List has only names. Until the runtime's listing has this pod, the view takes the name for that
-  // of an earlier pod, such as a StatefulSet's.
+  if (context.node.read_at(Source::kKubelet) < call.pod_seen_at) return true;
+  // The kubelet's PodResources List has no UIDs. Until the runtime lists this pod too, the view may
+  // attribute its devices to an older pod of the same name, as after a StatefulSet's restart.
   const PodRef& pod = call.event.container.ref.pod;
   const PodView* listed = find_listed(context.view(), pod.namespace_name, pod.name);
   if (listed == nullptr || listed->ref.may_be(pod) ||
       context.node.read_at(Source::kRuntime) >= call.event.arrived)
     return false;
-  if (!std::exchange(call.asked_for_listing, true)) context.emit(ReadSource{Source::kRuntime});
+  if (!std::exchange(call.asked_for_runtime_listing, true))
+    context.emit(ReadSource{Source::kRuntime});
   return true;
 }
 
@@ -108,9 +109,10 @@ void ContainerCreation::decide(Context& context, Call& call) {
   }
   call.answer = *std::move(answer);
   call.ledger_version = context.ledger->version();
-  // Or an actuator might put shared containers back onto the CPUs that this reply takes from them.
+  // The actuators' plan is now stale, and would put shared containers back on these CPUs. The next
+  // Actuate resumes them.
   if (call.answer.ok()) context.emit(PauseActuators{});
-  enter(context, call, Stage::kLedger);
+  enter(context, call, Stage::kAwaitSave);
 }
 
 }  // namespace berth::allocate

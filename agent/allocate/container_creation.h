@@ -14,10 +14,10 @@ namespace berth::allocate {
 // each wait has a deadline, and the call as a whole has one that counts from its arrival.
 class ContainerCreation {
  public:
-  // Has the kubelet read now, so that it has told the pod's devices when the containers come.
+  // Requests a PodResources List now, so that the pod's devices are known by CreateContainer.
   void pod_started(Context& context, const std::string& uid);
   // After a new NRI connection, for pods whose start may have been missed.
-  void forget_pods() { admitted_by_.clear(); }
+  void forget_pods() { pods_seen_at_.clear(); }
 
   void begin(Context& context, CreateContainer call);
   void take(Context& context, const NodeInspected& inspected);
@@ -27,16 +27,16 @@ class ContainerCreation {
   [[nodiscard]] bool is_idle() const { return calls_.empty(); }
 
  private:
-  // What a call is waiting for, in this order.
-  enum class Stage : std::uint8_t { kKubelet, kInspection, kDecision, kLedger };
+  // What a call is waiting for, in this order. take() ends the wait for the inspection.
+  enum class Stage : std::uint8_t { kAwaitKubelet, kAwaitInspection, kAwaitPolicies, kAwaitSave };
 
   struct Call {
     CreateContainer event;
-    Stage stage = Stage::kKubelet;
+    Stage stage = Stage::kAwaitKubelet;
     TimePoint stage_began;
     TimePoint kubelet_answered;
-    TimePoint admitted_by;
-    bool asked_for_listing = false;
+    TimePoint pod_seen_at;
+    bool asked_for_runtime_listing = false;
     Ticket inspection = 0;
     std::optional<ContainerRequest> request;
     std::map<int, MemoryAmounts> available_memory;
@@ -48,12 +48,12 @@ class ContainerCreation {
   static void enter(const Context& context, Call& call, Stage stage);
   static bool waits_for_kubelet(Context& context, Call& call);
   static void decide(Context& context, Call& call);
-  // Tells whether the call's answer is final.
-  static bool proceed(Context& context, LedgerSaver& saver, Call& call);
+  // Takes the call through the stages that are over, and tells whether its answer is final.
+  static bool is_ready_to_reply(Context& context, LedgerSaver& saver, Call& call);
 
   std::list<Call> calls_;
-  // By pod UID: a time by which the kubelet had admitted the pod.
-  std::map<std::string, TimePoint> admitted_by_;
+  // By pod UID: when NRI first told of the pod. The kubelet had admitted it by then.
+  std::map<std::string, TimePoint> pods_seen_at_;
 };
 
 }  // namespace berth::allocate

@@ -54,7 +54,7 @@ void add_memory(const RuntimeSpec& runtime, const Topology& topology, ContainerS
 
 }  // namespace
 
-const PodView* find_listed_pod(const NodeView& view, const PodRef& pod) {
+const PodView* find_in_pod_resources(const NodeView& view, const PodRef& pod) {
   const auto namesakes =
       std::ranges::equal_range(view.pods, pod.qualified_name(), {}, name_of_pod<PodView>);
   // List has no UIDs, so nothing tells two entries of one name apart.
@@ -63,7 +63,7 @@ const PodView* find_listed_pod(const NodeView& view, const PodRef& pod) {
   return listed.ref.may_be(pod) ? &listed : nullptr;
 }
 
-std::set<std::string> listed_containers(const PodView& pod) {
+std::set<std::string> pod_resources_containers(const PodView& pod) {
   std::set<std::string> names;
   for (const ContainerView& container : pod.containers) {
     if (container.listed) names.insert(container.name);
@@ -75,11 +75,12 @@ KubeletDevices find_kubelet_devices(const ContainerRef& container, const NodeVie
                                     bool view_is_fresh,
                                     const std::optional<DeviceCheckpoint>& checkpoint) {
   KubeletDevices found;
-  const PodView* pod = view_is_fresh ? find_listed_pod(view, container.pod) : nullptr;
-  if (pod != nullptr && !pod->unconfirmed) found.listed_containers = listed_containers(*pod);
+  const PodView* pod = view_is_fresh ? find_in_pod_resources(view, container.pod) : nullptr;
+  if (pod != nullptr && !pod->unconfirmed)
+    found.pod_resources_containers = pod_resources_containers(*pod);
   // Without a checkpoint, an init container is placed as if it had no devices.
-  found.known = found.listed_containers || checkpoint;
-  if (found.listed_containers && found.listed_containers->contains(container.name)) {
+  found.known = found.pod_resources_containers || checkpoint;
+  if (found.pod_resources_containers && found.pod_resources_containers->contains(container.name)) {
     found.devices =
         std::ranges::find(pod->containers, container.name, &ContainerView::name)->devices;
   } else if (checkpoint && checkpoint->entries.contains(container.pod.uid)) {
@@ -105,12 +106,13 @@ std::uint64_t requested_milli(const RuntimeSpec& container, QosClass qos) {
 
 bool may_have_gpu_hook(const RuntimeSpec& container, const KubeletDevices& kubelet,
                        const Topology& topology) {
-  if (container.has_nvidia_node) return false;
+  // The runtime knows of the device, so an update keeps it.
+  if (container.has_nvidia_device_file) return false;
   if (container.has_nvidia_variable == true) return true;
   const auto is_nvidia_gpu = [](const Device& device) {
     return device.kind == DeviceKind::kGpu && device.vendor_id == kVendorNvidia;
   };
-  if (!kubelet.known && !container.has_nvidia_variable)
+  if (!kubelet.known && !container.has_nvidia_variable.has_value())
     return std::ranges::any_of(topology.devices, is_nvidia_gpu);
   // It has no device node that the runtime knows of, so something else must have brought its GPU.
   return std::ranges::any_of(kubelet.devices, [&](const DeviceRef& device) {

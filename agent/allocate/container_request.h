@@ -14,9 +14,9 @@ namespace berth::allocate {
 struct KubeletDevices {
   std::vector<DeviceRef> devices;
   bool known = false;  // If not, there may be some all the same.
-  // The pod's containers as List has them, which is without init containers. Nothing if List does
-  // not tell of this pod.
-  std::optional<std::set<std::string>> listed_containers;
+  // The pod's containers in the kubelet's PodResources List, which leaves out init containers.
+  // Nothing if that does not tell of this pod.
+  std::optional<std::set<std::string>> pod_resources_containers;
 };
 
 struct ContainerRequest {
@@ -29,11 +29,11 @@ struct ContainerRequest {
   [[nodiscard]] const ContainerSpec& container() const { return pod.containers.front(); }
 };
 
-// The pod's entry in List. Null if there is none, or if it may be that of another pod of the same
-// name, such as a StatefulSet's earlier one.
-const PodView* find_listed_pod(const NodeView& view, const PodRef& pod);
+// The pod's entry in the kubelet's List. Null if there is none, or if it may be that of another pod
+// of the same name, such as a StatefulSet's earlier one.
+const PodView* find_in_pod_resources(const NodeView& view, const PodRef& pod);
 
-std::set<std::string> listed_containers(const PodView& pod);
+std::set<std::string> pod_resources_containers(const PodView& pod);
 
 // `view_is_fresh` says that the kubelet was read after it admitted the pod. Otherwise, and for init
 // containers, only the checkpoint can tell, which is not a public interface.

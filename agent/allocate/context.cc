@@ -27,9 +27,9 @@ absl::Status Context::refresh_engine(const std::vector<DeviceRef>& given) {
 }
 
 std::optional<ContainerRequest> Context::request_for(InspectedContainer container,
-                                                     TimePoint admitted_by) {
+                                                     TimePoint pod_seen_at) {
   KubeletDevices devices = find_kubelet_devices(container.spec.ref, view(),
-                                                node.read_at(Source::kKubelet) >= admitted_by,
+                                                node.read_at(Source::kKubelet) >= pod_seen_at,
                                                 kubelet->device_checkpoint);
   refresh_engine(devices.devices).IgnoreError();  // PlacementGate reports it.
   return make_request(std::move(container), std::move(devices), *view().topology, may_pin_memory());

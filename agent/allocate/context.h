@@ -20,7 +20,7 @@ struct Context {
   Settings settings;
   NodeState node;
   // From the kubelet's files, which can be read from the first moment after a boot, when most
-  // containers start and List does not answer yet. Null until they have been read.
+  // containers start and its PodResources API does not answer yet. Null until they have been read.
   std::shared_ptr<const KubeletState> kubelet;
   std::optional<TimePoint> nri_connected_at;
   std::optional<bool> has_release_marker;  // Nothing until state_dir has been read.
@@ -53,6 +53,7 @@ struct Context {
 
   [[nodiscard]] const NodeView& view() const { return *node.view; }
   [[nodiscard]] bool is_enforcing() const { return ledger && !ledger->options().dry_run; }
+  // Whether `berth release --all` is in force.
   [[nodiscard]] bool is_released() const { return release_requested || has_release_marker == true; }
   [[nodiscard]] bool has_runtime() const {
     return node.readings.runtime && node.is_up(Source::kRuntime);
@@ -67,9 +68,9 @@ struct Context {
   [[nodiscard]] Ledger::Options ledger_options() const;
   // Keeps the engine, and the ledger's, up to date. `given` is as for EngineCache.
   absl::Status refresh_engine(const std::vector<DeviceRef>& given = {});
-  // Also makes the container's devices known to the engine. `admitted_by` is a time by which the
-  // kubelet had admitted its pod.
-  std::optional<ContainerRequest> request_for(InspectedContainer container, TimePoint admitted_by);
+  // Also makes the container's devices known to the engine. `pod_seen_at` is when its pod was first
+  // seen: only a later read of the kubelet is sure to have it.
+  std::optional<ContainerRequest> request_for(InspectedContainer container, TimePoint pod_seen_at);
 };
 
 }  // namespace berth::allocate

@@ -62,7 +62,7 @@ void add_to_monitoring(const OfferedDevice& one, bool present, OfferedResource& 
 }
 
 // By device: the resources under which pods have been allocated it through Berth's device plugin.
-std::map<std::string, std::set<std::string>> own_holds(const NodeView& view) {
+std::map<std::string, std::set<std::string>> resources_by_allocated_device(const NodeView& view) {
   std::map<std::string, std::set<std::string>> held;
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
     for (const DeviceRef& device : container.devices) {
@@ -171,7 +171,7 @@ Offers DeviceOfferTracker::step(const std::vector<DeviceResource>& resources, co
                                 TimePoint now) {
   update_devices(node);
   update_other_plugins(*node.view, now);
-  auto held = own_holds(*node.view);
+  auto held = resources_by_allocated_device(*node.view);
   Offers offers;
   std::set<std::string> taken;
   for (const DeviceResource& spec : resources) {

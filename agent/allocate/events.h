@@ -138,7 +138,9 @@ using Event =
                  PreferDevices, AllocateDevices, ReleaseAll, NodeInspected, ContainersDescribed,
                  StateDirSynced, LedgerSaved, PolicyAnswered, Outcomes>;
 
-// Hands an event to the Allocator, from any thread. It does not block.
+// Hands an event to the Allocator, from any thread, without blocking. In the agent,
+// AllocatorThread::post() queues it, Allocator::handle() takes it, and EffectRunner::perform()
+// carries out the effects.
 using PostEvent = std::function<void(Event)>;
 
 }  // namespace berth::allocate

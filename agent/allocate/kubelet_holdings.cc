@@ -78,7 +78,7 @@ qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoint
   const std::set<const PodView*> booked =
       checkpoints.memory_checkpoint ? book_checkpoint(view, *checkpoints.memory_checkpoint, state)
                                     : std::set<const PodView*>();
-  Allocation unlisted{.giver = Giver::kKubelet, .role = Role::kInit};
+  Allocation unlisted{.allocated_by = AllocatedBy::kKubelet, .role = Role::kInit};
   for (const PodView& pod : view.pods) {
     if (!pod.is_active() || !pod.listed) continue;
     unlisted.cpus |= pod.exclusive_cpus();
@@ -91,8 +91,10 @@ qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoint
         continue;
       }
       if (!container.holds_anything()) continue;
-      Allocation& allocation = state.allocations.emplace_back(Allocation{
-          .owner = ref_of(pod, &container), .giver = Giver::kKubelet, .cpus = container.cpus});
+      Allocation& allocation =
+          state.allocations.emplace_back(Allocation{.owner = ref_of(pod, &container),
+                                                    .allocated_by = AllocatedBy::kKubelet,
+                                                    .cpus = container.cpus});
       if (!allocation.cpus.empty()) allocation.cpu_class = CpuClass::kDedicated;
       allocation.requests[std::string(kCpuResource)] = Quantity(container.cpus.size());
       unlisted.cpus -= container.cpus;
@@ -109,7 +111,7 @@ qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoint
   }
   state.allocations.push_back(std::move(unlisted));
   if (checkpoints.device_checkpoint)
-    state.allocations.push_back({.giver = Giver::kKubelet,
+    state.allocations.push_back({.allocated_by = AllocatedBy::kKubelet,
                                  .role = Role::kInit,
                                  .devices = checkpointed_devices(view, checkpoints)});
   return state;

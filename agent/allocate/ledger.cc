@@ -12,7 +12,7 @@ Ledger::Ledger(Options options, const std::vector<Placement>& saved)
     const Allocation& allocation = placed.allocation;
     if (find(allocation.owner) != nullptr || allocation.held_cpus().intersects(state_.held_cpus()))
       continue;
-    book(allocation) = {.placed = placed, .may_use = placed.fixed_cpus};
+    book(allocation) = {.placed = placed, .possible_cpus = placed.fixed_cpus};
   }
   configure(options_);
 }
@@ -102,7 +102,7 @@ void Ledger::changed() {
   state_.withheld = {};
   for (const auto& [key, entry] : entries_) {
     if (!is_immovable(entry)) continue;
-    const CpuSet in_use = entry.is_alive() ? entry.may_use : CpuSet();
+    const CpuSet in_use = entry.is_alive() ? entry.possible_cpus : CpuSet();
     state_.withheld |= (entry.placed.fixed_cpus | in_use) - entry.placed.allocation.cpus;
   }
   pools_ = engine().pools(state_);
@@ -117,7 +117,7 @@ const Allocation* Ledger::recently_released(const ContainerRef& container) const
 
 CpuSet Ledger::blocked_cpus(const Entry& entry) const {
   if (!is_immovable(entry) || !entry.is_alive()) return {};
-  return entry.may_use - entry.placed.fixed_cpus - entry.placed.allocation.cpus -
+  return entry.possible_cpus - entry.placed.fixed_cpus - entry.placed.allocation.cpus -
          machine().reserved;
 }
 

@@ -34,8 +34,12 @@ class Ledger {
     std::optional<PodSpec> pod;
     ContainerState state = ContainerState::kUnknown;
     TimePoint seen_at;  // A listing that began earlier may not have the container.
-    CpuSet may_use;     // The CPUs that its cgroup has, or is about to be given.
-    std::uint64_t nri_updates = 0;
+    // All the CPUs that the container may be running on. It grows when an update is planned, and
+    // shrinks when the cgroup is read or an NRI reply moves the container.
+    CpuSet possible_cpus;
+    // Rises when an NRI reply moves the container, so that the actuator does not take that for
+    // drift.
+    std::uint64_t pin_generation = 0;
     TimePoint retry_at = TimePoint::max();  // If it has fallen back to the shared pool.
     std::string outdated;                   // How it differs from what the policy would give now.
 

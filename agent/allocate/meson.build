@@ -17,7 +17,7 @@ allocate_sources = files(
   'placement_gate.cc',
   'placing.cc',
   'policy_answers.cc',
-  'release.cc',
+  'release_command.cc',
   'repair.cc',
 )
 allocate_uses = [qrm, reconcile]

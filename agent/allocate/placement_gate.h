@@ -8,7 +8,8 @@
 namespace berth::allocate {
 
 // Says whether Berth may decide placements: the config asks for it, the kubelet leaves CPUs alone,
-// a policy fits, and, to enforce, there has been no release and no other agent holds the lock.
+// a policy fits, and, to enforce, `berth release --all` is not in force and no other agent holds
+// the lock.
 class PlacementGate {
  public:
   // Call it before anything else in a step. If the ledger must be closed, the caller closes it.

@@ -91,8 +91,8 @@ Entry& attach(Ledger& ledger, Entry& entry, const ContainerRequest& request, Tim
   entry.pod = request.pod;
   entry.state = runtime.state;
   entry.seen_at = seen_at;
-  entry.may_use = request.actual ? request.actual->cpus : runtime.stored.cpus;
-  if (entry.may_use.empty()) entry.may_use = ledger.machine().topology->online;
+  entry.possible_cpus = request.actual ? request.actual->cpus : runtime.stored.cpus;
+  if (entry.possible_cpus.empty()) entry.possible_cpus = ledger.machine().topology->online;
   ledger.refused().erase(Ledger::key_of(runtime.ref));
   return entry;
 }
@@ -113,7 +113,7 @@ Entry& record(Ledger& ledger, const ContainerRequest& request, const qrm::Decisi
   Entry& entry = attach(ledger, ledger.book(std::move(allocation)), request, input.now);
   entry.retry_at = next_try(decision, input.now);
   entry.placed.failure = decision.admitted ? "" : decision.explanation;
-  if (!request.kubelet.listed_containers)
+  if (!request.kubelet.pod_resources_containers)
     entry.placed.caveat =
         "The kubelet did not say in time which devices it has, so it was placed by its checkpoint, "
         "or as if it had none.";
@@ -137,14 +137,14 @@ bool still_fits(const Ledger& ledger, const Allocation& allocation,
   };
   return !allocation.cpus.empty() && ledger.machine().topology->online.includes(allocation.cpus) &&
          same_request(kCpuResource) && same_request(kMemoryResource) &&
-         (same_devices || !request.kubelet.listed_containers);
+         (same_devices || !request.kubelet.pod_resources_containers);
 }
 
 // What a new container makes free: an earlier attempt that asked for something else, and the pod's
 // init containers that have ended.
 void release_predecessors(Ledger& ledger, const ContainerRequest& request) {
   const ContainerRef& created = request.runtime.ref;
-  const auto& listed = request.kubelet.listed_containers;
+  const auto& listed = request.kubelet.pod_resources_containers;
   ledger.release([&](const Entry& entry) {
     if (entry.container().pod.uid != created.pod.uid) return false;
     if (entry.container().name == created.name)
@@ -181,11 +181,11 @@ std::vector<Update> move_others_off(Ledger& ledger, const Entry& created) {
   std::vector<Update> updates;
   for (auto& [key, other] : ledger.entries()) {
     if (&other == &created || !other.is_alive() || !other.pod || ledger.is_immovable(other) ||
-        !other.may_use.intersects(taken))
+        !other.possible_cpus.intersects(taken))
       continue;
-    other.may_use = ledger.desired_pin(other).cpus;
-    ++other.nri_updates;
-    updates.push_back({.container_id = other.container().id, .pin = {.cpus = other.may_use}});
+    other.possible_cpus = ledger.desired_pin(other).cpus;
+    ++other.pin_generation;
+    updates.push_back({.container_id = other.container().id, .pin = {.cpus = other.possible_cpus}});
   }
   return updates;
 }
@@ -213,7 +213,7 @@ std::optional<absl::StatusOr<Adjustment>> place_new_container(Ledger& ledger,
     entry = &record(ledger, request, *decision, input);
   }
 
-  entry->may_use = {};  // It has not run yet, so it withholds nothing.
+  entry->possible_cpus = {};  // It has not run yet, so it withholds nothing.
   ledger.changed();
   const Allocation& allocation = entry->placed.allocation;
   if (ledger.is_immovable(*entry) && allocation.cpus.empty()) {
@@ -223,7 +223,7 @@ std::optional<absl::StatusOr<Adjustment>> place_new_container(Ledger& ledger,
     ledger.changed();
   }
   const Pin pin = ledger.desired_pin(*entry);
-  entry->may_use = pin.cpus;
+  entry->possible_cpus = pin.cpus;
   return Adjustment{.pin = pin,
                     .environment = environment_of(ledger.machine(), allocation),
                     .others = move_others_off(ledger, *entry)};
@@ -250,8 +250,8 @@ bool adopt_in_place(Ledger& ledger, const ContainerRequest& request, TimePoint l
     shared.explanation = "the CPUs that it started with";
     Entry& entry = attach(ledger, ledger.book(std::move(shared)), request, listed_at);
     // If it has less than the whole pool, an earlier run has chosen its CPUs.
-    if (!entry.may_use.includes(ledger.state().grantable_cpus(ledger.machine())))
-      entry.placed.fixed_cpus = entry.may_use;
+    if (!entry.possible_cpus.includes(ledger.state().grantable_cpus(ledger.machine())))
+      entry.placed.fixed_cpus = entry.possible_cpus;
   } else {
     return false;
   }

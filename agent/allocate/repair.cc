@@ -45,7 +45,7 @@ void Repair::add_desired(Context& context, Desired& desired) {
     desired.cpusets.push_back(
         {.container = ref,
          .cgroup = container.cgroup.path,
-         .giver = Giver::kKubelet,
+         .allocated_by = AllocatedBy::kKubelet,
          .pin = {.cpus = container.cpus & view.topology->online,
                  .mems = nodes_of(container.memory)},
          .is_exclusive = true,

@@ -40,7 +40,7 @@ absl::Status check_sockets_are_not_the_kubelets(const Config& config) {
 }
 
 // The CPUs that the agent keeps off: exclusive CPUs, and the siblings that a policy keeps idle.
-CpuSet quiet_cpus(const NodeView& view) {
+CpuSet cpus_to_avoid(const NodeView& view) {
   CpuSet cpus = view.kubelet.unlisted_cpus;
   for (const PodView& pod : view.pods) {
     if (pod.is_active()) cpus |= pod.exclusive_cpus();
@@ -253,7 +253,7 @@ void Daemon::follow_view() {
   const bool changed = std::exchange(followed_revision_, view->revision) != view->revision;
   ask_sources(*view, changed);
   if (changed && view->kubelet.known)
-    affinity_.keep_off(quiet_cpus(*view),
+    affinity_.keep_off(cpus_to_avoid(*view),
                        view->topology->online - view->topology->isolated.value_or(CpuSet()));
 }
 

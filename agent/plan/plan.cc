@@ -188,7 +188,7 @@ absl::StatusOr<v1::PlanResponse> make_plan(const NodeState& node, const v1::Plan
                        totals_of(view, kubelet.settings, inventory), plugins);
   RETURN_IF_ERROR(admit_all(view, request, planner, response));
   if (section && std::ranges::any_of(planner.state().allocations, [](const Allocation& allocation) {
-        return allocation.giver == Giver::kPlan && !allocation.devices.empty();
+        return allocation.allocated_by == AllocatedBy::kPlan && !allocation.devices.empty();
       }))
     add_note(
         "The devices are those that the policy would choose. On a live node the kubelet chooses "

@@ -8,13 +8,13 @@
 namespace berth::publish {
 
 std::optional<EventQueue::Entry> EventQueue::next(const NodeView& view, TimePoint now,
-                                                  bool runtime_tells_uids) {
+                                                  bool runtime_reports_uids) {
   // Without the runtime, a pod's successor under the same name has the same keys.
   std::set<std::string> pods;
   for (const PodView& pod : view.pods) pods.insert(pod.ref.str());
-  std::erase_if(told_, [&](const auto& entry) {
-    const Told& told = entry.second;
-    return !pods.contains(told.pod) || (!told.open && now - told.time >= kMemory);
+  std::erase_if(posted_, [&](const auto& entry) {
+    const Posted& posted = entry.second;
+    return !pods.contains(posted.pod) || (!posted.open && now - posted.time >= kMemory);
   });
   std::optional<Entry> first;
   std::set<std::string> open;
@@ -23,20 +23,20 @@ std::optional<EventQueue::Entry> EventQueue::next(const NodeView& view, TimePoin
     const auto pod = std::ranges::find_if(view.pods, [&](const PodView& one) {
       return name_of_pod(one) == finding.subject.pod.qualified_name() && one.is_active();
     });
-    if (pod == view.pods.end() || (runtime_tells_uids && pod->ref.uid.empty())) continue;
+    if (pod == view.pods.end() || (runtime_reports_uids && pod->ref.uid.empty())) continue;
     std::string key = fmt::format("{}/{}/{}/{}/{}", pod->ref.str(), pod->ref.uid,
                                   finding.subject.name, finding.kind, name_of(finding.severity));
-    if (!told_.contains(key) && (!first || refusals_[key] < refusals_[first->key]))
+    if (!posted_.contains(key) && (!first || refusals_[key] < refusals_[first->key]))
       first = {.finding = &finding, .pod = &*pod, .key = key};
     open.insert(std::move(key));
   }
-  for (auto& [key, told] : told_) told.open = open.contains(key);
+  for (auto& [key, posted] : posted_) posted.open = open.contains(key);
   std::erase_if(refusals_, [&](const auto& entry) { return !open.contains(entry.first); });
   return first;
 }
 
-void EventQueue::told(const Entry& entry, TimePoint now) {
-  told_[entry.key] = {.time = now, .pod = entry.pod->ref.str()};
+void EventQueue::mark_posted(const Entry& entry, TimePoint now) {
+  posted_[entry.key] = {.time = now, .pod = entry.pod->ref.str()};
   budget_used_until_ = std::max(budget_used_until_, now) + kSpacing;
 }
 

@@ -25,22 +25,22 @@ class EventQueue {
 
   // The next finding to post as an Event: the most severe open finding about a pod that has not
   // been posted, among those that the API server has refused least often. With
-  // `runtime_tells_uids`, a pod's findings wait until the runtime has reported its UID.
-  std::optional<Entry> next(const NodeView& view, TimePoint now, bool runtime_tells_uids = false);
+  // `runtime_reports_uids`, a pod's findings wait until the runtime has reported its UID.
+  std::optional<Entry> next(const NodeView& view, TimePoint now, bool runtime_reports_uids = false);
   [[nodiscard]] TimePoint allowed_from() const {
     return budget_used_until_ - (kBurst - 1) * kSpacing;
   }
-  void told(const Entry& entry, TimePoint now);
+  void mark_posted(const Entry& entry, TimePoint now);
   void refused(const Entry& entry) { ++refusals_[entry.key]; }
 
  private:
-  struct Told {
+  struct Posted {
     TimePoint time;
     std::string pod;
     bool open = true;
   };
 
-  std::map<std::string, Told> told_;  // By Entry::key, as is refusals_.
+  std::map<std::string, Posted> posted_;  // By Entry::key, as is refusals_.
   std::map<std::string, int> refusals_;
   TimePoint budget_used_until_;
 };

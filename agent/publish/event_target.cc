@@ -89,7 +89,7 @@ class EventTarget final : public PublishTarget {
     if (absl::IsPermissionDenied(status)) queue_.refused(*entry);
     if (!status.ok() && !hopeless) return status;
     if (hopeless) log::debug(fmt::format("no Event for {}: {}", entry->key, message_of(status)));
-    queue_.told(*entry, now);
+    queue_.mark_posted(*entry, now);
     return Progress{.next = now, .wrote = status.ok()};
   }
 

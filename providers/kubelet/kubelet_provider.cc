@@ -97,7 +97,7 @@ KubeletProvider::Result KubeletProvider::poll(const KubeletOptions& options, Tim
     reading.allocatable = allocatable_;
     reading.state = files_.state();
     reading.settling = settling;
-    if (settling) carry_over(*reading_, reading);
+    if (settling) restore_unconfirmed(*reading_, reading);
     reading_ = std::make_shared<const KubeletReading>(std::move(reading));
     list_digest_ = digest;
     outdated_ = false;

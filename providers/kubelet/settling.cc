@@ -42,7 +42,7 @@ bool is_part_of(const Pod& part, const Pod& whole) {
 
 auto key_of(const Pod& pod) { return pod.ref.qualified_name(); }
 
-void carry_pods(const std::vector<Pod>& earlier, std::vector<Pod>& current) {
+void restore_pods(const std::vector<Pod>& earlier, std::vector<Pod>& current) {
   std::vector<Pod> missing;
   for (const Pod& old : earlier) {
     const auto namesakes = std::ranges::equal_range(current, key_of(old), {}, key_of);
@@ -60,7 +60,7 @@ void carry_pods(const std::vector<Pod>& earlier, std::vector<Pod>& current) {
 }
 
 // Works on the protobuf messages, so that the restored entries keep their unknown fields.
-Allocatable carry_allocatable(const Allocatable& earlier, const Allocatable& current) {
+Allocatable restore_allocatable(const Allocatable& earlier, const Allocatable& current) {
   podresources::AllocatableResourcesResponse old;
   podresources::AllocatableResourcesResponse merged;
   old.ParseFromString(earlier.wire);
@@ -110,10 +110,10 @@ bool SettleTimer::is_settling(const FileIdentity& socket, Duration settle_time, 
   return now < settled_at_;
 }
 
-void carry_over(const KubeletReading& earlier, KubeletReading& current) {
-  carry_pods(earlier.pods, current.pods);
+void restore_unconfirmed(const KubeletReading& earlier, KubeletReading& current) {
+  restore_pods(earlier.pods, current.pods);
   if (earlier.allocatable && current.allocatable) {
-    current.allocatable = carry_allocatable(*earlier.allocatable, *current.allocatable);
+    current.allocatable = restore_allocatable(*earlier.allocatable, *current.allocatable);
   }
 }
 

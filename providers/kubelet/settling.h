@@ -23,6 +23,6 @@ class SettleTimer {
 };
 
 // Puts back into `current` what `earlier` had and `current` lacks, marked as unconfirmed.
-void carry_over(const KubeletReading& earlier, KubeletReading& current);
+void restore_unconfirmed(const KubeletReading& earlier, KubeletReading& current);
 
 }  // namespace berth

@@ -18,7 +18,7 @@ std::uint64_t per_nic(const Machine& machine, const DeviceCounts& devices, std::
 
 // Whether the groups apply to this container. A pod's groups are not meant for its sidecars, which
 // have none of the groups' devices, or too few CPUs.
-bool concerns(const std::vector<Group>& groups, const Ask& whole) {
+bool concerns(const std::vector<Group>& groups, const GroupRequest& whole) {
   bool names_devices = false;
   std::uint64_t cpus = 0;
   for (const Group& group : groups) {
@@ -31,7 +31,8 @@ bool concerns(const std::vector<Group>& groups, const Ask& whole) {
   return !names_devices && cpus <= static_cast<std::uint64_t>(whole.cpus);
 }
 
-Outcome carve(const Machine& machine, const Group& group, const Ask& whole, Ask& rest, Ask& part) {
+MaybeRefusal carve(const Machine& machine, const Group& group, const GroupRequest& whole,
+                   GroupRequest& rest, GroupRequest& part) {
   const auto too_much = [&](std::string_view resource, std::uint64_t has) {
     return Refusal(kInvalidRequest, fmt::format("has {}, and its groups add up to more",
                                                 amount_phrase(machine, resource, has)));
@@ -60,30 +61,32 @@ Outcome carve(const Machine& machine, const Group& group, const Ask& whole, Ask&
 
 }  // namespace
 
-Outcome make_asks(const ContainerSpec& container, const Treatment& treatment, int cpus,
-                  const MemoryAmounts& memory, Round& round, std::vector<Ask>& asks) {
-  const Machine& machine = round.machine;
+MaybeRefusal make_asks(const ContainerSpec& container, const Treatment& treatment, int cpus,
+                       const MemoryAmounts& memory, Admission& admission,
+                       std::vector<GroupRequest>& asks) {
+  const Machine& machine = admission.machine;
   const bool main = container.role == Role::kApp && container.request(kCpuResource) >= Quantity(1);
-  Ask whole{.cpus = cpus,
-            .memory = memory,
-            .align = treatment.align,
-            .whole_nodes = treatment.whole_nodes && cpus > 0 && main};
+  GroupRequest whole{.cpus = cpus,
+                     .memory = memory,
+                     .align = treatment.align,
+                     .whole_nodes = treatment.whole_nodes && cpus > 0 && main};
   for (const std::string& resource : container.resources()) {
     if (machine.resources.contains(resource))
       whole.devices[resource] = container.request(resource).rounded_up();
   }
   whole.megabits_per_nic = per_nic(machine, whole.devices, treatment.nic_megabits);
-  Ask rest = whole;
+  GroupRequest rest = whole;
   if (!concerns(treatment.groups, whole)) {
-    round.notes.push_back(fmt::format(
+    admission.notes.push_back(fmt::format(
         "The groups do not apply to {}, which lacks their devices or CPUs.", container.name));
   } else if (whole.whole_nodes && !treatment.groups.empty()) {
     return Refusal(kInvalidRequest, "cannot have both groups and whole nodes");
   } else {
     for (const Group& group : treatment.groups) {
-      if (Outcome refusal = carve(machine, group, whole, rest, asks.emplace_back())) return refusal;
+      if (MaybeRefusal refusal = carve(machine, group, whole, rest, asks.emplace_back()))
+        return refusal;
     }
-    std::ranges::stable_sort(asks, std::greater(), [](const Ask& ask) {
+    std::ranges::stable_sort(asks, std::greater(), [](const GroupRequest& ask) {
       return std::tuple(ask.align, ask.devices.size(), ask.cpus);
     });
   }

@@ -13,47 +13,48 @@
 namespace berth::qrm {
 namespace {
 
-Stock take_stock(const ContainerSpec& container, const MemoryAmounts& memory, bool smt_sharing,
-                 const Round& round) {
-  const Machine& machine = round.machine;
+FreeResources take_stock(const ContainerSpec& container, const MemoryAmounts& memory,
+                         bool smt_sharing, const Admission& admission) {
+  const Machine& machine = admission.machine;
 
-  Stock stock{.cpus = round.state.grantable_cpus(machine),
-              .smt_sharing = smt_sharing,
-              .megabits = machine.port_megabits,
-              .untouched_nodes =
-                  machine.cpu_nodes & ~machine.nodes_of(round.state.held_cpus() |
-                                                        (round.state.withheld - machine.reserved))};
-  for (const auto& [id, booked] : round.state.memory)
-    stock.untouched_nodes &= ~machine.mask_of({id});
+  FreeResources free_resources{
+      .cpus = admission.state.grantable_cpus(machine),
+      .smt_sharing = smt_sharing,
+      .megabits = machine.port_megabits,
+      .untouched_nodes =
+          machine.cpu_nodes & ~machine.nodes_of(admission.state.held_cpus() |
+                                                (admission.state.withheld - machine.reserved))};
+  for (const auto& [id, booked] : admission.state.memory)
+    free_resources.untouched_nodes &= ~machine.mask_of({id});
   for (const auto& [type, bytes] : memory) {
     for (const int node : Bits{machine.all_nodes})
-      stock.memory[type].push_back(round.state.free_memory(machine, node, type));
+      free_resources.memory[type].push_back(admission.state.free_memory(machine, node, type));
   }
   for (const auto& [resource, offered] : machine.resources) {
-    Units& units = stock.devices[resource] = given_units(machine, &container, resource);
+    Units& units = free_resources.devices[resource] = given_units(machine, &container, resource);
     if (!units.empty()) continue;
     // The kubelet hands on an init container's devices before it takes others.
-    units = reusable_units(round, resource);
+    units = reusable_units(admission, resource);
     if (!units.empty() && units.size() >= container.request(resource).rounded_up()) continue;
-    std::ranges::copy(round.state.free_units(machine, resource), std::back_inserter(units));
+    std::ranges::copy(admission.state.free_units(machine, resource), std::back_inserter(units));
     std::ranges::sort(units);
   }
-  for (const Allocation& allocation : round.state.allocations) {
+  for (const Allocation& allocation : admission.state.allocations) {
     for (const AllocatedDevice& device : allocation.devices) {
       const Machine::Unit* unit =
           device.megabits > 0 ? machine.find_unit(device.ref.resource, device.ref.id) : nullptr;
       if (unit == nullptr || unit->hardware == nullptr) continue;
-      std::uint64_t& left = stock.megabits[unit->hardware->port()];
+      std::uint64_t& left = free_resources.megabits[unit->hardware->port()];
       left -= std::min(left, device.megabits);
     }
   }
-  return stock;
+  return free_resources;
 }
 
 // What the container's memory nodes must have room for. Empty, with a note, if its memory cannot be
 // pinned.
 MemoryAmounts memory_to_pin(const ContainerSpec& container, const Treatment& treatment,
-                            Round& round) {
+                            Admission& admission) {
   MemoryAmounts amounts;
   std::string obstacle = container.memory_unknown;
   for (const auto& [resource, limit] : container.limits) {
@@ -62,31 +63,32 @@ MemoryAmounts memory_to_pin(const ContainerSpec& container, const Treatment& tre
   if (!amounts.contains(std::string(kMemoryResource))) obstacle = "it has no memory limit";
   for (const auto& [type, bytes] : amounts) {
     std::uint64_t free = 0;
-    for (const int node : Bits{round.machine.cpu_nodes})
-      free += round.state.free_memory(round.machine, node, type);
+    for (const int node : Bits{admission.machine.cpu_nodes})
+      free += admission.state.free_memory(admission.machine, node, type);
     if (free < bytes && treatment.align == Align::kNone && !treatment.whole_nodes)
-      obstacle =
-          fmt::format("the nodes with CPUs have {} free", amount_phrase(round.machine, type, free));
+      obstacle = fmt::format("the nodes with CPUs have {} free",
+                             amount_phrase(admission.machine, type, free));
   }
   if (obstacle.empty()) return amounts;
-  round.note_unpinned(container, obstacle);
+  admission.note_unpinned(container, obstacle);
   return {};
 }
 
-std::string explain_refusal(const Machine& machine, const Stock& stock, const Ask& ask) {
-  Ask loose = ask;
+std::string explain_refusal(const Machine& machine, const FreeResources& free_resources,
+                            const GroupRequest& ask) {
+  GroupRequest loose = ask;
   loose.align = Align::kNone;
-  const std::vector<Zone> whole = Zone::all(machine, stock, loose);
+  const std::vector<Zone> whole = Zone::all(machine, free_resources, loose);
   const std::vector<Need>& needs = whole[0].family().needs;
   std::string text = total_shortage_phrase(machine, needs, machine.cpu_nodes);
   if (text.empty() && ask.whole_nodes && whole[0].family().empty()) {
-    text =
-        fmt::format("needs {} on nodes of its own, and other containers have CPUs or memory on {}",
-                    needs_phrase(machine, needs),
-                    name_nodes(machine.ids_of(machine.cpu_nodes & ~stock.untouched_nodes)));
+    text = fmt::format(
+        "needs {} on nodes of its own, and other containers have CPUs or memory on {}",
+        needs_phrase(machine, needs),
+        name_nodes(machine.ids_of(machine.cpu_nodes & ~free_resources.untouched_nodes)));
   } else if (text.empty()) {
     std::vector<Place> places;
-    for (const Zone& zone : Zone::all(machine, stock, ask)) {
+    for (const Zone& zone : Zone::all(machine, free_resources, ask)) {
       Place& place = places.emplace_back(Place{.name = zone.name()});
       for (const Need& need : zone.family().needs)
         place.free.push_back(need.supply(zone.family().domain));
@@ -96,8 +98,8 @@ std::string explain_refusal(const Machine& machine, const Stock& stock, const As
     text = shortage_phrase(machine, needs, kWhere.at(static_cast<std::size_t>(ask.align)), places);
     if (places.empty()) text += ", and the devices' ids name no hardware that is known";
   }
-  const int broken =
-      stock.cpus.size() - static_cast<int>(ask.cpus > 0 ? needs[0].supply(machine.cpu_nodes) : 0);
+  const int broken = free_resources.cpus.size() -
+                     static_cast<int>(ask.cpus > 0 ? needs[0].supply(machine.cpu_nodes) : 0);
   if (ask.cpus > 0 && broken > 0)
     text += fmt::format("; {} on partly used cores, which only smt_sharing gives out",
                         broken == 1 ? "1 more CPU is" : fmt::format("{} more CPUs are", broken));
@@ -105,7 +107,7 @@ std::string explain_refusal(const Machine& machine, const Stock& stock, const As
     text += fmt::format("; a NIC counts only if its port has {} unbooked",
                         format_megabits(ask.megabits_per_nic));
     std::uint64_t most = 0;
-    for (const auto& [port, megabits] : stock.megabits) most = std::max(most, megabits);
+    for (const auto& [port, megabits] : free_resources.megabits) most = std::max(most, megabits);
     text += machine.port_megabits.empty()
                 ? ", and no port's speed is known: set nic_speeds"
                 : ", and the most that any has is " + format_megabits(most);
@@ -113,38 +115,42 @@ std::string explain_refusal(const Machine& machine, const Stock& stock, const As
   return text;
 }
 
-// Places a container's groups in order, each on its best Spot that still leaves room for the rest.
+// Places a container's groups in order, each on its best Candidate that still leaves room for the
+// rest.
 class GroupSearch {
  public:
-  GroupSearch(std::vector<Ask> asks, Round& round) : asks_(std::move(asks)), round_(&round) {}
+  GroupSearch(std::vector<GroupRequest> asks, Admission& admission)
+      : asks_(std::move(asks)), admission_(&admission) {}
 
-  bool place(std::size_t next, const Stock& stock, Mask used, Allocation& allocation) {
+  bool place(std::size_t next, const FreeResources& free_resources, Mask used,
+             Allocation& allocation) {
     if (next == asks_.size()) return true;
-    const Machine& machine = round_->machine;
-    Ask ask = asks_[next];
+    const Machine& machine = admission_->machine;
+    GroupRequest ask = asks_[next];
     ask.near = used;
-    const std::vector<Zone> zones = Zone::all(machine, stock, ask);
-    round_->budget.spend(asks_.size() > 1 ? 200 + (40 * std::ssize(zones)) : 0);
-    std::vector<std::pair<Spot, const Zone*>> spots;
+    const std::vector<Zone> zones = Zone::all(machine, free_resources, ask);
+    admission_->budget.spend(asks_.size() > 1 ? 200 + (40 * std::ssize(zones)) : 0);
+    std::vector<std::pair<Candidate, const Zone*>> spots;
     for (const Zone& zone : zones) {
-      if (auto spot = zone.best_spot(round_->budget)) spots.emplace_back(*std::move(spot), &zone);
+      if (auto spot = zone.best_spot(admission_->budget))
+        spots.emplace_back(*std::move(spot), &zone);
     }
     std::ranges::stable_sort(spots, {}, [](const auto& entry) { return entry.first.cost; });
     if (spots.empty() && (refusal_.empty() || next > deepest_)) {
       deepest_ = next;
       refusal_ = (ask.name.empty() ? "" : "group " + ask.name + ' ') +
-                 explain_refusal(machine, stock, ask);
+                 explain_refusal(machine, free_resources, ask);
       if (next > 0) refusal_ += ", once its other groups are placed";
     }
     for (const auto& [spot, zone] : spots) {
-      Stock rest = stock;
+      FreeResources rest = free_resources;
       Allocation grown = allocation;
-      take_spot(machine, *zone, ask, spot, rest, grown);
+      take_candidate(machine, *zone, ask, spot, rest, grown);
       if (place(next + 1, rest, used | spot.cost.mask, grown)) {
         allocation = std::move(grown);
         return true;
       }
-      if (round_->budget.exhausted()) break;
+      if (admission_->budget.exhausted()) break;
     }
     return false;
   }
@@ -152,8 +158,8 @@ class GroupSearch {
   [[nodiscard]] const std::string& refusal() const { return refusal_; }
 
  private:
-  std::vector<Ask> asks_;
-  Round* round_;
+  std::vector<GroupRequest> asks_;
+  Admission* admission_;
   std::size_t deepest_ = 0;
   std::string refusal_;
 };
@@ -196,13 +202,13 @@ class ClosestPolicy : public Policy {
       : smt_sharing_(options.flag("smt_sharing")),
         strict_(options.flag("strict_cpu_reservation")) {}
 
-  Outcome place(const ContainerSpec& container, const Treatment& treatment, Round& round,
-                Allocation& allocation) const override {
+  MaybeRefusal place(const ContainerSpec& container, const Treatment& treatment,
+                     Admission& admission, Allocation& allocation) const override {
     const CpuClass usual =
-        guaranteed_cpus(round.pod, container) > 0 ? CpuClass::kDedicated : CpuClass::kShared;
+        guaranteed_cpus(admission.pod, container) > 0 ? CpuClass::kDedicated : CpuClass::kShared;
     if (class_of(container, treatment, usual) == CpuClass::kDedicated)
       allocation.cpu_class = CpuClass::kDedicated;
-    return place_closest(container, treatment, smt_sharing_, round, allocation);
+    return place_closest(container, treatment, smt_sharing_, admission, allocation);
   }
 
   [[nodiscard]] Pools pools(const Machine& machine, const State& state) const override {
@@ -227,31 +233,32 @@ CpuClass class_of(const ContainerSpec& container, const Treatment& treatment, Cp
              : asked;
 }
 
-Outcome place_closest(const ContainerSpec& container, const Treatment& treatment, bool smt_sharing,
-                      Round& round, Allocation& allocation) {
-  const Machine& machine = round.machine;
+MaybeRefusal place_closest(const ContainerSpec& container, const Treatment& treatment,
+                           bool smt_sharing, Admission& admission, Allocation& allocation) {
+  const Machine& machine = admission.machine;
   const bool dedicated = allocation.cpu_class == CpuClass::kDedicated;
   const auto cpus = static_cast<int>(
       std::min<std::uint64_t>(container.request(kCpuResource).rounded_up(), kMaxId));
   if (!dedicated && (treatment.align != Align::kNone || treatment.whole_nodes) && cpus > 0)
-    round.notes.push_back(
+    admission.notes.push_back(
         fmt::format("The CPUs of {} are shared, so no alignment applies to them.", container.name));
   const MemoryAmounts memory =
-      dedicated ? memory_to_pin(container, treatment, round) : MemoryAmounts();
-  std::vector<Ask> asks;
-  if (Outcome refusal = make_asks(container, treatment, dedicated ? cpus : 0, memory, round, asks))
+      dedicated ? memory_to_pin(container, treatment, admission) : MemoryAmounts();
+  std::vector<GroupRequest> asks;
+  if (MaybeRefusal refusal =
+          make_asks(container, treatment, dedicated ? cpus : 0, memory, admission, asks))
     return refusal;
   if (asks.empty()) return std::nullopt;
 
-  GroupSearch search(std::move(asks), round);
-  const Stock stock =
-      take_stock(container, memory, treatment.smt_sharing.value_or(smt_sharing), round);
+  GroupSearch search(std::move(asks), admission);
+  const FreeResources free_resources =
+      take_stock(container, memory, treatment.smt_sharing.value_or(smt_sharing), admission);
   Mask pod_nodes = 0;
-  for (const Allocation& sibling : round.state.allocations)
-    pod_nodes |= sibling.owner.pod == round.pod.ref ? machine.nodes_of(sibling.cpus) : 0;
-  if (!search.place(0, stock, pod_nodes, allocation))
+  for (const Allocation& sibling : admission.state.allocations)
+    pod_nodes |= sibling.owner.pod == admission.pod.ref ? machine.nodes_of(sibling.cpus) : 0;
+  if (!search.place(0, free_resources, pod_nodes, allocation))
     return Refusal(kAffinityError, search.refusal());
-  for (const MemoryBlock& block : allocation.memory) round.state.book(machine, block);
+  for (const MemoryBlock& block : allocation.memory) admission.state.book(machine, block);
   allocation.explanation = explain_allocation(machine, allocation);
   return std::nullopt;
 }

@@ -16,8 +16,8 @@ inline constexpr Option kSmtSharingOption = {"smt_sharing", Option::Type::kBool,
 CpuClass class_of(const ContainerSpec& container, const Treatment& treatment, CpuClass usual);
 
 // Gives a container its devices and, if its class is dedicated, CPUs and memory beside them.
-Outcome place_closest(const ContainerSpec& container, const Treatment& treatment, bool smt_sharing,
-                      Round& round, Allocation& allocation);
+MaybeRefusal place_closest(const ContainerSpec& container, const Treatment& treatment,
+                           bool smt_sharing, Admission& admission, Allocation& allocation);
 Room closest_room(const Machine& machine, const State& state, int position, bool smt_sharing);
 
 }  // namespace berth::qrm

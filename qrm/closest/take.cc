@@ -8,7 +8,7 @@ namespace {
 
 // Splits the CPUs among the nodes of the leading devices in proportion, a core at a time, for as
 // long as those nodes have any.
-std::vector<int> share_out(const Machine& machine, const FreeCores& cores, const Spot& spot,
+std::vector<int> share_out(const Machine& machine, const FreeCores& cores, const Candidate& spot,
                            int wanted, int step) {
   std::vector<int> devices(machine.nodes.size());
   for (const Machine::Unit* unit : spot.devices) {
@@ -33,8 +33,8 @@ std::vector<int> share_out(const Machine& machine, const FreeCores& cores, const
   return shares;
 }
 
-CpuSet take_cpus(const Machine& machine, const Zone& zone, const Ask& ask, const Spot& spot,
-                 Stock& stock, Allocation& allocation) {
+CpuSet take_cpus(const Machine& machine, const Zone& zone, const GroupRequest& ask,
+                 const Candidate& spot, FreeResources& free_resources, Allocation& allocation) {
   FreeCores cores = zone.cores();
   const Mask nodes = spot.cost.mask;
   int missing = ask.whole_nodes ? spot.cost.free_cpus : ask.cpus;
@@ -46,7 +46,7 @@ CpuSet take_cpus(const Machine& machine, const Zone& zone, const Ask& ask, const
       for (const int cpu : core) {
         if (missing-- > 0)
           cpus.insert(cpu);
-        else if (!stock.smt_sharing)
+        else if (!free_resources.smt_sharing)
           allocation.idle.insert(cpu);
       }
     }
@@ -64,17 +64,17 @@ CpuSet take_cpus(const Machine& machine, const Zone& zone, const Ask& ask, const
     take(next, std::min(missing, cores.threads_on(next)));
     open &= ~bit(next);
   }
-  if (ask.whole_nodes) allocation.idle |= (machine.cpus_of(nodes) & stock.cpus) - cpus;
+  if (ask.whole_nodes) allocation.idle |= (machine.cpus_of(nodes) & free_resources.cpus) - cpus;
   allocation.cpus |= cpus;
-  stock.cpus -= allocation.held_cpus();
+  free_resources.cpus -= allocation.held_cpus();
   return cpus;
 }
 
 // The kernel puts pages beside the CPU that touches them, so memory is accounted the same way.
-void take_memory(const Machine& machine, const Ask& ask, Mask nodes, const CpuSet& cpus,
-                 Stock& stock, Allocation& allocation) {
+void take_memory(const Machine& machine, const GroupRequest& ask, Mask nodes, const CpuSet& cpus,
+                 FreeResources& free_resources, Allocation& allocation) {
   for (const auto& [type, bytes] : ask.memory) {
-    std::vector<std::uint64_t>& free = stock.memory.at(type);
+    std::vector<std::uint64_t>& free = free_resources.memory.at(type);
     std::vector<std::uint64_t> parts(free.size());
     std::uint64_t missing = bytes;
     for (const int node : Bits{nodes}) {
@@ -103,20 +103,20 @@ void take_memory(const Machine& machine, const Ask& ask, Mask nodes, const CpuSe
 
 }  // namespace
 
-void take_spot(const Machine& machine, const Zone& zone, const Ask& ask, const Spot& spot,
-               Stock& stock, Allocation& allocation) {
-  const CpuSet cpus = take_cpus(machine, zone, ask, spot, stock, allocation);
+void take_candidate(const Machine& machine, const Zone& zone, const GroupRequest& ask,
+                    const Candidate& spot, FreeResources& free_resources, Allocation& allocation) {
+  const CpuSet cpus = take_cpus(machine, zone, ask, spot, free_resources, allocation);
   if (!ask.name.empty()) allocation.groups[ask.name] = cpus;
-  take_memory(machine, ask, spot.cost.mask, cpus, stock, allocation);
+  take_memory(machine, ask, spot.cost.mask, cpus, free_resources, allocation);
   for (const Machine::Unit* unit : spot.devices) {
     const DeviceRef& device = unit->device;
     const bool nic = machine.resource(device.resource).kind == DeviceKind::kNic;
     const std::uint64_t megabits = nic ? ask.megabits_per_nic : 0;
     allocation.devices.push_back({.ref = device, .group = ask.name, .megabits = megabits});
-    if (megabits > 0) stock.megabits[unit->hardware->port()] -= megabits;
+    if (megabits > 0) free_resources.megabits[unit->hardware->port()] -= megabits;
   }
   const std::set<const Machine::Unit*> taken(spot.devices.begin(), spot.devices.end());
-  for (auto& [resource, units] : stock.devices)
+  for (auto& [resource, units] : free_resources.devices)
     std::erase_if(units, [&](const Machine::Unit* unit) { return taken.contains(unit); });
 }
 

@@ -18,23 +18,25 @@ std::vector<std::string> root_port_of(const Machine::Unit& unit) {
 
 }  // namespace
 
-std::vector<Zone> Zone::all(const Machine& machine, const Stock& stock, const Ask& ask) {
-  const auto cores = std::make_shared<const FreeCores>(machine, stock.cpus, stock.smt_sharing);
+std::vector<Zone> Zone::all(const Machine& machine, const FreeResources& free_resources,
+                            const GroupRequest& ask) {
+  const auto cores =
+      std::make_shared<const FreeCores>(machine, free_resources.cpus, free_resources.smt_sharing);
   std::vector<Zone> zones;
   if (ask.align == Align::kNone) {
-    zones.push_back({machine, stock, ask, "the machine", machine.cpu_nodes, cores});
+    zones.push_back({machine, free_resources, ask, "the machine", machine.cpu_nodes, cores});
   } else if (ask.align == Align::kSocket) {
     for (const Socket& socket : machine.topology->sockets) {
       // A node may span sockets, where the firmware interleaves them.
-      zones.push_back({machine, stock, ask, fmt::format("socket {}", socket.id),
+      zones.push_back({machine, free_resources, ask, fmt::format("socket {}", socket.id),
                        machine.nodes_of(socket.cpus),
-                       std::make_shared<const FreeCores>(machine, stock.cpus & socket.cpus,
-                                                         stock.smt_sharing)});
+                       std::make_shared<const FreeCores>(machine, free_resources.cpus & socket.cpus,
+                                                         free_resources.smt_sharing)});
     }
   } else if (ask.align == Align::kNuma || ask.devices.empty()) {
     for (const int node : Bits{machine.cpu_nodes})
-      zones.push_back(
-          {machine, stock, ask, fmt::format("node {}", machine.nodes[node].id), bit(node), cores});
+      zones.push_back({machine, free_resources, ask, fmt::format("node {}", machine.nodes[node].id),
+                       bit(node), cores});
   } else {
     std::map<std::vector<std::string>, Mask> switches;
     for (const auto& [resource, number] : ask.devices) {
@@ -45,7 +47,7 @@ std::vector<Zone> Zone::all(const Machine& machine, const Stock& stock, const As
     }
     for (const auto& [port, nodes] : switches) {
       for (const int node : Bits{nodes})
-        zones.push_back({machine, stock, ask,
+        zones.push_back({machine, free_resources, ask,
                          fmt::format("port {} on node {}", port.back(), machine.nodes[node].id),
                          bit(node), cores, port});
     }
@@ -53,14 +55,15 @@ std::vector<Zone> Zone::all(const Machine& machine, const Stock& stock, const As
   return zones;
 }
 
-Zone::Zone(const Machine& machine, const Stock& stock, const Ask& ask, std::string name, Mask nodes,
-           std::shared_ptr<const FreeCores> cores, const std::vector<std::string>& root_port)
+Zone::Zone(const Machine& machine, const FreeResources& free_resources, const GroupRequest& ask,
+           std::string name, Mask nodes, std::shared_ptr<const FreeCores> cores,
+           const std::vector<std::string>& root_port)
     : machine_(&machine),
-      stock_(&stock),
+      free_resources_(&free_resources),
       ask_(&ask),
       name_(std::move(name)),
       cores_(std::move(cores)),
-      family_{.domain = ask.whole_nodes ? nodes & stock.untouched_nodes : nodes},
+      family_{.domain = ask.whole_nodes ? nodes & free_resources.untouched_nodes : nodes},
       device_shares_(machine.nodes.size()) {
   if (ask.cpus > 0) {
     Need& need = family_.needs.emplace_back(Need{.resource = std::string(kCpuResource),
@@ -69,7 +72,7 @@ Zone::Zone(const Machine& machine, const Stock& stock, const Ask& ask, std::stri
   }
   for (const auto& [type, bytes] : ask.memory) {
     Need& need = family_.needs.emplace_back(Need{.resource = type, .amount = bytes});
-    for (const int node : Bits{nodes}) need.by_node[node] = stock.memory.at(type)[node];
+    for (const int node : Bits{nodes}) need.by_node[node] = free_resources.memory.at(type)[node];
   }
   add_devices(root_port);
   for (const int node : Bits{nodes}) {
@@ -81,8 +84,8 @@ Zone::Zone(const Machine& machine, const Stock& stock, const Ask& ask, std::stri
 }
 
 void Zone::add_devices(const std::vector<std::string>& root_port) {
-  std::map<std::string, std::uint64_t> megabits = stock_->megabits;
-  for (const auto& [resource, units] : stock_->devices) {
+  std::map<std::string, std::uint64_t> megabits = free_resources_->megabits;
+  for (const auto& [resource, units] : free_resources_->devices) {
     const DeviceKind kind = machine_->resource(resource).kind;
     Units sites = units;
     sites.erase(std::ranges::unique(sites, {}, &Machine::Unit::site).begin(), sites.end());
@@ -120,9 +123,9 @@ int Zone::fewest_sockets(Mask chosen, Mask open, int missing) const {
   return count(sockets) + ((std::max(missing, 0) + nodes_per_socket_ - 1) / nodes_per_socket_);
 }
 
-std::optional<Spot> Zone::best_spot(Budget& budget) const {
+std::optional<Candidate> Zone::best_spot(Budget& budget) const {
   if (family_.empty()) return std::nullopt;
-  std::optional<Spot> best;
+  std::optional<Candidate> best;
   const DistanceBound least_distance(*machine_, family_.domain);
   const Promising promising = [&](Mask chosen, Mask open, int missing) {
     if (!best) return true;
@@ -141,12 +144,12 @@ std::optional<Spot> Zone::best_spot(Budget& budget) const {
   return best;
 }
 
-void Zone::consider(Mask nodes, Budget& budget, std::optional<Spot>& best) const {
+void Zone::consider(Mask nodes, Budget& budget, std::optional<Candidate>& best) const {
   budget.spend(4);
-  Spot spot{.cost = {.nodes = count(nodes),
-                     .sockets = machine_->count_sockets(nodes),
-                     .distance = machine_->total_distance(nodes),
-                     .mask = nodes}};
+  Candidate spot{.cost = {.nodes = count(nodes),
+                          .sockets = machine_->count_sockets(nodes),
+                          .distance = machine_->total_distance(nodes),
+                          .mask = nodes}};
   Cost& cost = spot.cost;
   if (best && best->cost < cost) return;
   if (!wants_.empty()) {

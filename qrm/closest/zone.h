@@ -16,7 +16,7 @@
 namespace berth::qrm {
 
 // The resources that are still free during a search. Placing a group subtracts from them.
-struct Stock {
+struct FreeResources {
   CpuSet cpus;
   bool smt_sharing = false;
   std::map<std::string, std::vector<std::uint64_t>> memory;  // By type, then node.
@@ -26,7 +26,7 @@ struct Stock {
 };
 
 // A request that is aligned as a whole: one Group of a container, or a container without groups.
-struct Ask {
+struct GroupRequest {
   std::string name;
   int cpus = 0;
   MemoryAmounts memory;
@@ -54,20 +54,22 @@ struct Cost {
   auto operator<=>(const Cost&) const = default;
 };
 
-// A candidate placement for an Ask: its NUMA nodes (`cost.mask`), its devices and its cost.
-struct Spot {
+// A candidate placement for a GroupRequest: its NUMA nodes (`cost.mask`), its devices and its
+// cost.
+struct Candidate {
   Cost cost;
   Units devices;
 };
 
-// A part of the machine that satisfies an Ask's alignment: the whole machine, a socket, a NUMA node
-// or a PCIe switch. It is not a NodeResourceTopology zone.
+// A part of the machine that satisfies a GroupRequest's alignment: the whole machine, a socket, a
+// NUMA node or a PCIe switch. It is not a NodeResourceTopology zone.
 class Zone {
  public:
   // The zones that the ask's alignment allows. The arguments must outlive the zones.
-  static std::vector<Zone> all(const Machine& machine, const Stock& stock, const Ask& ask);
+  static std::vector<Zone> all(const Machine& machine, const FreeResources& free_resources,
+                               const GroupRequest& ask);
 
-  [[nodiscard]] std::optional<Spot> best_spot(Budget& budget) const;
+  [[nodiscard]] std::optional<Candidate> best_spot(Budget& budget) const;
   [[nodiscard]] const std::string& name() const { return name_; }
   // What the ask needs, and what the zone's nodes have of it.
   [[nodiscard]] const Family& family() const { return family_; }
@@ -75,16 +77,17 @@ class Zone {
   [[nodiscard]] int device_share(int node) const { return device_shares_[node]; }
 
  private:
-  Zone(const Machine& machine, const Stock& stock, const Ask& ask, std::string name, Mask nodes,
-       std::shared_ptr<const FreeCores> cores, const std::vector<std::string>& root_port = {});
+  Zone(const Machine& machine, const FreeResources& free_resources, const GroupRequest& ask,
+       std::string name, Mask nodes, std::shared_ptr<const FreeCores> cores,
+       const std::vector<std::string>& root_port = {});
 
   void add_devices(const std::vector<std::string>& root_port);
   [[nodiscard]] int fewest_sockets(Mask chosen, Mask open, int missing) const;
-  void consider(Mask nodes, Budget& budget, std::optional<Spot>& best) const;
+  void consider(Mask nodes, Budget& budget, std::optional<Candidate>& best) const;
 
   const Machine* machine_;
-  const Stock* stock_;
-  const Ask* ask_;
+  const FreeResources* free_resources_;
+  const GroupRequest* ask_;
   std::string name_;
   std::shared_ptr<const FreeCores> cores_;
   Family family_;

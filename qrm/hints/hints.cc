@@ -19,40 +19,44 @@ std::string_view TopologyPolicy::name() const {
 }
 
 std::optional<Affinities> TopologyPolicy::merge(const std::vector<Proposal>& proposals,
-                                                Round& round) const {
-  if (kind == Kind::kNumeric) return merge_numeric(proposals, round);
-  const Mask all = round.machine.all_nodes;
+                                                Admission& admission) const {
+  if (kind == Kind::kNumeric) return merge_numeric(proposals, admission);
+  const Mask all = admission.machine.all_nodes;
   const bool single = kind == Kind::kSingleNumaNode;
-  const std::optional<Mask> preferred =
-      proposals.empty()
-          ? all
-          : merge_preferred(proposals, single ? 1 : kMaxNodes, prefer_closest && !single, round);
+  const std::optional<Mask> preferred = proposals.empty()
+                                            ? all
+                                            : merge_preferred(proposals, single ? 1 : kMaxNodes,
+                                                              prefer_closest && !single, admission);
   if (preferred)
     return Affinities{
         .common = {.nodes = single && *preferred == all ? 0 : *preferred, .preferred = true}};
   if (kind != Kind::kBestEffort) return std::nullopt;
-  return Affinities{.common = {.nodes = merge_unpreferred(proposals, prefer_closest, round)}};
+  return Affinities{.common = {.nodes = merge_unpreferred(proposals, prefer_closest, admission)}};
 }
 
-Outcome place_by_hints(const TopologyPolicy& topology,
-                       const std::vector<const ResourcePolicy*>& resources,
-                       const ContainerSpec& container, Round& round, Allocation& allocation) {
-  std::optional<Affinities> affinities = topology.pod_scope ? round.pod_affinities : std::nullopt;
+MaybeRefusal place_by_hints(const TopologyPolicy& topology,
+                            const std::vector<const ResourcePolicy*>& resources,
+                            const ContainerSpec& container, Admission& admission,
+                            Allocation& allocation) {
+  std::optional<Affinities> affinities =
+      topology.pod_scope ? admission.pod_affinities : std::nullopt;
   if (topology.kind == TopologyPolicy::Kind::kNone) affinities.emplace();
   if (!affinities) {
-    const Claim claim{.pod = round.pod, .container = topology.pod_scope ? nullptr : &container};
+    const HintRequest hint_request{.pod = admission.pod,
+                                   .container = topology.pod_scope ? nullptr : &container};
     std::vector<Proposal> proposals;
     for (const ResourcePolicy* resource : resources) {
-      if (Outcome refusal = resource->propose(claim, round, proposals)) return refusal;
+      if (MaybeRefusal refusal = resource->propose(hint_request, admission, proposals))
+        return refusal;
     }
-    affinities = topology.merge(proposals, round);
-    if (topology.pod_scope) round.whole_pod_refused = !affinities;
+    affinities = topology.merge(proposals, admission);
+    if (topology.pod_scope) admission.whole_pod_refused = !affinities;
     if (!affinities)
-      return Refusal(kAffinityError, explain_mismatch(proposals, topology, round.machine));
-    if (topology.pod_scope) round.pod_affinities = affinities;
+      return Refusal(kAffinityError, explain_mismatch(proposals, topology, admission.machine));
+    if (topology.pod_scope) admission.pod_affinities = affinities;
   }
   for (const ResourcePolicy* resource : resources) {
-    if (Outcome refusal = resource->allocate(container, *affinities, round, allocation))
+    if (MaybeRefusal refusal = resource->allocate(container, *affinities, admission, allocation))
       return refusal;
   }
   const Affinity& common = affinities->common;
@@ -61,10 +65,11 @@ Outcome place_by_hints(const TopologyPolicy& topology,
   if (topology.kind == TopologyPolicy::Kind::kNone) {
     allocation.explanation = "topology policy none aligns nothing";
   } else if (common.nodes != 0) {
-    allocation.explanation = fmt::format(
-        "{} {} {}{}", topology.name(),
-        common.preferred ? "chose" : "found no aligned set, and settled for",
-        name_nodes(round.machine.ids_of(common.nodes)), topology.pod_scope ? " for the pod" : "");
+    allocation.explanation =
+        fmt::format("{} {} {}{}", topology.name(),
+                    common.preferred ? "chose" : "found no aligned set, and settled for",
+                    name_nodes(admission.machine.ids_of(common.nodes)),
+                    topology.pod_scope ? " for the pod" : "");
   }
   return std::nullopt;
 }

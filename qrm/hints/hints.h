@@ -39,7 +39,7 @@ struct Proposal {
 
 // What hints are requested for: one container, or the whole pod if `container` is null. It is
 // unrelated to a DRA ResourceClaim.
-struct Claim {
+struct HintRequest {
   const PodSpec& pod;
   const ContainerSpec* container = nullptr;
 
@@ -54,10 +54,10 @@ class ResourcePolicy {
  public:
   virtual ~ResourcePolicy() = default;
 
-  virtual Outcome propose(const Claim& claim, Round& round,
-                          std::vector<Proposal>& proposals) const = 0;
-  virtual Outcome allocate(const ContainerSpec& container, const Affinities& affinities,
-                           Round& round, Allocation& allocation) const = 0;
+  virtual MaybeRefusal propose(const HintRequest& hint_request, Admission& admission,
+                               std::vector<Proposal>& proposals) const = 0;
+  virtual MaybeRefusal allocate(const ContainerSpec& container, const Affinities& affinities,
+                                Admission& admission, Allocation& allocation) const = 0;
 };
 
 // The topology manager's policy. kNumeric is Katalyst's addition.
@@ -75,12 +75,13 @@ struct TopologyPolicy {
   [[nodiscard]] std::string_view name() const;
   // Nothing if the policy refuses.
   [[nodiscard]] std::optional<Affinities> merge(const std::vector<Proposal>& proposals,
-                                                Round& round) const;
+                                                Admission& admission) const;
 };
 
 // Proposes, merges and allocates for one container.
-Outcome place_by_hints(const TopologyPolicy& topology,
-                       const std::vector<const ResourcePolicy*>& resources,
-                       const ContainerSpec& container, Round& round, Allocation& allocation);
+MaybeRefusal place_by_hints(const TopologyPolicy& topology,
+                            const std::vector<const ResourcePolicy*>& resources,
+                            const ContainerSpec& container, Admission& admission,
+                            Allocation& allocation);
 
 }  // namespace berth::qrm

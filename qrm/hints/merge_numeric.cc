@@ -11,7 +11,8 @@ namespace {
 
 class NumericSearch {
  public:
-  NumericSearch(const std::vector<Proposal>& proposals, Round& round) : round_(&round) {
+  NumericSearch(const std::vector<Proposal>& proposals, Admission& admission)
+      : admission_(&admission) {
     for (const Proposal& proposal : proposals) {
       const bool aligned =
           proposal.resource == kCpuResource || proposal.resource == kMemoryResource;
@@ -24,8 +25,8 @@ class NumericSearch {
       nest(0, 0);
       return best_;
     }
-    for (int size = 1; size <= count(round_->machine.all_nodes); ++size)
-      align(0, {.domain = round_->machine.all_nodes}, size);
+    for (int size = 1; size <= count(admission_->machine.all_nodes); ++size)
+      align(0, {.domain = admission_->machine.all_nodes}, size);
     return best_;
   }
 
@@ -44,9 +45,10 @@ class NumericSearch {
       return hints->preferred_size == size || hints->preferred_sockets > 0;
     };
     if (std::ranges::none_of(picks_, may_prefer)) return;
-    for_each_set(so_far, size, round_->budget, {}, [&](Mask set) {
-      if (std::ranges::any_of(
-              picks_, [&](const Hints* hints) { return hints->prefers(round_->machine, set); })) {
+    for_each_set(so_far, size, admission_->budget, {}, [&](Mask set) {
+      if (std::ranges::any_of(picks_, [&](const Hints* hints) {
+            return hints->prefers(admission_->machine, set);
+          })) {
         current_.common = {.nodes = set, .preferred = true};
         chain_ = {set};
         nest(0, 0);
@@ -69,7 +71,7 @@ class NumericSearch {
       score_ = {unpreferred, widest()};
       return;
     }
-    for (int size = 1; size <= count(round_->machine.all_nodes); ++size) {
+    for (int size = 1; size <= count(admission_->machine.all_nodes); ++size) {
       for (const Hints& hints : others_[next]->hints)
         try_size(next, unpreferred + (hints.preferred_size == size ? 0 : 1), hints, size);
     }
@@ -78,12 +80,12 @@ class NumericSearch {
   // A set of this size has one place in the chain, between a subset and a superset.
   void try_size(std::size_t next, int unpreferred, const Hints& hints, int size) {
     const int width = std::max(size, widest());
-    if (!can_win(unpreferred, width) || !round_->budget.spend()) return;
+    if (!can_win(unpreferred, width) || !admission_->budget.spend()) return;
     const auto place = std::ranges::upper_bound(chain_, size, {}, count) - chain_.begin();
     const Family between{
-        .domain = place < std::ssize(chain_) ? chain_[place] : round_->machine.all_nodes,
+        .domain = place < std::ssize(chain_) ? chain_[place] : admission_->machine.all_nodes,
         .required = place > 0 ? chain_[place - 1] : 0};
-    for_each_set(hints.sets & between, size, round_->budget, {}, [&](Mask set) {
+    for_each_set(hints.sets & between, size, admission_->budget, {}, [&](Mask set) {
       current_.own[others_[next]->resource] = {.nodes = set,
                                                .preferred = hints.preferred_size == size};
       chain_.insert(chain_.begin() + place, set);
@@ -93,7 +95,7 @@ class NumericSearch {
     });
   }
 
-  Round* round_;
+  Admission* admission_;
   std::vector<const Proposal*> aligned_;
   std::vector<const Proposal*> others_;
   std::vector<const Hints*> picks_;
@@ -105,8 +107,9 @@ class NumericSearch {
 
 }  // namespace
 
-std::optional<Affinities> merge_numeric(const std::vector<Proposal>& proposals, Round& round) {
-  return NumericSearch(proposals, round).run();
+std::optional<Affinities> merge_numeric(const std::vector<Proposal>& proposals,
+                                        Admission& admission) {
+  return NumericSearch(proposals, admission).run();
 }
 
 }  // namespace berth::qrm

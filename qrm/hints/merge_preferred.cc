@@ -13,7 +13,7 @@ struct PreferredSearch {
       return;
     }
     for (const Hints& hints : (*proposals)[next].hints) {
-      if (!round->budget.spend()) return;
+      if (!admission->budget.spend()) return;
       const bool by_size = hints.preferred_size == size;
       if (!by_size && hints.preferred_sockets == 0) continue;
       const Mask domain = so_far.domain & hints.sets.domain;
@@ -23,12 +23,12 @@ struct PreferredSearch {
   }
 
   void consider(const Family& family, int sockets) {
-    const Machine& machine = round->machine;
+    const Machine& machine = admission->machine;
     const Promising spans_sockets = [&](Mask chosen, Mask, int missing) {
       return missing > 0 ? machine.count_sockets(chosen) <= sockets
                          : machine.count_sockets(chosen) == sockets;
     };
-    const auto set = best_set(family, size, round->budget, prefer_closest ? &machine : nullptr,
+    const auto set = best_set(family, size, admission->budget, prefer_closest ? &machine : nullptr,
                               sockets > 0 ? spans_sockets : Promising());
     const auto rank = [&](Mask mask) {
       return std::pair(prefer_closest ? machine.total_distance(mask) : 0, mask);
@@ -37,7 +37,7 @@ struct PreferredSearch {
   }
 
   const std::vector<Proposal>* proposals = nullptr;
-  Round* round = nullptr;
+  Admission* admission = nullptr;
   bool prefer_closest = false;
   int size = 0;
   std::optional<Mask> best;
@@ -46,10 +46,10 @@ struct PreferredSearch {
 }  // namespace
 
 std::optional<Mask> merge_preferred(const std::vector<Proposal>& proposals, int widest,
-                                    bool prefer_closest, Round& round) {
+                                    bool prefer_closest, Admission& admission) {
   PreferredSearch search{
-      .proposals = &proposals, .round = &round, .prefer_closest = prefer_closest};
-  const Mask all = round.machine.all_nodes;
+      .proposals = &proposals, .admission = &admission, .prefer_closest = prefer_closest};
+  const Mask all = admission.machine.all_nodes;
   for (search.size = 1; !search.best && search.size <= std::min(widest, count(all));
        ++search.size) {
     search.combine(0, {.domain = all}, 0);

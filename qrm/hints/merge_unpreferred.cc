@@ -119,13 +119,14 @@ class Dealer {
 
 class UnpreferredSearch {
  public:
-  UnpreferredSearch(const std::vector<Proposal>& proposals, bool prefer_closest, Round& round)
-      : round_(&round), prefer_closest_(prefer_closest) {
+  UnpreferredSearch(const std::vector<Proposal>& proposals, bool prefer_closest,
+                    Admission& admission)
+      : admission_(&admission), prefer_closest_(prefer_closest) {
     for (const Proposal& proposal : proposals) {
       std::vector<const Family*> list;
       int narrowest = kMaxNodes;
       for (const Hints& hints : proposal.hints) {
-        const auto set = narrowest_set(hints.sets, round.budget);
+        const auto set = narrowest_set(hints.sets, admission.budget);
         if (!set) continue;
         list.push_back(&hints.sets);
         narrowest = std::min(narrowest, count(*set));
@@ -138,8 +139,8 @@ class UnpreferredSearch {
   }
 
   Mask run() {
-    if (!lists_.empty()) combine(round_->machine.all_nodes);
-    return best_.value_or(round_->machine.all_nodes);
+    if (!lists_.empty()) combine(admission_->machine.all_nodes);
+    return best_.value_or(admission_->machine.all_nodes);
   }
 
  private:
@@ -148,7 +149,7 @@ class UnpreferredSearch {
 
   [[nodiscard]] auto rank(Mask set) const {
     return std::tuple(size_rank(count(set)),
-                      prefer_closest_ ? round_->machine.total_distance(set) : 0, set);
+                      prefer_closest_ ? admission_->machine.total_distance(set) : 0, set);
   }
 
   void combine(Mask common) {
@@ -157,7 +158,7 @@ class UnpreferredSearch {
       return;
     }
     for (const Family* family : lists_[picks_.size()]) {
-      if ((common & family->domain) == 0 || (!round_->budget.spend() && best_)) continue;
+      if ((common & family->domain) == 0 || (!admission_->budget.spend() && best_)) continue;
       picks_.push_back(family);
       combine(common & family->domain);
       picks_.pop_back();
@@ -168,15 +169,15 @@ class UnpreferredSearch {
   void search(Mask common) {
     int size = std::min(target_, count(common));
     if (best_ && size_rank(size) > size_rank(count(*best_))) return;
-    Dealer dealer(picks_, common, round_->budget);
+    Dealer dealer(picks_, common, admission_->budget);
     const Family candidates = dealer.candidates();
     const Promising dealable = [&](Mask chosen, Mask open, int) {
       return dealer.can_leave_out(common & ~chosen & ~open);
     };
     Mask found = dealer.settle_for(size);
     for (const int enough = count(found); size <= enough; ++size) {
-      const auto set = best_set(candidates, size, round_->budget,
-                                prefer_closest_ ? &round_->machine : nullptr, dealable);
+      const auto set = best_set(candidates, size, admission_->budget,
+                                prefer_closest_ ? &admission_->machine : nullptr, dealable);
       if (!set) continue;
       found = std::min(found, *set, [&](Mask a, Mask b) { return rank(a) < rank(b); });
       break;
@@ -184,7 +185,7 @@ class UnpreferredSearch {
     if (!best_ || rank(found) < rank(*best_)) best_ = found;
   }
 
-  Round* round_;
+  Admission* admission_;
   bool prefer_closest_;
   std::vector<std::vector<const Family*>> lists_;
   int target_ = 0;  // The most nodes that any one list needs.
@@ -194,8 +195,9 @@ class UnpreferredSearch {
 
 }  // namespace
 
-Mask merge_unpreferred(const std::vector<Proposal>& proposals, bool prefer_closest, Round& round) {
-  return UnpreferredSearch(proposals, prefer_closest, round).run();
+Mask merge_unpreferred(const std::vector<Proposal>& proposals, bool prefer_closest,
+                       Admission& admission) {
+  return UnpreferredSearch(proposals, prefer_closest, admission).run();
 }
 
 }  // namespace berth::qrm

@@ -65,8 +65,8 @@ class PoolsPolicy : public Policy {
         headroom_milli_(settings.options.quantity("headroom").milli()),
         smt_sharing_(settings.options.flag("smt_sharing")) {}
 
-  Outcome place(const ContainerSpec& container, const Treatment& treatment, Round& round,
-                Allocation& allocation) const override {
+  MaybeRefusal place(const ContainerSpec& container, const Treatment& treatment,
+                     Admission& admission, Allocation& allocation) const override {
     allocation.cpu_class = class_of(container, treatment, CpuClass::kShared);
     if (allocation.cpu_class == CpuClass::kReclaimed) allocation.pool = kReclaimedPool;
     if (allocation.cpu_class == CpuClass::kSystem) allocation.pool = kSystemPool;
@@ -77,16 +77,18 @@ class PoolsPolicy : public Policy {
             kInvalidRequest,
             fmt::format("is shared_cores, and pool {} is another class's", allocation.pool));
     }
-    if (Outcome refusal = place_closest(container, treatment, smt_sharing_, round, allocation))
+    if (MaybeRefusal refusal =
+            place_closest(container, treatment, smt_sharing_, admission, allocation))
       return refusal;
-    const int left = (free_cpus(round.machine, round.state) - allocation.held_cpus()).size();
-    const int promised = promised_cpus(round.machine, round.state);
+    const int left =
+        (free_cpus(admission.machine, admission.state) - allocation.held_cpus()).size();
+    const int promised = promised_cpus(admission.machine, admission.state);
     if (allocation.cpus.empty() || left >= promised) return std::nullopt;
     return Refusal(
         kAllocationError,
         fmt::format("needs {}, which would leave {} for shared pools that are promised {}",
-                    amount_phrase(round.machine, kCpuResource, allocation.held_cpus().size()), left,
-                    promised));
+                    amount_phrase(admission.machine, kCpuResource, allocation.held_cpus().size()),
+                    left, promised));
   }
 
   [[nodiscard]] std::string default_pool() const override { return std::string(kDefaultPool); }

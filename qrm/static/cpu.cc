@@ -10,10 +10,10 @@ namespace berth::qrm {
 namespace {
 
 // The CPUs of the pod's init containers that no app or sidecar container has reused yet.
-CpuSet reusable_cpus(const Round& round) {
+CpuSet reusable_cpus(const Admission& admission) {
   CpuSet reusable;
-  for (const Allocation& allocation : round.state.allocations) {
-    if (allocation.owner.pod != round.pod.ref) continue;
+  for (const Allocation& allocation : admission.state.allocations) {
+    if (allocation.owner.pod != admission.pod.ref) continue;
     reusable =
         allocation.role == Role::kInit ? reusable | allocation.cpus : reusable - allocation.cpus;
   }
@@ -34,21 +34,21 @@ std::uint64_t count_physical(const Machine& machine, const State& state) {
 
 }  // namespace
 
-Outcome StaticCpu::propose(const Claim& claim, Round& round,
-                           std::vector<Proposal>& proposals) const {
-  const std::uint64_t wanted = claim.total(
-      [&](const ContainerSpec& container) { return guaranteed_cpus(claim.pod, container); });
+MaybeRefusal StaticCpu::propose(const HintRequest& hint_request, Admission& admission,
+                                std::vector<Proposal>& proposals) const {
+  const std::uint64_t wanted = hint_request.total(
+      [&](const ContainerSpec& container) { return guaranteed_cpus(hint_request.pod, container); });
   if (wanted == 0) return std::nullopt;
-  const Machine& machine = round.machine;
-  const CpuSet reusable = reusable_cpus(round);
-  const Need need = cpu_need(machine, round.state.grantable_cpus(machine) | reusable, wanted);
+  const Machine& machine = admission.machine;
+  const CpuSet reusable = reusable_cpus(admission);
+  const Need need = cpu_need(machine, admission.state.grantable_cpus(machine) | reusable, wanted);
   const Family when_empty{.domain = machine.cpu_nodes,
                           .needs = {cpu_need(machine, machine.cpus, wanted)}};
-  Hints hints{
-      .sets = {.domain = machine.cpu_nodes,
-               .required = machine.nodes_of(reusable),
-               .needs = {need}},
-      .preferred_size = count(narrowest_set(when_empty, round.budget).value_or(machine.cpu_nodes))};
+  Hints hints{.sets = {.domain = machine.cpu_nodes,
+                       .required = machine.nodes_of(reusable),
+                       .needs = {need}},
+              .preferred_size =
+                  count(narrowest_set(when_empty, admission.budget).value_or(machine.cpu_nodes))};
   const int nodes_per_socket =
       count(machine.cpu_nodes) / std::max(1, machine.count_sockets(machine.cpu_nodes));
   if (options_.align_by_socket && nodes_per_socket > 0)
@@ -61,9 +61,9 @@ Outcome StaticCpu::propose(const Claim& claim, Round& round,
   return std::nullopt;
 }
 
-Outcome StaticCpu::check_smt(std::uint64_t wanted, const Round& round) const {
+MaybeRefusal StaticCpu::check_smt(std::uint64_t wanted, const Admission& admission) const {
   if (!options_.full_pcpus_only) return std::nullopt;
-  const Machine& machine = round.machine;
+  const Machine& machine = admission.machine;
   const std::string asked = amount_phrase(machine, kCpuResource, wanted);
   if (wanted % machine.threads_per_core() != 0)
     return Refusal(
@@ -71,25 +71,25 @@ Outcome StaticCpu::check_smt(std::uint64_t wanted, const Round& round) const {
         fmt::format(
             "needs {}, and full-pcpus-only takes only multiples of {}, the threads of a core",
             asked, machine.threads_per_core()));
-  const std::uint64_t physical = count_physical(machine, round.state);
+  const std::uint64_t physical = count_physical(machine, admission.state);
   if (wanted <= physical) return std::nullopt;
   return Refusal(kSmtError, fmt::format("needs {}, and full-pcpus-only counts {} free, leaving out "
                                         "init containers' CPUs and the siblings of reserved ones",
                                         asked, physical));
 }
 
-CpuSet StaticCpu::take(const CpuSet& available, int wanted, Round& round) const {
-  if (!options_.across_numa) return pack_cpus(round.machine, available, wanted, options_);
-  return spread_cpus(round.machine, available, wanted, options_, round.budget);
+CpuSet StaticCpu::take(const CpuSet& available, int wanted, Admission& admission) const {
+  if (!options_.across_numa) return pack_cpus(admission.machine, available, wanted, options_);
+  return spread_cpus(admission.machine, available, wanted, options_, admission.budget);
 }
 
-Outcome StaticCpu::allocate(const ContainerSpec& container, const Affinities& affinities,
-                            Round& round, Allocation& allocation) const {
-  const std::uint64_t wanted = guaranteed_cpus(round.pod, container);
+MaybeRefusal StaticCpu::allocate(const ContainerSpec& container, const Affinities& affinities,
+                                 Admission& admission, Allocation& allocation) const {
+  const std::uint64_t wanted = guaranteed_cpus(admission.pod, container);
   if (wanted == 0) return std::nullopt;
-  if (Outcome refusal = check_smt(wanted, round)) return refusal;
-  const Machine& machine = round.machine;
-  const CpuSet available = round.state.grantable_cpus(machine) | reusable_cpus(round);
+  if (MaybeRefusal refusal = check_smt(wanted, admission)) return refusal;
+  const Machine& machine = admission.machine;
+  const CpuSet available = admission.state.grantable_cpus(machine) | reusable_cpus(admission);
   if (wanted > static_cast<std::uint64_t>(available.size()))
     return Refusal(
         kAllocationError,
@@ -103,9 +103,9 @@ Outcome StaticCpu::allocate(const ContainerSpec& container, const Affinities& af
   }
   hinted &= available;
   allocation.cpu_class = CpuClass::kDedicated;
-  allocation.cpus = take(hinted, std::min(hinted.size(), static_cast<int>(wanted)), round);
-  allocation.cpus |=
-      take(available - allocation.cpus, static_cast<int>(wanted) - allocation.cpus.size(), round);
+  allocation.cpus = take(hinted, std::min(hinted.size(), static_cast<int>(wanted)), admission);
+  allocation.cpus |= take(available - allocation.cpus,
+                          static_cast<int>(wanted) - allocation.cpus.size(), admission);
   return std::nullopt;
 }
 

@@ -18,10 +18,10 @@ Need device_need(const std::string& resource, std::uint64_t wanted, const Units&
   return need;
 }
 
-std::set<std::string> offered_resources(const Claim& claim, const Machine& machine) {
+std::set<std::string> offered_resources(const HintRequest& hint_request, const Machine& machine) {
   std::set<std::string> names;
-  for (const ContainerSpec& container : claim.pod.containers) {
-    if (claim.container != nullptr && claim.container != &container) continue;
+  for (const ContainerSpec& container : hint_request.pod.containers) {
+    if (hint_request.container != nullptr && hint_request.container != &container) continue;
     for (const std::string& name : container.resources()) {
       if (machine.resources.contains(name)) names.insert(name);
     }
@@ -30,9 +30,10 @@ std::set<std::string> offered_resources(const Claim& claim, const Machine& machi
 }
 
 // In the order in which the kubelet draws on them. It picks at random within each.
-std::array<Units, 4> tiers_of(const std::string& resource, Mask hinted, const Round& round) {
-  std::array<Units, 4> tiers = {reusable_units(round, resource)};
-  for (const Machine::Unit* unit : round.state.free_units(round.machine, resource)) {
+std::array<Units, 4> tiers_of(const std::string& resource, Mask hinted,
+                              const Admission& admission) {
+  std::array<Units, 4> tiers = {reusable_units(admission, resource)};
+  for (const Machine::Unit* unit : admission.state.free_units(admission.machine, resource)) {
     std::size_t tier = 3;
     if (hinted != 0 && unit->plugin_nodes != 0) tier = (unit->plugin_nodes & hinted) != 0 ? 1 : 2;
     tiers.at(tier).push_back(unit);
@@ -40,25 +41,26 @@ std::array<Units, 4> tiers_of(const std::string& resource, Mask hinted, const Ro
   return tiers;
 }
 
-void note_chance(const std::string& resource, const Units& tier, std::size_t taken, Round& round) {
+void note_chance(const std::string& resource, const Units& tier, std::size_t taken,
+                 Admission& admission) {
   Mask nodes = 0;
   for (const Machine::Unit* unit : tier) nodes |= unit->plugin_nodes;
   const bool matters = std::ranges::any_of(
       tier, [&](const Machine::Unit* unit) { return unit->plugin_nodes != nodes; });
-  round.certain = round.certain && !matters;
-  round.notes.push_back(fmt::format("The kubelet picks {} of {} {} at random{}.", taken,
-                                    tier.size(), resource,
-                                    matters ? ", from " + name_nodes(round.machine.ids_of(nodes)) +
-                                                  ", so this is one of several outcomes"
-                                            : ""));
+  admission.certain = admission.certain && !matters;
+  admission.notes.push_back(
+      fmt::format("The kubelet picks {} of {} {} at random{}.", taken, tier.size(), resource,
+                  matters ? ", from " + name_nodes(admission.machine.ids_of(nodes)) +
+                                ", so this is one of several outcomes"
+                          : ""));
 }
 
 }  // namespace
 
-Outcome StaticDevices::propose(const Claim& claim, Round& round,
-                               std::vector<Proposal>& proposals) const {
-  const Machine& machine = round.machine;
-  for (const std::string& resource : offered_resources(claim, machine)) {
+MaybeRefusal StaticDevices::propose(const HintRequest& hint_request, Admission& admission,
+                                    std::vector<Proposal>& proposals) const {
+  const Machine& machine = admission.machine;
+  for (const std::string& resource : offered_resources(hint_request, machine)) {
     Units all;
     Mask device_nodes = 0;
     for (const Machine::Unit& unit : machine.resource(resource).units) {
@@ -66,20 +68,21 @@ Outcome StaticDevices::propose(const Claim& claim, Round& round,
       device_nodes |= unit.plugin_nodes;
     }
     if (device_nodes == 0) continue;
-    const std::uint64_t wanted = claim.total(
+    const std::uint64_t wanted = hint_request.total(
         [&](const ContainerSpec& container) { return container.request(resource).rounded_up(); });
     const Mask domain = only_device_nodes_ ? device_nodes : machine.all_nodes;
     Hints hints{.sets = {.domain = domain}};
-    Units available = given_units(machine, claim.container, resource);
+    Units available = given_units(machine, hint_request.container, resource);
     // If the kubelet has already chosen the devices, only those count, also for the minimum number
     // of NUMA nodes.
     if (!available.empty()) all = available;
     if (available.empty()) {
-      available = reusable_units(round, resource);
+      available = reusable_units(admission, resource);
       for (const Machine::Unit* unit : available) {
         if (unit->plugin_nodes != 0) hints.sets.needs.push_back(device_need("", 1, {unit}));
       }
-      std::ranges::copy(round.state.free_units(machine, resource), std::back_inserter(available));
+      std::ranges::copy(admission.state.free_units(machine, resource),
+                        std::back_inserter(available));
     }
     const Need need = device_need(resource, wanted, available);
     Proposal proposal{.resource = resource, .needs = {need}};
@@ -87,25 +90,25 @@ Outcome StaticDevices::propose(const Claim& claim, Round& round,
       proposal.remark = "it must include the nodes where an init container had " + resource;
     hints.sets.needs.push_back(need);
     const Family when_empty{.domain = domain, .needs = {device_need(resource, wanted, all)}};
-    hints.preferred_size = count(narrowest_set(when_empty, round.budget).value_or(domain));
+    hints.preferred_size = count(narrowest_set(when_empty, admission.budget).value_or(domain));
     proposal.hints = {std::move(hints)};
     proposals.push_back(std::move(proposal));
   }
   return std::nullopt;
 }
 
-Outcome StaticDevices::allocate(const ContainerSpec& container, const Affinities& affinities,
-                                Round& round, Allocation& allocation) const {
-  const Machine& machine = round.machine;
+MaybeRefusal StaticDevices::allocate(const ContainerSpec& container, const Affinities& affinities,
+                                     Admission& admission, Allocation& allocation) const {
+  const Machine& machine = admission.machine;
   for (const std::string& resource :
-       offered_resources({.pod = round.pod, .container = &container}, machine)) {
+       offered_resources({.pod = admission.pod, .container = &container}, machine)) {
     const std::uint64_t wanted = container.request(resource).rounded_up();
     std::array<Units, 4> tiers = {given_units(machine, &container, resource)};
-    if (tiers[0].empty()) tiers = tiers_of(resource, affinities.of(resource).nodes, round);
+    if (tiers[0].empty()) tiers = tiers_of(resource, affinities.of(resource).nodes, admission);
     std::uint64_t missing = wanted;
     for (const Units& tier : tiers) {
       const std::size_t taken = std::min<std::size_t>(missing, tier.size());
-      if (taken > 0 && taken < tier.size()) note_chance(resource, tier, taken, round);
+      if (taken > 0 && taken < tier.size()) note_chance(resource, tier, taken, admission);
       for (std::size_t i = 0; i < taken; ++i)
         allocation.devices.push_back({.ref = {.resource = resource,
                                               .id = tier[i]->device.id,

@@ -9,16 +9,19 @@
 namespace berth::qrm {
 namespace {
 
-MemoryAmounts requested_memory(const Claim& claim) {
+MemoryAmounts requested_memory(const HintRequest& hint_request) {
   MemoryAmounts amounts;
-  if (claim.pod.qos() != QosClass::kGuaranteed || claim.pod.has_pod_resources) return amounts;
-  for (const ContainerSpec& named : claim.pod.containers) {
+  if (hint_request.pod.qos() != QosClass::kGuaranteed || hint_request.pod.has_pod_resources)
+    return amounts;
+  for (const ContainerSpec& named : hint_request.pod.containers) {
     // For a whole pod, the kubelet counts only the types that an app container asks for.
-    if (claim.container != nullptr ? &named != claim.container : named.role != Role::kApp) continue;
+    if (hint_request.container != nullptr ? &named != hint_request.container
+                                          : named.role != Role::kApp)
+      continue;
     for (const Resources* list : {&named.requests, &named.limits}) {
       for (const auto& entry : *list) {
         if (!is_memory_resource(entry.first)) continue;
-        amounts[entry.first] = claim.total([&](const ContainerSpec& container) {
+        amounts[entry.first] = hint_request.total([&](const ContainerSpec& container) {
           return container.request(entry.first).rounded_up();
         });
       }
@@ -28,12 +31,13 @@ MemoryAmounts requested_memory(const Claim& claim) {
 }
 
 // The blocks that a later container of the pod takes over, if it gets exactly their nodes.
-std::vector<MemoryBlock*> reusable_blocks(Round& round, Mask nodes, const std::string& type) {
+std::vector<MemoryBlock*> reusable_blocks(Admission& admission, Mask nodes,
+                                          const std::string& type) {
   std::vector<MemoryBlock*> blocks;
-  for (Allocation& allocation : round.state.allocations) {
-    if (allocation.role != Role::kInit || allocation.owner.pod != round.pod.ref) continue;
+  for (Allocation& allocation : admission.state.allocations) {
+    if (allocation.role != Role::kInit || allocation.owner.pod != admission.pod.ref) continue;
     for (MemoryBlock& block : allocation.memory) {
-      if (block.type == type && round.machine.mask_of(block.nodes) == nodes)
+      if (block.type == type && admission.machine.mask_of(block.nodes) == nodes)
         blocks.push_back(&block);
     }
   }
@@ -43,20 +47,21 @@ std::vector<MemoryBlock*> reusable_blocks(Round& round, Mask nodes, const std::s
 // A node is unused, or used alone, or bound into a group with others.
 class MemoryNodes {
  public:
-  MemoryNodes(Round& round, const MemoryAmounts& wanted) : round_(&round) {
-    const Machine& machine = round.machine;
+  MemoryNodes(Admission& admission, const MemoryAmounts& wanted) : admission_(&admission) {
+    const Machine& machine = admission.machine;
     Family when_empty{.domain = machine.all_nodes};
     for (const auto& [type, bytes] : wanted) {
       Need& free = free_.needs.emplace_back(Need{.resource = type, .amount = bytes});
       Need& all = when_empty.needs.emplace_back(free);
       for (const int node : Bits{machine.all_nodes}) {
-        free.by_node[node] = round.state.free_memory(machine, node, type);
+        free.by_node[node] = admission.state.free_memory(machine, node, type);
         all.by_node[node] = machine.allocatable(node, type);
       }
     }
     free_.domain = machine.all_nodes;
-    preferred_size_ = count(narrowest_set(when_empty, round.budget).value_or(machine.all_nodes));
-    for (const auto& [id, node] : round.state.memory) {
+    preferred_size_ =
+        count(narrowest_set(when_empty, admission.budget).value_or(machine.all_nodes));
+    for (const auto& [id, node] : admission.state.memory) {
       const Mask own = machine.mask_of({id});
       if (own == 0) continue;
       used_ |= own;
@@ -73,7 +78,7 @@ class MemoryNodes {
     for (const Mask group : groups()) {
       const auto fits = [&](const Need& need) {
         std::uint64_t supply = need.supply(group);
-        for (const MemoryBlock* block : reusable_blocks(*round_, group, need.resource))
+        for (const MemoryBlock* block : reusable_blocks(*admission_, group, need.resource))
           supply += block->bytes;
         return supply >= need.amount;
       };
@@ -88,7 +93,7 @@ class MemoryNodes {
     std::optional<Mask> best;
     for (Hints& some : hints()) {
       some.sets.required |= including;
-      const auto set = narrowest_set(some.sets, round_->budget);
+      const auto set = narrowest_set(some.sets, admission_->budget);
       if (set && (!best || std::pair(count(*set), *set) < std::pair(count(*best), *best)))
         best = set;
     }
@@ -106,7 +111,7 @@ class MemoryNodes {
 
   // What the group rules forbid. Empty if they cannot be what is in the way.
   [[nodiscard]] std::string describe_groups() const {
-    const Machine& machine = round_->machine;
+    const Machine& machine = admission_->machine;
     std::vector<std::string> parts;
     Mask alone = 0;
     for (const Mask group : groups()) {
@@ -123,7 +128,7 @@ class MemoryNodes {
   }
 
   [[nodiscard]] Refusal refuse(std::string_view where) const {
-    const Machine& machine = round_->machine;
+    const Machine& machine = admission_->machine;
     std::string text = total_shortage_phrase(machine, free_.needs, machine.all_nodes);
     if (text.empty()) {
       text = shortage_phrase(machine, free_.needs, where,
@@ -141,7 +146,7 @@ class MemoryNodes {
     return distinct;
   }
 
-  Round* round_;
+  Admission* admission_;
   Family free_;
   int preferred_size_ = 0;
   Mask used_ = 0;
@@ -150,11 +155,11 @@ class MemoryNodes {
 
 }  // namespace
 
-Outcome StaticMemory::propose(const Claim& claim, Round& round,
-                              std::vector<Proposal>& proposals) const {
-  const MemoryAmounts wanted = requested_memory(claim);
+MaybeRefusal StaticMemory::propose(const HintRequest& hint_request, Admission& admission,
+                                   std::vector<Proposal>& proposals) const {
+  const MemoryAmounts wanted = requested_memory(hint_request);
   if (wanted.empty()) return std::nullopt;
-  const MemoryNodes nodes(round, wanted);
+  const MemoryNodes nodes(admission, wanted);
   std::vector<Hints> hints = nodes.hints();
   // The kubelet reads "no set fits" as "any will do", and fails later.
   if (hints.empty()) return std::nullopt;
@@ -166,16 +171,16 @@ Outcome StaticMemory::propose(const Claim& claim, Round& round,
   return std::nullopt;
 }
 
-Outcome StaticMemory::allocate(const ContainerSpec& container, const Affinities& affinities,
-                               Round& round, Allocation& allocation) const {
-  const MemoryAmounts wanted = requested_memory({.pod = round.pod, .container = &container});
+MaybeRefusal StaticMemory::allocate(const ContainerSpec& container, const Affinities& affinities,
+                                    Admission& admission, Allocation& allocation) const {
+  const MemoryAmounts wanted = requested_memory({.pod = admission.pod, .container = &container});
   if (wanted.empty()) return std::nullopt;
   if (!container.memory_unknown.empty()) {
-    round.note_unpinned(container, container.memory_unknown);
+    admission.note_unpinned(container, container.memory_unknown);
     return std::nullopt;
   }
-  const Machine& machine = round.machine;
-  const MemoryNodes nodes(round, wanted);
+  const Machine& machine = admission.machine;
+  const MemoryNodes nodes(admission, wanted);
   Affinity hint = affinities.of(kMemoryResource);
   if (!nodes.free().contains(hint.nodes)) {
     const std::string from =
@@ -193,13 +198,13 @@ Outcome StaticMemory::allocate(const ContainerSpec& container, const Affinities&
 
   for (const auto& [type, bytes] : wanted) {
     std::uint64_t reused = 0;
-    for (MemoryBlock* block : reusable_blocks(round, hint.nodes, type)) {
+    for (MemoryBlock* block : reusable_blocks(admission, hint.nodes, type)) {
       const std::uint64_t part = std::min(block->bytes, bytes - reused);
       block->bytes -= part;
       reused += part;
     }
     allocation.memory.push_back({.type = type, .bytes = bytes, .nodes = allocation.mems});
-    round.state.book(machine, allocation.memory.back(), reused);
+    admission.state.book(machine, allocation.memory.back(), reused);
   }
   return std::nullopt;
 }

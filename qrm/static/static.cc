@@ -24,12 +24,12 @@ class StaticPolicy : public Policy {
     if (options.text("memory_policy") == "Static") memory_.emplace(cpu.version);
   }
 
-  Outcome place(const ContainerSpec& container, const Treatment&, Round& round,
-                Allocation& allocation) const override {
+  MaybeRefusal place(const ContainerSpec& container, const Treatment&, Admission& admission,
+                     Allocation& allocation) const override {
     std::vector<const ResourcePolicy*> resources = {&devices_};
     if (cpu_) resources.push_back(&*cpu_);
     if (memory_) resources.push_back(&*memory_);
-    return place_by_hints(topology_, resources, container, round, allocation);
+    return place_by_hints(topology_, resources, container, admission, allocation);
   }
 
   [[nodiscard]] bool init_containers_keep_cpus() const override { return true; }

@@ -22,15 +22,15 @@ class StaticCpu : public ResourcePolicy {
  public:
   explicit StaticCpu(CpuOptions options) : options_(options) {}
 
-  Outcome propose(const Claim& claim, Round& round,
-                  std::vector<Proposal>& proposals) const override;
-  Outcome allocate(const ContainerSpec& container, const Affinities& affinities, Round& round,
-                   Allocation& allocation) const override;
+  MaybeRefusal propose(const HintRequest& hint_request, Admission& admission,
+                       std::vector<Proposal>& proposals) const override;
+  MaybeRefusal allocate(const ContainerSpec& container, const Affinities& affinities,
+                        Admission& admission, Allocation& allocation) const override;
   [[nodiscard]] std::uint64_t room(const Machine& machine, const State& state, int position) const;
 
  private:
-  [[nodiscard]] Outcome check_smt(std::uint64_t wanted, const Round& round) const;
-  [[nodiscard]] CpuSet take(const CpuSet& available, int wanted, Round& round) const;
+  [[nodiscard]] MaybeRefusal check_smt(std::uint64_t wanted, const Admission& admission) const;
+  [[nodiscard]] CpuSet take(const CpuSet& available, int wanted, Admission& admission) const;
 
   CpuOptions options_;
 };
@@ -39,10 +39,10 @@ class StaticMemory : public ResourcePolicy {
  public:
   explicit StaticMemory(int version) : version_(version) {}
 
-  Outcome propose(const Claim& claim, Round& round,
-                  std::vector<Proposal>& proposals) const override;
-  Outcome allocate(const ContainerSpec& container, const Affinities& affinities, Round& round,
-                   Allocation& allocation) const override;
+  MaybeRefusal propose(const HintRequest& hint_request, Admission& admission,
+                       std::vector<Proposal>& proposals) const override;
+  MaybeRefusal allocate(const ContainerSpec& container, const Affinities& affinities,
+                        Admission& admission, Allocation& allocation) const override;
 
  private:
   int version_;
@@ -54,10 +54,10 @@ class StaticDevices : public ResourcePolicy {
   explicit StaticDevices(bool hints_only_device_nodes)
       : only_device_nodes_(hints_only_device_nodes) {}
 
-  Outcome propose(const Claim& claim, Round& round,
-                  std::vector<Proposal>& proposals) const override;
-  Outcome allocate(const ContainerSpec& container, const Affinities& affinities, Round& round,
-                   Allocation& allocation) const override;
+  MaybeRefusal propose(const HintRequest& hint_request, Admission& admission,
+                       std::vector<Proposal>& proposals) const override;
+  MaybeRefusal allocate(const ContainerSpec& container, const Affinities& affinities,
+                        Admission& admission, Allocation& allocation) const override;
 
  private:
   bool only_device_nodes_;

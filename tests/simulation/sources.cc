@@ -96,7 +96,7 @@ std::shared_ptr<const KubeletReading> Sources::read_kubelet(bool lying, TimePoin
   reading.state.settings = {.cpu_policy = world_->kubelet_pins ? "static" : "none",
                             .reserved_cpus = world_->reserved};
   reading.settling = settling;
-  if (settling) carry_over(*earlier_, reading);
+  if (settling) restore_unconfirmed(*earlier_, reading);
   return earlier_ = std::make_shared<const KubeletReading>(std::move(reading));
 }
 

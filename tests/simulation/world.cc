@@ -29,7 +29,7 @@ RuntimeSpec TruePod::spec() const {
           .memory_limit = kGiB,
           .stored = cgroup,
           .has_nvidia_variable = false,
-          .has_nvidia_node = !gpu.empty()};
+          .has_nvidia_device_file = !gpu.empty()};
 }
 
 World::World(const Shape& shape, bool pins)

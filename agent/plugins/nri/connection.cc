@@ -151,7 +151,8 @@ class NriConnection {
     }
     if (std::ranges::count(kEvents, request.method, &EventKind::method) == 0)
       return {.code = ttrpc::kUnimplemented, .message = "unknown method"};
-    // An error would fail the pod. One that we cannot read is left to be adopted.
+    // An error would fail the pod. So a request that does not parse is answered with OK: the
+    // container starts unpinned, and is pinned later through CRI.
     api::Event event;
     return event.ParseFromString(request.payload)
                ? handle(request.method, event.pod(), event.container())

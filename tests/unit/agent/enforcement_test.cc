@@ -25,7 +25,7 @@ using allocate::requested_milli;
 TEST_CASE("a pin that does not take is sent ever less often, and a new one at once") {
   UpdateRetry retry;
   const auto is_sent = [&](const Pin& pin, const Pin& actual, TimePoint now) {
-    if (retry.check(pin, actual, now) || now < retry.next_send()) return false;
+    if (retry.observe_is_in_force(pin, actual, now) || now < retry.next_send()) return false;
     retry.sending(now);
     return true;
   };
@@ -70,10 +70,11 @@ TEST_CASE("a hook is assumed when the variable has no device node, or nothing te
   CHECK(may_have_gpu_hook({.has_nvidia_variable = true}, none, {}));
   CHECK(may_have_gpu_hook({}, gpu, {}));
   CHECK_FALSE(may_have_gpu_hook({}, none, {}));
-  CHECK_FALSE(may_have_gpu_hook({.has_nvidia_variable = true, .has_nvidia_node = true}, gpu, {}));
+  CHECK_FALSE(
+      may_have_gpu_hook({.has_nvidia_variable = true, .has_nvidia_device_file = true}, gpu, {}));
   RuntimeSpec spec;
   spec.see_device("/dev/nvidiactl");
-  CHECK_FALSE(spec.has_nvidia_node);
+  CHECK_FALSE(spec.has_nvidia_device_file);
 }
 
 TEST_CASE("hugepages come from the runtime or the pod's cgroup, and are otherwise unknown") {

@@ -101,7 +101,7 @@ TEST_CASE("events come in one burst, then slowly, and once for each trouble") {
     for (; queue.allowed_from() <= start + time; ++told) {
       const auto entry = queue.next(view, start + time);
       if (!entry) break;
-      queue.told(*entry, start + time);
+      queue.mark_posted(*entry, start + time);
     }
     return told;
   };

@@ -85,7 +85,7 @@ TEST_CASE("a settling kubelet's absences are filled from the earlier reading") {
       R"({"podResources": [{"name": "moved", "containers": [{"cpuIds": [4]}]}, {"name": "new"},
           {"name": "partial", "containers": [{}]}, {"name": "same", "containers": [{"cpuIds": [2]}]}]})",
       R"({"devices": [{"resourceName": "r", "deviceIds": ["b"]}]})");
-  carry_over(earlier, now);
+  restore_unconfirmed(earlier, now);
   std::string pods;
   for (const Pod& pod : now.pods) {
     pods += pod.ref.name + (pod.containers.empty() ? "" : pod.containers[0].holdings.cpus.str()) +
@@ -96,7 +96,7 @@ TEST_CASE("a settling kubelet's absences are filled from the earlier reading") {
   CHECK(now.allocatable->unconfirmed);
 
   KubeletReading whole = earlier;
-  carry_over(earlier, whole);
+  restore_unconfirmed(earlier, whole);
   CHECK_FALSE(whole.allocatable->unconfirmed);
 }
 

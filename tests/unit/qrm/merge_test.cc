@@ -91,9 +91,9 @@ struct Bench {
 
   std::optional<qrm::Affinities> merge(const qrm::TopologyPolicy& policy,
                                        const std::vector<qrm::Proposal>& proposals) {
-    qrm::Round round{.machine = engine.machine(), .state = state, .pod = pod};
-    auto result = policy.merge(proposals, round);
-    CHECK_FALSE(round.budget.exhausted());
+    qrm::Admission admission{.machine = engine.machine(), .state = state, .pod = pod};
+    auto result = policy.merge(proposals, admission);
+    CHECK_FALSE(admission.budget.exhausted());
     return result;
   }
 

@@ -68,7 +68,7 @@ void check_machine(const Topology& topology, Dice& dice) {
   const qrm::Machine machine = machine_of(topology);
   const Units all = gpus_of(machine);
   check_against_every_subset(machine, all);
-  for (int round = 0; round < 4; ++round) {
+  for (int admission = 0; admission < 4; ++admission) {
     Units some;
     std::ranges::copy_if(all, std::back_inserter(some),
                          [&](const auto*) { return dice.chance(65); });
@@ -79,7 +79,7 @@ void check_machine(const Topology& topology, Dice& dice) {
 
 TEST_CASE("closest prefers the best-linked set of each size on random machines") {
   Dice dice(1);
-  for (int round = 0; round < 40; ++round) {
+  for (int admission = 0; admission < 40; ++admission) {
     const Topology topology = random_topology(dice);
     if (gpus_of(machine_of(topology)).size() <= 10) check_machine(topology, dice);
   }

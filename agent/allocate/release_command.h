@@ -11,7 +11,7 @@ namespace berth::allocate {
 // `berth release --all`: has the actuators undo every placement, and then removes the ledger. A
 // state_dir that cannot be written does not stop it. What is not undone when the caller is answered
 // stays in the ledger, and is tried again for as long as the release is in force.
-class Release {
+class ReleaseCommand {
  public:
   // Takes the ledger's placements. Since the release is then in force, PlacementGate closes it.
   void begin(Context& context, ReplyTo<absl::StatusOr<ReleaseResult>> reply);

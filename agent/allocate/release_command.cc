@@ -1,4 +1,4 @@
-#include "agent/allocate/release.h"
+#include "agent/allocate/release_command.h"
 
 #include <algorithm>
 
@@ -30,7 +30,7 @@ std::optional<std::string> why_unfinished(const CpusetOutcome& outcome) {
 
 }  // namespace
 
-void Release::begin(Context& context, ReplyTo<absl::StatusOr<ReleaseResult>> reply) {
+void ReleaseCommand::begin(Context& context, ReplyTo<absl::StatusOr<ReleaseResult>> reply) {
   if (callers_.size() == kMostCallers) {
     context.reply(reply, absl::UnavailableError("too many releases are waiting"));
     return;
@@ -56,7 +56,7 @@ void Release::begin(Context& context, ReplyTo<absl::StatusOr<ReleaseResult>> rep
   start_undo(context);
 }
 
-void Release::take(Context& context, const StateDirSynced& state_dir) {
+void ReleaseCommand::take(Context& context, const StateDirSynced& state_dir) {
   if (state_dir.is_released) wants_marker_ = false;
   if (!state_dir.marking.ok()) marking_ = state_dir.marking;
   if (stage_ != Stage::kLoading || state_dir.ticket != ticket_) return;
@@ -73,7 +73,7 @@ void Release::take(Context& context, const StateDirSynced& state_dir) {
                                             "and release again"));
 }
 
-void Release::start_undo(Context& context) {
+void ReleaseCommand::start_undo(Context& context) {
   wants_marker_ = true;
   marking_ = absl::DeadlineExceededError("the disk does not answer");
   context.emit(
@@ -92,13 +92,13 @@ void Release::start_undo(Context& context) {
   context.emit(InspectNode{.ticket = ticket_, .topology = context.view().topology});
 }
 
-void Release::take(const NodeInspected& inspected) {
+void ReleaseCommand::take(const NodeInspected& inspected) {
   if (stage_ != Stage::kInspecting || inspected.ticket != ticket_) return;
   is_answered_ = true;
   stage_status_ = inspected.status;
 }
 
-std::shared_ptr<const Desired> Release::desired(const Context& context) {
+std::shared_ptr<const Desired> ReleaseCommand::desired(const Context& context) {
   const RuntimeReading& listing = *context.node.readings.runtime;
   Desired desired{.action = Desired::Action::kUndo, .runtime_socket = listing.socket};
   for (const Placement& placed : placements_) {
@@ -123,7 +123,7 @@ std::shared_ptr<const Desired> Release::desired(const Context& context) {
   return desired_;
 }
 
-void Release::take(Context& context, const Outcomes& outcomes) {
+void ReleaseCommand::take(Context& context, const Outcomes& outcomes) {
   if (stage_ != Stage::kUndoing || outcomes.desired != desired_) return;
   result_ = {};
   unfinished_.clear();
@@ -146,7 +146,7 @@ void Release::take(Context& context, const Outcomes& outcomes) {
     save_what_is_left(context);
 }
 
-void Release::save_what_is_left(Context& context) {
+void ReleaseCommand::save_what_is_left(Context& context) {
   std::erase_if(placements_, [&](const Placement& placed) {
     return !unfinished_.contains(placed.allocation.owner.id);
   });
@@ -162,13 +162,13 @@ void Release::save_what_is_left(Context& context) {
                                               PlacementReading{.placements = placements_})});
 }
 
-void Release::take(const LedgerSaved& saved) {
+void ReleaseCommand::take(const LedgerSaved& saved) {
   if (stage_ != Stage::kSaving || saved.ticket != ticket_) return;
   is_answered_ = true;
   stage_status_ = saved.status;
 }
 
-bool Release::advance(Context& context) {
+bool ReleaseCommand::advance(Context& context) {
   bool wants_pass = false;
   if (stage_ == Stage::kInspecting && is_answered_) {
     stage_ = Stage::kUndoing;
@@ -216,7 +216,7 @@ bool Release::advance(Context& context) {
   return is_undoing() && (wants_pass || (!callers_.empty() && context.is_due(last_pass_ + 100ms)));
 }
 
-void Release::answer(Context& context, const absl::StatusOr<ReleaseResult>& result) {
+void ReleaseCommand::answer(Context& context, const absl::StatusOr<ReleaseResult>& result) {
   for (const auto& caller : std::exchange(callers_, {})) context.reply(caller, result);
 }
 
