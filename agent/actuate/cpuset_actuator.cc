@@ -60,7 +60,7 @@ void CpusetActuator::undo(const Desired& desired, TimePoint now, Outcomes& outco
 
 void CpusetActuator::compare_all(const Desired& desired, bool skip_shared, TimePoint now,
                                  Outcomes& outcomes) {
-  collect_finished_updates();
+  collect_finished_updates(now);
   runtime_socket_ = desired.runtime_socket;
   changes_.clear();
   has_unchecked_updates_ = false;
@@ -85,11 +85,7 @@ void CpusetActuator::compare_all(const Desired& desired, bool skip_shared, TimeP
 CpusetOutcome CpusetActuator::compare(const DesiredCpuset& desired, Attempts& attempts,
                                       TimePoint now) {
   CpusetOutcome outcome{.desired = &desired, .actual = control_->read_pin(desired.cgroup)};
-  // An update from before the container started may have been lost, and so counts for nothing.
-  const bool has_just_started =
-      outcome.actual && attempts.before_update && attempts.before_update->cpus.empty();
-  if (std::exchange(attempts.generation, desired.generation) != desired.generation ||
-      has_just_started) {
+  if (std::exchange(attempts.generation, desired.generation) != desired.generation) {
     attempts.retry.restart();
     attempts.before_update.reset();
   }
@@ -101,8 +97,8 @@ CpusetOutcome CpusetActuator::compare(const DesiredCpuset& desired, Attempts& at
   const Pin target = target_of(desired, outcome.actual, is_undoing_);
   // A parent cgroup may lack some CPUs, such as isolated ones, so an undo can only get close.
   const auto is_undone = [&] {
-    return is_undoing_ && attempts.before_update && attempts.retry.error().empty() &&
-           actual != attempts.before_update;
+    return is_undoing_ && !desired.is_starting && attempts.before_update &&
+           attempts.retry.error().empty() && actual != attempts.before_update;
   };
 
   if (in_flight_.contains(desired.container.id)) {
@@ -127,7 +123,7 @@ CpusetOutcome CpusetActuator::compare(const DesiredCpuset& desired, Attempts& at
 }
 
 void CpusetActuator::apply(TimePoint now) {
-  collect_finished_updates();
+  collect_finished_updates(now);
   const auto is_recent = [&](const auto& item) { return now < item.second.since + kSlowUpdate; };
   auto recent = static_cast<std::size_t>(std::ranges::count_if(in_flight_, is_recent));
   std::optional<absl::Status> connected;
@@ -141,7 +137,7 @@ void CpusetActuator::apply(TimePoint now) {
     attempts.before_update = change.before;
     if (!connected) connected = control_->connect(runtime_socket_);
     if (!connected->ok()) {
-      finish(change.key, *connected);
+      finish(change.key, *connected, now);
       continue;
     }
     control_->start_update({.container_id = container_id, .pin = change.after}, change.cgroup,
@@ -158,16 +154,16 @@ void CpusetActuator::apply(TimePoint now) {
   if (has_unchecked_updates_ && recent == 0) next_diff_ = now;
 }
 
-void CpusetActuator::collect_finished_updates() {
+void CpusetActuator::collect_finished_updates(TimePoint now) {
   for (const auto& [container_id, status] : control_->take_finished_updates())
-    finish(in_flight_.extract(container_id).mapped().key, status);
+    finish(in_flight_.extract(container_id).mapped().key, status, now);
 }
 
-void CpusetActuator::finish(const Key& key, const absl::Status& status) {
+void CpusetActuator::finish(const Key& key, const absl::Status& status, TimePoint now) {
   ++(status.ok() ? updates_sent_ : updates_failed_);
   has_unchecked_updates_ = true;
   if (const auto found = attempts_.find(key); found != attempts_.end())
-    found->second.retry.finished(message_of(status));
+    found->second.retry.finished(message_of(status), now);
 }
 
 }  // namespace berth

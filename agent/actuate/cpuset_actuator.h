@@ -46,8 +46,8 @@ class CpusetActuator final : public Actuator {
 
   void compare_all(const Desired& desired, bool skip_shared, TimePoint now, Outcomes& outcomes);
   CpusetOutcome compare(const DesiredCpuset& desired, Attempts& attempts, TimePoint now);
-  void collect_finished_updates();
-  void finish(const Key& key, const absl::Status& status);
+  void collect_finished_updates(TimePoint now);
+  void finish(const Key& key, const absl::Status& status, TimePoint now);
 
   ContainerControl* control_;
   ThrottleWatch throttle_watch_;

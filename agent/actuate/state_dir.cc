@@ -41,14 +41,15 @@ absl::Status StateDir::lock(const std::string& kubelet_socket) {
   if (const std::string directory = parent_of(kubelet_socket);
       !is_still_at(node_lock_, directory)) {
     node_lock_ = open_directory(directory);
-    if (node_lock_.valid() && ::flock(node_lock_.get(), LOCK_EX | LOCK_NB) != 0 &&
-        errno == EWOULDBLOCK) {
-      unlock();
-      return absl::AlreadyExistsError("another agent is enforcing on this node, and has locked " +
-                                      directory);
+    if (node_lock_.valid() && ::flock(node_lock_.get(), LOCK_EX | LOCK_NB) != 0) {
+      const bool is_taken = errno == EWOULDBLOCK;
+      node_lock_ = {};
+      if (is_taken)
+        return absl::AlreadyExistsError("another agent is enforcing on this node, and has locked " +
+                                        directory);
     }
   }
-  // Berth 0.1.0 knows only this one, and may still be running during an upgrade.
+  // The first release takes only this lock, and may still be running during an upgrade.
   if (is_still_at(ledger_lock_, lock_path_of(ledger_path(path_)))) return absl::OkStatus();
   make_directories(path_).IgnoreError();
   auto lock = lock_beside(ledger_path(path_));

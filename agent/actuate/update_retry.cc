@@ -37,6 +37,12 @@ void UpdateRetry::sending(TimePoint now) {
   next_send_ = now + kResend.after(++sends_);
 }
 
+void UpdateRetry::finished(std::string error, TimePoint now) {
+  error_ = std::move(error);
+  // An update that has timed out has used up its back-off, and would be sent again at once.
+  if (!error_.empty() && sends_ > 0) next_send_ = now + kResend.after(sends_);
+}
+
 void UpdateRetry::restart() {
   took_since_last_send_ = false;
   sends_ = 0;

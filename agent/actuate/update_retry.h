@@ -19,7 +19,7 @@ class UpdateRetry {
   [[nodiscard]] TimePoint next_send() const { return next_send_; }
   void sending(TimePoint now);
   // `error` is empty if the runtime has accepted the update.
-  void finished(std::string error) { error_ = std::move(error); }
+  void finished(std::string error, TimePoint now);
   // Another pin has gone out by another way, so a cgroup that differs now has not drifted.
   void restart();
 

@@ -259,6 +259,14 @@ void Adoption::finish_pass(Context& context, absl::Status status) {
   if (awaits_kubelet_since_) context.wake_at(*awaits_kubelet_since_ + 1s);
 }
 
+void Adoption::abandon_pass(absl::Status error) {
+  stage_ = Stage::kIdle;
+  status_ = std::move(error);
+  undecided_.clear();
+  retrying_.reset();
+  policies_ = {};
+}
+
 std::vector<Finding> Adoption::findings() const {
   std::vector<Finding> findings;
   for (const auto& [id, unknown] : unknown_) {

@@ -24,6 +24,7 @@ class Adoption {
   void take(Context& context, const NodeInspected& inspected);
   void take(const PolicyAnswered& answer) { policies_.take(answer); }
   void advance(Context& context);
+  void abandon_pass(absl::Status error);
 
   // Whether a pass has looked at every container. Until then, CPUs that look free may be held.
   [[nodiscard]] bool has_seen_all() const { return has_seen_all_; }

@@ -48,8 +48,19 @@ std::vector<Effect> Allocator::step(Event event, TimePoint now) {
   return std::exchange(context_.effects, {});
 }
 
+std::vector<Effect> Allocator::recover(const absl::Status& error) {
+  creation_ = {};
+  adoption_.abandon_pass(error);
+  context_.next_deadline = context_.now + 1s;
+  return std::exchange(context_.effects, {});
+}
+
 void Allocator::advance() {
   open_or_close_ledger();
+  if (!waiting_releases_.empty()) {
+    begin_releases();
+    open_or_close_ledger();
+  }
   const bool was_creating = !creation_.is_idle();
   creation_.advance(context_, saver_);
   if (release_command_.advance(context_)) pass_.wanted = true;
@@ -61,9 +72,13 @@ void Allocator::advance() {
   } else {
     poll_if_due();
     if (context_.ledger) adoption_.advance(context_);
+    if (!waiting_releases_.empty() && adoption_.has_seen_all()) context_.wake_at(context_.now);
   }
   if (context_.is_enforcing()) saver_.advance(context_);
+  if (creation_.is_idle() && !adoption_.is_deciding()) remove_pods_from_policies();
   choose_channel();
+  // No poll follows that would give up the lock.
+  if (std::exchange(had_work_, has_work()) && !has_work()) sync_state_dir();
   if (!was_creating) actuate_if_due();
 }
 
@@ -123,9 +138,7 @@ void Allocator::handle(const AllocateDevices& event) {
 }
 
 void Allocator::handle(ReleaseAll& event) {
-  context_.emit(PauseActuators{});
-  release_command_.begin(context_, std::move(event.reply));
-  poll_.wanted = true;
+  waiting_releases_.emplace_back(std::move(event), context_.now);
 }
 
 void Allocator::handle(const NodeInspected& event) {
@@ -148,6 +161,11 @@ void Allocator::handle(const ContainersDescribed& event) {
 }
 
 void Allocator::handle(const StateDirSynced& event) {
+  if (!event.status.ok()) {
+    // The next poll asks again, and a release that waits for this has a deadline.
+    if (event.ticket == poll_.state_dir) poll_.state_dir = 0;
+    return;
+  }
   if (std::exchange(context_.has_release_marker, event.is_released) != event.is_released)
     pass_.wanted = true;
   release_command_.take(context_, event);
@@ -190,20 +208,44 @@ void Allocator::open_or_close_ledger() {
   const bool closes = gate_.must_close(context_);
   if (closes) {
     if (context_.is_enforcing()) saver_.flush(context_);
+    remove_pods_from_policies();
     context_.ledger.reset();
     context_.known_to_policies.clear();
-    context_.emit(PauseActuators{});
-    sync_state_dir();  // To give up the lock, even if no poll follows.
+    sync_state_dir();  // To give up the lock.
   }
   const bool wanted_saved_ledger = gate_.wants_saved_ledger();
   const bool opens = gate_.open_if_allowed(context_);
   if (gate_.wants_saved_ledger() && !wanted_saved_ledger) sync_state_dir();
   if (!closes && !opens) return;
+  context_.emit(PauseActuators{});
   adoption_ = {};
   saver_ = {};
   published_.reset();
   pass_ = {.wanted = true};
-  if (opens) context_.stats.decisions.insert({{"placed", 0}, {"fell_back", 0}, {"refused", 0}});
+  if (opens)
+    context_.stats.decisions.insert(
+        {{"placed", 0}, {"fell_back", 0}, {"refused", 0}, {"timed_out", 0}});
+}
+
+// If the saved ledger was lost, only adoption can tell what there is to release.
+void Allocator::begin_releases() {
+  std::erase_if(waiting_releases_, [&](auto& waiting) {
+    auto& [release, arrived] = waiting;
+    const bool may_miss_pins = context_.is_enforcing()
+                                   ? !adoption_.has_seen_all() && context_.ledger->entries().empty()
+                                   : context_.settings.mode == Mode::kEnforce && is_starting_up();
+    if (!may_miss_pins) {
+      context_.emit(PauseActuators{});
+      release_command_.begin(context_, std::move(release.reply));
+      poll_.wanted = true;
+      return true;
+    }
+    if (!context_.is_due(arrived + 30s)) return false;
+    context_.reply(release.reply,
+                   absl::UnavailableError("the agent has yet to learn from the container runtime "
+                                          "which containers are pinned"));
+    return true;
+  });
 }
 
 void Allocator::poll_if_due() {
@@ -273,10 +315,7 @@ void Allocator::actuate_if_due() {
 
   pass_.wanted = false;
   pass_.not_before = context_.now + kShortestGap;
-  if (context_.ledger) {
-    pass_.ledger_version = context_.ledger->version();
-    remove_pods_from_policies();
-  }
+  if (context_.ledger) pass_.ledger_version = context_.ledger->version();
   actuate();
   publish();
   // A release that has a caller asks for its next pass from the time of this one.

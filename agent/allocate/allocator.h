@@ -22,6 +22,9 @@ namespace berth::allocate {
 class Allocator {
  public:
   std::vector<Effect> step(Event event, TimePoint now);
+  // Call it if step() has thrown. It drops the decisions that were under way, so that one bad
+  // container cannot fail every later step, and returns the effects that the step had so far.
+  std::vector<Effect> recover(const absl::Status& error);
   // When to step with DeadlinePassed, if nothing else happens before.
   [[nodiscard]] TimePoint next_deadline() const { return context_.next_deadline; }
 
@@ -52,6 +55,7 @@ class Allocator {
 
   void advance();
   void open_or_close_ledger();
+  void begin_releases();
   void poll_if_due();
   void sync_state_dir();
   void remove_pods_from_policies();
@@ -74,7 +78,10 @@ class Allocator {
   Adoption adoption_;
   Repair repair_;
   ReleaseCommand release_command_;
+  // With when each came, while the agent is still finding out what is pinned.
+  std::vector<std::pair<ReleaseAll, TimePoint>> waiting_releases_;
   UseNri nri_;
+  bool had_work_ = false;
 
   // A poll reads the kubelet's files and state_dir, and starts a pass of adoption.
   struct Poll {

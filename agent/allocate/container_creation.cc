@@ -52,9 +52,14 @@ void ContainerCreation::advance(Context& context, LedgerSaver& saver) {
 
 bool ContainerCreation::is_ready_to_reply(Context& context, LedgerSaver& saver, Call& call) {
   // With no adjustment the container starts unpinned. If Berth still enforces, it is adopted later.
-  if (!context.is_enforcing()) call.answer = Adjustment();
-  if (!context.is_enforcing() || context.is_due(call.event.arrived + CreateContainer::kDeadline))
+  if (!context.is_enforcing()) {
+    call.answer = Adjustment();
     return true;
+  }
+  if (context.is_due(call.event.arrived + CreateContainer::kDeadline)) {
+    if (call.stage != Stage::kAwaitSave) ++context.stats.decisions["timed_out"];
+    return true;
+  }
 
   if (call.stage == Stage::kAwaitKubelet && !waits_for_kubelet(context, call)) {
     call.kubelet_answered = context.now;

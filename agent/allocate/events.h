@@ -113,7 +113,8 @@ struct ContainersDescribed {
 };
 struct StateDirSynced {
   Ticket ticket = 0;
-  absl::Status lock;  // Not OK only if another agent holds it.
+  absl::Status status;  // If it is not OK, the rest says nothing.
+  absl::Status lock;    // Not OK only if another agent holds it.
   bool is_released = false;
   absl::Status marking;  // Of mark_released.
   bool has_ledger = false;

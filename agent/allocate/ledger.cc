@@ -99,12 +99,13 @@ void Ledger::release(const std::function<bool(const Entry&)>& matches) {
 
 void Ledger::changed() {
   ++version_;
-  state_.withheld = {};
+  CpuSet withheld;
   for (const auto& [key, entry] : entries_) {
     if (!is_immovable(entry)) continue;
     const CpuSet in_use = entry.is_alive() ? entry.possible_cpus : CpuSet();
-    state_.withheld |= (entry.placed.fixed_cpus | in_use) - entry.placed.allocation.cpus;
+    withheld |= (entry.placed.fixed_cpus | in_use) - entry.placed.allocation.cpus;
   }
+  state_.withheld = withheld;
   pools_ = engine().pools(state_);
 }
 

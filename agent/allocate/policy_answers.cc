@@ -19,7 +19,7 @@ absl::StatusOr<qrm::PluginAllocation> PolicyAnswers::allocate(const qrm::PluginR
 
 absl::StatusOr<PolicyReply> PolicyAnswers::answer_to(const qrm::PluginRequest& request,
                                                      std::optional<qrm::PluginHint> hint) {
-  const auto answer = answers_.find({request.resource, hint.has_value()});
+  const auto answer = answers_.find(call_of(request.resource, hint));
   if (answer != answers_.end()) return answer->second;
   if (!question_)
     question_ = {.resource = request.resource,
@@ -52,7 +52,7 @@ bool PolicyAnswers::is_waiting(Context& context) {
 }
 
 void PolicyAnswers::close_question(absl::StatusOr<PolicyReply> reply) {
-  answers_[{question_->resource, question_->hint.has_value()}] = std::move(reply);
+  answers_[call_of(question_->resource, question_->hint)] = std::move(reply);
   question_.reset();
 }
 

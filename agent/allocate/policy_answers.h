@@ -32,7 +32,13 @@ class PolicyAnswers final : public qrm::Plugins {
   void forget_answers();
 
  private:
-  using Call = std::pair<std::string, bool>;  // The resource, and whether it is Allocate.
+  // The resource, and for Allocate the hinted NUMA nodes. The ledger may change while a question is
+  // open, and if the decision then hints at other nodes, it must ask again.
+  using Call = std::pair<std::string, std::optional<std::vector<std::uint64_t>>>;
+
+  static Call call_of(const std::string& resource, const std::optional<qrm::PluginHint>& hint) {
+    return {resource, hint ? std::optional(hint->nodes) : std::nullopt};
+  }
 
   absl::StatusOr<PolicyReply> answer_to(const qrm::PluginRequest& request,
                                         std::optional<qrm::PluginHint> hint);

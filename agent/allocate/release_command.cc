@@ -21,8 +21,9 @@ using State = CpusetOutcome::State;
 
 // Nothing if there is no more to be done for the container.
 std::optional<std::string> why_unfinished(const CpusetOutcome& outcome) {
-  if (outcome.desired->is_starting && !outcome.actual)
-    return "it has been created, and has yet to start";
+  // Even a cgroup that looks unpinned proves nothing yet: the runtime may be about to write the
+  // pin.
+  if (outcome.desired->is_starting) return "it has been created, and has yet to start";
   if (outcome.state == State::kUpdating) return "the runtime has yet to answer";
   if (outcome.state == State::kFailed) return printable(outcome.error);
   return std::nullopt;
@@ -39,7 +40,6 @@ void ReleaseCommand::begin(Context& context, ReplyTo<absl::StatusOr<ReleaseResul
   context.release_requested = true;
   if (callers_.size() > 1) return;
   began_ = context.now;
-  if (stage_ == Stage::kLoading) return;
   ++attempt_;
   if (context.is_enforcing()) {
     placements_ = context.ledger->to_save().placements;
@@ -84,6 +84,7 @@ void ReleaseCommand::start_undo(Context& context) {
     unfinished_.insert(placed.allocation.owner.id);
   }
   result_ = {};
+  updated_.clear();
   desired_.reset();
   // The kubelet's policy may have changed since the containers were pinned.
   stage_ = Stage::kInspecting;
@@ -115,7 +116,8 @@ std::shared_ptr<const Desired> ReleaseCommand::desired(const Context& context) {
          .is_exclusive = !placed.allocation.cpus.empty(),
          .may_update = !placed.has_gpu_hook || context.settings.update_gpu_containers,
          .is_starting = is_starting,
-         .generation = attempt_});
+         // What was sent before the container started may be lost, and counts for nothing.
+         .generation = (2 * attempt_) + (is_starting ? 0 : 1)});
   }
   last_pass_ = context.now;
   if (!desired_ || *desired_ != desired)
@@ -130,17 +132,21 @@ void ReleaseCommand::take(Context& context, const Outcomes& outcomes) {
   bool must_wait = false;
   for (const CpusetOutcome& outcome : outcomes.cpusets) {
     const std::string name = outcome.desired->container.str();
+    if (outcome.was_updated) updated_.insert(outcome.desired->container.id);
     const std::optional<std::string> obstacle = why_unfinished(outcome);
     if (!obstacle) {
       if (outcome.state == State::kLeftAlone) result_.to_restart.push_back(name);
-      if (outcome.state == State::kInForce && outcome.was_updated) result_.released.push_back(name);
+      if (outcome.state == State::kInForce && updated_.contains(outcome.desired->container.id))
+        result_.released.push_back(name);
       continue;
     }
     unfinished_.insert(outcome.desired->container.id);
     result_.failed.push_back(name + ": " + *obstacle);
-    // A runtime loses an update to a container that it is starting, so only the cgroup can tell.
-    must_wait = must_wait || (outcome.actual && outcome.state == State::kUpdating) ||
-                (outcome.desired->is_starting && context.now < began_ + kLongestStart);
+    // NRI is no longer connected, so only a listing tells that a container has started.
+    if (outcome.desired->is_starting && !callers_.empty())
+      context.emit(ReadSource{Source::kRuntime});
+    must_wait = must_wait || (outcome.desired->is_starting ? context.now < began_ + kLongestStart
+                                                           : outcome.state == State::kUpdating);
   }
   if (callers_.empty() ? unfinished_.size() < placements_.size() : !must_wait)
     save_what_is_left(context);
@@ -186,6 +192,7 @@ bool ReleaseCommand::advance(Context& context) {
     answer(context, absl::UnavailableError("the container runtime does not answer"));
   if (is_active() && stage_ != Stage::kSaving && !callers_.empty() &&
       context.is_due(began_ + kLongestRelease)) {
+    if (stage_ == Stage::kLoading) stage_ = Stage::kIdle;
     if (stage_ == Stage::kUndoing && !result_.failed.empty())
       save_what_is_left(context);
     else
@@ -212,7 +219,7 @@ bool ReleaseCommand::advance(Context& context) {
     starting_.clear();
     unfinished_.clear();
   }
-  // NRI is no longer connected, so nothing else tells that a container has started.
+  // While a caller waits, passes are frequent, so that it is answered soon.
   return is_undoing() && (wants_pass || (!callers_.empty() && context.is_due(last_pass_ + 100ms)));
 }
 

@@ -49,6 +49,7 @@ class ReleaseCommand {
   std::vector<Placement> placements_;
   std::set<std::string> starting_;    // Ids of containers that were created and have not started.
   std::set<std::string> unfinished_;  // Ids, by the actuators' last report.
+  std::set<std::string> updated_;     // Ids.
   std::shared_ptr<const Desired> desired_;
   ReleaseResult result_;
 

@@ -95,15 +95,17 @@ void AllocatorThread::run(const std::stop_token& stop) {
 }
 
 void AllocatorThread::step(allocate::Event event, const std::shared_ptr<const Config>& config) {
-  catch_exceptions("the allocator", [&] {
-    std::vector<allocate::Effect> effects = allocator_.step(std::move(event), Clock::now());
-    {
-      // Before the effects, so that whoever gets a reply finds it counted.
-      const std::lock_guard lock(mutex_);
-      stats_ = allocator_.stats();
-    }
-    for (allocate::Effect& effect : effects) effects_.run(std::move(effect), config);
-  }).IgnoreError();
+  std::vector<allocate::Effect> effects;
+  const absl::Status thrown = catch_exceptions(
+      "the allocator", [&] { effects = allocator_.step(std::move(event), Clock::now()); });
+  if (!thrown.ok()) effects = allocator_.recover(thrown);
+  {
+    // Before the effects, so that whoever gets a reply finds it counted.
+    const std::lock_guard lock(mutex_);
+    stats_ = allocator_.stats();
+  }
+  for (allocate::Effect& effect : effects)
+    catch_exceptions("enforcement", [&] { effects_.run(std::move(effect), config); }).IgnoreError();
 }
 
 absl::StatusOr<v1::ReleaseResponse> release_without_agent(Config config, const NodeState& node) {

@@ -22,35 +22,39 @@ void EffectRunner::run(allocate::Effect effect, const std::shared_ptr<const Conf
 }
 
 template <typename Result, typename Work>
-void EffectRunner::answer_on(Worker& worker, Result failure, absl::Status Result::* status,
-                             Work work) {
-  worker.submit([this, result = std::move(failure), status, work = std::move(work)]() mutable {
-    const absl::Status thrown = catch_exceptions("enforcement", [&] { result = work(); });
-    if (!thrown.ok()) result.*status = thrown;
+void EffectRunner::answer_on(Worker& worker, Result failure, Work work) {
+  const auto post_if_failed = [this, failure = std::move(failure)](const absl::Status& status) {
+    if (status.ok()) return;
+    Result result = failure;
+    result.status = status;
     post_(std::move(result));
-  });
+  };
+  auto job = [this, post_if_failed, work = std::move(work)] {
+    post_if_failed(catch_exceptions("enforcement", [&] { post_(work()); }));
+  };
+  // Starting the worker's thread can fail too, as under a limit on processes.
+  post_if_failed(catch_exceptions("starting a thread", [&] { worker.submit(std::move(job)); }));
 }
 
 void EffectRunner::perform(allocate::InspectNode& request) {
   using allocate::NodeInspected;
   const NodeInspected failure{.ticket = request.ticket};
-  answer_on(inspector_worker_, failure, &NodeInspected::status,
-            [this, config = config_, request = std::move(request)] {
-              return inspector_.inspect(request, config->kubelet_socket);
-            });
+  answer_on(inspector_worker_, failure, [this, config = config_, request = std::move(request)] {
+    return inspector_.inspect(request, config->kubelet_socket);
+  });
 }
 
 void EffectRunner::perform(allocate::DescribeContainers& request) {
   using allocate::ContainersDescribed;
   const ContainersDescribed failure{.ticket = request.ticket};
-  answer_on(
-      runtime_worker_, failure, &ContainersDescribed::status,
-      [this, request = std::move(request)] { return describe_containers(runtime_, request); });
+  answer_on(runtime_worker_, failure, [this, request = std::move(request)] {
+    return describe_containers(runtime_, request);
+  });
 }
 
 void EffectRunner::perform(const allocate::SyncStateDir& request) {
   using allocate::StateDirSynced;
-  answer_on(state_dir_worker_, StateDirSynced{.ticket = request.ticket}, &StateDirSynced::lock,
+  answer_on(state_dir_worker_, StateDirSynced{.ticket = request.ticket},
             [this, config = config_, request] { return sync_state_dir(request, *config); });
 }
 
@@ -74,11 +78,10 @@ allocate::StateDirSynced EffectRunner::sync_state_dir(const allocate::SyncStateD
 
 void EffectRunner::perform(const allocate::SaveLedger& request) {
   using allocate::LedgerSaved;
-  answer_on(state_dir_worker_, LedgerSaved{.ticket = request.ticket}, &LedgerSaved::status,
-            [this, request] {
-              return LedgerSaved{.ticket = request.ticket,
-                                 .status = state_dir_.save_ledger(request.ledger.get())};
-            });
+  answer_on(state_dir_worker_, LedgerSaved{.ticket = request.ticket}, [this, request] {
+    return LedgerSaved{.ticket = request.ticket,
+                       .status = state_dir_.save_ledger(request.ledger.get())};
+  });
 }
 
 void EffectRunner::perform(const allocate::PublishPlacements& placements) const {

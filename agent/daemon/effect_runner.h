@@ -55,7 +55,7 @@ class EffectRunner {
   // Posts what `work` returns. If that throws, the Allocator gets `failure` with the error as its
   // `status`, and so never waits for an answer that does not come.
   template <typename Result, typename Work>
-  void answer_on(Worker& worker, Result failure, absl::Status Result::* status, Work work);
+  void answer_on(Worker& worker, Result failure, Work work);
   allocate::StateDirSynced sync_state_dir(const allocate::SyncStateDir& request,
                                           const Config& config);
 

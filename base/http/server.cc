@@ -182,7 +182,7 @@ class BeastServer final : public HttpServer {
       }
       connections_.remove_if([](const std::weak_ptr<Connection>& old) { return old.expired(); });
       if (connections_.size() >= kMaxConnections) {
-        connections_.front().lock()->close();
+        if (const auto oldest = connections_.front().lock()) oldest->close();
         connections_.pop_front();
       }
       const auto connection = std::make_shared<Connection>(std::move(socket), handler_, pages_);

@@ -18,6 +18,10 @@
 unsigned gpr_cpu_num_cores() { return 1; }
 unsigned gpr_cpu_current_cpu() { return 0; }
 
+// Null unless the program is built with ThreadSanitizer. They cover reads as well.
+extern "C" [[gnu::weak]] void AnnotateIgnoreWritesBegin(const char* file, int line);
+extern "C" [[gnu::weak]] void AnnotateIgnoreWritesEnd(const char* file, int line);
+
 namespace berth::rpc {
 
 void prepare_grpc() {
@@ -35,7 +39,14 @@ void prepare_grpc() {
 void run_completions(grpc::CompletionQueue& queue) {
   void* tag = nullptr;
   bool ok = false;
-  while (queue.Next(&tag, &ok)) take_back<Completion>(tag)(ok);
+  while (true) {
+    // Next() writes an operation's results before its tag can tell TSan of the order.
+    if (AnnotateIgnoreWritesBegin != nullptr) AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
+    const bool has_tag = queue.Next(&tag, &ok);
+    if (AnnotateIgnoreWritesEnd != nullptr) AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+    if (!has_tag) return;
+    take_back<Completion>(tag)(ok);
+  }
 }
 
 std::string unix_target(const std::string& path) {

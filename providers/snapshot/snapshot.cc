@@ -18,9 +18,9 @@ constexpr std::size_t kFileLimit = 256 * kMiB;
 
 template <typename Message>
 absl::StatusOr<Message> read_message(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string json, read_text_file(path, kFileLimit));
+  ASSIGN_OR_RETURN(const std::string text, read_text_file(path, kFileLimit));
   Message message;
-  RETURN_IF_ERROR(with_context(parse_message(json, message), path));
+  RETURN_IF_ERROR(with_context(parse_message(text, message), path));
   return message;
 }
 

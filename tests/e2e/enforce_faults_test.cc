@@ -107,6 +107,18 @@ TEST_CASE_FIXTURE(Enforcing, "release does not miss a container that is being cr
   CHECK(eventually([&] { return !exists(ledger_path(node.state_dir())); }));
 }
 
+TEST_CASE_FIXTURE(Enforcing, "a release waits until a lost ledger has been rebuilt") {
+  launch_with_nri();
+  node.run({.name = "a", .milli = 2000});
+  kill();
+  must(remove_file(ledger_path(node.state_dir())));
+  // Adoption gives a kubelet that hangs two seconds.
+  node.kubelet().answer(SimulatedKubelet::kList, [](const std::string&, const rpc::CallPtr&) {});
+  const Agent restarted(node.flags() + Words{"--kubelet-timeout=1m"});
+  CHECK(has(restarted.ask({"release", "--all"}).out, "Released 1 container."));
+  CHECK(node.get("a").cgroup == kUnpinned);
+}
+
 TEST_CASE_FIXTURE(Enforcing, "release does not wait behind a repair that hangs") {
   node.set_cpu_policy("static");
   node.set_config("repair: true");
@@ -182,7 +194,10 @@ TEST_CASE_FIXTURE(Enforcing, "a shutdown that has to be forced does not exit wit
 TEST_CASE_FIXTURE(Enforcing, "a container with thousands of device ids is placed with them all") {
   node.offer_slots(4000);
   launch_with_nri();
-  node.run({.name = "many", .milli = 2000, .slots = 1000});
+  node.admit({.name = "many", .milli = 2000, .slots = 1000});
+  agent->wait_for_read();
+  must(node.create("many"));
+  node.start("many");
   CHECK(node.comes_to("many", "1,17"));
   settle();
   CHECK(

@@ -178,11 +178,11 @@ TEST_CASE_FIXTURE(LoneKubelet, "health and reflection") {
   CHECK(seen == std::vector<int>{health::HealthCheckResponse::NOT_SERVING,
                                  health::HealthCheckResponse::SERVING});
 
-  const auto reflect = [&](const std::string& json) {
+  const auto reflect = [&](const std::string& request) {
     return must(connect(agent.socket())
                     ->ask<reflection::ServerReflectionResponse>(
                         {"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"},
-                        from_json<reflection::ServerReflectionRequest>(json), 20s));
+                        from_json<reflection::ServerReflectionRequest>(request), 20s));
   };
   CHECK(reflect(R"({"listServices": "*"})").list_services_response().service_size() == 4);
   google::protobuf::FileDescriptorProto file;

@@ -9,6 +9,7 @@
 #include <future>
 
 #include "agent/plugins/nri/nri_messages.h"
+#include "base/os/log.h"
 #include "base/os/unix_socket.h"
 #include "base/os/waiter.h"
 #include "base/status.h"
@@ -184,8 +185,10 @@ class NriConnection {
     // The Allocator keeps its deadline itself. This covers its thread being busy or stuck: a late
     // answer would make the runtime drop the connection. The container then starts unpinned.
     if (answered.wait_until(received_at_ + allocate::CreateContainer::kDeadline + 250ms) !=
-        std::future_status::ready)
+        std::future_status::ready) {
+      log::warning("the allocator did not answer in time, so a container starts unpinned");
       return {};
+    }
     const absl::StatusOr<Adjustment> adjustment = answered.get();
     if (adjustment.ok()) return {.payload = to_message(*adjustment).SerializeAsString()};
     return {.code = static_cast<int>(adjustment.status().code()),

@@ -43,6 +43,15 @@ TEST_CASE("a pin that does not take is sent ever less often, and a new one at on
   CHECK(retry.complaint().empty());
 }
 
+TEST_CASE("an update that has timed out is not sent again at once") {
+  UpdateRetry retry;
+  const TimePoint start = TimePoint() + 1h;
+  retry.observe_is_in_force({.cpus = {1}}, {.cpus = {2}}, start);
+  retry.sending(start);
+  retry.finished("no answer", start + 30s);
+  CHECK(retry.next_send() == start + 31s);
+}
+
 TEST_CASE("NRI is used only where connecting cannot deadlock the runtime") {
   for (const char* version : {"1.7.20", "v1.7.23-k3s2", "1.7.24~ds1", "v2.0.0", "2.4.0-beta.0"})
     CHECK(is_safe_to_connect("containerd", version));
