@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Writes the .deb, the tarball, the image archive and SHA256SUMS. The same binary, libraries and
-# commit give the same bytes.
+# Writes the .deb, the tarball, the image archive, the debug symbols and SHA256SUMS. The same binary,
+# libraries and commit give the same bytes.
 # usage: [BERTH=BINARY] [COMPRESSION=1..9] scripts/package.sh [OUT_DIR]
 set -euo pipefail
 shopt -s inherit_errexit

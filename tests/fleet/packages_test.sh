@@ -184,7 +184,7 @@ IMAGE=$WORK/dist/berth-$VERSION-$ARCH.oci.tar
 
 export BERTH COMPRESSION=1 SOURCE_DATE_EPOCH=1700000000
 scripts/package.sh "$WORK/dist" >/dev/null
-[ "$(cd "$WORK/dist" && sha256sum --check SHA256SUMS | grep -c ': OK$')" -eq 3 ] || fail "SHA256SUMS is wrong"
+[ "$(cd "$WORK/dist" && sha256sum --check SHA256SUMS | grep -c ': OK$')" -eq 4 ] || fail "SHA256SUMS is wrong"
 check_deb
 ! $HOSTS || check_maintainer_scripts
 check_tarball
