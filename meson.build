@@ -31,7 +31,8 @@ add_project_link_arguments(cpp.get_supported_link_arguments('-Wl,-z,pack-relativ
 # pkg-config files name the shared libraries, so the archives are looked up by name.
 archive_names = ['grpc++_unsecure', 'grpc_unsecure', 'gpr', 'upb', 'address_sorting', 'cares',
                  'protobuf', 're2', 'z']
-foreach flag : run_command('pkg-config', '--libs-only-l', 'grpc++_unsecure', check: true).stdout().split()
+foreach flag : run_command('pkg-config', '--libs-only-l', 'grpc++_unsecure', 're2',
+                           check: true).stdout().split()
   if flag.startswith('-labsl_') and flag.substring(2) not in archive_names
     archive_names += flag.substring(2)
   endif

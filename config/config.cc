@@ -1,6 +1,7 @@
 #include "config/config.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
@@ -98,7 +99,8 @@ Type<std::pair<std::string, std::string>> pair() {
 
 Type<std::string> version() {
   return {"version", [](const std::string& text) -> absl::StatusOr<std::string> {
-            RETURN_IF_ERROR(qrm::Option{.type = qrm::Option::Type::kVersion}.check(text));
+            if (lower_case(text) == "auto") return std::string();
+            RETURN_IF_ERROR(qrm::parse_minor_version(text).status());
             return text;
           }};
 }
@@ -229,10 +231,13 @@ const std::vector<Setting>& all_settings() {
               "Give a drifted container back what the kubelet assigned to it"),
       declare("nri_socket", &Config::nri_socket, socket(), "",
               "The runtime's NRI socket, or none. By default, the usual one"),
+      declare("nri_connect_wait", &Config::nri_connect_wait, duration(0s), "1h",
+              "How long Berth puts off connecting to NRI while containers are being stopped"),
       declare("update_gpu_containers", &Config::update_gpu_containers, boolean(), "false",
               "Also update running containers whose GPUs a runtime hook may have injected"),
-      declare("kubelet_version", &Config::kubelet_version, version(), "1.36",
-              "The kubelet whose decisions a plan predicts"),
+      declare("kubelet_version", &Config::kubelet_version, version(), "auto",
+              "The kubelet whose decisions a plan predicts. By default, the node's if that is "
+              "known, and else 1.36"),
       declare("node_name", &Config::node_name, name(), "",
               "The Node's name, for publishing and for the sections of policies. By default, the "
               "host's"),
@@ -250,6 +255,8 @@ const std::vector<Setting>& all_settings() {
       declare("published_topology_policy", &Config::published_topology_policy,
               one_of("auto|none|best-effort|restricted|single-numa-node"), "auto",
               "The policy that it names. By default, the one in force"),
+      declare("compact_zones", &Config::compact_zones, boolean(), "false",
+              "Number that object's zones from 0 without gaps, and leave out the empty ones"),
       declare("publish_labels", &Config::publish_labels, boolean(), "false",
               "Label the Node with its GPUs and NUMA layout"),
       declare("feature_file", &Config::feature_file, path(), "",
@@ -259,6 +266,8 @@ const std::vector<Setting>& all_settings() {
       declare("read_node_labels", &Config::read_node_labels, boolean(), "false",
               "Match the sections of policies to the Node's labels. Publishing topology or labels "
               "implies it"),
+      declare("watch_api", &Config::watch_api, boolean(), "false",
+              "Watch the Node and its Pods, for the kubelet's version, deletions and requests"),
       declare("kubeconfig", &Config::kubeconfig, path(), "",
               "How to reach the API server. By default, as the pod's service account"),
       declare("api_server", &Config::api_server, url(), "",

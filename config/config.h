@@ -61,8 +61,9 @@ struct Config {
   Mode mode = Mode::kObserve;
   bool repair = false;
   std::string nri_socket;
+  Duration nri_connect_wait{};
   bool update_gpu_containers = false;
-  std::string kubelet_version;
+  std::string kubelet_version;  // Empty for auto.
   std::string node_name;
   std::vector<std::pair<std::string, std::string>> node_labels;
   std::string plugin_dir;
@@ -72,10 +73,12 @@ struct Config {
   bool publish_topology = false;
   std::string fingerprint_method;
   std::string published_topology_policy;
+  bool compact_zones = false;
   bool publish_labels = false;
   std::string feature_file;
   bool publish_events = false;
   bool read_node_labels = false;
+  bool watch_api = false;
   std::string kubeconfig;
   std::string api_server;
   std::vector<DeviceResource> devices;  // From the file only, as are `profiles`.

@@ -28,7 +28,7 @@ DeviceResource read_resource(YamlFile& file, const YamlFile::Entry& item) {
   DeviceResource resource;
   bool named = false;
   const Names keys = {"name",   "vendor", "product",    "pci_id", "driver",
-                      "shares", "policy", "monitoring", "nvidia"};
+                      "shares", "policy", "monitoring", "nvidia", "ids"};
   file.for_each_key(item, keys, [&](const YamlFile::Entry& entry) {
     named = named || entry.key == "name";
     if (entry.key == "name") read_value(file, entry, resource.name, parse_resource_name);
@@ -40,6 +40,7 @@ DeviceResource read_resource(YamlFile& file, const YamlFile::Entry& item) {
     if (entry.key == "policy") read_choice(file, entry, kPreferenceNames, resource.policy);
     if (entry.key == "monitoring") read_value(file, entry, resource.monitoring, parse_bool);
     if (entry.key == "nvidia") read_choice(file, entry, kNvidiaInjectionNames, resource.nvidia);
+    if (entry.key == "ids") read_choice(file, entry, kIdFormNames, resource.ids);
   });
   if (!named) file.complain(item, "a resource needs a name, such as 'name: example.com/gpu'");
   return resource;

@@ -1,5 +1,6 @@
 #include "config/profile_file.h"
 
+#include <fmt/ranges.h>
 #include <re2/re2.h>
 
 #include "base/status.h"
@@ -123,6 +124,8 @@ Profile read_nim_profile(YamlFile& file, const Item& item, const std::string& id
   if (const std::string gpu = expression_of_gpu_tag(tags["gpu"]);
       !gpu.empty() && profile.pci_ids.empty())
     profile.product += profile.product.empty() ? gpu : '|' + gpu;
+  profile.is_generic =
+      profile.product.empty() && profile.pci_ids.empty() && profile.memory_bytes == 0;
   profile.count = std::clamp(std::max({degrees["tp"] * std::max(degrees["pp"], 1),
                                        degrees["number_of_gpus"], degrees["n_gpus"]}),
                              1, Profile::kMostGpus);

@@ -3,6 +3,7 @@
 // Reading one value of a YAML file as a type. After a mistake, `target` is as it was.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

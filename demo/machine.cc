@@ -1,6 +1,7 @@
 #include "demo/machine.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -137,7 +138,9 @@ std::string Machine::hwloc_xml() const {
 
 std::map<std::string, std::string> Machine::driver_files() const {
   std::map<std::string, std::string> files;
+  std::string& cdi_spec = files["/var/run/cdi/nvidia.yaml"] = "kind: nvidia.com/gpu\ndevices:\n";
   for (int gpu = 0; gpu < gpus(); ++gpu) {
+    cdi_spec += fmt::format("  - name: {}\n", gpu_uuid(gpu));
     const std::string address = gpu_address(gpu);
     files["/proc/driver/nvidia/gpus/" + address + "/information"] = fmt::format(
         "Model: \t\t Simulated GPU\nGPU UUID: \t {}\nDevice Minor: \t {}\n", gpu_uuid(gpu), gpu);

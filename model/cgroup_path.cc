@@ -47,7 +47,19 @@ std::string expand_cgroups_path(std::string_view cgroups_path) {
   return fmt::format("{}/{}/{}-{}.scope", path, slice, parts[1], parts[2]);
 }
 
+bool is_kubepods(std::string_view path) {
+  return path.ends_with("/kubepods") || path.ends_with("kubepods.slice");
+}
+
 std::optional<CgroupOwner> cgroup_owner(std::string_view path) {
+  // Given systemd's "slice:prefix:id", a runtime with the cgroupfs driver makes one directory of
+  // that name, outside kubepods.
+  if (const std::size_t colon = path.find(':');
+      colon != std::string_view::npos && path.find("kubepods") > path.rfind('/', colon)) {
+    const std::string_view name = split(path.substr(path.rfind('/', colon) + 1), '/').front();
+    const std::string expanded = expand_cgroups_path(name);
+    if (!expanded.empty()) return cgroup_owner(expanded);
+  }
   const std::vector<std::string_view> names = split(path, '/');
   // Seen from another pod's cgroup namespace, the path starts somewhere below kubepods.
   const bool relative = path.starts_with("/..");

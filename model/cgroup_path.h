@@ -23,4 +23,7 @@ struct CgroupOwner {
 // another by naming cgroups of its own.
 std::optional<CgroupOwner> cgroup_owner(std::string_view path);
 
+// Whether it is the cgroup that the kubelet puts all pods in.
+bool is_kubepods(std::string_view path);
+
 }  // namespace berth

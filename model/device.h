@@ -22,6 +22,7 @@ struct MigDevice {
   std::string uuid;
   std::string product;
   std::optional<std::uint64_t> memory_bytes;
+  std::optional<int> gpu_instance;
   bool operator==(const MigDevice&) const = default;
 };
 
@@ -42,6 +43,9 @@ struct GpuDetails {
   std::vector<NvLink> nvlinks;
   // NVLink or XGMI in GB/s, by the peer's PCI address. Only an lstopo with plugins leaves these.
   std::map<std::string, int> link_speeds;
+  // "MIG", or one of AMD's partition modes. Empty unless it is known not to be whole.
+  std::string split_by;
+  std::string xgmi_hive;  // AMD's GPUs that XGMI joins have the same.
   bool operator==(const GpuDetails&) const = default;
 };
 
@@ -62,6 +66,9 @@ struct Device {
   std::string physical_function;          // Of a virtual function.
   std::optional<std::uint64_t> megabits;  // The speed of a NIC's link, if it was up.
 
+  [[nodiscard]] bool is_nvidia_gpu() const {
+    return kind == DeviceKind::kGpu && vendor_id == kVendorNvidia;
+  }
   // The function whose hardware it uses.
   [[nodiscard]] const std::string& port() const {
     return physical_function.empty() ? pci_address : physical_function;

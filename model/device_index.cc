@@ -53,6 +53,39 @@ const Device* DeviceIndex::find(std::string_view name) const {
   return found == by_name_.end() ? nullptr : found->second;
 }
 
+std::string_view mig_slice_of(std::string_view id) {
+  const bool is_slice = id.starts_with("MIG-") ||
+                        (id.starts_with("nvidia") && id.find("/gi") != std::string_view::npos);
+  return is_slice ? id.substr(0, std::min(id.find("::"), id.find("/vgpu"))) : std::string_view();
+}
+
+std::optional<int> gpu_instance_of(std::string_view id, const Device& gpu) {
+  const std::string_view slice = mig_slice_of(id);
+  if (slice.empty()) return std::nullopt;
+  for (const MigDevice& mig : gpu.gpu.mig_devices) {
+    if (mig.uuid == slice) return mig.gpu_instance;
+  }
+  // "MIG-GPU-<parent>/<gi>/<ci>", or GKE's "nvidia0/gi<gi>".
+  const std::vector<std::string_view> parts = split(slice, '/');
+  if (parts.size() < 2) return std::nullopt;
+  return parse_number<int>(parts[1].substr(parts[1].starts_with("gi") ? 2 : 0));
+}
+
+bool is_nvidia_gpu(const DeviceRef& device, const Topology& topology) {
+  const Device* hardware = topology.find_device(device.pci_address);
+  return hardware != nullptr
+             ? hardware->is_nvidia_gpu()
+             : device.resource.starts_with("nvidia.com/") || device.resource == "gpu.nvidia.com";
+}
+
+NodeSet gpu_memory_nodes(const std::vector<DeviceRef>& devices, const Topology& topology) {
+  NodeSet nodes;
+  for (const DeviceRef& device : devices) {
+    if (is_nvidia_gpu(device, topology)) nodes |= topology.gpu_memory_nodes(device.pci_address);
+  }
+  return nodes;
+}
+
 bool names_hardware(std::string_view id) {
   const std::string lower = lower_case(id);
   const std::string_view name = hardware_name(lower);

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "model/identity.h"
 #include "model/topology.h"
 
 namespace berth {
@@ -26,5 +27,18 @@ class DeviceIndex {
 
 // Whether the id has a form that names hardware, known or not.
 bool names_hardware(std::string_view id);
+
+// The MIG slice that an id names, less its share; empty if it names none.
+std::string_view mig_slice_of(std::string_view id);
+// The GPU instance that a slice belongs to. Nothing if the id is no slice of `gpu`'s, or if only
+// NVML could tell.
+std::optional<int> gpu_instance_of(std::string_view id, const Device& gpu);
+
+// By the hardware, or for an id that names none, by the resource's or the DRA driver's name.
+bool is_nvidia_gpu(const DeviceRef& device, const Topology& topology);
+
+// The NUMA nodes that may hold the memory of the GPUs among these devices. NVIDIA's driver
+// allocates from there on behalf of a process, and fails if the process's cpuset lacks them.
+NodeSet gpu_memory_nodes(const std::vector<DeviceRef>& devices, const Topology& topology);
 
 }  // namespace berth

@@ -39,6 +39,10 @@ inline constexpr std::array<std::string_view, 3> kPreferenceNames = {"closest", 
 enum class NvidiaInjection : std::uint8_t { kCdi, kVariable };
 inline constexpr std::array<std::string_view, 2> kNvidiaInjectionNames = {"cdi", "env"};
 
+// What a device's ids are named after.
+enum class IdForm : std::uint8_t { kPciAddress, kUuid };
+inline constexpr std::array<std::string_view, 2> kIdFormNames = {"pci-address", "uuid"};
+
 // An extended resource that Berth offers. A device must fit every part of the selector that is
 // given.
 struct DeviceResource {
@@ -53,6 +57,7 @@ struct DeviceResource {
   bool monitoring = false;
   Preference policy = Preference::kClosest;
   NvidiaInjection nvidia = NvidiaInjection::kCdi;
+  IdForm ids = IdForm::kPciAddress;
   bool operator==(const DeviceResource&) const = default;
 };
 
@@ -75,6 +80,8 @@ struct Profile {
   std::uint64_t memory_bytes = 0;  // Of each GPU.
   Link link = Link::kAny;
   int cpus = 0;
+  // It needs some amount of memory and some compute capability, and does not say how much.
+  bool is_generic = false;
   bool operator==(const Profile&) const = default;
 };
 

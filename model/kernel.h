@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,7 @@ struct Cgroup {
 
 struct KernelReading {
   std::map<std::string, Cgroup> cgroups;  // By container id.
+  Cgroup kubepods;                        // The parent of all pods. Its path is empty if unknown.
   bool operator==(const KernelReading&) const = default;
 };
 
@@ -92,10 +94,15 @@ struct Card {
   bool operator==(const Card&) const = default;
 };
 
+// By a device's name in the CDI specs: the kinds under which they define it.
+using CdiKinds = std::map<std::string, std::set<std::string>>;
+
 struct GpuReading {
   std::vector<Device> gpus;  // Only what this source knows of each.
   std::vector<GpuProcess> processes;
-  std::vector<Card> cards;  // Not in a snapshot.
+  // These two are not in a snapshot. The specs are read only for the device plugin.
+  std::vector<Card> cards;
+  std::optional<CdiKinds> cdi_kinds;
   bool operator==(const GpuReading&) const = default;
 };
 

@@ -79,6 +79,11 @@ struct KubeletSettings {
   std::optional<PolicyOptions> system_reserved;  // Quantities by resource, as is kube_reserved.
   std::optional<PolicyOptions> kube_reserved;
   std::optional<std::map<int, PolicyOptions>> reserved_memory;  // By node.
+  std::optional<std::string> version;                           // "v1.34.3".
+  std::optional<std::string> runtime_endpoint;
+  // The settings are from files, and the kubelet's command line, which overrides them, was not
+  // seen.
+  bool flags_unseen = false;
 
   // True only if the option is known to be on.
   [[nodiscard]] bool has_cpu_option(std::string_view name) const;

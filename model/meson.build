@@ -10,6 +10,7 @@ model_sources = files(
   'kubelet.cc',
   'placement.cc',
   'quantity.cc',
+  'runtime.cc',
   'topology.cc',
   'workload.cc',
 )

@@ -34,9 +34,19 @@ struct Pin {
 
 inline constexpr std::int64_t kNoQuota = -1;
 
+// crun reports success for an update to kNoQuota, and may leave the quota in force. It does take a
+// quota of this many CPUs, which no container can use up.
+inline constexpr std::int64_t kUnreachableCpus = 4096;
+
+// Gives kNoQuota for a quota that cannot be reached.
+constexpr std::int64_t effective_quota(std::int64_t quota, std::int64_t period) {
+  return period > 0 && quota / period >= kUnreachableCpus ? kNoQuota : quota;
+}
+
 struct Update {
   std::string container_id;
   Pin pin;
+  bool sends_unreachable_quota = false;  // In place of kNoQuota.
 };
 
 // The answer to NRI's CreateContainer.
@@ -46,6 +56,15 @@ struct Adjustment {
   std::vector<Update> others;  // For the containers that must leave its CPUs.
 };
 
+// The kubelet gives no more CPU shares than these, which stand for 256 CPUs.
+inline constexpr std::int64_t kMostShares = 262'144;
+
+// The CPU request, in thousandths, that the kubelet turns into so many shares.
+constexpr std::uint64_t milli_of_shares(std::int64_t shares) {
+  constexpr std::int64_t kSharesOfNoRequest = 2;
+  return shares <= kSharesOfNoRequest ? 0 : ((std::min(shares, kMostShares) * 1000) + 1023) / 1024;
+}
+
 // One container, as NRI or CRI describes it.
 struct RuntimeSpec {
   ContainerRef ref;
@@ -53,7 +72,9 @@ struct RuntimeSpec {
   Labels labels;
   Labels annotations;
   ContainerState state = ContainerState::kUnknown;
-  std::string cgroup;  // Below the mount.
+  std::string cgroup;                      // Below the mount.
+  std::string handler;                     // As in RuntimePod.
+  std::optional<std::uint64_t> pod_milli;  // The whole pod's CPUs, in thousandths.
 
   // Shares, quota, period and memory_limit are 0 if the container has none.
   std::int64_t shares = 0;
@@ -83,8 +104,19 @@ struct Placement {
   CpuSet fixed_cpus;    // Where it stays, if it has a GPU hook and no exclusive CPUs.
   std::string failure;  // Why it is on the shared pool against its rule.
   std::string caveat;   // What was unknown when it was placed.
+  // The NUMA nodes of its GPUs' memory. If its memory is pinned, the pin has these too.
+  NodeSet gpu_mems;
 
   bool operator==(const Placement&) const = default;
+};
+
+// A container whose cpuset something else has set, such as another NRI plugin.
+struct ForeignCpuset {
+  ContainerRef container;
+  CpuSet cpus;  // Empty if only its memory nodes are set.
+  // By an NRI plugin that is called after Berth, so that the request did not show it.
+  bool is_set_after_berth = false;
+  bool operator==(const ForeignCpuset&) const = default;
 };
 
 struct PlacementReading {
@@ -95,6 +127,7 @@ struct PlacementReading {
   std::map<std::string, CpuSet> pools;
   CpuSet withheld;
   std::vector<Finding> findings;
+  std::vector<ForeignCpuset> foreign_cpusets;
   bool operator==(const PlacementReading&) const = default;
 };
 
@@ -110,6 +143,13 @@ struct PlacementStats {
     void add(double more);
   };
 
+  // Connections to NRI that the runtime kept waiting, and with them every pod start.
+  struct Stalls {
+    std::uint64_t count = 0;
+    double seconds = 0;
+  };
+
+  std::optional<Stalls> nri_stalls;                // Nothing until Berth has wanted NRI.
   std::map<std::string, std::uint64_t> decisions;  // By outcome.
   std::map<std::string, std::uint64_t> updates;    // By result.
   std::map<std::string, Timing> stages;            // Of answering CreateContainer.

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string_view>
 
+#include "model/api.h"
 #include "model/kernel.h"
 #include "model/kubelet.h"
 #include "model/placement.h"
@@ -22,6 +23,7 @@ enum class Source : std::uint8_t {
   kKernel,
   kUsage,
   kPci,
+  kApi,           // The API server.
   kPlacement,     // Berth's own decisions.
   kDevicePlugin,  // What Berth's own device plugin advertises.
 };
@@ -41,6 +43,7 @@ struct Readings {
   std::shared_ptr<const KernelReading> kernel;
   std::shared_ptr<const UsageReading> usage;
   std::shared_ptr<const PciReading> pci;
+  std::shared_ptr<const ApiReading> api;
   std::shared_ptr<const PlacementReading> placement;
   std::shared_ptr<const DevicePluginReading> device_plugin;
 };
@@ -56,6 +59,7 @@ constexpr void for_each_source(const Visit& visit) {
   visit(Source::kKernel, "kernel", &Readings::kernel);
   visit(Source::kUsage, "usage", &Readings::usage);
   visit(Source::kPci, "pci", &Readings::pci);
+  visit(Source::kApi, "api", &Readings::api);
   visit(Source::kPlacement, "placement", &Readings::placement);
   visit(Source::kDevicePlugin, "device_plugin", &Readings::device_plugin);
 }

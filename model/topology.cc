@@ -87,6 +87,36 @@ CpuSet Topology::whole_cores(const CpuSet& cpus) const {
   return whole;
 }
 
+NodeSet Topology::gpu_memory_nodes(std::string_view pci_address) const {
+  NodeSet own;
+  NodeSet possible;
+  for (const NumaNode& node : nodes) {
+    if (!node.cpus.empty() || !node.has_memory()) continue;
+    if (pci_address.empty() || node.gpu_address.empty())
+      possible.insert(node.id);
+    else if (node.gpu_address == pci_address)
+      own.insert(node.id);
+  }
+  return own.empty() ? possible : own;
+}
+
+Topology Topology::restricted_to(const CpuSet& cpus) const {
+  Topology narrow = *this;
+  narrow.offline |= online - cpus;
+  narrow.online &= cpus;
+  for (Socket& socket : narrow.sockets) socket.cpus &= cpus;
+  for (NumaNode& node : narrow.nodes) {
+    node.cpus &= cpus;
+    node.nearby_cpus &= cpus;
+  }
+  for (std::vector<CpuSet>* groups : {&narrow.cores, &narrow.l3_groups}) {
+    for (CpuSet& group : *groups) group &= cpus;
+    std::erase(*groups, CpuSet());
+    std::ranges::sort(*groups, {}, &CpuSet::first);
+  }
+  return narrow;
+}
+
 std::optional<PcieDistance> Topology::distance(const Device& a, const Device& b) const {
   const std::size_t shared = shared_bridges(a, b);
   // A path is a host bridge, a root port, and then two ports for each switch.

@@ -27,6 +27,12 @@ struct NumaNode {
   CpuSet nearby_cpus;    // For a CPU-less node, those it is attached to, if known; else `cpus`.
   MemoryAmounts memory;  // As in Kubernetes, "memory" includes the hugepage pools.
   std::map<int, int> distances;  // By node id; empty if the firmware gives none.
+  std::string gpu_address;       // If it is known to be a GPU's memory, as on GH200 and GB200.
+
+  [[nodiscard]] bool has_memory() const {
+    const auto bytes = memory.find(std::string(kMemoryResource));
+    return bytes != memory.end() && bytes->second > 0;
+  }
   bool operator==(const NumaNode&) const = default;
 };
 
@@ -74,6 +80,11 @@ struct Topology {
   [[nodiscard]] SocketSet sockets_of(const NodeSet& ids) const;
   // The CPUs with all their sibling threads.
   [[nodiscard]] CpuSet whole_cores(const CpuSet& cpus) const;
+  // The NUMA nodes that may hold this GPU's memory. If none is known to be its own, that is every
+  // node with memory and no CPUs which is not another GPU's. An empty address is any GPU.
+  [[nodiscard]] NodeSet gpu_memory_nodes(std::string_view pci_address) const;
+  // The machine as it looks from a cpuset: its other CPUs are offline.
+  [[nodiscard]] Topology restricted_to(const CpuSet& cpus) const;
   // Nothing if the devices share no bridge and either has no known node.
   [[nodiscard]] std::optional<PcieDistance> distance(const Device& a, const Device& b) const;
 

@@ -24,6 +24,14 @@ std::vector<std::string> ContainerSpec::resources() const {
   return {names.begin(), names.end()};
 }
 
+PlaceInPod PodSpec::place_of(const ContainerSpec& container) const {
+  if (container.place_in_pod) return *container.place_in_pod;
+  PlaceInPod place{.is_init = container.role != Role::kApp};
+  for (const ContainerSpec* earlier = containers.data(); earlier != &container; ++earlier)
+    place.index += (earlier->role != Role::kApp) == place.is_init ? 1 : 0;
+  return place;
+}
+
 QosClass PodSpec::qos() const {
   if (known_qos) return *known_qos;
   bool asks = false;
@@ -38,6 +46,15 @@ QosClass PodSpec::qos() const {
   }
   if (!asks) return QosClass::kBestEffort;
   return guaranteed ? QosClass::kGuaranteed : QosClass::kBurstable;
+}
+
+std::string_view name_of(Role role) {
+  switch (role) {
+    case Role::kInit: return "init";
+    case Role::kSidecar: return "sidecar";
+    case Role::kApp: break;
+  }
+  return "app";
 }
 
 std::string_view name_of(QosClass qos) {

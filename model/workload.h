@@ -21,9 +21,12 @@ inline constexpr std::size_t kMostPlannedPods = 2000;
 // A pod asks for a placement through annotations that start with these.
 inline constexpr std::string_view kBerthPrefix = "berth.dev/";
 inline constexpr std::string_view kKatalystPrefix = "katalyst.kubewharf.io/";
+// Katalyst's plugins take the container that this names for the pod's main one.
+inline constexpr std::string_view kMainContainerAnnotation = "kubernetes.io/main-container-name";
 
 constexpr bool is_policy_annotation(std::string_view name) {
-  return name.starts_with(kBerthPrefix) || name.starts_with(kKatalystPrefix);
+  return name.starts_with(kBerthPrefix) || name.starts_with(kKatalystPrefix) ||
+         name == kMainContainerAnnotation;
 }
 
 using Resources = std::map<std::string, Quantity, std::less<>>;
@@ -31,6 +34,13 @@ using Resources = std::map<std::string, Quantity, std::less<>>;
 // An init container ends before the next one starts; a sidecar stays.
 enum class Role : std::uint8_t { kApp, kInit, kSidecar };
 enum class QosClass : std::uint8_t { kGuaranteed, kBurstable, kBestEffort };
+
+// Where a container stands in its pod's spec.
+struct PlaceInPod {
+  bool is_init = false;  // It is among the initContainers, as a native sidecar is too.
+  int index = 0;         // In its own list.
+  bool operator==(const PlaceInPod&) const = default;
+};
 
 struct ContainerSpec {
   std::string name;
@@ -44,6 +54,7 @@ struct ContainerSpec {
   std::map<std::string, std::set<std::string>, std::less<>> given_devices;
   // Set if it may use memory that `limits` does not show: why that cannot be told.
   std::string memory_unknown;
+  std::optional<PlaceInPod> place_in_pod;  // If the PodSpec lacks the pod's other containers.
 
   // The limit stands in for an absent request, as the API server has it.
   [[nodiscard]] Quantity request(std::string_view resource) const;
@@ -61,9 +72,12 @@ struct PodSpec {
   std::optional<QosClass> known_qos;      // If `containers` is not enough to tell.
 
   [[nodiscard]] QosClass qos() const;
+  // `container` is one of `containers`.
+  [[nodiscard]] PlaceInPod place_of(const ContainerSpec& container) const;
   bool operator==(const PodSpec&) const = default;
 };
 
+std::string_view name_of(Role role);
 std::string_view name_of(QosClass qos);
 std::optional<QosClass> parse_qos_class(std::string_view name);
 

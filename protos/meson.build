@@ -1,7 +1,7 @@
 generated_sources = []
 generated_headers = []
-foreach name : ['berth', 'cri', 'deviceplugin', 'driver_facts', 'health', 'ledger', 'nri', 'plan',
-                'pluginregistration', 'podresources', 'profiles', 'qrm', 'snapshot']
+foreach name : ['api_facts', 'berth', 'cri', 'deviceplugin', 'driver_facts', 'health', 'ledger', 'nri',
+                'plan', 'pluginregistration', 'podresources', 'profiles', 'qrm', 'snapshot']
   generated = custom_target(name + '.pb',
     input: name + '.proto',
     output: [name + '.pb.cc', name + '.pb.h'],

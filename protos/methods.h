@@ -106,7 +106,7 @@ inline constexpr rpc::Method<resourceplugin::v1alpha1::Empty,
                              resourceplugin::v1alpha1::ResourcePluginOptions>
     kGetResourcePluginOptions{"/resourceplugin.v1alpha1.ResourcePlugin/GetResourcePluginOptions"};
 inline constexpr rpc::Method<resourceplugin::v1alpha1::ResourceRequest,
-                             resourceplugin::v1alpha1::ResourceHintsResponse>
+                             resourceplugin::v1alpha1::ResourceHintsEntries>
     kGetTopologyHints{"/resourceplugin.v1alpha1.ResourcePlugin/GetTopologyHints"};
 inline constexpr rpc::Method<resourceplugin::v1alpha1::ResourceRequest,
                              resourceplugin::v1alpha1::ResourceAllocationResponse>

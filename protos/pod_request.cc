@@ -6,11 +6,12 @@
 #include "base/text.h"
 
 namespace berth {
-namespace {
 
-using Texts = google::protobuf::Map<std::string, std::string>;
+void store_resources(const Resources& resources, ResourceTexts& texts) {
+  for (const auto& [name, amount] : resources) texts[name] = amount.str();
+}
 
-absl::StatusOr<Resources> to_resources(const Texts& texts) {
+absl::StatusOr<Resources> to_resources(const ResourceTexts& texts) {
   constexpr std::size_t kMostResources = 64;
   if (texts.size() > kMostResources)
     return absl::InvalidArgumentError("a container names more than 64 resources");
@@ -22,8 +23,6 @@ absl::StatusOr<Resources> to_resources(const Texts& texts) {
   }
   return resources;
 }
-
-}  // namespace
 
 v1::PodRequest to_message(const PodSpec& pod) {
   v1::PodRequest message;
@@ -38,10 +37,8 @@ v1::PodRequest to_message(const PodSpec& pod) {
     v1::ContainerRequest& entry = *message.add_containers();
     entry.set_name(container.name);
     entry.set_role(static_cast<v1::ContainerRequest::Role>(container.role));
-    for (const auto& [name, amount] : container.requests)
-      (*entry.mutable_requests())[name] = amount.str();
-    for (const auto& [name, amount] : container.limits)
-      (*entry.mutable_limits())[name] = amount.str();
+    store_resources(container.requests, *entry.mutable_requests());
+    store_resources(container.limits, *entry.mutable_limits());
   }
   return message;
 }

@@ -7,6 +7,11 @@
 
 namespace berth {
 
+// Quantities, by resource.
+using ResourceTexts = google::protobuf::Map<std::string, std::string>;
+void store_resources(const Resources& resources, ResourceTexts& texts);
+absl::StatusOr<Resources> to_resources(const ResourceTexts& texts);
+
 // Leaves out the annotations that no policy reads: kubectl's last-applied-configuration holds the
 // whole manifest.
 v1::PodRequest to_message(const PodSpec& pod);

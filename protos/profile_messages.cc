@@ -19,6 +19,7 @@ v1::Profile to_message(const Profile& profile) {
   message.set_memory_bytes(profile.memory_bytes);
   message.set_link(std::string(kLinkNames.at(static_cast<std::size_t>(profile.link))));
   message.set_cpus(profile.cpus);
+  message.set_generic(profile.is_generic);
   return message;
 }
 
@@ -37,7 +38,8 @@ absl::StatusOr<Profile> to_profile(const v1::Profile& message) {
                   .count = std::max(message.count(), 1),
                   .memory_bytes = message.memory_bytes(),
                   .link = static_cast<Link>(link - kLinkNames.begin()),
-                  .cpus = message.cpus()};
+                  .cpus = message.cpus(),
+                  .is_generic = message.generic()};
   if (!message.vendor().empty()) {
     ASSIGN_OR_RETURN(profile.vendor, parse_vendor(message.vendor()));
   }

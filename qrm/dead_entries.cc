@@ -1,6 +1,7 @@
 // Finds the sections and rules that earlier ones shadow.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <span>

@@ -1,6 +1,7 @@
 #include "qrm/engine.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -20,9 +21,6 @@ absl::Status apply_section(const Section& section, const Topology& topology, Inv
     return absl::InvalidArgumentError(fmt::format("reserved_cpus is {}, and the machine has {}",
                                                   reserved.str(), name_cpus(topology.online)));
   inventory.reserved_cpus |= reserved;
-  // Something must be left for the node's own daemons and for the shared pool.
-  if (!inventory.reserved_cpus.intersects(topology.online))
-    inventory.reserved_cpus = topology.whole_cores({std::max(0, topology.online.first())});
   for (auto& [node, amounts] : inventory.memory) {
     std::uint64_t& bytes = amounts[std::string(kMemoryResource)];
     bytes -= std::min(bytes, options.quantity("reserved_memory").rounded_up());
@@ -69,6 +67,11 @@ absl::StatusOr<Engine> Engine::make(Section section, std::shared_ptr<const Topol
                                     Inventory inventory) {
   ASSIGN_OR_RETURN(std::unique_ptr<Policy> policy, section.make_policy());
   RETURN_IF_ERROR(apply_section(section, *topology, inventory));
+  if (inventory.kubepods_cpus)
+    topology = std::make_shared<const Topology>(topology->restricted_to(*inventory.kubepods_cpus));
+  // Something must be left for the node's own daemons and for the shared pool.
+  if (!inventory.reserved_cpus.intersects(topology->online))
+    inventory.reserved_cpus = topology->whole_cores({std::max(0, topology->online.first())});
   ASSIGN_OR_RETURN(Machine machine, Machine::make(std::move(topology), inventory));
   return Engine(std::move(section), std::move(machine), std::move(policy));
 }

@@ -75,7 +75,10 @@ int link_speed_between(const Device& a, const Device& b, const Topology& topolog
   };
   const auto [a_direct, a_switched] = speeds(a, b);
   const auto [b_direct, b_switched] = speeds(b, a);
-  return std::max({a_direct, b_direct, std::min(a_switched, b_switched)});
+  const int speed = std::max({a_direct, b_direct, std::min(a_switched, b_switched)});
+  // A hive tells neither the speed nor whether a link is direct, so it counts as the slowest link.
+  const bool in_one_hive = !a.gpu.xgmi_hive.empty() && a.gpu.xgmi_hive == b.gpu.xgmi_hive;
+  return speed == 0 && in_one_hive ? kNvLinkSpeed : speed;
 }
 
 PcieDistance distance_between(const Machine::Unit& a, const Machine::Unit& b,

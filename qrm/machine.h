@@ -19,6 +19,7 @@ struct Inventory {
   std::map<int, MemoryAmounts> memory;  // By node id. Here "memory" leaves the hugepage pools out.
   std::vector<DeviceRef> devices;
   std::map<std::string, std::uint64_t> port_megabits;  // Overrides the ports' own speeds.
+  std::optional<CpuSet> kubepods_cpus;  // Set if pods may use only some of the online CPUs.
   bool operator==(const Inventory&) const = default;
 };
 

@@ -1,6 +1,7 @@
 #include "qrm/options.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -8,7 +9,6 @@
 #include "base/text.h"
 
 namespace berth::qrm {
-namespace {
 
 absl::StatusOr<int> parse_minor_version(std::string_view text) {
   constexpr int kOldest = 26;  // The merge was different before.
@@ -20,8 +20,6 @@ absl::StatusOr<int> parse_minor_version(std::string_view text) {
   return absl::InvalidArgumentError(
       fmt::format("'{}' is not a Kubernetes version from 1.{} on", excerpt(text), kOldest));
 }
-
-}  // namespace
 
 absl::Status Option::check(std::string_view text) const {
   switch (type) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <absl/status/status.h>
+#include <absl/status/statusor.h>
 
 #include <cstdint>
 #include <map>
@@ -11,6 +11,9 @@
 #include "model/quantity.h"
 
 namespace berth::qrm {
+
+// 34 for "1.34" or "v1.34.3-eks-1".
+absl::StatusOr<int> parse_minor_version(std::string_view text);
 
 struct Option {
   enum class Type : std::uint8_t { kBool, kChoice, kQuantity, kCpus, kVersion };

@@ -1,6 +1,7 @@
 #include "qrm/phrases.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -107,6 +107,10 @@ class Trial {
   }
 
   bool is_large_enough(const Device& gpu) {
+    if (profile_->is_generic)
+      return hope(
+          "The profile names neither a GPU nor an amount of memory, so whether the model "
+          "fits is unknown.");
     const auto [least, most] = memory_of(gpu);
     if (profile_->memory_bytes <= least) return true;
     if (profile_->memory_bytes > most) return false;

@@ -1,6 +1,7 @@
 // The short answers of `profiles`, `release` and `uninstall`.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -149,7 +149,7 @@ TEST_CASE_FIXTURE(WholeNode, "the commands in the docs give an answer") {
   write_tree(desk, {{"pod.yaml", pods},
                     {"pods.yaml", pods},
                     {"profiles.yaml", profiles},
-                    {"model_manifest.yaml", "a: {tags: {tp: '1'}}"},
+                    {"model_manifest.yaml", "a: {tags: {gpu_device: '2330:10de'}}"},
                     {"policy.yaml", blocks_of(must(read_file("docs/policies.md")), "yaml").at(0)}});
   std::filesystem::copy(recording("busy"), desk + "/snapshot");
   const Agent agent(flags() + Words{"--config", desk + "/profiles.yaml"});

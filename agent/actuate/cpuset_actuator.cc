@@ -42,6 +42,17 @@ Finding contested(const DesiredCpuset& desired, std::string complaint) {
               : "Find what else writes cpusets here, such as an NRI plugin or a tuning daemon."};
 }
 
+Finding quota_stays(const DesiredCpuset& desired) {
+  return {.kind = "quota_not_lifted",
+          .subject = desired.container,
+          .message =
+              "It has its CPUs, but the runtime has not lifted its CFS quota, so it can "
+              "still be throttled. Berth has stopped trying.",
+          .remedy =
+              "Restart the container while Berth enforces through NRI: it then starts with "
+              "no quota."};
+}
+
 }  // namespace
 
 void CpusetActuator::diff(const Desired& desired, bool skip_shared, TimePoint now,
@@ -76,6 +87,8 @@ void CpusetActuator::compare_all(const Desired& desired, bool skip_shared, TimeP
       outcomes.cpusets.push_back(compare(one, attempts, now));
     if (std::string complaint = attempts.retry.complaint(); !complaint.empty())
       outcomes.findings.push_back(contested(one, std::move(complaint)));
+    if (attempts.quota_lift.has_given_up() && one.pin.quota)
+      outcomes.findings.push_back(quota_stays(one));
   }
   std::erase_if(attempts_, [&](const auto& item) { return item.second.last_diff != diffs_; });
   outcomes.updates_sent += std::exchange(updates_sent_, 0);
@@ -94,7 +107,12 @@ CpusetOutcome CpusetActuator::compare(const DesiredCpuset& desired, Attempts& at
   if (!outcome.actual && !desired.is_starting) return outcome;
   if (!desired.pin.mems.empty()) outcome.memory_limit = control_->read_memory_limit(desired.cgroup);
   const Pin actual = outcome.actual.value_or(Pin());
-  const Pin target = target_of(desired, outcome.actual, is_undoing_);
+  Pin target = target_of(desired, outcome.actual, is_undoing_);
+  if (target.quota == kNoQuota && !in_flight_.contains(desired.container.id)) {
+    attempts.quota_lift.observe(actual,
+                                satisfies(actual, {.cpus = target.cpus, .mems = target.mems}));
+    if (attempts.quota_lift.has_given_up()) target.quota.reset();
+  }
   // A parent cgroup may lack some CPUs, such as isolated ones, so an undo can only get close.
   const auto is_undone = [&] {
     return is_undoing_ && !desired.is_starting && attempts.before_update &&
@@ -140,8 +158,13 @@ void CpusetActuator::apply(TimePoint now) {
       finish(change.key, *connected, now);
       continue;
     }
-    control_->start_update({.container_id = container_id, .pin = change.after}, change.cgroup,
-                           change.before);
+    const bool lifts_quota = change.after.quota == kNoQuota;
+    if (lifts_quota) attempts.quota_lift.sending();
+    control_->start_update(
+        {.container_id = container_id,
+         .pin = change.after,
+         .sends_unreachable_quota = lifts_quota && attempts.quota_lift.tries_unreachable_quota()},
+        change.cgroup, change.before);
     in_flight_[container_id] = {.key = change.key, .since = now};
     ++recent;
   }

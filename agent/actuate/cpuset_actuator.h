@@ -6,6 +6,7 @@
 
 #include "agent/actuate/actuator.h"
 #include "agent/actuate/container_control.h"
+#include "agent/actuate/quota_lift.h"
 #include "agent/actuate/throttle_watch.h"
 #include "agent/actuate/update_retry.h"
 
@@ -29,6 +30,7 @@ class CpusetActuator final : public Actuator {
   // What has been tried for one container.
   struct Attempts {
     UpdateRetry retry;
+    QuotaLift quota_lift;
     std::uint64_t generation = 0;
     std::optional<Pin> before_update;  // What it had when the last update was sent.
     std::uint64_t last_diff = 0;

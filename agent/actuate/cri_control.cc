@@ -85,7 +85,14 @@ void CriControl::start_update(const Update& update, const std::string& cgroup, c
   request.set_container_id(update.container_id);
   request.mutable_on_linux()->set_cpuset_cpus(pin.cpus.str());
   request.mutable_on_linux()->set_cpuset_mems(pin.mems.str());
-  request.mutable_on_linux()->set_cpu_quota(pin.quota.value_or(0));
+  if (pin.quota) {
+    // Without a period, crun leaves the quota as it is.
+    const std::int64_t period = cgroups() != nullptr ? read_period(*cgroups_, cgroup) : 0;
+    const bool is_unreachable = update.sends_unreachable_quota && period > 0;
+    request.mutable_on_linux()->set_cpu_period(period);
+    request.mutable_on_linux()->set_cpu_quota(is_unreachable ? kUnreachableCpus * period
+                                                             : *pin.quota);
+  }
   client_->start(methods::cri::kUpdateContainerResources, request, kLongestUpdate,
                  [mailbox = mailbox_, id = update.container_id](const auto& reply) {
                    {

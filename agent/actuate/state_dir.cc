@@ -82,20 +82,18 @@ absl::Status StateDir::mark_released() const {
 
 bool StateDir::has_ledger() const { return exists(ledger_path(path_)); }
 
-absl::StatusOr<std::vector<Placement>> StateDir::load_ledger() const {
+absl::StatusOr<PlacementReading> StateDir::load_ledger() const {
   auto ledger = read_ledger(ledger_path(path_));
-  if (absl::IsNotFound(ledger.status())) return std::vector<Placement>();
-  RETURN_IF_ERROR(ledger.status());
-  return std::move(ledger->placements);
+  return absl::IsNotFound(ledger.status()) ? PlacementReading() : std::move(ledger);
 }
 
-std::vector<Placement> StateDir::load_ledger_or_start_anew() const {
-  auto placements = load_ledger();
-  if (placements.ok()) return *std::move(placements);
+PlacementReading StateDir::load_ledger_or_start_anew() const {
+  auto ledger = load_ledger();
+  if (ledger.ok()) return *std::move(ledger);
   const bool kept =
       std::rename(ledger_path(path_).c_str(), damaged_ledger_path(path_).c_str()) == 0;
   log::warning(fmt::format("{}; {}rebuilding it from the runtime and the cgroups",
-                           message_of(placements.status()),
+                           message_of(ledger.status()),
                            kept ? "set aside as ledger.damaged, and " : ""));
   return {};
 }

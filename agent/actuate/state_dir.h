@@ -3,7 +3,6 @@
 #include <absl/status/statusor.h>
 
 #include <string>
-#include <vector>
 
 #include "base/os/descriptor.h"
 #include "model/placement.h"
@@ -34,9 +33,9 @@ class StateDir {
 
   [[nodiscard]] bool has_ledger() const;
   // Empty if there is none.
-  [[nodiscard]] absl::StatusOr<std::vector<Placement>> load_ledger() const;
+  [[nodiscard]] absl::StatusOr<PlacementReading> load_ledger() const;
   // The same, but one that cannot be read is set aside, to be rebuilt from the cgroups.
-  [[nodiscard]] std::vector<Placement> load_ledger_or_start_anew() const;
+  [[nodiscard]] PlacementReading load_ledger_or_start_anew() const;
   // Null removes it.
   [[nodiscard]] absl::Status save_ledger(const PlacementReading* ledger) const;
 

@@ -41,15 +41,16 @@ void Adoption::start_pass(Context& context) {
   pass_requested_ = false;
   awaits_kubelet_since_.reset();
   if (!first_pass_began_) first_pass_began_ = context.now;
-  std::vector<ListedContainer> unknown =
-      follow_listing(*context.ledger, *context.node.readings.runtime);
-  track(context, unknown);
   listing_ = context.node.readings.runtime;
   listed_at_ = context.node.read_at(Source::kRuntime);
+  std::vector<ListedContainer> unknown = follow_listing(*context.ledger, *listing_, listed_at_);
+  track(context, unknown);
   confirm_devices(*context.ledger, context.view(), context.node.read_at(Source::kKubelet));
 
   std::erase_if(unknown, [&](const ListedContainer& one) {
-    return context.now < unknown_.at(one.container->id).skip_until;
+    const UnknownContainer& tracked = unknown_.at(one.container->id);
+    return context.now < tracked.skip_until ||
+           (tracked.awaits_start && one.container->state != ContainerState::kRunning);
   });
   // Only a read of the kubelet that began after a container was first seen is sure to have its pod.
   only_releases_ =
@@ -72,20 +73,13 @@ void Adoption::start_pass(Context& context) {
       DescribeContainers{.ticket = ticket_, .listing = listing_, .containers = std::move(unknown)});
 }
 
-// Call it while `listing_` is still that of the last pass.
-void Adoption::track(Context& context, const std::vector<ListedContainer>& unknown) {
-  // A container that appeared this long after NRI connected was created while it was connected.
-  const bool nri_should_have_told =
-      listing_ && context.nri_connected_at && listed_at_ > *context.nri_connected_at + 5s;
+void Adoption::track(const Context& context, const std::vector<ListedContainer>& unknown) {
   std::map<std::string, UnknownContainer> still_unknown;
   for (const ListedContainer& one : unknown) {
-    if (auto tracked = unknown_.extract(one.container->id)) {
+    if (auto tracked = unknown_.extract(one.container->id))
       still_unknown.insert(std::move(tracked));
-      continue;
-    }
-    still_unknown[one.container->id] = {
-        .first_seen = context.now,
-        .missed_by_nri = nri_should_have_told && listing_->find_container(one.ref()) == nullptr};
+    else
+      still_unknown[one.container->id] = {.first_seen = context.now};
   }
   unknown_ = std::move(still_unknown);
 }
@@ -97,7 +91,6 @@ void Adoption::take(Context& context, const ContainersDescribed& described) {
   std::vector<RuntimeSpec> containers;
   for (const auto& [ref, spec] : described.containers) {
     UnknownContainer& unknown = unknown_.at(ref.id);
-    unknown.finding.reset();
     if (spec.ok() && spec->state != ContainerState::kExited) containers.push_back(*spec);
     if (spec.ok() || absl::IsNotFound(spec.status())) continue;
     unknown.skip_until = context.now + kSkipTime;
@@ -136,9 +129,9 @@ void Adoption::inspect(Context& context, std::vector<RuntimeSpec> containers) {
 void Adoption::synchronise(Context& context, std::vector<RuntimeSpec> containers) {
   std::erase_if(containers, [&](const RuntimeSpec& container) {
     const Ledger::Entry* entry = context.ledger->find_attempt(container.ref);
-    return entry != nullptr && entry->pod;
+    return (entry != nullptr && entry->pod) ||
+           kind_of_handler(container.handler) == HandlerKind::kSandbox;
   });
-  for (auto& [id, unknown] : unknown_) unknown.missed_by_nri = false;
   if (containers.empty()) return;
   // Inspections are answered in order, so this one is back before that of any CreateContainer.
   synchronisation_ = context.new_ticket();
@@ -151,7 +144,10 @@ void Adoption::take(Context& context, const NodeInspected& inspected) {
   if (inspected.ticket == synchronisation_) {
     for (const InspectedContainer& container : inspected.containers) {
       const auto request = context.request_for(container, context.now);
-      if (request && !adopt_in_place(*context.ledger, *request, context.now))
+      if (!request || (container.spec.state == ContainerState::kRunning && !container.actual) ||
+          context.unmanaged.finds_foreign_cpuset(*context.ledger, *request, context.now))
+        continue;
+      if (!adopt_in_place(*context.ledger, *request, context.now))
         context.emit(ReadSource{Source::kRuntime});
     }
   }
@@ -181,17 +177,21 @@ void Adoption::release_ended(Context& context, const NodeInspected& inspected) c
 
 void Adoption::consider(Context& context, InspectedContainer container) {
   UnknownContainer& unknown = unknown_.at(container.spec.ref.id);
-  const bool is_running = container.spec.state == ContainerState::kRunning;
   const Ledger::Entry* entry = context.ledger->find_attempt(container.spec.ref);
   if (entry != nullptr && entry->pod) return;  // NRI has told of it meanwhile.
+  container.spec.handler = context.unmanaged.handler_of(container.spec);
+  if (!has_own_cgroup(context, container, unknown)) return;
   auto request = context.request_for(std::move(container), unknown.first_seen);
-  if (!request || (is_running && !request->actual)) {
-    // It has no cgroup of a pod's that Berth can see, as under Kata.
-    if (is_running) unknown.skip_until = context.now + kSkipTime;
+  if (!request) {
+    unknown.skip_until = context.now + kSkipTime;  // It is in no pod's cgroup.
     return;
   }
-  if (is_running && std::exchange(unknown.missed_by_nri, false)) context.emit(ReconnectNri{});
-  if (adopt_in_place(*context.ledger, *request, listed_at_)) return;
+  if (context.unmanaged.finds_foreign_cpuset(*context.ledger, *request, listed_at_) ||
+      adopt_in_place(*context.ledger, *request, listed_at_))
+    return;
+  // Only then does its cgroup show whether it is in a sandbox.
+  unknown.awaits_start = request->runtime.state != ContainerState::kRunning;
+  if (unknown.awaits_start) return;
 
   const bool kubelet_is_starting =
       !request->kubelet.known &&
@@ -203,6 +203,26 @@ void Adoption::consider(Context& context, InspectedContainer container) {
     wait_for_kubelet(context);
   else
     undecided_.push_back(*std::move(request));
+}
+
+// One that has yet to start gets the benefit of the doubt.
+bool Adoption::has_own_cgroup(Context& context, const InspectedContainer& container,
+                              UnknownContainer& unknown) {
+  const RuntimeSpec& spec = container.spec;
+  unknown.finding.reset();
+  if (kind_of_handler(spec.handler) == HandlerKind::kSandbox) {
+    unknown.finding = sandboxed_finding(spec.ref, spec.handler);
+    unknown.skip_until = TimePoint::max();
+    return false;
+  }
+  if (spec.state != ContainerState::kRunning) return true;
+  context.unmanaged.saw_cgroup(spec.handler, container.actual.has_value());
+  if (container.actual) return true;
+  // At the first look, it may just be exiting.
+  const bool was_missing = std::exchange(unknown.lacked_cgroup, true);
+  unknown.skip_until = context.now + (was_missing ? kSkipTime : kLongestExit);
+  if (was_missing) unknown.finding = no_cgroup_finding(spec.ref);
+  return false;
 }
 
 void Adoption::wait_for_kubelet(Context& context) {
@@ -253,7 +273,7 @@ void Adoption::finish_pass(Context& context, absl::Status status) {
   if (!status.ok() || !only_releases_) status_ = std::move(status);
   has_seen_all_ = has_seen_all_ || (status_.ok() && !only_releases_);
   // Without NRI, only a listing tells that a container has started.
-  if (!context.nri_connected_at && has_container_yet_to_start(context.view()))
+  if (!context.has_nri && has_container_yet_to_start(context.view()))
     context.emit(ReadSource{Source::kRuntime});
   if (pass_requested_) context.wake_at(context.now);
   if (awaits_kubelet_since_) context.wake_at(*awaits_kubelet_since_ + 1s);

@@ -40,16 +40,19 @@ class Adoption {
   // be stepped, so no wait counts from that.
   struct UnknownContainer {
     TimePoint first_seen;
-    bool missed_by_nri = false;
+    bool awaits_start = false;  // It needs a decision, and gets that only once it runs.
+    bool lacked_cgroup = false;
     TimePoint skip_until;
     std::optional<Finding> finding;
   };
 
   void start_pass(Context& context);
-  void track(Context& context, const std::vector<ListedContainer>& unknown);
+  void track(const Context& context, const std::vector<ListedContainer>& unknown);
   void inspect(Context& context, std::vector<RuntimeSpec> containers);
   void release_ended(Context& context, const NodeInspected& inspected) const;
   void consider(Context& context, InspectedContainer container);
+  static bool has_own_cgroup(Context& context, const InspectedContainer& container,
+                             UnknownContainer& unknown);
   void wait_for_kubelet(Context& context);
   void decide_some(Context& context);
   void finish_pass(Context& context, absl::Status status);

@@ -74,7 +74,9 @@ std::optional<Allocation> recover_allocation(const qrm::Engine& engine, const qr
   allocation.memory.clear();
   const bool narrowed = !pin.mems.includes(machine.ids_of(machine.cpu_nodes)) ||
                         pin.mems == request.runtime.stored.mems;
-  allocation.mems = narrowed && request.container().memory_unknown.empty() ? pin.mems : NodeSet();
+  allocation.mems = narrowed && request.container().memory_unknown.empty()
+                        ? pin.mems - request.gpu_mems
+                        : NodeSet();
   book_on(machine, state, request.container(), allocation);
   allocation.explanation =
       qrm::allocation_phrase(machine, allocation) + " (it was found there, and not in the ledger)";

@@ -28,6 +28,7 @@ std::vector<DesiredCpuset> plan_cpusets(Ledger& ledger) {
                        .cgroup = entry.placed.cgroup,
                        .pin = ledger.desired_pin(entry),
                        .original = original_pin(entry.placed, *ledger.machine().topology,
+                                                ledger.machine().topology->online,
                                                 ledger.options().may_pin_memory),
                        .is_exclusive = !entry.placed.allocation.cpus.empty(),
                        .may_update = !ledger.is_immovable(entry) && !ledger.options().dry_run,
@@ -62,7 +63,7 @@ void Allocator::advance() {
     open_or_close_ledger();
   }
   const bool was_creating = !creation_.is_idle();
-  creation_.advance(context_, saver_);
+  creation_.advance(context_, saver_, may_place_at_creation());
   if (release_command_.advance(context_)) pass_.wanted = true;
   // Polling and actuation are skipped until the runtime has its reply, which goes out only when
   // this step ends. Another step then follows at once, to catch up.
@@ -76,7 +77,7 @@ void Allocator::advance() {
   }
   if (context_.is_enforcing()) saver_.advance(context_);
   if (creation_.is_idle() && !adoption_.is_deciding()) remove_pods_from_policies();
-  choose_channel();
+  advance_nri();
   // No poll follows that would give up the lock.
   if (std::exchange(had_work_, has_work()) && !has_work()) sync_state_dir();
   if (!was_creating) actuate_if_due();
@@ -97,14 +98,16 @@ void Allocator::handle(const ShuttingDown& /*event*/) {
 }
 
 void Allocator::handle(NriConnected& event) {
-  context_.nri_connected_at = context_.now;
+  nri_.connected(context_);
+  context_.has_nri = true;
   creation_.forget_pods();
   if (context_.ledger) adoption_.synchronise(context_, std::move(event.containers));
   pass_.wanted = true;
 }
 
-void Allocator::handle(const NriDisconnected& /*event*/) {
-  context_.nri_connected_at.reset();
+void Allocator::handle(const NriDisconnected& event) {
+  nri_.disconnected(context_, event.cause);
+  context_.has_nri = false;
   poll_.wanted = true;
 }
 
@@ -117,8 +120,12 @@ void Allocator::handle(const PodStopped& event) {
 
 void Allocator::handle(const ContainerStateChanged& event) {
   if (Ledger::Entry* entry =
-          context_.ledger ? context_.ledger->find_by_id(event.container_id) : nullptr)
+          context_.ledger ? context_.ledger->find_by_id(event.container_id) : nullptr) {
     advance_state(*context_.ledger, *entry, event.state);
+    // The runtime also stops a container whose creation has failed.
+    if (event.state != ContainerState::kExited) entry->awaits_creation = false;
+  }
+  if (event.state == ContainerState::kCreated) return;
   if (event.state == ContainerState::kRunning) context_.emit(ReadSource{Source::kRuntime});
   // The runtime loses an update to a container that is starting. So the next pass verifies the pin:
   // CpusetActuator reads the cgroup, and sends the pin again through CRI if it differs.
@@ -194,7 +201,7 @@ void Allocator::handle(const Outcomes& event) {
   }
   for (const CpusetOutcome& outcome : event.cpusets) {
     if (context_.ledger && outcome.desired->allocated_by == AllocatedBy::kBerth)
-      follow_cgroup(*context_.ledger, outcome);
+      follow_cgroup(context_, outcome);
   }
   if (event.desired != pass_.desired) return;
   pass_.findings = event.findings;
@@ -289,15 +296,10 @@ void Allocator::remove_pods_from_policies() {
   context_.known_to_policies = std::move(in_use);
 }
 
-void Allocator::choose_channel() {
-  UseNri wanted;
-  // Not before adoption has seen every container, or a new one could get what a running one has.
-  if (context_.is_enforcing() && adoption_.has_seen_all() && context_.settings.nri_socket) {
-    const auto& listing = context_.node.readings.runtime;
-    wanted = {.nri_socket = *context_.settings.nri_socket,
-              .runtime_socket = listing ? listing->socket : nri_.runtime_socket};
-  }
-  if (std::exchange(nri_, wanted) != wanted) context_.emit(wanted);
+void Allocator::advance_nri() {
+  const std::optional<Finding> before = nri_.finding();
+  nri_.advance(context_, may_place_at_creation());
+  if (nri_.finding() != before) pass_.wanted = true;
 }
 
 void Allocator::actuate_if_due() {
@@ -358,14 +360,15 @@ Desired Allocator::desired() {
 void Allocator::publish() {
   const std::optional<Ledger>& ledger = context_.ledger;
   std::vector<Finding> findings = ledger ? findings_of(*ledger) : std::vector<Finding>();
-  for (const std::optional<Finding>& finding : {gate_.finding(), saver_.finding()}) {
+  for (const std::optional<Finding>& finding :
+       {gate_.finding(), saver_.finding(), nri_.finding()}) {
     if (finding) findings.push_back(*finding);
   }
   append(adoption_.findings(), findings);
   append(pass_.findings, findings);
   if (is_repairing()) append(repair_.findings(), findings);
   std::string channel;
-  if (context_.is_enforcing()) channel = context_.nri_connected_at ? "nri" : "cri";
+  if (context_.is_enforcing()) channel = context_.has_nri ? "nri" : "cri";
 
   // The same pointer tells the rest of the agent that nothing has changed.
   const std::uint64_t version = ledger ? ledger->version() : 0;
@@ -393,9 +396,15 @@ bool Allocator::has_work() const {
          context_.release_requested || release_command_.is_active();
 }
 
+// Not before adoption has seen every container, or a new one could get what a running one has.
+bool Allocator::may_place_at_creation() const {
+  return context_.is_enforcing() && adoption_.has_seen_all();
+}
+
 bool Allocator::is_repairing() const {
   return context_.settings.repair && context_.settings.mode != Mode::kDryRun &&
-         context_.has_release_marker == false && !context_.release_requested;
+         context_.has_release_marker == false && !context_.release_requested &&
+         !context_.has_unsupported_runtime();
 }
 
 absl::Status Allocator::access_status() const {
@@ -405,7 +414,9 @@ absl::Status Allocator::access_status() const {
 
 // Until this is over, a published reading would show CPUs as free that are not.
 bool Allocator::is_starting_up() const {
-  if (!context_.kubelet || !context_.node.has_tried(Source::kRuntime)) return true;
+  if (!context_.kubelet || !context_.node.has_tried(Source::kRuntime) ||
+      !context_.node.has_tried(Source::kKernel))
+    return true;
   if (!context_.ledger) return gate_.wants_saved_ledger() && !gate_.finding();
   return !adoption_.has_seen_all() && adoption_.status().ok() && access_status().ok();
 }

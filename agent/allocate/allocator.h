@@ -7,6 +7,7 @@
 #include "agent/allocate/container_creation.h"
 #include "agent/allocate/context.h"
 #include "agent/allocate/ledger_saver.h"
+#include "agent/allocate/nri_channel.h"
 #include "agent/allocate/placement_gate.h"
 #include "agent/allocate/release_command.h"
 #include "agent/allocate/repair.h"
@@ -48,6 +49,7 @@ class Allocator {
   void handle(ReleaseAll& event);
   void handle(const NodeInspected& event);
   void handle(const ContainersDescribed& event);
+  void handle(const StopSignsFound& event) { nri_.take(context_, event); }
   void handle(const StateDirSynced& event);
   void handle(const LedgerSaved& event);
   void handle(const PolicyAnswered& event);
@@ -59,13 +61,14 @@ class Allocator {
   void poll_if_due();
   void sync_state_dir();
   void remove_pods_from_policies();
-  void choose_channel();
+  void advance_nri();
   void actuate_if_due();
   void actuate();
   [[nodiscard]] Desired desired();
   void publish();
 
   [[nodiscard]] bool has_work() const;
+  [[nodiscard]] bool may_place_at_creation() const;
   [[nodiscard]] bool is_repairing() const;
   // Why Berth cannot act on the node.
   [[nodiscard]] absl::Status access_status() const;
@@ -77,10 +80,10 @@ class Allocator {
   ContainerCreation creation_;
   Adoption adoption_;
   Repair repair_;
+  NriChannel nri_;
   ReleaseCommand release_command_;
   // With when each came, while the agent is still finding out what is pinned.
   std::vector<std::pair<ReleaseAll, TimePoint>> waiting_releases_;
-  UseNri nri_;
   bool had_work_ = false;
 
   // A poll reads the kubelet's files and state_dir, and starts a pass of adoption.

@@ -41,6 +41,19 @@ void follow_memory_limit(Ledger& ledger, Ledger::Entry& entry, std::uint64_t lim
   ledger.changed();
 }
 
+// An exiting container loses its cgroup too, but a later listing then no longer has it running.
+void follow_missing_cgroup(Context& context, Ledger::Entry& entry, bool has_cgroup) {
+  if (has_cgroup)
+    entry.lacks_cgroup_since.reset();
+  else if (!entry.lacks_cgroup_since)
+    entry.lacks_cgroup_since = context.now;
+  entry.has_no_cgroup =
+      !has_cgroup && context.has_runtime() &&
+      context.node.read_at(Source::kRuntime) > *entry.lacks_cgroup_since + kLongestExit &&
+      context.node.readings.runtime->find_container(entry.container()) != nullptr;
+  if (has_cgroup || entry.has_no_cgroup) context.unmanaged.saw_cgroup(entry.handler, has_cgroup);
+}
+
 }  // namespace
 
 void advance_state(Ledger& ledger, Ledger::Entry& entry, ContainerState state) {
@@ -49,21 +62,37 @@ void advance_state(Ledger& ledger, Ledger::Entry& entry, ContainerState state) {
   if (ledger.is_immovable(entry)) ledger.changed();
 }
 
-std::vector<ListedContainer> follow_listing(Ledger& ledger, const RuntimeReading& listing) {
+std::vector<ListedContainer> follow_listing(Ledger& ledger, const RuntimeReading& listing,
+                                            TimePoint listed_at) {
   std::vector<ListedContainer> unknown;
   for (const RuntimePod& pod : listing.pods) {
     for (const RuntimeContainer& container : pod.containers) {
       const auto item = ledger.entries().find(std::tie(pod.ref.uid, container.name));
       const bool has_entry =
           item != ledger.entries().end() && item->second.container().id == container.id;
-      if (has_entry) advance_state(ledger, item->second, container.state);
-      if ((!has_entry || !item->second.pod) && is_live(pod, container))
-        unknown.push_back({.pod = &pod, .container = &container});
+      if (has_entry) {
+        advance_state(ledger, item->second, container.state);
+        item->second.awaits_creation = false;
+      }
+      const ListedContainer listed{.pod = &pod, .container = &container};
+      if ((!has_entry || !item->second.pod) && is_live(pod, container) &&
+          !ledger.is_foreign(listed.ref()))
+        unknown.push_back(listed);
     }
   }
   std::erase_if(ledger.refused(), [&](const auto& refused) {
     const RuntimePod* pod = listing.find_pod(refused.second.allocation.owner.pod.uid);
     return pod != nullptr && !pod->ready;
+  });
+  ledger.forget_foreign([&](const Ledger::Foreign& foreign) {
+    // The runtime lists a container only some time after its CreateContainer call.
+    constexpr Duration kLongestCreation = std::chrono::minutes(2);
+    const ContainerRef& container = foreign.cpuset.container;
+    const RuntimePod* pod = listing.find_pod(container.pod.uid);
+    if (foreign.seen_at >= listed_at) return false;
+    if (const RuntimeContainer* attempt = listing.find_container(container))
+      return !is_live(*pod, *attempt);
+    return pod == nullptr || !pod->ready || listed_at > foreign.seen_at + kLongestCreation;
   });
   return unknown;
 }
@@ -74,7 +103,9 @@ void follow_resize(Ledger& ledger, const RuntimeSpec& container) {
   remember_quota(ledger, *entry, container.quota);
   ContainerSpec& spec = entry->pod->containers.front();
   const Quantity request = Quantity::from_milli(requested_milli(container, entry->pod->qos()));
-  if (container.shares == 0 || request == spec.request(kCpuResource)) return;
+  if (container.shares == 0 || entry->pod->has_pod_resources ||
+      request == spec.request(kCpuResource))
+    return;
   spec.requests[std::string(kCpuResource)] = request;
   // A pool follows its members' requests. Exclusive CPUs stay as they are until a restart.
   Allocation allocation = entry->placed.allocation;
@@ -84,11 +115,12 @@ void follow_resize(Ledger& ledger, const RuntimeSpec& container) {
   ledger.changed();
 }
 
-void follow_cgroup(Ledger& ledger, const CpusetOutcome& outcome) {
+void follow_cgroup(Context& context, const CpusetOutcome& outcome) {
+  Ledger& ledger = *context.ledger;
   Ledger::Entry* entry = ledger.find_attempt(outcome.desired->container);
-  if (entry == nullptr || !entry->pod || entry->state != ContainerState::kRunning ||
-      !outcome.actual)
-    return;
+  if (entry == nullptr || !entry->pod || entry->state != ContainerState::kRunning) return;
+  follow_missing_cgroup(context, *entry, outcome.actual.has_value());
+  if (!outcome.actual) return;
   const Pin& actual = *outcome.actual;
   if (outcome.memory_limit) follow_memory_limit(ledger, *entry, *outcome.memory_limit);
   if (ledger.is_immovable(*entry)) {

@@ -4,9 +4,7 @@
 
 #include <set>
 
-#include "agent/allocate/ledger.h"
-#include "agent/reconcile/node_view.h"
-#include "model/desired.h"
+#include "agent/allocate/context.h"
 
 namespace berth::allocate {
 
@@ -14,13 +12,15 @@ namespace berth::allocate {
 void advance_state(Ledger& ledger, Ledger::Entry& entry, ContainerState state);
 
 // Takes the states of the containers that the ledger knows, and returns the other live ones.
-std::vector<ListedContainer> follow_listing(Ledger& ledger, const RuntimeReading& listing);
+// `listed_at` is when the listing began.
+std::vector<ListedContainer> follow_listing(Ledger& ledger, const RuntimeReading& listing,
+                                            TimePoint listed_at);
 
 // After a resize in place.
 void follow_resize(Ledger& ledger, const RuntimeSpec& container);
 
 // Takes what the cpuset actuator has read of a running container's cgroup.
-void follow_cgroup(Ledger& ledger, const CpusetOutcome& outcome);
+void follow_cgroup(Context& context, const CpusetOutcome& outcome);
 
 // Frees what the pod's containers hold. A container that merely exits keeps that for its restart.
 void free_pod(Ledger& ledger, const std::string& sandbox_id);

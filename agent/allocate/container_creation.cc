@@ -25,6 +25,8 @@ void ContainerCreation::take(Context& context, const NodeInspected& inspected) {
   if (call == calls_.end() || !context.is_enforcing()) return;
   if (!inspected.containers.empty())
     call->request = context.request_for(inspected.containers.front(), call->pod_seen_at);
+  if (call->request && context.unmanaged.holds_back(*context.ledger, *call->request, context.now))
+    call->request.reset();
   call->available_memory = inspected.available_memory;
   enter(context, *call, Stage::kAwaitPolicies);
 }
@@ -33,9 +35,12 @@ void ContainerCreation::take(const PolicyAnswered& answer) {
   for (Call& call : calls_) call.policies.take(answer);
 }
 
-void ContainerCreation::advance(Context& context, LedgerSaver& saver) {
+void ContainerCreation::advance(Context& context, LedgerSaver& saver, bool may_place) {
   for (auto call = calls_.begin(); call != calls_.end();) {
-    if (!is_ready_to_reply(context, saver, *call)) {
+    // With no adjustment the container starts unpinned. If Berth enforces, it is adopted later.
+    if (!may_place) {
+      call->answer = Adjustment();
+    } else if (!is_ready_to_reply(context, saver, *call)) {
       ++call;
       continue;
     }
@@ -51,11 +56,6 @@ void ContainerCreation::advance(Context& context, LedgerSaver& saver) {
 }
 
 bool ContainerCreation::is_ready_to_reply(Context& context, LedgerSaver& saver, Call& call) {
-  // With no adjustment the container starts unpinned. If Berth still enforces, it is adopted later.
-  if (!context.is_enforcing()) {
-    call.answer = Adjustment();
-    return true;
-  }
   if (context.is_due(call.event.arrived + CreateContainer::kDeadline)) {
     if (call.stage != Stage::kAwaitSave) ++context.stats.decisions["timed_out"];
     return true;
@@ -71,7 +71,7 @@ bool ContainerCreation::is_ready_to_reply(Context& context, LedgerSaver& saver, 
     enter(context, call, Stage::kAwaitInspection);
   }
   if (call.stage == Stage::kAwaitPolicies) {
-    if (!call.request) return true;  // Not a Kubernetes container, so it gets no adjustment.
+    if (!call.request) return true;  // Not the kubelet's, or held back: it gets no adjustment.
     if (!call.policies.is_waiting(context)) decide(context, call);
   }
   if (call.stage != Stage::kAwaitSave) return false;
@@ -102,12 +102,16 @@ bool ContainerCreation::waits_for_kubelet(Context& context, Call& call) {
 }
 
 void ContainerCreation::decide(Context& context, Call& call) {
+  // CRI-O applies a reply's updates under a lock that every pod start needs, and an update of a
+  // container that is being stopped waits until that has exited.
+  const bool may_update_others = context.runtime().is_containerd();
   auto answer = place_new_container(*context.ledger, *call.request,
                                     {.now = context.now,
                                      .available_memory = call.available_memory,
                                      .usage = context.node.readings.usage.get(),
                                      .policies = call.policies,
-                                     .stats = context.stats});
+                                     .stats = context.stats},
+                                    may_update_others);
   if (!answer) {
     call.policies.ask(context, call.stage_began + kLongestWait);
     return;

@@ -22,8 +22,8 @@ class ContainerCreation {
   void begin(Context& context, CreateContainer call);
   void take(Context& context, const NodeInspected& inspected);
   void take(const PolicyAnswered& answer);
-  // Takes each call as far as it can go.
-  void advance(Context& context, LedgerSaver& saver);
+  // Takes each call as far as it can go. Unless `may_place`, all are answered with no adjustment.
+  void advance(Context& context, LedgerSaver& saver, bool may_place);
   [[nodiscard]] bool is_idle() const { return calls_.empty(); }
 
  private:

@@ -52,6 +52,16 @@ void add_memory(const RuntimeSpec& runtime, const Topology& topology, ContainerS
   }
 }
 
+NodeSet gpu_mems_of(const RuntimeSpec& runtime, const KubeletDevices& kubelet,
+                    const Topology& topology) {
+  const NodeSet nodes = gpu_memory_nodes(kubelet.devices, topology);
+  // It may have GPUs that the kubelet has not named, and then any of them.
+  const bool has_unnamed_gpus =
+      runtime.has_nvidia_device_file || runtime.has_nvidia_variable == true ||
+      (!kubelet.known && std::ranges::any_of(topology.devices, &Device::is_nvidia_gpu));
+  return nodes.empty() && has_unnamed_gpus ? topology.gpu_memory_nodes("") : nodes;
+}
+
 }  // namespace
 
 const PodView* find_in_pod_resources(const NodeView& view, const PodRef& pod) {
@@ -92,16 +102,12 @@ KubeletDevices find_kubelet_devices(const ContainerRef& container, const NodeVie
 }
 
 std::uint64_t requested_milli(const RuntimeSpec& container, QosClass qos) {
-  constexpr std::int64_t kSharesOfNoRequest = 2;
-  constexpr std::int64_t kMostShares = 262'144;
   constexpr std::int64_t kLargestQuota = std::int64_t{1} << 40U;
   // Shares stop at 256 CPUs, and the quota does not.
   if (container.shares >= kMostShares && qos == QosClass::kGuaranteed && container.quota > 0 &&
       container.period > 0)
     return std::min(container.quota, kLargestQuota) * 1000 / container.period;
-  return container.shares <= kSharesOfNoRequest
-             ? 0
-             : ((std::min(container.shares, kMostShares) * 1000) + 1023) / 1024;
+  return milli_of_shares(container.shares);
 }
 
 bool may_have_gpu_hook(const RuntimeSpec& container, const KubeletDevices& kubelet,
@@ -109,17 +115,11 @@ bool may_have_gpu_hook(const RuntimeSpec& container, const KubeletDevices& kubel
   // The runtime knows of the device, so an update keeps it.
   if (container.has_nvidia_device_file) return false;
   if (container.has_nvidia_variable == true) return true;
-  const auto is_nvidia_gpu = [](const Device& device) {
-    return device.kind == DeviceKind::kGpu && device.vendor_id == kVendorNvidia;
-  };
   if (!kubelet.known && !container.has_nvidia_variable.has_value())
-    return std::ranges::any_of(topology.devices, is_nvidia_gpu);
+    return std::ranges::any_of(topology.devices, &Device::is_nvidia_gpu);
   // It has no device node that the runtime knows of, so something else must have brought its GPU.
-  return std::ranges::any_of(kubelet.devices, [&](const DeviceRef& device) {
-    const Device* hardware = topology.find_device(device.pci_address);
-    return hardware != nullptr ? is_nvidia_gpu(*hardware)
-                               : device.resource.starts_with("nvidia.com/");
-  });
+  return std::ranges::any_of(
+      kubelet.devices, [&](const DeviceRef& device) { return is_nvidia_gpu(device, topology); });
 }
 
 std::optional<ContainerRequest> make_request(InspectedContainer container, KubeletDevices kubelet,
@@ -143,7 +143,8 @@ std::optional<ContainerRequest> make_request(InspectedContainer container, Kubel
                                    .containers = {std::move(spec)},
                                    .known_qos = qos},
                            .has_gpu_hook = may_have_gpu_hook(runtime, kubelet, topology),
-                           .actual = std::move(container.actual)};
+                           .actual = std::move(container.actual),
+                           .gpu_mems = gpu_mems_of(runtime, kubelet, topology)};
   request.runtime = std::move(runtime);
   request.kubelet = std::move(kubelet);
   return request;

@@ -25,6 +25,7 @@ struct ContainerRequest {
   KubeletDevices kubelet;
   bool has_gpu_hook = false;  // See may_have_gpu_hook().
   std::optional<Pin> actual;  // If it has started.
+  NodeSet gpu_mems;           // As in Placement.
 
   [[nodiscard]] const ContainerSpec& container() const { return pod.containers.front(); }
 };

@@ -1,5 +1,7 @@
 #include "agent/allocate/context.h"
 
+#include "agent/allocate/pod_spec_signs.h"
+
 namespace berth::allocate {
 
 // A kubelet whose checkpoint and config disagree does not start, so the checkpoint is what runs.
@@ -32,7 +34,10 @@ std::optional<ContainerRequest> Context::request_for(InspectedContainer containe
                                                 node.read_at(Source::kKubelet) >= pod_seen_at,
                                                 kubelet->device_checkpoint);
   refresh_engine(devices.devices).IgnoreError();  // PlacementGate reports it.
-  return make_request(std::move(container), std::move(devices), *view().topology, may_pin_memory());
+  auto request =
+      make_request(std::move(container), std::move(devices), *view().topology, may_pin_memory());
+  if (request) add_pod_spec(node.readings, *ledger, *request);
+  return request;
 }
 
 }  // namespace berth::allocate

@@ -8,11 +8,15 @@
 #include "agent/allocate/engine_cache.h"
 #include "agent/allocate/events.h"
 #include "agent/allocate/ledger.h"
+#include "agent/allocate/unmanaged.h"
 
 namespace berth::allocate {
 
 // How long CreateContainer waits for each of the kubelet, external policies and the disk.
 inline constexpr Duration kLongestWait = std::chrono::milliseconds(250);
+
+// How long the runtime may still list a container as running once its processes have gone.
+inline constexpr Duration kLongestExit = std::chrono::seconds(3);
 
 // What the parts of the Allocator share: the latest inputs, the ledger, and this step's output.
 struct Context {
@@ -22,11 +26,12 @@ struct Context {
   // From the kubelet's files, which can be read from the first moment after a boot, when most
   // containers start and its PodResources API does not answer yet. Null until they have been read.
   std::shared_ptr<const KubeletState> kubelet;
-  std::optional<TimePoint> nri_connected_at;
+  bool has_nri = false;
   std::optional<bool> has_release_marker;  // Nothing until state_dir has been read.
   bool release_requested = false;          // And that may not be on the disk.
 
   EngineCache engines;
+  UnmanagedFilter unmanaged;
   std::optional<Ledger> ledger;  // There only while Berth may decide: see PlacementGate.
   // The pods that external policies have been asked to allocate for, and not told to forget.
   std::set<RemovePodFromPolicy> known_to_policies;
@@ -58,6 +63,10 @@ struct Context {
   [[nodiscard]] bool has_runtime() const {
     return node.readings.runtime && node.is_up(Source::kRuntime);
   }
+  [[nodiscard]] RuntimeVersion runtime() const {
+    return node.readings.runtime ? node.readings.runtime->runtime : RuntimeVersion();
+  }
+  [[nodiscard]] bool has_unsupported_runtime() const { return runtime().is_cri_dockerd(); }
   [[nodiscard]] Duration policy_timeout() const {
     return std::min(settings.policy_timeout, kLongestWait);
   }
@@ -68,8 +77,8 @@ struct Context {
   [[nodiscard]] Ledger::Options ledger_options() const;
   // Keeps the engine, and the ledger's, up to date. `given` is as for EngineCache.
   absl::Status refresh_engine(const std::vector<DeviceRef>& given = {});
-  // Also makes the container's devices known to the engine. `pod_seen_at` is when its pod was first
-  // seen: only a later read of the kubelet is sure to have it.
+  // It needs the ledger, and makes the container's devices known to the engine. `pod_seen_at` is
+  // when its pod was first seen: only a later read of the kubelet is sure to have it.
   std::optional<ContainerRequest> request_for(InspectedContainer container, TimePoint pod_seen_at);
 };
 

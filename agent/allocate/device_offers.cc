@@ -11,19 +11,8 @@
 namespace berth {
 namespace {
 
-constexpr std::string_view kAllDevices = "all";
-
-// Splits an id made by id_of() into its device and share number. Nothing for any other id.
-std::optional<std::pair<std::string_view, int>> parse_own_id(std::string_view id) {
-  const std::size_t colons = id.rfind("::");
-  if (colons == std::string_view::npos) return std::nullopt;
-  const std::string_view device = id.substr(0, colons);
-  const int share = parse_number<std::uint16_t>(id.substr(colons + 2)).value_or(0);
-  if ((device != kAllDevices && normalise_pci_address(device) != device) ||
-      OfferedResource::id_of(device, share) != id)
-    return std::nullopt;
-  return std::pair(device, share);
-}
+// The kind that nvidia-ctk writes.
+constexpr const char* kUsualCdiKind = "nvidia.com/gpu";
 
 // A management controller's display is a DRM card too, so a resource selects it only by naming its
 // vendor or driver.
@@ -38,10 +27,20 @@ bool selects(const DeviceResource& resource, const Card& card) {
          (resource.driver.empty() || resource.driver == card.driver);
 }
 
-OfferedDevice offer_of(const Card& card, bool present) {
+std::string cdi_name_of(const std::string& uuid, const std::optional<CdiKinds>& specs) {
+  const bool has_other_kind =
+      specs && specs->contains(uuid) && !specs->at(uuid).contains(kUsualCdiKind);
+  return (has_other_kind ? *specs->at(uuid).begin() : kUsualCdiKind) + '=' + uuid;
+}
+
+OfferedDevice offer_of(const Card& card, bool present, const std::optional<CdiKinds>& specs) {
   const GpuDetails& gpu = card.device.gpu;
   OfferedDevice offer{.nodes = card.device.nodes, .paths = card.paths};
-  if (card.driver == "nvidia" && !gpu.uuid.empty()) offer.nvidia_uuids = {gpu.uuid};
+  if (card.driver == "nvidia" && !gpu.uuid.empty()) {
+    offer.uuid = gpu.uuid;
+    offer.nvidia_uuids = {gpu.uuid};
+    offer.cdi_names = {cdi_name_of(gpu.uuid, specs)};
+  }
   if (!present)
     offer.fault = "it has vanished, or lost its driver";
   else if (gpu.health == Health::kUnhealthy)
@@ -59,18 +58,26 @@ void add_to_monitoring(const OfferedDevice& one, bool present, OfferedResource& 
   if (!present) return;
   all.paths.insert(all.paths.end(), one.paths.begin(), one.paths.end());
   all.nvidia_uuids.insert(all.nvidia_uuids.end(), one.nvidia_uuids.begin(), one.nvidia_uuids.end());
+  all.cdi_names.insert(all.cdi_names.end(), one.cdi_names.begin(), one.cdi_names.end());
 }
 
-// By device: the resources under which pods have been allocated it through Berth's device plugin.
-std::map<std::string, std::set<std::string>> resources_by_allocated_device(const NodeView& view) {
-  std::map<std::string, std::set<std::string>> held;
-  for_each_container(view, [&](const PodView&, const ContainerView& container) {
-    for (const DeviceRef& device : container.devices) {
-      if (const auto own = parse_own_id(device.id))
-        held[std::string(own->first)].insert(device.resource);
-    }
-  });
-  return held;
+// The devices stay on offer: a spec can appear at any time, and a pod that was refused for want of
+// a device would fail for good.
+void report_missing_specs(const OfferedResource& resource, const CdiKinds& specs,
+                          std::vector<Finding>& findings) {
+  std::vector<std::string> missing;
+  for (const auto& [address, device] : resource.devices) {
+    std::ranges::copy_if(device.nvidia_uuids, std::back_inserter(missing),
+                         [&](const std::string& uuid) { return !specs.contains(uuid); });
+  }
+  if (missing.empty() || resource.spec.nvidia != NvidiaInjection::kCdi) return;
+  findings.push_back(
+      {.kind = "cdi_spec_missing",
+       .message = fmt::format("No CDI spec in /etc/cdi or /var/run/cdi defines {}, so a container "
+                              "that gets it as {} cannot be created.",
+                              name_some(missing), resource.spec.name),
+       .remedy = "Run nvidia-ctk cdi generate on the host, or set nvidia: env for the resource. "
+                 "Under the chart, list the spec's folder in cdiDirs."});
 }
 
 // `refused` holds the PCI addresses left out of `resource`, by the other resource that has them.
@@ -96,20 +103,72 @@ void explain_refusals(const OfferedResource& resource,
 
 }  // namespace
 
-bool is_own_id(std::string_view id) { return parse_own_id(id).has_value(); }
+std::string OfferedResource::id_of(std::string_view address, int share) const {
+  const OfferedDevice& device = devices.find(address)->second;
+  if (const auto held = device.held_ids.find(share); held != device.held_ids.end())
+    return held->second;
+  const std::string by_uuid = OwnId{.device = device.uuid, .share = share}.str();
+  return spec.ids == IdForm::kUuid && is_own_id(by_uuid)
+             ? by_uuid
+             : OwnId{.device = address, .share = share}.str();
+}
 
-std::string OfferedResource::id_of(std::string_view device, int share) {
-  return fmt::format("{}::{}", device, share);
+std::string OfferedResource::share_of(std::string_view id) const {
+  const auto own = OwnId::parse(id);
+  if (!own || own->share >= spec.shares) return {};
+  const auto found = std::ranges::find_if(devices, [&](const auto& device) {
+    return device.first == own->device || device.second.uuid == own->device;
+  });
+  return found == devices.end() ? "" : OwnId{.device = found->first, .share = own->share}.str();
 }
 
 const OfferedDevice* OfferedResource::find(std::string_view id) const {
-  const auto own = parse_own_id(id);
-  const auto found = own && own->second < spec.shares ? devices.find(own->first) : devices.end();
-  return found == devices.end() ? nullptr : &found->second;
+  const std::string share = share_of(id);
+  const auto own = OwnId::parse(share);
+  if (!own) return nullptr;
+  const OfferedDevice& device = devices.find(own->device)->second;
+  const auto held = device.held_ids.find(own->share);
+  return held == device.held_ids.end() || held->second == id ? &device : nullptr;
+}
+
+std::string DeviceOfferTracker::address_of(std::string_view device) const {
+  const auto found = std::ranges::find_if(
+      known_, [&](const auto& entry) { return entry.second.card.device.gpu.uuid == device; });
+  return found != known_.end() ? found->first : std::string(device);
+}
+
+std::map<std::string, std::set<std::string>> DeviceOfferTracker::find_holders(
+    const NodeView& view) const {
+  std::map<std::string, std::set<std::string>> held;
+  for_each_container(view, [&](const PodView&, const ContainerView& container) {
+    for (const DeviceRef& device : container.devices) {
+      if (const auto own = OwnId::parse(device.id))
+        held[address_of(own->device)].insert(device.resource);
+    }
+  });
+  return held;
+}
+
+void DeviceOfferTracker::keep_held_ids(const NodeView& view,
+                                       const std::vector<DeviceRef>& also_held,
+                                       Offers& offers) const {
+  const auto keep = [&](const DeviceRef& held) {
+    const auto resource = offers.resources.find(held.resource);
+    const auto own = OwnId::parse(held.id);
+    if (resource == offers.resources.end() || !own) return;
+    const auto device = resource->second.devices.find(address_of(own->device));
+    if (device != resource->second.devices.end())
+      device->second.held_ids.emplace(own->share, held.id);
+  };
+  for_each_container(view, [&](const PodView&, const ContainerView& container) {
+    std::ranges::for_each(container.devices, keep);
+  });
+  std::ranges::for_each(also_held, keep);
 }
 
 void DeviceOfferTracker::update_devices(const NodeState& node) {
   if (!node.readings.gpu) return;  // Without a reading, no device is known to be gone.
+  cdi_kinds_ = node.readings.gpu->cdi_kinds;
   for (auto& [address, known] : known_) known.present = false;
   const Topology& topology = *node.view->topology;
   for (Card card : node.readings.gpu->cards) {
@@ -168,10 +227,10 @@ bool DeviceOfferTracker::has_virtual_functions(const std::string& address) const
 }
 
 Offers DeviceOfferTracker::step(const std::vector<DeviceResource>& resources, const NodeState& node,
-                                TimePoint now) {
+                                const std::vector<DeviceRef>& also_held, TimePoint now) {
   update_devices(node);
   update_other_plugins(*node.view, now);
-  auto held = resources_by_allocated_device(*node.view);
+  auto held = find_holders(*node.view);
   Offers offers;
   std::set<std::string> taken;
   for (const DeviceResource& spec : resources) {
@@ -180,13 +239,14 @@ Offers DeviceOfferTracker::step(const std::vector<DeviceResource>& resources, co
     std::map<std::string, std::vector<std::string>> refused;  // By the other resource.
     for (const auto& [address, known] : known_) {
       if (!selects(spec, known.card)) continue;
-      OfferedDevice offer = offer_of(known.card, known.present);
+      OfferedDevice offer = offer_of(known.card, known.present, cdi_kinds_);
       if (spec.monitoring) {
         add_to_monitoring(offer, known.present, resource);
         continue;
       }
       if (has_virtual_functions(address) || !taken.insert(address).second) continue;
-      if (!known.card.device.gpu.mig_devices.empty()) offer.fault = "it is split by MIG";
+      if (const std::string& split_by = known.card.device.gpu.split_by; !split_by.empty())
+        offer.fault = "it is split by " + split_by;
       std::set<std::string> others = held[address];
       const bool is_held = others.erase(spec.name) > 0;
       if (other_plugins_devices_.contains(address))
@@ -200,14 +260,16 @@ Offers DeviceOfferTracker::step(const std::vector<DeviceResource>& resources, co
     // A device that vanished before this agent started may still be allocated to a pod.
     for (const auto& [address, holders] : held) {
       if (!spec.monitoring && holders.contains(spec.name) && !known_.contains(address))
-        resource.devices[address] = offer_of({}, false);
+        resource.devices[address] = offer_of({}, false, cdi_kinds_);
     }
     explain_refusals(resource, refused, offers.report.findings);
+    if (cdi_kinds_) report_missing_specs(resource, *cdi_kinds_, offers.report.findings);
     // A contested resource stays listed: if Berth's ListAndWatch stream ended, the kubelet would
     // drop the other plugin that has taken the name.
     if (!resource.devices.empty() || resource.contested)
       offers.resources[spec.name] = std::move(resource);
   }
+  keep_held_ids(*node.view, also_held, offers);
   return offers;
 }
 
@@ -229,7 +291,7 @@ absl::Status check_nothing_is_taken_away(const Offers& running, const Offers& wa
   if (view.kubelet.known) return status;
   for (const auto& [name, resource] : running.resources) {
     for (const auto& [address, device] : resource.devices) {
-      if (const std::string last = OfferedResource::id_of(address, resource.spec.shares - 1);
+      if (const std::string last = resource.id_of(address, resource.spec.shares - 1);
           loses(name, last))
         return absl::FailedPreconditionError(fmt::format(
             "devices: {} {} would be taken away, and the kubelet does not say whether it is in use",

@@ -18,7 +18,7 @@ absl::StatusOr<qrm::Machine> machine_with(const OfferedResource& resource, const
   for (const auto& [address, device] : resource.devices) {
     for (int share = 0; share < resource.spec.shares; ++share)
       inventory.devices.push_back({.resource = resource.spec.name,
-                                   .id = OfferedResource::id_of(address, share),
+                                   .id = resource.id_of(address, share),
                                    .plugin_nodes = {device.nodes.begin(), device.nodes.end()},
                                    .nodes = device.nodes,
                                    .pci_address = address,
@@ -67,6 +67,7 @@ absl::StatusOr<std::vector<DeviceAccess>> device_access(
             fmt::format("{} {} is unhealthy: {}", resource.spec.name, id, device->fault));
       access.paths.insert(device->paths.begin(), device->paths.end());
       access.nvidia_uuids.insert(device->nvidia_uuids.begin(), device->nvidia_uuids.end());
+      access.cdi_names.insert(device->cdi_names.begin(), device->cdi_names.end());
     }
   }
   return all;

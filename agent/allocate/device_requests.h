@@ -25,6 +25,7 @@ struct DeviceChoice {
 struct DeviceAccess {
   std::set<std::string> paths;
   std::set<std::string> nvidia_uuids;
+  std::set<std::string> cdi_names;
 };
 
 // One list for each container. It never fails: that would reject the pod, and this is only advice.

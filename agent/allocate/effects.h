@@ -89,14 +89,19 @@ struct Actuate {
 // The last Desired is out of date: the actuators start nothing until the next.
 struct PauseActuators {};
 
-// Connects to NRI, and stays connected. With no runtime socket, it disconnects.
-struct UseNri {
+// Looks for NRI's socket, and for containers that are being stopped. Answered by StopSignsFound.
+struct FindStopSigns {
+  Ticket ticket = 0;
   std::string nri_socket;  // Empty for the usual one.
-  std::string runtime_socket;
-  bool operator==(const UseNri&) const = default;
+  std::shared_ptr<const RuntimeReading> listing;
 };
 
-struct ReconnectNri {};
+// One attempt. Answered by NriConnected if it succeeds, and by NriDisconnected when it ends.
+struct ConnectNri {
+  std::string socket;
+};
+
+struct DisconnectNri {};
 
 // The reading of the source "placement".
 struct PublishPlacements {
@@ -106,6 +111,6 @@ struct PublishPlacements {
 
 using Effect = std::variant<Reply, ReadSource, InspectNode, DescribeContainers, SyncStateDir,
                             SaveLedger, AskPolicy, RemovePodFromPolicy, Actuate, PauseActuators,
-                            UseNri, ReconnectNri, PublishPlacements>;
+                            FindStopSigns, ConnectNri, DisconnectNri, PublishPlacements>;
 
 }  // namespace berth::allocate

@@ -61,11 +61,12 @@ absl::Status EngineCache::refresh(const Settings& settings,
 }
 
 absl::Status EngineCache::build(const qrm::Section& section, bool inventory_changed) {
-  if (engine_ && !inventory_changed && engine_->machine().topology == view_->topology &&
+  if (engine_ && !inventory_changed && topology_ == view_->topology &&
       engine_->section() == section)
     return absl::OkStatus();
   ASSIGN_OR_RETURN(qrm::Engine engine, qrm::Engine::make(section, view_->topology, inventory_));
   engine_ = std::make_shared<const qrm::Engine>(std::move(engine));
+  topology_ = view_->topology;
   return absl::OkStatus();
 }
 

@@ -22,6 +22,7 @@ class EngineCache {
   absl::Status build(const qrm::Section& section, bool inventory_changed);
 
   std::shared_ptr<const qrm::Engine> engine_;
+  std::shared_ptr<const Topology> topology_;  // That the engine was built from.
   absl::Status status_;
   std::optional<Settings> settings_;
   std::shared_ptr<const NodeView> view_;

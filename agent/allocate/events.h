@@ -22,6 +22,7 @@ struct Settings {
   bool update_gpu_containers = false;
   std::optional<std::string> nri_socket;  // Nothing if NRI is off; empty for the usual socket.
   std::string release_marker;             // Its path, for messages.
+  Duration nri_connect_wait{};
   Duration check_interval{};
   Duration kubelet_settle_time{};
   Duration policy_timeout{};
@@ -44,7 +45,9 @@ struct ShuttingDown {};
 struct NriConnected {
   std::vector<RuntimeSpec> containers;  // Those that are there already.
 };
-struct NriDisconnected {};
+struct NriDisconnected {
+  absl::Status cause;
+};
 struct PodStarted {
   std::string uid;
 };
@@ -111,6 +114,14 @@ struct ContainersDescribed {
   absl::Status status;  // Not OK if the runtime as a whole does not answer.
   std::vector<std::pair<ContainerRef, absl::StatusOr<RuntimeSpec>>> containers;
 };
+struct StopSignsFound {
+  Ticket ticket = 0;
+  absl::Status status;     // Not OK if NRI has no socket.
+  std::string nri_socket;  // Its path.
+  // Container ids: see providers/runtime/stop_signs.h.
+  std::set<std::string> signalled;
+  std::set<std::string> locked;
+};
 struct StateDirSynced {
   Ticket ticket = 0;
   absl::Status status;  // If it is not OK, the rest says nothing.
@@ -118,7 +129,7 @@ struct StateDirSynced {
   bool is_released = false;
   absl::Status marking;  // Of mark_released.
   bool has_ledger = false;
-  std::optional<absl::StatusOr<std::vector<Placement>>> ledger;  // If it was to be loaded.
+  std::optional<absl::StatusOr<PlacementReading>> ledger;  // If it was to be loaded.
 };
 struct LedgerSaved {
   Ticket ticket = 0;
@@ -137,7 +148,7 @@ using Event =
     std::variant<NodeChanged, DeadlinePassed, ShuttingDown, NriConnected, NriDisconnected,
                  PodStarted, PodStopped, CreateContainer, ContainerStateChanged, ContainerResized,
                  PreferDevices, AllocateDevices, ReleaseAll, NodeInspected, ContainersDescribed,
-                 StateDirSynced, LedgerSaved, PolicyAnswered, Outcomes>;
+                 StopSignsFound, StateDirSynced, LedgerSaved, PolicyAnswered, Outcomes>;
 
 // Hands an event to the Allocator, from any thread, without blocking. In the agent,
 // AllocatorThread::post() queues it, Allocator::handle() takes it, and EffectRunner::perform()

@@ -28,6 +28,8 @@ MemoryAmounts allocatable_memory(const NumaNode& node, const KubeletSettings& se
 qrm::Inventory inventory_of(const NodeView& view, const KubeletSettings& settings) {
   const Topology& topology = *view.topology;
   qrm::Inventory inventory{.reserved_cpus = settings.reserved_cpus.value_or(CpuSet())};
+  // A kubelet that pins does not look at that cpuset.
+  if (settings.cpu_policy != "static") inventory.kubepods_cpus = view.kubelet.kubepods_cpus;
   if (offers_memory(view) && settings.reserved_memory == view.kubelet.settings.reserved_memory) {
     for (const MemoryBlock& block : view.allocatable->holdings.memory) {
       if (block.nodes.size() == 1) inventory.memory[block.nodes.first()][block.type] += block.bytes;

@@ -6,9 +6,10 @@
 
 namespace berth::allocate {
 
-Ledger::Ledger(Options options, const std::vector<Placement>& saved)
-    : options_(std::move(options)) {
-  for (const Placement& placed : saved) {
+Ledger::Ledger(Options options, const PlacementReading& saved) : options_(std::move(options)) {
+  for (const ForeignCpuset& cpuset : saved.foreign_cpusets)
+    foreign_[key_of(cpuset.container)] = {.cpuset = cpuset};
+  for (const Placement& placed : saved.placements) {
     const Allocation& allocation = placed.allocation;
     if (find(allocation.owner) != nullptr || allocation.held_cpus().intersects(state_.held_cpus()))
       continue;
@@ -70,6 +71,7 @@ qrm::Decision Ledger::decide(const PodSpec& pod, std::map<int, MemoryAmounts> av
 Ledger::Entry& Ledger::book(Allocation allocation) {
   const auto [item, is_new] = entries_.try_emplace(key_of(allocation.owner));
   if (!is_new) unbook(allocation.owner);
+  foreign_.erase(item->first);
   state_.adopt(machine(), allocation);
   item->second.placed.allocation = std::move(allocation);
   return item->second;
@@ -91,8 +93,11 @@ void Ledger::release(const std::function<bool(const Entry&)>& matches) {
     unbook(allocation.owner);
     return true;
   });
-  if (released == 0) return;
-  // There may be room now for those that have fallen back.
+  if (released > 0) note_new_room();
+}
+
+// Those that have fallen back to the shared pool may fit now.
+void Ledger::note_new_room() {
   for (auto& [key, entry] : entries_) entry.retry_at = {};
   changed();
 }
@@ -105,8 +110,29 @@ void Ledger::changed() {
     const CpuSet in_use = entry.is_alive() ? entry.possible_cpus : CpuSet();
     withheld |= (entry.placed.fixed_cpus | in_use) - entry.placed.allocation.cpus;
   }
+  // A foreign cpuset with a reserved CPU is a shared pool, which would leave nothing to give out.
+  for (const auto& [key, foreign] : foreign_) {
+    if (!foreign.cpuset.cpus.intersects(machine().reserved)) withheld |= foreign.cpuset.cpus;
+  }
   state_.withheld = withheld;
   pools_ = engine().pools(state_);
+}
+
+bool Ledger::is_foreign(const ContainerRef& container) const {
+  const auto found = foreign_.find(key_of(container));
+  return found != foreign_.end() && found->second.cpuset.container.id == container.id;
+}
+
+void Ledger::add_foreign(ForeignCpuset cpuset, TimePoint seen_at) {
+  const Key key = key_of(cpuset.container);
+  release([&](const Entry& entry) { return key_of(entry.container()) == key; });
+  foreign_[key] = {.cpuset = std::move(cpuset), .seen_at = seen_at};
+  changed();
+}
+
+void Ledger::forget_foreign(const std::function<bool(const Foreign&)>& matches) {
+  if (std::erase_if(foreign_, [&](const auto& item) { return matches(item.second); }) > 0)
+    note_new_room();
 }
 
 const Allocation* Ledger::recently_released(const ContainerRef& container) const {
@@ -129,7 +155,7 @@ Pin Ledger::desired_pin(const Entry& entry) const {
   if (is_immovable(entry)) pin.cpus |= entry.placed.fixed_cpus;
   pin.cpus &= topology.online;
   if (options_.may_pin_memory && !allocation.mems.empty())
-    pin.mems = allocation.mems & topology.node_ids();
+    pin.mems = (allocation.mems | entry.placed.gpu_mems) & topology.node_ids();
   if (!allocation.cpus.empty() && entry.placed.original_quota > 0) pin.quota = kNoQuota;
   if (!pin.cpus.empty()) return pin;
   // Its pool may have gone with the policy that placed it.
@@ -143,17 +169,18 @@ PlacementReading Ledger::to_save() const {
                            .policy = engine().section().policy};
   reading.placements.reserve(entries_.size());
   for (const auto& [key, entry] : entries_) reading.placements.push_back(entry.placed);
+  for (const auto& [key, foreign] : foreign_) reading.foreign_cpusets.push_back(foreign.cpuset);
   return reading;
 }
 
-Pin original_pin(const Placement& placed, const Topology& topology, bool may_pin_memory) {
-  Pin pin{.cpus = topology.online};
+Pin original_pin(const Placement& placed, const Topology& topology, const CpuSet& cpus_for_pods,
+                 bool may_pin_memory) {
+  Pin pin{.cpus = cpus_for_pods};
   if (placed.original_quota > 0) pin.quota = placed.original_quota;
   if (!may_pin_memory || placed.allocation.mems.empty()) return pin;
   for (const NumaNode& node : topology.nodes) {
     // The kernel refuses a cpuset that names a node without memory.
-    const auto memory = node.memory.find(std::string(kMemoryResource));
-    if (memory != node.memory.end() && memory->second > 0) pin.mems.insert(node.id);
+    if (node.has_memory()) pin.mems.insert(node.id);
   }
   return pin;
 }

@@ -42,6 +42,11 @@ class Ledger {
     std::uint64_t pin_generation = 0;
     TimePoint retry_at = TimePoint::max();  // If it has fallen back to the shared pool.
     std::string outdated;                   // How it differs from what the policy would give now.
+    // Berth has answered its CreateContainer, and nothing has shown since that it was created.
+    bool awaits_creation = false;
+    std::string handler;
+    std::optional<TimePoint> lacks_cgroup_since;  // While it runs.
+    bool has_no_cgroup = false;                   // That has lasted too long for an exit.
 
     [[nodiscard]] const ContainerRef& container() const { return placed.allocation.owner; }
     [[nodiscard]] bool is_alive() const { return state != ContainerState::kExited; }
@@ -49,8 +54,13 @@ class Ledger {
   using Key = std::tuple<std::string, std::string>;  // The pod's UID and the container's name.
   using Entries = std::map<Key, Entry, std::less<>>;
 
+  struct Foreign {
+    ForeignCpuset cpuset;
+    TimePoint seen_at;  // As in Entry.
+  };
+
   // Of saved placements that overlap, the later is dropped, and so is placed again.
-  Ledger(Options options, const std::vector<Placement>& saved);
+  Ledger(Options options, const PlacementReading& saved);
   // No container moves, unless all its CPUs have gone offline.
   void configure(Options options);
 
@@ -85,6 +95,12 @@ class Ledger {
   [[nodiscard]] const std::map<Key, Placement>& refused() const { return refused_; }
   std::map<Key, Placement>& refused() { return refused_; }
 
+  // Containers whose cpuset something else has set. They have no entry.
+  [[nodiscard]] const std::map<Key, Foreign>& foreign() const { return foreign_; }
+  [[nodiscard]] bool is_foreign(const ContainerRef& container) const;
+  void add_foreign(ForeignCpuset cpuset, TimePoint seen_at);
+  void forget_foreign(const std::function<bool(const Foreign&)>& matches);
+
   // Whether it must not be updated once it has started, because of a GPU hook.
   [[nodiscard]] bool is_immovable(const Entry& entry) const {
     return entry.placed.has_gpu_hook && !options_.update_gpu_containers;
@@ -92,24 +108,27 @@ class Ledger {
   // The CPUs that an immovable container may use without having been given them.
   [[nodiscard]] CpuSet blocked_cpus(const Entry& entry) const;
   [[nodiscard]] Pin desired_pin(const Entry& entry) const;
-  // The mode, the policy and the placements.
+  // The mode, the policy, the placements and the foreign cpusets.
   [[nodiscard]] PlacementReading to_save() const;
 
   static Key key_of(const ContainerRef& container) { return {container.pod.uid, container.name}; }
 
  private:
   void unbook(const ContainerRef& container);
+  void note_new_room();
 
   Options options_;
   Entries entries_;
   qrm::State state_;
   qrm::Pools pools_;
   std::map<Key, Placement> refused_;
+  std::map<Key, Foreign> foreign_;
   std::deque<Allocation> recently_released_;  // Newest first.
   std::uint64_t version_ = 0;
 };
 
 // The cpuset and quota that a container would have had without Berth.
-Pin original_pin(const Placement& placed, const Topology& topology, bool may_pin_memory);
+Pin original_pin(const Placement& placed, const Topology& topology, const CpuSet& cpus_for_pods,
+                 bool may_pin_memory);
 
 }  // namespace berth::allocate

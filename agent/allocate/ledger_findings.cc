@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "agent/allocate/unmanaged.h"
+
 namespace berth::allocate {
 
 std::vector<Finding> findings_of(const Ledger& ledger) {
@@ -16,6 +18,8 @@ std::vector<Finding> findings_of(const Ledger& ledger) {
   for (const auto& [key, placed] : ledger.refused())
     report("placement_failed", placed, "It was not started, as its rule says. " + placed.failure,
            kMakeRoom);
+  for (const auto& [key, foreign] : ledger.foreign())
+    findings.push_back(foreign_cpuset_finding(foreign.cpuset));
   for (const auto& [key, entry] : ledger.entries()) {
     if (!entry.is_alive()) continue;
     const Placement& placed = entry.placed;
@@ -29,6 +33,7 @@ std::vector<Finding> findings_of(const Ledger& ledger) {
       report("placement_outdated", placed, entry.outdated,
              "Recreate the pod: a placement is never moved.");
     }
+    if (entry.has_no_cgroup) findings.push_back(no_cgroup_finding(entry.container()));
     if (!placed.caveat.empty())
       report("placement_incomplete", placed, placed.caveat,
              "If it has devices, recreate the pod once the kubelet answers.");

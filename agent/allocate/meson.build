@@ -6,6 +6,7 @@ allocate_sources = files(
   'container_creation.cc',
   'container_request.cc',
   'context.cc',
+  'device_ids.cc',
   'device_offers.cc',
   'device_requests.cc',
   'engine_cache.cc',
@@ -14,11 +15,15 @@ allocate_sources = files(
   'ledger.cc',
   'ledger_findings.cc',
   'ledger_saver.cc',
+  'nri_channel.cc',
   'placement_gate.cc',
   'placing.cc',
+  'pod_spec_signs.cc',
   'policy_answers.cc',
   'release_command.cc',
   'repair.cc',
+  'stopping_containers.cc',
+  'unmanaged.cc',
 )
 allocate_uses = [qrm, reconcile]
 allocate = declare_dependency(

@@ -26,6 +26,9 @@ std::optional<Finding> find_obstacle(const Context& context) {
         "The kubelet's CPU policy is " + cpu_policy + ", and two CPU managers would fight.",
         "Drain the node; set cpuManagerPolicy: none and memoryManagerPolicy: None; delete "
         "cpu_manager_state and memory_manager_state; and restart the kubelet.");
+  if (context.has_unsupported_runtime())
+    return nothing_is_placed("the runtime is cri-dockerd, which Berth does not support",
+                             "Set mode: observe, or move the node to containerd or CRI-O.");
   if (context.settings.mode == Mode::kEnforce && context.is_released())
     return nothing_is_placed(
         "berth release --all has been run",
@@ -59,16 +62,17 @@ bool PlacementGate::open_if_allowed(Context& context) {
                                 "Mend the config's policies; berth plan --config tries them.");
     return false;
   }
-  if (context.ledger) return false;
+  // The kernel source tells which CPUs pods may use.
+  if (context.ledger || !context.node.has_tried(Source::kKernel)) return false;
   if (context.settings.mode == Mode::kDryRun) {
-    context.ledger.emplace(context.ledger_options(), std::vector<Placement>());
+    context.ledger.emplace(context.ledger_options(), PlacementReading());
     return true;
   }
   if (!lock_.ok()) finding_ = nothing_is_placed(message_of(lock_), "Run one agent on a node.");
   wants_saved_ledger_ = !lock_.ok() || !saved;
   if (wants_saved_ledger_) return false;
   context.ledger.emplace(context.ledger_options(), *saved);
-  for (const Placement& placed : *saved) {
+  for (const Placement& placed : saved->placements) {
     for (const std::string& resource : placed.allocation.plugins)
       context.known_to_policies.insert({resource, placed.allocation.owner.pod.uid});
   }

@@ -1,15 +1,14 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "agent/allocate/context.h"
 
 namespace berth::allocate {
 
 // Says whether Berth may decide placements: the config asks for it, the kubelet leaves CPUs alone,
-// a policy fits, and, to enforce, `berth release --all` is not in force and no other agent holds
-// the lock.
+// the runtime is supported, a policy fits, and, to enforce, `berth release --all` is not in force
+// and no other agent holds the lock.
 class PlacementGate {
  public:
   // Call it before anything else in a step. If the ledger must be closed, the caller closes it.
@@ -27,7 +26,7 @@ class PlacementGate {
   bool allowed_ = false;
   bool wants_saved_ledger_ = false;
   absl::Status lock_;
-  std::optional<std::vector<Placement>> saved_ledger_;
+  std::optional<PlacementReading> saved_ledger_;
   std::optional<Finding> finding_;
 };
 

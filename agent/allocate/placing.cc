@@ -40,7 +40,7 @@ std::map<int, MemoryAmounts> unpromised_memory(const Ledger& ledger, const Decis
   return available;
 }
 
-// The immovable containers that keep CPUs from being given out.
+// The containers that Berth cannot move, and that keep CPUs from being given out.
 std::vector<std::string> blockers(const Ledger& ledger) {
   std::vector<std::string> names;
   for (const auto& [key, entry] : ledger.entries()) {
@@ -48,6 +48,10 @@ std::vector<std::string> blockers(const Ledger& ledger) {
         ledger.is_immovable(entry) && !ledger.machine().reserved.includes(entry.placed.fixed_cpus);
     if (has_fixed_cpus || !ledger.blocked_cpus(entry).empty())
       names.push_back(entry.container().str());
+  }
+  for (const auto& [key, foreign] : ledger.foreign()) {
+    if (foreign.cpuset.cpus.intersects(ledger.state().withheld))
+      names.push_back(foreign.cpuset.container.str());
   }
   return names;
 }
@@ -88,7 +92,11 @@ Entry& attach(Ledger& ledger, Entry& entry, const ContainerRequest& request, Tim
     placed.original_quota =
         static_cast<std::int64_t>(request.container().request(kCpuResource).milli()) *
         runtime.period / 1000;
+  placed.gpu_mems = request.gpu_mems;
   entry.pod = request.pod;
+  entry.handler = runtime.handler;
+  entry.awaits_creation = entry.has_no_cgroup = false;
+  entry.lacks_cgroup_since.reset();
   entry.state = runtime.state;
   entry.seen_at = seen_at;
   entry.possible_cpus = request.actual ? request.actual->cpus : runtime.stored.cpus;
@@ -106,7 +114,7 @@ Entry& record(Ledger& ledger, const ContainerRequest& request, const qrm::Decisi
   // A running container may still have the memory nodes of an allocation that it has lost.
   const Allocation* lost = ledger.recently_released(request.runtime.ref);
   if (allocation.mems.empty() && lost != nullptr && request.actual &&
-      lost->mems == request.actual->mems)
+      lost->mems == request.actual->mems - request.gpu_mems)
     widen_memory_nodes(ledger.machine(), allocation);
 
   ++input.stats.decisions[decision.admitted ? "placed" : "fell_back"];
@@ -194,7 +202,8 @@ std::vector<Update> move_others_off(Ledger& ledger, const Entry& created) {
 
 std::optional<absl::StatusOr<Adjustment>> place_new_container(Ledger& ledger,
                                                               const ContainerRequest& request,
-                                                              const DecisionInput& input) {
+                                                              const DecisionInput& input,
+                                                              bool may_update_others) {
   const RuntimeSpec& runtime = request.runtime;
   release_predecessors(ledger, request);
   Entry* entry = earlier_place(ledger, request, input);
@@ -213,6 +222,7 @@ std::optional<absl::StatusOr<Adjustment>> place_new_container(Ledger& ledger,
     entry = &record(ledger, request, *decision, input);
   }
 
+  entry->awaits_creation = true;
   entry->possible_cpus = {};  // It has not run yet, so it withholds nothing.
   ledger.changed();
   const Allocation& allocation = entry->placed.allocation;
@@ -224,9 +234,10 @@ std::optional<absl::StatusOr<Adjustment>> place_new_container(Ledger& ledger,
   }
   const Pin pin = ledger.desired_pin(*entry);
   entry->possible_cpus = pin.cpus;
-  return Adjustment{.pin = pin,
-                    .environment = environment_of(ledger.machine(), allocation),
-                    .others = move_others_off(ledger, *entry)};
+  return Adjustment{
+      .pin = pin,
+      .environment = environment_of(ledger.machine(), allocation),
+      .others = may_update_others ? move_others_off(ledger, *entry) : std::vector<Update>()};
 }
 
 bool adopt_in_place(Ledger& ledger, const ContainerRequest& request, TimePoint listed_at) {

@@ -19,10 +19,12 @@ struct DecisionInput {
 };
 
 // For a container that has yet to start. Fails if it cannot be placed and its rule says so. Nothing
-// while a question is open.
+// while a question is open. `may_update_others` says that the reply may move the containers in its
+// way; otherwise the cpuset actuator moves them afterwards.
 std::optional<absl::StatusOr<Adjustment>> place_new_container(Ledger& ledger,
                                                               const ContainerRequest& request,
-                                                              const DecisionInput& input);
+                                                              const DecisionInput& input,
+                                                              bool may_update_others);
 
 // Records a container that is there already, if that takes no decision: it has an entry, or is
 // pinned as its rule would pin it, or cannot be moved. Tells whether it did.

@@ -61,7 +61,7 @@ void ReleaseCommand::take(Context& context, const StateDirSynced& state_dir) {
   if (!state_dir.marking.ok()) marking_ = state_dir.marking;
   if (stage_ != Stage::kLoading || state_dir.ticket != ticket_) return;
   if (state_dir.lock.ok() && state_dir.ledger->ok()) {
-    placements_ = **state_dir.ledger;
+    placements_ = (*state_dir.ledger)->placements;
     start_undo(context);
     return;
   }
@@ -112,7 +112,8 @@ std::shared_ptr<const Desired> ReleaseCommand::desired(const Context& context) {
     desired.cpusets.push_back(
         {.container = container,
          .cgroup = placed.cgroup,
-         .original = original_pin(placed, *context.view().topology, context.may_pin_memory()),
+         .original = original_pin(placed, *context.view().topology, context.view().cpus_for_pods(),
+                                  context.may_pin_memory()),
          .is_exclusive = !placed.allocation.cpus.empty(),
          .may_update = !placed.has_gpu_hook || context.settings.update_gpu_containers,
          .is_starting = is_starting,
@@ -142,7 +143,7 @@ void ReleaseCommand::take(Context& context, const Outcomes& outcomes) {
     }
     unfinished_.insert(outcome.desired->container.id);
     result_.failed.push_back(name + ": " + *obstacle);
-    // NRI is no longer connected, so only a listing tells that a container has started.
+    // The ledger is closed, so only a listing tells that a container has started.
     if (outcome.desired->is_starting && !callers_.empty())
       context.emit(ReadSource{Source::kRuntime});
     must_wait = must_wait || (outcome.desired->is_starting ? context.now < began_ + kLongestStart

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/device_index.h"
+
 namespace berth::allocate {
 namespace {
 
@@ -10,6 +12,12 @@ bool has_drifted(const NodeView& view, const PodView& pod, const ContainerView& 
     return (finding.kind == "cpuset_drift" || finding.kind == "mems_drift") &&
            finding.subject.name == container.name && finding.subject.pod.may_be(pod.ref);
   });
+}
+
+// The kubelet's assignment leaves out GPU memory, and a repair must not take that away.
+NodeSet repaired_mems(const ContainerView& container, const Topology& topology) {
+  const NodeSet assigned = nodes_of(container.memory);
+  return assigned.empty() ? assigned : assigned | gpu_memory_nodes(container.devices, topology);
 }
 
 Finding not_repaired(ContainerRef container) {
@@ -47,7 +55,7 @@ void Repair::add_desired(Context& context, Desired& desired) {
          .cgroup = container.cgroup.path,
          .allocated_by = AllocatedBy::kKubelet,
          .pin = {.cpus = container.cpus & view.topology->online,
-                 .mems = nodes_of(container.memory)},
+                 .mems = repaired_mems(container, *view.topology)},
          .is_exclusive = true,
          .may_update = drifted && is_safe && list_is_reliable && !pod.unconfirmed});
   });

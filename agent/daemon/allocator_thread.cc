@@ -13,6 +13,7 @@ allocate::Settings allocator_settings(const std::shared_ptr<const Config>& confi
                               .repair = config->repair,
                               .update_gpu_containers = config->update_gpu_containers,
                               .release_marker = release_marker_path(config->state_dir),
+                              .nri_connect_wait = config->nri_connect_wait,
                               .check_interval = config->kernel_interval,
                               .kubelet_settle_time = config->kubelet_settle_time,
                               .policy_timeout = config->plugin_timeout,

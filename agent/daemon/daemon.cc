@@ -13,7 +13,7 @@
 #include "base/os/unix_socket.h"
 #include "base/status.h"
 #include "model/version.h"
-#include "providers/kubelet/kubelet_provider.h"
+#include "providers/kubelet/kubelet_paths.h"
 
 namespace berth {
 namespace {

@@ -1,7 +1,7 @@
 #include "agent/daemon/effect_runner.h"
 
 #include "base/os/threads.h"
-#include "providers/kubelet/kubelet_provider.h"
+#include "providers/runtime/stop_signs.h"
 
 namespace berth {
 
@@ -14,7 +14,7 @@ EffectRunner::EffectRunner(const Config& config, AllocatorLinks links,
       inspector_(root_),
       policies_(links_.plugins, post),
       actuators_(root_, post),
-      nri_(root_, post) {}
+      nri_(post) {}
 
 void EffectRunner::run(allocate::Effect effect, const std::shared_ptr<const Config>& config) {
   config_ = config;
@@ -52,6 +52,20 @@ void EffectRunner::perform(allocate::DescribeContainers& request) {
   });
 }
 
+void EffectRunner::perform(const allocate::FindStopSigns& request) {
+  using allocate::StopSignsFound;
+  answer_on(runtime_worker_, StopSignsFound{.ticket = request.ticket}, [this, request] {
+    const auto socket = find_nri_socket(root_, request.nri_socket);
+    StopSignsFound found{.ticket = request.ticket, .status = socket.status()};
+    if (!socket.ok()) return found;
+    found.nri_socket = *socket;
+    if (request.listing->runtime.is_cri_o())
+      found.locked = find_locked_containers(*request.listing, stop_.get_token());
+    found.signalled = find_signalled_containers(root_, *request.listing);
+    return found;
+  });
+}
+
 void EffectRunner::perform(const allocate::SyncStateDir& request) {
   using allocate::StateDirSynced;
   answer_on(state_dir_worker_, StateDirSynced{.ticket = request.ticket},
@@ -63,7 +77,7 @@ allocate::StateDirSynced EffectRunner::sync_state_dir(const allocate::SyncStateD
   using Load = allocate::SyncStateDir::Load;
   allocate::StateDirSynced result{.ticket = request.ticket};
   if (request.hold_lock)
-    result.lock = state_dir_.lock(likely_kubelet_socket(root_, config.kubelet_socket));
+    result.lock = state_dir_.lock(kubelet_paths_.likely_kubelet_socket(config.kubelet_socket));
   else
     state_dir_.unlock();
   if (request.mark_released) result.marking = state_dir_.mark_released();

@@ -48,8 +48,9 @@ class EffectRunner {
   void perform(const allocate::RemovePodFromPolicy& pod) { policies_.remove_pod(pod); }
   void perform(allocate::Actuate& order) { actuators_.actuate(std::move(order)); }
   void perform(const allocate::PauseActuators& /*pause*/) { actuators_.pause(); }
-  void perform(const allocate::UseNri& wanted) { nri_.configure(wanted); }
-  void perform(const allocate::ReconnectNri& /*reconnect*/) { nri_.reconnect(); }
+  void perform(const allocate::FindStopSigns& request);
+  void perform(const allocate::ConnectNri& request) { nri_.connect(request.socket); }
+  void perform(const allocate::DisconnectNri& /*request*/) { nri_.disconnect(); }
   void perform(const allocate::PublishPlacements& placements) const;
 
   // Posts what `work` returns. If that throws, the Allocator gets `failure` with the error as its
@@ -67,6 +68,7 @@ class EffectRunner {
 
   // Each is used on the worker that follows it, and on no other thread.
   StateDir state_dir_;
+  KubeletPathFinder kubelet_paths_{root_};
   Worker state_dir_worker_{"berth-state"};
   NodeInspector inspector_;
   Worker inspector_worker_{"berth-inspect"};

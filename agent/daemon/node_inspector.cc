@@ -3,7 +3,6 @@
 #include "base/status.h"
 #include "providers/cgroup/pins.h"
 #include "providers/hardware/available_memory.h"
-#include "providers/kubelet/kubelet_provider.h"
 
 namespace berth {
 namespace {
@@ -19,13 +18,13 @@ void add_pod_hugepages(const CgroupTree& tree, const Topology& topology, Runtime
 
 absl::Status check_runtime_answers(RuntimeDetails& runtime, const std::string& socket) {
   RETURN_IF_ERROR(runtime.open(socket));
-  return runtime.version().status();
+  return runtime.check_it_answers();
 }
 
 }  // namespace
 
 void NodeInspector::refresh_kubelet(const std::vector<std::string>& kubelet_sockets) {
-  const std::string path = likely_kubelet_socket(root_, kubelet_sockets);
+  const std::string path = paths_.likely_kubelet_socket(kubelet_sockets);
   const Endpoint socket{.path = path, .identity = identify(path).value_or(FileIdentity())};
   // A kubelet with a new socket has restarted, perhaps with another config.
   const bool restarted = std::exchange(kubelet_socket_, socket) != socket;
@@ -53,6 +52,7 @@ allocate::NodeInspected NodeInspector::inspect(const allocate::InspectNode& requ
       spec.cgroup = (*searched)[spec.ref.id];
     }
     add_pod_hugepages(*tree, *request.topology, spec);
+    if (!spec.pod_milli) spec.pod_milli = read_cpu_limit(*tree, parent_of(spec.cgroup));
     actual = read_pin(*tree, spec.cgroup);
   }
   for (const std::string& cgroup : request.cgroups_to_find) {

@@ -40,12 +40,14 @@ std::shared_ptr<const Config> ReaderThread::wait_until_due(const std::stop_token
     if (change == SourceChange::kRestarted) schedule_.reset_backoff();
     if (change != SourceChange::kNone) schedule_.want(began);
     const PollTiming timing = spec_->timing(*config_);
-    const TimePoint due = spec_->enabled(*config_) ? schedule_.next(timing) : TimePoint::max();
+    const bool enabled = spec_->enabled(*config_);
+    const TimePoint due = enabled ? schedule_.next(timing) : TimePoint::max();
     if (due <= began) {
       schedule_.began(timing, began);
       return config_;
     }
     lock.unlock();
+    if (!enabled) reader_.switch_off();
     waiter_.wait_until(stop, due, {reader_.descriptor});
   }
   return nullptr;

@@ -1,13 +1,17 @@
 #include "agent/daemon/sources.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/os/environment.h"
 #include "base/os/threads.h"
 #include "base/status.h"
 #include "model/device_index.h"
+#include "providers/api/api_objects.h"
+#include "providers/api/api_provider.h"
 #include "providers/cgroup/cpusets.h"
 #include "providers/cgroup/usage.h"
+#include "providers/gpu/cdi_specs.h"
 #include "providers/gpu/drivers.h"
 #include "providers/gpu/gpu_messages.h"
 #include "providers/gpu/nvml_provider.h"
@@ -86,8 +90,12 @@ SourceReader hardware_reader(const Config& config) {
 }
 
 SourceReader gpu_reader(const Config& config) {
-  return {.read = [root = HostRoot(config.host_root)](const ReadInput&, Observation& out) {
-    take(read_gpu_drivers(root), &Readings::gpu, out);
+  const HostRoot root(config.host_root);
+  const auto specs = std::make_shared<CdiSpecs>(root);
+  return {.read = [=](const ReadInput& in, Observation& out) {
+    auto reading = read_gpu_drivers(root);
+    if (reading.ok() && !in.config.devices.empty()) reading->cdi_kinds = specs->read();
+    take(std::move(reading), &Readings::gpu, out);
   }};
 }
 
@@ -96,8 +104,7 @@ SourceReader nvml_reader(const Config& config) {
   return {.read = [=](const ReadInput& in, Observation& out) {
     std::vector<std::string> expected;
     for (const Device& device : in.view.topology->devices) {
-      if (device.kind == DeviceKind::kGpu && device.vendor_id == kVendorNvidia)
-        expected.push_back(device.pci_address);
+      if (device.is_nvidia_gpu()) expected.push_back(device.pci_address);
     }
     const NvmlOptions options{.program = own_program(),
                               .library = in.config.nvml_library,
@@ -231,6 +238,24 @@ SourceReader pci_reader(const Config& config) {
   }};
 }
 
+SourceReader api_reader(const Config& /*config*/) {
+  const auto provider = std::make_shared<ApiProvider>();
+  const auto read = [=](const ReadInput& in, Observation& out) {
+    const ApiOptions options{
+        .access = {.kubeconfig = in.config.kubeconfig, .api_server = in.config.api_server},
+        .node_name = in.config.name_of_node(*in.view.topology)};
+    take(provider->read(options, in.stop), &Readings::api, out);
+  };
+  // A change may be the end of a failure, so it also cuts a back-off short.
+  const auto take_change = [=] {
+    return provider->take_change() ? SourceChange::kRestarted : SourceChange::kNone;
+  };
+  return {.read = read,
+          .descriptor = provider->descriptor(),
+          .take_change = take_change,
+          .switch_off = [=] { provider->stop_watching(); }};
+}
+
 PollTiming own_report_timing(const Config& /*config*/) { return {.hung_after = 2min}; }
 
 // `parse` takes the text, and the patterns of the annotations to keep.
@@ -318,6 +343,12 @@ const std::vector<SourceSpec>& all_sources() {
        .question = ask_about_what_is_in_use,
        .make_reader = pci_reader,
        .snapshot = json_file("pci.json", &Readings::pci)},
+      {.source = Source::kApi,
+       .scope = ReadScope::kPods,
+       .enabled = [](const Config& config) { return config.watch_api; },
+       .timing = [](const Config&) { return every(15s, 200ms, 15s); },
+       .make_reader = api_reader,
+       .snapshot = json_file("api.json", &Readings::api)},
       {.source = Source::kPlacement,
        .enabled =
            [](const Config& config) { return config.mode != Mode::kObserve || config.repair; },

@@ -28,6 +28,8 @@ struct SourceReader {
   std::function<void(const ReadInput&, Observation&)> read;
   int descriptor = -1;  // Readable when `take_change` may have one.
   std::function<SourceChange()> take_change = [] { return SourceChange::kNone; };
+  // Called while the source is disabled, to end what runs between reads.
+  std::function<void()> switch_off = [] {};
 };
 
 // How much of the node a command needs. Each includes those before it.

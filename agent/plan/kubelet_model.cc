@@ -1,6 +1,7 @@
 #include "agent/plan/kubelet_model.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -49,6 +50,27 @@ absl::Status set_option(std::string name, const std::string& text, qrm::Section&
   return absl::OkStatus();
 }
 
+// The first that is known of: what the user says, what the node says, and the newest that is
+// modelled.
+absl::Status choose_version(const std::string& given, KubeletModel& model) {
+  constexpr int kNewestModelled = 36;
+  const auto own = qrm::parse_minor_version(model.settings.version.value_or(""));
+  model.version_is_assumed = given.empty() && !own.ok();
+  return set_option("kubelet-version",
+                    given.empty() ? fmt::format("1.{}", own.value_or(kNewestModelled)) : given,
+                    model.section);
+}
+
+// Of the CPU options, only strict-cpu-reservation shows in the checkpoint.
+bool keeps_pods_off_reserved_cpus(const NodeView& view, const KubeletModel& model) {
+  constexpr int kFirstWithTheOption = 32;
+  const KubeletView& kubelet = view.kubelet;
+  return kubelet.shared_cpus && kubelet.settings.reserved_cpus &&
+         !kubelet.shared_cpus->intersects(*kubelet.settings.reserved_cpus) &&
+         *qrm::parse_minor_version(model.section.options.at("kubelet_version")) >=
+             kFirstWithTheOption;
+}
+
 void fill_unknown(const NodeView& view, KubeletModel& model) {
   KubeletSettings& settings = model.settings;
   if (view.allocatable) {
@@ -57,7 +79,8 @@ void fill_unknown(const NodeView& view, KubeletModel& model) {
     if (!settings.memory_policy)
       settings.memory_policy = offered.memory.empty() ? "None" : "Static";
   }
-  const KubeletSettings defaults = default_kubelet_settings();
+  KubeletSettings defaults;
+  fill_in_defaults(defaults);
   std::vector<std::string> assumed;
   for (const auto& [member, name] :
        {std::pair(&KubeletSettings::cpu_policy, "cpu-manager-policy"),
@@ -68,6 +91,14 @@ void fill_unknown(const NodeView& view, KubeletModel& model) {
     settings.*member = defaults.*member;
     assumed.push_back(fmt::format("--{}={}", name, *(settings.*member)));
   }
+  if (!settings.cpu_options && settings.cpu_policy == "static") {
+    const bool is_strict = keeps_pods_off_reserved_cpus(view, model);
+    if (is_strict) settings.cpu_options = PolicyOptions{{"strict-cpu-reservation", "true"}};
+    assumed.push_back(fmt::format("--cpu-manager-policy-options={}",
+                                  is_strict ? "strict-cpu-reservation=true" : "''"));
+  }
+  if (!settings.topology_options && settings.topology_policy != "none")
+    assumed.emplace_back("--topology-manager-policy-options=''");
   if (!assumed.empty())
     model.setting_caveats.push_back(
         fmt::format("The kubelet's settings could not all be read, so this assumes {}.",
@@ -138,11 +169,11 @@ absl::StatusOr<KubeletModel> model_kubelet(const NodeState& node, const Flags& f
       return absl::InvalidArgumentError(
           fmt::format("--reserved-memory: the machine has no node {}", id));
   }
+  RETURN_IF_ERROR(choose_version(version, model));
   fill_unknown(view, model);
   RETURN_IF_ERROR(pick_reserved_cpus(view, settings));
 
-  for (const auto& [name, text] : {std::pair("kubelet-version", version),
-                                   {"cpu-policy", *settings.cpu_policy},
+  for (const auto& [name, text] : {std::pair("cpu-policy", *settings.cpu_policy),
                                    {"memory-policy", *settings.memory_policy},
                                    {"topology-policy", *settings.topology_policy},
                                    {"topology-scope", *settings.topology_scope}}) {

@@ -15,12 +15,13 @@ namespace berth {
 struct KubeletModel {
   qrm::Section section;
   KubeletSettings settings;  // With the overrides, and no policy unknown.
+  bool version_is_assumed = false;
   // Why the model may be wrong: first about how the kubelet decides, then about what is free.
   std::vector<std::string> setting_caveats;
   std::vector<std::string> state_caveats;
 };
 
-// `flags` are the kubelet's own, and override its settings.
+// `flags` are the kubelet's own, and override its settings. So does `version`, unless it is empty.
 absl::StatusOr<KubeletModel> model_kubelet(const NodeState& node,
                                            const std::map<std::string, std::string>& flags,
                                            const std::string& version);

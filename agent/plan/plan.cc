@@ -18,8 +18,9 @@ namespace {
 
 std::string describe_kubelet(const KubeletModel& model) {
   const KubeletSettings& settings = model.settings;
-  return fmt::format("kubelet {} (CPU {}, memory {}, topology {}, scope {})",
-                     model.section.options.at("kubelet_version"), *settings.cpu_policy,
+  return fmt::format("kubelet {}{} (CPU {}, memory {}, topology {}, scope {})",
+                     model.section.options.at("kubelet_version"),
+                     model.version_is_assumed ? ", assumed" : "", *settings.cpu_policy,
                      *settings.memory_policy, *settings.topology_policy, *settings.topology_scope);
 }
 
@@ -177,6 +178,15 @@ absl::StatusOr<v1::PlanResponse> make_plan(const NodeState& node, const v1::Plan
   for (const std::string& caveat : kubelet.setting_caveats) add_note(caveat, response);
   for (const std::string& caveat : kubelet.state_caveats) add_note(caveat, response);
   response.set_approximate(!response.notes().empty());
+  if (!section) {
+    response.set_kubelet_version(kubelet.section.options.at("kubelet_version"));
+    response.set_kubelet_version_assumed(kubelet.version_is_assumed);
+    if (kubelet.settings.flags_unseen)
+      add_note(
+          "The kubelet's command line is not in view, so this assumes that no flag overrides "
+          "its config files.",
+          response);
+  }
   for (const std::string& objection : engine.policy().objections(engine.machine()))
     add_note(objection, response);
 

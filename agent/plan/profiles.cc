@@ -9,6 +9,7 @@
 #include "agent/plan/in_force.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "model/device_index.h"
 #include "model/workload.h"
 #include "protos/profile_messages.h"
 
@@ -44,13 +45,17 @@ class GpuAvailability {
     });
     for (const auto& [holder, device] : unresolved_) guess(*device, holder);
     if (!any_offered && caveat_.empty()) caveat_ = kNotOffered;
+    if (!any_offered && has_unresolved_slices_)
+      doubt_ =
+          "The node's GPUs are offered as MIG slices, and which are split is unknown; switch nvml "
+          "on.";
     for (const auto& [address, offer] : gpus_) {
       const GpuDetails& details = view.topology->find_device(address)->gpu;
       qrm::GpuUse& use = uses_[address];
       if (!any_offered) use.resource.clear();
       if (any_offered && !offered_.contains(address)) use.obstacle = "is not offered";
-      if (!details.mig_devices.empty() || use.resource.starts_with("nvidia.com/mig-"))
-        use.obstacle = "is split by MIG";
+      if (split_.contains(address)) use.obstacle = "is split by MIG";
+      if (!details.split_by.empty()) use.obstacle = "is split by " + details.split_by;
       if (details.health == Health::kUnhealthy) use.obstacle = "is unhealthy";
     }
   }
@@ -63,17 +68,27 @@ class GpuAvailability {
   }
   [[nodiscard]] const std::map<std::string, qrm::GpuUse>& uses() const { return uses_; }
   [[nodiscard]] const std::string& caveat() const { return caveat_; }
+  // Why a GPU that looks free and whole may not be. Empty if there is no such doubt.
+  [[nodiscard]] const std::string& doubt() const { return doubt_; }
 
  private:
   void see(const DeviceRef& device, const std::string& holder) {
     const auto gpu = gpus_.find(device.pci_address);
+    const bool is_slice =
+        device.resource.starts_with("nvidia.com/mig-") || !mig_slice_of(device.id).empty();
     if (gpu == gpus_.end()) {
-      if (!is_gpu_resource(device.resource) || !device.pci_address.empty()) return;
+      // As gpu.nvidia.com, gpu.amd.com and gpu.intel.com are named.
+      const bool is_claimed_gpu = device.claim && device.resource.starts_with("gpu.");
+      if (!(is_gpu_resource(device.resource) || is_claimed_gpu) || !device.pci_address.empty())
+        return;
       caveat_ = "The plugin's ids do not say which GPU is which, so the free ones are a guess.";
-      if (!holder.empty() && !device.resource.starts_with("nvidia.com/mig-"))
-        unresolved_.emplace_back(holder, &device);
+      if (is_claimed_gpu)
+        doubt_ = "A DRA driver has given out GPUs, and their names do not say which.";
+      has_unresolved_slices_ = has_unresolved_slices_ || is_slice;
+      if (!holder.empty() && !is_slice) unresolved_.emplace_back(holder, &device);
       return;
     }
+    if (is_slice) split_.insert(device.pci_address);
     qrm::GpuUse& use = uses_[device.pci_address];
     if (!holder.empty()) use.holder = holder;
     // A DRA driver does not say what it offers.
@@ -93,17 +108,21 @@ class GpuAvailability {
     if (gpu != gpus_.end()) uses_[gpu->first].holder = holder;
   }
 
-  std::map<std::string, DeviceRef> gpus_;  // By PCI address, as are uses_ and offered_.
+  std::map<std::string, DeviceRef> gpus_;  // By PCI address, as are the next three.
   std::map<std::string, qrm::GpuUse> uses_;
   std::set<std::string> offered_;
+  std::set<std::string> split_;
   std::vector<std::pair<std::string, const DeviceRef*>> unresolved_;  // With their holders.
+  bool has_unresolved_slices_ = false;
   std::string caveat_;
+  std::string doubt_;
 };
 
 bool knows_links(const NodeState& node) {
   return node.readings.nvml ||
          std::ranges::any_of(node.view->topology->devices, [](const Device& device) {
-           return !device.gpu.nvlinks.empty() || !device.gpu.link_speeds.empty();
+           return !device.gpu.nvlinks.empty() || !device.gpu.link_speeds.empty() ||
+                  !device.gpu.xgmi_hive.empty();
          });
 }
 
@@ -133,6 +152,9 @@ absl::StatusOr<std::vector<qrm::ProfileVerdict>> judge_profiles(
     auto verdict = qrm::judge_profile(profile, gpus);
     if (!verdict.ok()) return with_context(verdict.status(), excerpt(profile.name));
     if (verdict->answer == qrm::CanRun::kNow) verdict->reason = availability.caveat();
+    if (verdict->answer == qrm::CanRun::kNow && !availability.doubt().empty())
+      *verdict = {
+          .name = profile.name, .answer = qrm::CanRun::kUnknown, .reason = availability.doubt()};
     verdicts.push_back(*std::move(verdict));
   }
   return verdicts;

@@ -1,6 +1,7 @@
 #include "agent/publish/publisher.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <condition_variable>
 #include <list>
@@ -14,6 +15,7 @@
 #include "base/os/threads.h"
 #include "base/os/waiter.h"
 #include "base/status.h"
+#include "providers/kubernetes/list_watch.h"
 
 namespace berth::publish {
 namespace {
@@ -40,16 +42,20 @@ auto guarded(const Work& work) -> decltype(work()) {
 
 class Watch final : public PublishTarget {
  public:
-  Watch(ApiObject (*api_object)(const Inputs&), std::function<void(Json)> seen)
-      : api_object_(api_object), seen_(std::move(seen)) {}
+  // `seen` is called with the object as it is, and on each change; with null while there is none.
+  Watch(ApiObject (*api_object)(const Inputs&), const std::function<void(Json)>& seen)
+      : api_object_(api_object),
+        watch_({.on_list_item = [this](Json object) { listed_ = std::move(object); },
+                .on_listed = [this, seen] { seen(std::exchange(listed_, nullptr)); },
+                .on_change =
+                    [seen](Json object, bool is_deleted) {
+                      seen(is_deleted ? Json() : std::move(object));
+                    }}) {}
 
-  absl::StatusOr<Progress> step(const Inputs& in, ApiClient& api, TimePoint now) override {
-    const auto length = std::chrono::duration_cast<Duration>(30min * (1 + random_share()));
-    const absl::Status status = api.watch(api_object_(in), length, seen_);
-    // Proxies cut long watches short. That is no failure unless it happens at once.
-    if (Clock::now() - now > 20s && !absl::IsDeadlineExceeded(status))
-      return Progress{.next = Clock::now() + backoff(1, api.retry_after(), random_share())};
-    return status.ok() ? absl::UnavailableError("the API server ends the watch at once") : status;
+  absl::StatusOr<Progress> step(const Inputs& in, ApiClient& api, TimePoint /*now*/) override {
+    listed_ = nullptr;
+    RETURN_IF_ERROR(watch_.run(api, api_object_(in)));
+    return Progress{.next = Clock::now() + backoff(1, api.retry_after(), random_share())};
   }
 
   absl::Status withdraw(const Inputs& /*in*/, ApiClient& /*api*/) override {
@@ -58,7 +64,8 @@ class Watch final : public PublishTarget {
 
  private:
   ApiObject (*api_object_)(const Inputs&);
-  std::function<void(Json)> seen_;
+  Json listed_;
+  kubernetes::ListWatch watch_;
 };
 
 class ThreadedPublisher final : public Publisher {

@@ -54,6 +54,32 @@ json resources_of(const qrm::Engine& engine, const qrm::State& state, int positi
   return list;
 }
 
+bool is_empty_zone(const json& resources) {
+  return std::all_of(resources.begin(), resources.end(),
+                     [](const json& resource) { return resource.at("capacity") == "0"; });
+}
+
+json zones_of(const qrm::Engine& engine, const qrm::State& state, bool is_berths, bool compact) {
+  const qrm::Machine& machine = engine.machine();
+  json zones = json::array();
+  std::vector<int> positions;
+  for (const int position : qrm::Bits{machine.all_nodes}) {
+    json resources = resources_of(engine, state, position, is_berths);
+    if (compact && is_empty_zone(resources)) continue;
+    const int id = compact ? static_cast<int>(positions.size()) : machine.nodes[position].id;
+    positions.push_back(position);
+    zones.push_back(
+        {{"name", zone_name(id)}, {"type", "Node"}, {"resources", std::move(resources)}});
+  }
+  for (std::size_t from = 0; from < positions.size(); ++from) {
+    for (std::size_t to = 0; to < positions.size(); ++to)
+      zones[from]["costs"].push_back(
+          {{"name", zones[to].at("name")},
+           {"value", machine.nodes[positions[from]].distances[positions[to]]}});
+  }
+  return zones;
+}
+
 bool has_exclusive_resources(const PodView& pod) {
   return !pod.pod_level.cpus.empty() ||
          std::ranges::any_of(pod.containers, [](const ContainerView& container) {
@@ -106,6 +132,30 @@ std::string pod_fingerprint(const std::vector<const PodView*>& pods) {
   return fmt::format("pfp0v001{:016x}", XXH64(bytes.data(), bytes.size(), 0));
 }
 
+std::vector<std::string> topology_warnings(const json& content, const Config& config) {
+  std::vector<std::string> warnings;
+  const json& zones = content.at("zones");
+  // The zones are sorted by id.
+  if (zones.back().at("name") != zone_name(static_cast<int>(zones.size()) - 1))
+    warnings.emplace_back(
+        "this node's NUMA ids have gaps, and such zones can crash the topology-aware scheduler; "
+        "set compact_zones");
+  else if (std::any_of(zones.begin(), zones.end(),
+                       [](const json& zone) { return is_empty_zone(zone.at("resources")); }))
+    warnings.emplace_back(
+        "this node has empty NUMA nodes, and each such zone doubles the search of the scheduler's "
+        "LeastNUMANodes; set compact_zones");
+  const json& attributes = content.at("attributes");
+  if (config.published_topology_policy == "auto" &&
+      std::none_of(attributes.begin(), attributes.end(), [](const json& attribute) {
+        return attribute.at("name") == "topologyManagerPolicy";
+      }))
+    warnings.emplace_back(
+        "the kubelet's topology policy is unknown, so the scheduler takes it for none and filters "
+        "nothing; let Berth read the kubelet's config, or set published_topology_policy");
+  return warnings;
+}
+
 absl::StatusOr<json> topology_content(const NodeState& node, const Config& config) {
   const NodeView& view = *node.view;
   ASSIGN_OR_RETURN(const PolicyInForce policy, policy_in_force(node, config));
@@ -113,19 +163,8 @@ absl::StatusOr<json> topology_content(const NodeState& node, const Config& confi
                    qrm::Engine::make(policy.section, view.topology, policy.inventory));
   const qrm::State state = holdings(node, engine.machine());
 
-  json content = {{"zones", json::array()}, {"attributes", json::array()}};
-  for (const int position : qrm::Bits{engine.machine().all_nodes}) {
-    const qrm::Machine::Node& numa = engine.machine().nodes[position];
-    json costs = json::array();
-    for (const int other : qrm::Bits{engine.machine().all_nodes})
-      costs.push_back({{"name", zone_name(engine.machine().nodes[other].id)},
-                       {"value", numa.distances[other]}});
-    content["zones"].push_back(
-        {{"name", zone_name(numa.id)},
-         {"type", "Node"},
-         {"costs", std::move(costs)},
-         {"resources", resources_of(engine, state, position, policy.is_berths)}});
-  }
+  json content = {{"attributes", json::array()}};
+  content["zones"] = zones_of(engine, state, policy.is_berths, config.compact_zones);
 
   std::vector<const PodView*> pods;
   for (const PodView& pod : view.pods) {

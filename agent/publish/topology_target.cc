@@ -2,11 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "agent/plan/in_force.h"
 #include "agent/publish/pacing.h"
 #include "agent/publish/publish_target.h"
 #include "agent/publish/topology_content.h"
 #include "base/os/files.h"
+#include "base/os/log.h"
 #include "base/status.h"
 #include "providers/ledger/ledger.h"
 
@@ -55,6 +58,9 @@ class TopologyTarget final : public PublishTarget {
           "is unknown");
 
     ASSIGN_OR_RETURN(Json wanted, topology_content(in.node, *in.config));
+    for (const std::string& warning : topology_warnings(wanted, *in.config)) {
+      if (warned_.insert(warning).second) log::warning(warning);
+    }
     const std::string owner = text_at(*in.node_object, "/metadata/uid");
     if (!stored_.is_null() && text_at(stored_, "/metadata/ownerReferences/0/uid") == owner &&
         (content_of(stored_) == wanted || (wanted == sent_ && content_of(stored_) == accepted_)))
@@ -129,6 +135,7 @@ class TopologyTarget final : public PublishTarget {
   std::optional<TimePoint> last_edit_;
   bool yielded_ = false;
   WritePace pace_;
+  std::set<std::string> warned_;
 };
 
 }  // namespace

@@ -21,6 +21,9 @@ void merge(const Device& news, Device& gpu) {
   if (news.gpu.memory_bytes) details.memory_bytes = news.gpu.memory_bytes;
   if (!news.gpu.mig_devices.empty()) details.mig_devices = news.gpu.mig_devices;
   if (!news.gpu.nvlinks.empty()) details.nvlinks = news.gpu.nvlinks;
+  if (!news.gpu.split_by.empty()) details.split_by = news.gpu.split_by;
+  if (!details.mig_devices.empty()) details.split_by = "MIG";
+  if (!news.gpu.xgmi_hive.empty()) details.xgmi_hive = news.gpu.xgmi_hive;
   // Each source sees different faults, so one's "healthy" does not clear another's.
   if (news.gpu.health > details.health) {
     details.health = news.gpu.health;

@@ -1,6 +1,7 @@
 #include "agent/reconcile/history.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <tuple>

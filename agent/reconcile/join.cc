@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "agent/reconcile/accounting.h"
+#include "agent/reconcile/api_join.h"
 #include "agent/reconcile/placement_join.h"
 #include "agent/reconcile/runtime_join.h"
 #include "model/device_index.h"
@@ -138,6 +139,11 @@ NodeView join(const Readings& readings, std::shared_ptr<const Topology> topology
     if (readings.runtime) join_runtime(readings, settings, runtime_is_current, view.pods);
     add_kubelet_state(*kubelet, view);
   }
+  if (readings.kernel) {
+    const CpuSet cpus = readings.kernel->kubepods.cpus.value_or(CpuSet()) & view.topology->online;
+    if (!cpus.empty() && cpus != view.topology->online) view.kubelet.kubepods_cpus = cpus;
+  }
+  if (readings.api) join_api(*readings.api, view);
   if (readings.placement) join_placements(*readings.placement, view);
   for (PodView& pod : view.pods) {
     for (ContainerView& container : pod.containers)

@@ -1,5 +1,6 @@
 reconcile_sources = files(
   'accounting.cc',
+  'api_join.cc',
   'checks/check.cc',
   'checks/cpu_conflict.cc',
   'checks/cpu_holders.cc',
@@ -15,6 +16,7 @@ reconcile_sources = files(
   'checks/pcie_link_degraded.cc',
   'checks/remote_memory.cc',
   'checks/reported.cc',
+  'checks/runtime.cc',
   'checks/split_core.cc',
   'gpu_inventory.cc',
   'history.cc',

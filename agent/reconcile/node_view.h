@@ -30,6 +30,10 @@ struct ContainerView {
   ContainerState state = ContainerState::kUnknown;
   Cgroup cgroup;
 
+  // From the API server; empty without it.
+  std::optional<Role> role;
+  Resources requests;
+
   [[nodiscard]] bool pinned() const { return !cpus.empty() || !memory.empty(); }
   [[nodiscard]] bool holds_anything() const { return pinned() || !devices.empty(); }
   [[nodiscard]] bool running() const { return state == ContainerState::kRunning; }
@@ -55,6 +59,10 @@ struct PodView {
   Labels labels;  // Labels and annotations have only the keys that the config allows.
   Labels annotations;
 
+  // From the API server; empty without it.
+  bool deleting = false;
+  Resources pod_requests;  // Of spec.resources.
+
   // Whether the pod still occupies the resources that the kubelet lists for it.
   [[nodiscard]] bool is_active() const { return state != PodState::kFinished; }
   // All the CPUs that are kept from the shared pool for it.
@@ -79,6 +87,7 @@ struct KubeletView {
   std::optional<CpuSet> shared_cpus;
   CpuSet unlisted_cpus;  // In the checkpoint, but not in List.
   std::vector<NodeSet> memory_groups;
+  std::optional<CpuSet> kubepods_cpus;  // Set if that cgroup has only some of the online CPUs.
   bool operator==(const KubeletView&) const = default;
 };
 
@@ -111,6 +120,10 @@ struct NodeView {
   std::vector<Finding> findings;
   std::vector<UnknownCheck> unknown_checks;
 
+  // The CPUs that the kernel lets a pod use.
+  [[nodiscard]] const CpuSet& cpus_for_pods() const {
+    return kubelet.kubepods_cpus ? *kubelet.kubepods_cpus : topology->online;
+  }
   // Null if the device is unresolved.
   [[nodiscard]] const Device* hardware_of(const DeviceRef& device) const {
     return topology->find_device(device.pci_address);

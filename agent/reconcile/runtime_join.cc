@@ -42,7 +42,9 @@ void describe(const RuntimePod& known, const Readings& readings, const ReportSet
     container->id = attempt.id;
     container->state = attempt.state;
     container->cgroup.path = attempt.cgroup;
-    if (readings.kernel && container->running()) {
+    // A sandboxed container's work does not run in its cgroup.
+    if (readings.kernel && container->running() &&
+        kind_of_handler(known.handler) != HandlerKind::kSandbox) {
       const auto cgroup = readings.kernel->cgroups.find(attempt.id);
       if (cgroup != readings.kernel->cgroups.end()) container->cgroup = cgroup->second;
     }

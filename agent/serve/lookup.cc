@@ -99,13 +99,6 @@ Result by_cpu(const NodeView& view, int cpu) {
   return response;
 }
 
-// The MIG slice that an id names, less its share; empty if it names none.
-std::string_view slice_of(std::string_view id) {
-  const bool is_slice = id.starts_with("MIG-") ||
-                        (id.starts_with("nvidia") && id.find("/gi") != std::string_view::npos);
-  return is_slice ? id.substr(0, std::min(id.find("::"), id.find("/vgpu"))) : std::string_view();
-}
-
 Result by_device(const NodeView& view, const std::string& id) {
   constexpr std::size_t kLongestId = 1024;
   if (id.size() > kLongestId)
@@ -117,8 +110,8 @@ Result by_device(const NodeView& view, const std::string& id) {
   if (hardware == nullptr && id.starts_with("/dev/"))
     hardware = index.resolve(id.substr(id.rfind('/') + 1));
   const auto is_it = [&](const DeviceRef& device) {
-    if (!slice_of(id).empty() && !slice_of(device.id).empty())
-      return slice_of(device.id) == slice_of(id);
+    if (!mig_slice_of(id).empty() && !mig_slice_of(device.id).empty())
+      return mig_slice_of(device.id) == mig_slice_of(id);
     return device.id == id || (hardware != nullptr && device.pci_address == hardware->pci_address);
   };
   const auto matches = [&](const ContainerView& container) {

@@ -11,6 +11,7 @@
 #include "agent/serve/container_usage.h"
 #include "base/os/threads.h"
 #include "base/text.h"
+#include "model/device_index.h"
 #include "model/version.h"
 
 namespace berth {
@@ -143,6 +144,12 @@ void write_enforcement(std::ostream& page, const EnforcementView& enforcement,
   Family updates(page, "berth_container_updates_total",
                  "Updates of running containers through CRI.");
   for (const auto& [result, number] : stats.updates) updates.set({{"result", result}}, number);
+  if (stats.nri_stalls) {
+    Family(page, "berth_nri_stalls_total", "Connections to NRI that kept pods from starting.")
+        .set({}, stats.nri_stalls->count);
+    Family(page, "berth_nri_stalled_seconds_total", "Time for which those have lasted.")
+        .set({}, stats.nri_stalls->seconds);
+  }
   if (stats.stages.empty()) return;
   prometheus::MetricFamily times{.name = "berth_placement_duration_seconds",
                                  .help = "Time taken to answer NRI's CreateContainer, by stage.",
@@ -221,7 +228,12 @@ void write_containers(std::ostream& page, const NodeView& view) {
                     1);
       }
       if (hardware != nullptr && hardware->kind == DeviceKind::kGpu) {
-        owners.set(about(pod, container, {{"pci_address", device.pci_address}, {"uuid", uuid}}), 1);
+        SeriesLabels labels =
+            about(pod, container, {{"pci_address", device.pci_address}, {"uuid", uuid}});
+        // Under dcgm-exporter's name, whose series for a slice have the parent's UUID and this.
+        if (const auto instance = gpu_instance_of(device.id, *hardware))
+          labels.push_back({"GPU_I_ID", std::to_string(*instance)});
+        owners.set(std::move(labels), 1);
       }
     }
   });

@@ -10,6 +10,7 @@
 #include "agent/serve/container_usage.h"
 #include "base/text.h"
 #include "protos/gpu_details.h"
+#include "protos/pod_request.h"
 
 namespace berth {
 namespace {
@@ -68,6 +69,9 @@ void add_kubelet(const KubeletView& kubelet, v1::Kubelet& message) {
   const KubeletSettings& settings = kubelet.settings;
   message.set_known(kubelet.known);
   message.set_settling(kubelet.settling);
+  if (settings.version) message.set_version(*settings.version);
+  message.set_flags_unseen(settings.flags_unseen);
+  if (kubelet.kubepods_cpus) message.set_kubepods_cpus(kubelet.kubepods_cpus->str());
   if (settings.cpu_policy) message.set_cpu_policy(*settings.cpu_policy);
   if (settings.memory_policy) message.set_memory_policy(*settings.memory_policy);
   if (settings.topology_policy) message.set_topology_policy(*settings.topology_policy);
@@ -145,6 +149,8 @@ void add_container(const NodeView& view, const ContainerView& container, v1::Con
   if (!container.cgroup.path.empty()) message.set_cgroup(printable(container.cgroup.path));
   if (container.cgroup.cpus) message.set_effective_cpus(container.cgroup.cpus->str());
   if (container.cgroup.mems) message.set_effective_mems(container.cgroup.mems->str());
+  if (container.role) message.set_role(std::string(name_of(*container.role)));
+  store_resources(container.requests, *message.mutable_requests());
 }
 
 void add_finding(const Finding& finding, v1::Finding& message) {
@@ -213,6 +219,8 @@ v1::Pod to_message(const NodeView& view, const PodView& pod) {
     add_container(view, container, *message.add_containers());
   message.mutable_labels()->insert(pod.labels.begin(), pod.labels.end());
   message.mutable_annotations()->insert(pod.annotations.begin(), pod.annotations.end());
+  message.set_deleting(pod.deleting);
+  store_resources(pod.pod_requests, *message.mutable_requests());
   return message;
 }
 

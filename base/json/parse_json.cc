@@ -1,5 +1,6 @@
 #include "base/json/parse_json.h"
 
+#include "base/status.h"
 #include "base/text.h"
 
 namespace berth {
@@ -46,13 +47,31 @@ class JsonSizer final : public json::json_sax_t {
   int depth_ = 0;
 };
 
+absl::Status check_bounds(std::string_view text) {
+  JsonSizer sizer;
+  return json::sax_parse(text, &sizer, json::input_format_t::json, true, /*ignore_comments=*/true)
+             ? absl::OkStatus()
+             : absl::InvalidArgumentError(sizer.complaint);
+}
+
 }  // namespace
 
 absl::StatusOr<json> parse_bounded_json(std::string_view text) {
-  JsonSizer sizer;
-  if (!json::sax_parse(text, &sizer, json::input_format_t::json, true, /*ignore_comments=*/true))
-    return absl::InvalidArgumentError(sizer.complaint);
+  RETURN_IF_ERROR(check_bounds(text));
   return json::parse(text, nullptr, false, /*ignore_comments=*/true);
+}
+
+absl::StatusOr<json> parse_bounded_list(std::string_view text, std::string_view key,
+                                        const std::function<void(json)>& take) {
+  RETURN_IF_ERROR(check_bounds(text));
+  bool in_list = false;
+  const auto keeps = [&](int depth, json::parse_event_t event, json& parsed) {
+    if (depth == 1 && event == json::parse_event_t::key) in_list = parsed == std::string(key);
+    if (!in_list || depth != 2 || event != json::parse_event_t::object_end) return true;
+    take(std::move(parsed));
+    return false;
+  };
+  return json::parse(text, keeps, false, /*ignore_comments=*/true);
 }
 
 }  // namespace berth

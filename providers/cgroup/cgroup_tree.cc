@@ -6,6 +6,15 @@
 #include "model/cgroup_path.h"
 
 namespace berth {
+namespace {
+
+// Most entries are a controller's files, and their names tell so without a system call.
+bool may_be_cgroup(std::string_view name) {
+  return name.find('.') == std::string_view::npos || name.find(':') != std::string_view::npos ||
+         name.ends_with(".slice") || name.ends_with(".scope") || name.ends_with(".service");
+}
+
+}  // namespace
 
 absl::StatusOr<CgroupTree> CgroupTree::find(const HostRoot& root) {
   std::string mount = root.path("/sys/fs/cgroup");
@@ -34,6 +43,29 @@ std::pair<std::string, std::string> CgroupTree::cpuset_files(std::string_view pa
   return {file("cpus"), file("mems")};
 }
 
+bool CgroupTree::is_unpopulated(std::string_view path) const {
+  // On v1, cgroup.procs leaves out the processes of other PID namespaces.
+  if (v1_) return read_number<int>(directory("pids", path) + "/pids.current") == 0;
+  return read_attribute(directory("", path) + "/cgroup.events")
+      .value_or("")
+      .starts_with("populated 0");
+}
+
+std::string CgroupTree::find_kubepods() const {
+  const auto look_in = [&](const std::string& parent) {
+    for (const std::string& name : list_directory(directory("cpuset", parent))) {
+      if (std::string path = fmt::format("{}/{}", parent, name); is_kubepods(path)) return path;
+    }
+    return std::string();
+  };
+  std::string found = look_in("");
+  // The kubelet's cgroupRoot puts it a level down.
+  for (const std::string& name : list_directory(directory("cpuset", ""))) {
+    if (found.empty() && may_be_cgroup(name)) found = look_in('/' + name);
+  }
+  return found;
+}
+
 std::string hugetlb_name(const std::string& resource) {
   std::string size = resource.substr(resource.find('-') + 1);
   size.back() = 'B';
@@ -54,10 +86,7 @@ void CgroupTree::search_below(const std::string& path, int depth,
   for (const std::string& name : list_directory(directory("cpuset", path))) {
     const std::string child = fmt::format("{}/{}", path, name);
     const bool in_kubepods = child.find("kubepods") != std::string::npos;
-    // Most entries are a controller's files, and their names tell so without a system call.
-    const bool file = name.find('.') != std::string::npos && !name.ends_with(".slice") &&
-                      !name.ends_with(".scope");
-    if (file || !is_directory(directory("cpuset", child))) continue;
+    if (!may_be_cgroup(name) || !is_directory(directory("cpuset", child))) continue;
     if (const auto owner = cgroup_owner(child); owner && !owner->container_id.empty()) {
       found.emplace(owner->container_id, child);
     } else if (depth < (in_kubepods ? kDeepestContainer : kDeepestKubepods)) {

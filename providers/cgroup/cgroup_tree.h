@@ -26,6 +26,11 @@ class CgroupTree {
   [[nodiscard]] std::string directory(std::string_view controller, std::string_view path) const;
   // The files with the CPUs and the memory nodes that are in force.
   [[nodiscard]] std::pair<std::string, std::string> cpuset_files(std::string_view path) const;
+  // Whether it is known to hold no process. gVisor makes such a cgroup for each container, and runs
+  // the work elsewhere.
+  [[nodiscard]] bool is_unpopulated(std::string_view path) const;
+  // The path of the cgroup that has all pods. Empty if there is none.
+  [[nodiscard]] std::string find_kubepods() const;
   // The path of every container and sandbox, by id.
   [[nodiscard]] std::map<std::string, std::string> search() const;
 

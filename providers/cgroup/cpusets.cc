@@ -18,7 +18,7 @@ bool refresh(const std::string& file, std::optional<Set>& value) {
 }  // namespace
 
 CpusetProvider::Place CpusetProvider::locate(const CgroupTree& tree, std::string path) {
-  if (path.empty()) return {};
+  if (path.empty() || tree.is_unpopulated(path)) return {};
   auto [cpus_file, mems_file] = tree.cpuset_files(path);
   return {.cgroup = {.path = std::move(path)},
           .cpus_file = std::move(cpus_file),
@@ -61,8 +61,15 @@ absl::StatusOr<std::shared_ptr<const KernelReading>> CpusetProvider::read(
   changed |= std::erase_if(places_,
                            [&](const auto& entry) { return entry.second.last_read != reads_; }) > 0;
 
+  if (!kubepods_.cgroup.cpus && (thorough || !reading_)) {
+    std::string path = tree.find_kubepods();
+    kubepods_ = {.cgroup = {.path = path}, .cpus_file = tree.cpuset_files(path).first};
+  }
+  if (!kubepods_.cgroup.path.empty())
+    changed |= refresh(kubepods_.cpus_file, kubepods_.cgroup.cpus);
+
   if (changed || !reading_) {
-    KernelReading reading;
+    KernelReading reading{.kubepods = kubepods_.cgroup.cpus ? kubepods_.cgroup : Cgroup()};
     for (const auto& [id, place] : places_) {
       if (!place.cgroup.path.empty()) reading.cgroups.emplace(id, place.cgroup);
     }

@@ -39,6 +39,7 @@ class CpusetProvider {
 
   HostRoot root_;
   std::map<std::string, Place, std::less<>> places_;
+  Place kubepods_;
   int reads_ = 0;
   std::shared_ptr<const KernelReading> reading_;
 };

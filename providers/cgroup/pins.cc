@@ -19,14 +19,29 @@ std::optional<std::uint64_t> read_limit(const std::string& file) {
   return limit < std::uint64_t{1} << 50U ? limit : std::nullopt;
 }
 
-// The lower of the cgroup's and its crun child's.
+struct Bandwidth {
+  std::int64_t quota = kNoQuota;
+  std::int64_t period = 0;
+};
+
+std::optional<Bandwidth> read_bandwidth(const CgroupTree& tree, const std::string& cgroup) {
+  const std::string folder = tree.directory("cpu", cgroup);
+  auto text = read_attribute(folder + (tree.is_v1() ? "/cpu.cfs_quota_us" : "/cpu.max"));
+  if (!text) return std::nullopt;
+  if (tree.is_v1()) *text += ' ' + read_attribute(folder + "/cpu.cfs_period_us").value_or("");
+  const std::vector<std::string_view> fields = split(*text, ' ');
+  const auto period = parse_number<std::int64_t>(fields.size() > 1 ? fields[1] : "").value_or(0);
+  return Bandwidth{
+      .quota = effective_quota(parse_number<std::int64_t>(fields[0]).value_or(kNoQuota), period),
+      .period = period};
+}
+
+// Under systemd, crun sets a quota on both the cgroup and its child. Either throttles.
 std::optional<std::int64_t> read_quota(const CgroupTree& tree, const std::string& cgroup) {
   std::optional<std::int64_t> quota;
   for (const char* child : {"", kCrunChild}) {
-    const auto text = read_attribute(tree.directory("cpu", cgroup) + child +
-                                     (tree.is_v1() ? "/cpu.cfs_quota_us" : "/cpu.max"));
-    if (text && quota.value_or(kNoQuota) == kNoQuota)
-      quota = parse_number<std::int64_t>(split(*text, ' ')[0]).value_or(kNoQuota);
+    if (quota.value_or(kNoQuota) != kNoQuota) break;
+    if (const auto bandwidth = read_bandwidth(tree, cgroup + child)) quota = bandwidth->quota;
   }
   return quota;
 }
@@ -38,8 +53,18 @@ std::optional<Pin> read_pin(const CgroupTree& tree, const std::string& cgroup) {
   const auto [cpus_file, mems_file] = tree.cpuset_files(cgroup);
   const auto cpus = read_id_set<CpuSet>(cpus_file);
   const auto mems = read_id_set<NodeSet>(mems_file);
-  if (!cpus || cpus->empty() || !mems) return std::nullopt;
+  if (!cpus || cpus->empty() || !mems || tree.is_unpopulated(cgroup)) return std::nullopt;
   return Pin{.cpus = *cpus, .mems = *mems, .quota = read_quota(tree, cgroup)};
+}
+
+std::int64_t read_period(const CgroupTree& tree, const std::string& cgroup) {
+  return read_bandwidth(tree, cgroup).value_or(Bandwidth()).period;
+}
+
+std::optional<std::uint64_t> read_cpu_limit(const CgroupTree& tree, const std::string& cgroup) {
+  const auto bandwidth = read_bandwidth(tree, cgroup);
+  if (!bandwidth || bandwidth->quota <= 0 || bandwidth->period <= 0) return std::nullopt;
+  return bandwidth->quota * 1000 / bandwidth->period;
 }
 
 std::optional<std::uint64_t> read_hugepage_limit(const CgroupTree& tree, const std::string& cgroup,

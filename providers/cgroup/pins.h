@@ -11,8 +11,14 @@
 
 namespace berth {
 
-// What is in force. Nothing if the cgroup is not there, or not yet set up.
+// What is in force. Nothing if the cgroup is not there, is not yet set up, or has no process.
 std::optional<Pin> read_pin(const CgroupTree& tree, const std::string& cgroup);
+
+// The CFS period in microseconds; 0 if it cannot be read.
+std::int64_t read_period(const CgroupTree& tree, const std::string& cgroup);
+
+// The CFS quota, in thousandths of a CPU. Nothing if there is none, or it cannot be read.
+std::optional<std::uint64_t> read_cpu_limit(const CgroupTree& tree, const std::string& cgroup);
 
 // Nothing if there is none, or it cannot be read.
 std::optional<std::uint64_t> read_memory_limit(const CgroupTree& tree, const std::string& cgroup);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/os/files.h"
 
 namespace berth {
@@ -20,6 +22,10 @@ void mark_unhealthy(Device& gpu, std::string reason) {
   gpu.gpu.health_reason = std::move(reason);
 }
 
+bool is_suspended(const std::string& directory) {
+  return read_attribute(directory + "/power/runtime_status") == "suspended";
+}
+
 Device read_pci_function(const std::string& address, const std::string& directory) {
   Device gpu{.pci_address = address,
              .kind = DeviceKind::kGpu,
@@ -33,6 +39,12 @@ Device read_pci_function(const std::string& address, const std::string& director
   if (const auto fatal = parse_number<std::size_t>(field(errors, "TOTAL_ERR_FATAL")); fatal > 0U) {
     mark_unhealthy(gpu, count_of(fatal.value_or(0), "fatal PCIe error"));
   }
+  // Every register of a device that has gone reads as all ones, which makes this width. Reading it
+  // would wake a device that sleeps.
+  constexpr int kWidthOfAllOnes = 63;
+  if (!is_suspended(directory) &&
+      read_number<int>(directory + "/current_link_width") == kWidthOfAllOnes)
+    mark_unhealthy(gpu, "fallen off the bus");
   return gpu;
 }
 
@@ -40,14 +52,24 @@ void read_amd(const std::string& directory, Device& gpu) {
   gpu.product = printable(read_attribute(directory + "/product_name").value_or(""));
   gpu.gpu.uuid = printable(read_attribute(directory + "/unique_id").value_or(""));
   gpu.gpu.memory_bytes = read_number<std::uint64_t>(directory + "/mem_info_vram_total");
-  if (read_attribute(directory + "/power/runtime_status") == "suspended") return;
+  // KFD's files tell the links, but only to a reader whose cgroup allows the GPU.
+  if (const auto hive = read_number<std::uint64_t>(directory + "/xgmi_hive_info/xgmi_hive_id");
+      hive > 0U)
+    gpu.gpu.xgmi_hive = std::to_string(hive.value_or(0));
+  if (is_suspended(directory)) return;
+  // SPX is the whole GPU as one partition.
+  if (const std::string mode =
+          read_attribute(directory + "/current_compute_partition").value_or("");
+      mode.ends_with("PX") && mode != "SPX")
+    gpu.gpu.split_by = excerpt(mode);
   const std::string errors = read_attribute(directory + "/ras/umc_err_count").value_or("");
   if (const auto count = parse_number<std::size_t>(field(errors, "ue:")); count > 0U) {
     mark_unhealthy(gpu, count_of(count.value_or(0), "uncorrectable memory error"));
   }
 }
 
-// i915 gives the card's memory, and xe that of each tile. Integrated GPUs have neither.
+// Some builds of i915 give the card's memory, and early ones of xe that of each tile. Today's xe
+// tells it only through an ioctl, which would open the GPU, so there it stays unknown.
 void read_intel(const std::string& card, Device& gpu) {
   gpu.gpu.memory_bytes = read_number<std::uint64_t>(card + "/lmem_total_bytes");
   for (int tile = 0;; ++tile) {
@@ -58,6 +80,13 @@ void read_intel(const std::string& card, Device& gpu) {
     if (!bytes) return;
     gpu.gpu.memory_bytes = gpu.gpu.memory_bytes.value_or(0) + *bytes;
   }
+}
+
+// The folder mig is there for every GPU, and has one named gi<n> for each instance.
+bool has_mig_instances(const HostRoot& root, int minor) {
+  return std::ranges::any_of(
+      list_directory(root.path(fmt::format("/proc/driver/nvidia/capabilities/gpu{}/mig", minor))),
+      [](const std::string& name) { return name.starts_with("gi"); });
 }
 
 std::vector<std::string> nodes_of_card(const HostRoot& root, const std::string& name,
@@ -116,6 +145,7 @@ void read_nvidia(const HostRoot& root, std::map<std::string, Card>& cards) {
     }
     if (const auto minor = parse_number<int>(field(text, "Device Minor:"))) {
       gpu.names.push_back(fmt::format("nvidia{}", *minor));
+      if (has_mig_instances(root, *minor)) gpu.gpu.split_by = "MIG";
     }
     if (field(text, "GPU Excluded:") == "Yes") mark_unhealthy(gpu, "excluded by the driver");
     if (gpu.gpu.uuid.empty() && gpu.gpu.health == Health::kHealthy)

@@ -14,11 +14,12 @@ inline constexpr Result kInsufficientSize = 7;
 inline constexpr Result kFunctionNotFound = 13;
 inline constexpr Result kGpuIsLost = 15;
 inline constexpr Result kResetRequired = 16;
+inline constexpr Result kUnknownError = 999;
 
 inline constexpr int kUncorrectedErrors = 1;
 inline constexpr int kSinceDriverLoad = 0;
 inline constexpr int kEnabled = 1;
-inline constexpr unsigned kMaxLinks = 18;
+inline constexpr unsigned kMaxLinks = 36;
 inline constexpr unsigned kTextSize = 96;  // For a name or a UUID.
 
 using Handle = struct Opaque*;
@@ -61,6 +62,7 @@ struct ProcessInfo {
   X(nvmlDeviceGetTotalEccErrors, Handle, int, int, unsigned long long*)        \
   X(nvmlDeviceGetMaxMigDeviceCount, Handle, unsigned*)                         \
   X(nvmlDeviceGetMigDeviceHandleByIndex, Handle, unsigned, Handle*)            \
+  X(nvmlDeviceGetGpuInstanceId, Handle, unsigned*)                             \
   X(nvmlDeviceGetNvLinkState, Handle, unsigned, int*)                          \
   X(nvmlDeviceGetNvLinkRemotePciInfo_v2, Handle, unsigned, PciInfo*)           \
   X(nvmlDeviceGetComputeRunningProcesses_v2, Handle, unsigned*, ProcessInfo*)  \

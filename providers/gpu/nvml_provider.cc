@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/os/files.h"
@@ -16,12 +17,16 @@ std::vector<std::string> usual_libraries(const HostRoot& root) {
   const std::string name = "libnvidia-ml.so.1";
   std::vector<std::string> paths;
   // The GPU operator's driver container comes first: if it runs, its driver is the loaded one.
-  for (const char* prefix : {"/run/nvidia/driver/usr", "/usr", "/home/kubernetes/bin/nvidia"}) {
-    for (const char* folder : {"lib64", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu", "lib"}) {
+  for (const char* prefix : {"/run/nvidia/driver/usr", "/run/nvidia/driver", "/usr", "",
+                             "/home/kubernetes/bin/nvidia"}) {
+    for (const char* folder :
+         {"lib64", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu", "lib",
+          "lib/x86_64-linux-gnu/nvidia/current", "lib/aarch64-linux-gnu/nvidia/current"}) {
       const std::string path = root.resolve(fmt::format("{}/{}/{}", prefix, folder, name));
-      if (exists(path)) paths.push_back(path);
+      if (exists(path) && std::ranges::count(paths, path) == 0) paths.push_back(path);
     }
   }
+  // The linker's cache finds it by its name.
   paths.push_back(name);
   return paths;
 }

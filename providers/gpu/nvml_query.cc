@@ -91,6 +91,8 @@ std::vector<MigDevice> mig_devices_of(const Library& api, Handle device) {
     found.push_back({.uuid = text_of(api.nvmlDeviceGetUUID, mig),
                      .product = text_of(api.nvmlDeviceGetName, mig),
                      .memory_bytes = memory_of(api, mig)});
+    if (unsigned id = 0; api.nvmlDeviceGetGpuInstanceId(mig, &id) == kSuccess)
+      found.back().gpu_instance = static_cast<int>(id);
   }
   return found;
 }
@@ -168,14 +170,18 @@ absl::StatusOr<GpuReading> query(const Library& api, const std::vector<std::stri
   for (unsigned index = 0; index < count; ++index) add_gpu(api, index, reading);
   // A lost GPU gives no handle, and so cannot say where it was.
   for (const std::string& address : expected) {
+    if (std::ranges::count(reading.gpus, address, &Device::pci_address) > 0) continue;
     Handle device = nullptr;
-    if (std::ranges::count(reading.gpus, address, &Device::pci_address) == 0 &&
-        api.nvmlDeviceGetHandleByPciBusId_v2(address.c_str(), &device) == nvml::kGpuIsLost) {
-      reading.gpus.push_back({.pci_address = address,
-                              .kind = DeviceKind::kGpu,
-                              .vendor_id = kVendorNvidia,
-                              .gpu = lost()});
-    }
+    const Result result = api.nvmlDeviceGetHandleByPciBusId_v2(address.c_str(), &device);
+    // The documented error is kGpuIsLost, but drivers often give the other.
+    if (result != nvml::kGpuIsLost && result != nvml::kUnknownError) continue;
+    GpuDetails details = lost();
+    if (result == nvml::kUnknownError)
+      details.health_reason += ", or NVML cannot reach it (error 999)";
+    reading.gpus.push_back({.pci_address = address,
+                            .kind = DeviceKind::kGpu,
+                            .vendor_id = kVendorNvidia,
+                            .gpu = std::move(details)});
   }
   return reading;
 }

@@ -83,6 +83,8 @@ std::string HardwareProvider::fingerprint() const {
   };
   add("/sys/devices/system/cpu/online");
   add("/sys/devices/system/node/online");
+  // A GPU's memory node gets its memory when the driver loads.
+  add("/sys/devices/system/node/has_memory");
   // Pools are often filled after boot, when the agent is already running.
   for (const std::string& size : list_directory(root.path("/sys/kernel/mm/hugepages"))) {
     add("/sys/kernel/mm/hugepages/" + size + "/nr_hugepages");

@@ -107,10 +107,12 @@ std::vector<NumaNode> read_nodes(hwloc_topology_t tree, CpuSet unclaimed) {
     const CpuSet nearby = to_cpus(object->cpuset);
     const CpuSet own = noted_cpus(object, kOwnCpusNote).value_or(nearby) & unclaimed;
     unclaimed -= own;
-    nodes.push_back({.id = static_cast<int>(object->os_index),
-                     .cpus = own,
-                     .nearby_cpus = own.empty() ? nearby : own,
-                     .memory = read_memory(*object)});
+    nodes.push_back(
+        {.id = static_cast<int>(object->os_index),
+         .cpus = own,
+         .nearby_cpus = own.empty() ? nearby : own,
+         .memory = read_memory(*object),
+         .gpu_address = normalise_pci_address(info(object, "PCIBusID").value_or("")).value_or("")});
   }
   std::ranges::sort(nodes, {}, &NumaNode::id);
   read_distances(tree, nodes);

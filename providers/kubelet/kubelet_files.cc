@@ -4,7 +4,7 @@
 #include "base/os/log.h"
 #include "base/status.h"
 #include "providers/kubelet/checkpoints.h"
-#include "providers/kubelet/settings.h"
+#include "providers/kubelet/settings_search.h"
 
 namespace berth {
 namespace {
@@ -43,9 +43,8 @@ bool KubeletFiles::try_settings() {
   // Finding the settings means searching /proc, and a config that is not mounted never becomes
   // readable, so retries back off.
   constexpr Backoff kRetry{std::chrono::seconds(1), std::chrono::minutes(5)};
-  std::vector<std::string> problems;
-  const KubeletSettings before =
-      std::exchange(state_.settings, read_kubelet_settings(root_, directory_, problems));
+  const auto [settings, root_dir, problems] = find_kubelet_settings(root_, directory_);
+  const KubeletSettings before = std::exchange(state_.settings, settings);
   for (const std::string& problem : problems) {
     if (settings_failures_ == 0) log::warning("the kubelet's settings are unknown: " + problem);
   }

@@ -38,28 +38,8 @@ absl::StatusOr<Reply*> parse_sorted(const std::string& bytes,
 
 }  // namespace
 
-std::vector<std::string> usual_kubelet_sockets(const HostRoot& root) {
-  std::vector<std::string> sockets;
-  for (const char* directory :
-       {"/var/lib/kubelet", "/var/lib/k0s/kubelet", "/var/snap/microk8s/common/var/lib/kubelet",
-        "/var/vcap/data/kubelet"}) {
-    sockets.push_back(root.resolve(directory) + "/pod-resources/kubelet.sock");
-  }
-  return sockets;
-}
-
-std::string likely_kubelet_socket(const HostRoot& root, std::vector<std::string> sockets) {
-  if (sockets.empty()) sockets = usual_kubelet_sockets(root);
-  auto found = std::ranges::find_if(sockets, exists);
-  if (found == sockets.end())
-    found = std::ranges::find_if(sockets,
-                                 [](const std::string& path) { return exists(parent_of(path)); });
-  return found != sockets.end() ? *found : sockets.front();
-}
-
 KubeletProvider::Result KubeletProvider::read(KubeletOptions options) {
-  std::vector<std::string>& sockets = options.connection.sockets;
-  if (sockets.empty()) sockets = usual_kubelet_sockets(root_);
+  options.connection.sockets = paths_.kubelet_sockets(options.connection.sockets);
   const TimePoint now = Clock::now();
   // A reading that is too old to serve is also too old to fill the gaps in a restarted kubelet's
   // list.

@@ -13,21 +13,16 @@
 #include "model/kubelet.h"
 #include "providers/kubelet/kubelet_client.h"
 #include "providers/kubelet/kubelet_files.h"
+#include "providers/kubelet/kubelet_paths.h"
 #include "providers/kubelet/settling.h"
 
 namespace berth {
 
 struct KubeletOptions {
-  rpc::ConnectionOptions connection;  // With no sockets, the distributions' are tried.
+  rpc::ConnectionOptions connection;  // With no sockets, KubeletPathFinder's are tried.
   Duration settle_time{};
   Duration max_staleness{};
 };
-
-std::vector<std::string> usual_kubelet_sockets(const HostRoot& root);
-
-// Where the kubelet serves, or will when it starts: the first of these sockets that exists, or else
-// whose directory does. With none, the usual ones are tried.
-std::string likely_kubelet_socket(const HostRoot& root, std::vector<std::string> sockets);
 
 // Turns polls of the kubelet, and its files, into readings.
 class KubeletProvider {
@@ -40,7 +35,7 @@ class KubeletProvider {
   };
   enum class Change : std::uint8_t { kNone, kCheckpoint, kNewSocket };
 
-  explicit KubeletProvider(HostRoot root) : root_(std::move(root)), files_(root_) {}
+  explicit KubeletProvider(const HostRoot& root) : paths_(root), files_(root) {}
 
   Result read(KubeletOptions options);
 
@@ -55,7 +50,7 @@ class KubeletProvider {
   absl::Status take_allocatable(const absl::StatusOr<std::string>& reply, TimePoint now,
                                 Duration max_staleness);
 
-  HostRoot root_;
+  KubeletPathFinder paths_;
   KubeletFiles files_;
   KubeletClient client_;
   DirectoryWatch watch_;

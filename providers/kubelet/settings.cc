@@ -6,7 +6,6 @@
 #include "base/os/files.h"
 #include "base/status.h"
 #include "base/yaml/yaml_file.h"
-#include "providers/kubelet/command_line.h"
 
 namespace berth {
 namespace {
@@ -27,6 +26,7 @@ void for_each_setting(Settings& settings, const Visit& visit) {
   visit("systemReserved", "system-reserved", settings.system_reserved);
   visit("kubeReserved", "kube-reserved", settings.kube_reserved);
   visit("reservedMemory", "reserved-memory", settings.reserved_memory);
+  visit("containerRuntimeEndpoint", "container-runtime-endpoint", settings.runtime_endpoint);
 }
 
 void set(std::optional<std::string>& value, const std::string& text) {
@@ -62,13 +62,17 @@ void set(std::optional<ReservedMemory>& value, const std::string& text) {
 
 template <typename Value>
 void set(std::optional<Value>& value, const YAML::Node& node) {
+  value.reset();
   set(value, node.as<std::string>());
 }
 
 void set(std::optional<PolicyOptions>& value, const YAML::Node& node) {
   if (!value) value.emplace();
-  for (const auto& [name, text] : node.as<std::map<std::string, std::string>>()) {
-    (*value)[printable(name)] = printable(text);
+  for (const auto& [name, text] : node.as<std::map<std::string, YAML::Node>>()) {
+    if (text.IsNull())
+      value->erase(printable(name));
+    else
+      (*value)[printable(name)] = printable(text.as<std::string>());
   }
 }
 
@@ -98,68 +102,73 @@ YAML::Node as_yaml(const ReservedMemory& reserved) {
   return list;
 }
 
-// The kubelet walks the whole directory, in lexical order.
-absl::Status read_drop_ins(const HostRoot& root, const std::string& directory,
-                           KubeletSettings& settings, int depth_left = 8) {
-  RETURN_IF_ERROR(identify(root.resolve(directory)).status());
-  for (const std::string& name : list_directory(root.resolve(directory))) {
-    const std::string path = fmt::format("{}/{}", directory, name);
-    if (is_directory(root.resolve(path))) {
-      if (depth_left == 0) continue;
-      RETURN_IF_ERROR(read_drop_ins(root, path, settings, depth_left - 1));
-    } else if (name.ends_with(".conf")) {
-      RETURN_IF_ERROR(read_kubelet_config(root.resolve(path), settings));
-    }
+YAML::Node child_of(const YAML::Node& node, const char* key) {
+  return node.IsMap() && node[key] ? node[key] : YAML::Node();
+}
+
+absl::Status merge_documents(const std::string& text, bool may_be_wrapped,
+                             KubeletSettings& settings, ConfigCoverage& coverage);
+
+absl::Status merge_document(const YAML::Node& document, bool may_be_wrapped,
+                            KubeletSettings& settings, ConfigCoverage& coverage) {
+  if (document.IsNull()) return absl::OkStatus();
+  if (!document.IsMap()) return absl::InvalidArgumentError("is not a KubeletConfiguration");
+  const std::string kind = document["kind"].as<std::string>("");
+  // The reply of the kubelet's /configz.
+  if (const YAML::Node inner = child_of(document, "kubeletconfig");
+      may_be_wrapped && kind.empty() && inner.IsMap())
+    return merge_document(inner, false, settings, coverage);
+  // kubeadm's.
+  if (const YAML::Node inner = child_of(child_of(document, "data"), "kubelet");
+      may_be_wrapped && kind == "ConfigMap" && inner.IsScalar())
+    return with_context(merge_documents(inner.Scalar(), false, settings, coverage), "data.kubelet");
+  // OpenShift's.
+  if (may_be_wrapped && kind == "KubeletConfig") {
+    coverage = ConfigCoverage::kOnlyOverrides;
+    return merge_document(child_of(child_of(document, "spec"), "kubeletConfig"), false, settings,
+                          coverage);
   }
+  if (kind == "Config" || (kind.empty() && document["clusters"]))
+    return absl::InvalidArgumentError("is a kubeconfig, not a KubeletConfiguration");
+  if (!kind.empty() && kind != "KubeletConfiguration")
+    return absl::InvalidArgumentError(
+        fmt::format("is a {}, not a KubeletConfiguration", excerpt(kind)));
+  for_each_setting(settings, [&](const char* key, const char*, auto& value) {
+    const YAML::Node node = document[key];
+    if (node && node.IsNull())
+      value.reset();
+    else if (node)
+      set(value, node);
+  });
   return absl::OkStatus();
 }
 
-absl::Status read_named_files(const HostRoot& root, const KubeletCommandLine& line,
-                              KubeletSettings& settings) {
-  if (const auto file = line.path("config")) {
-    RETURN_IF_ERROR(read_kubelet_config(root.resolve(*file), settings));
-  }
-  const auto drop_ins = line.path("config-dir");
-  return drop_ins ? read_drop_ins(root, *drop_ins, settings) : absl::OkStatus();
-}
-
-// For when the kubelet's process is not visible, or is part of another program, as in k3s.
-absl::Status read_usual_files(const HostRoot& root, const std::string& kubelet_directory,
-                              KubeletSettings& settings) {
-  for (const std::string& file :
-       {kubelet_directory + "/config.yaml", root.resolve("/etc/kubernetes/kubelet/config.json"),
-        root.resolve("/etc/kubernetes/kubelet.yaml"),
-        root.resolve("/etc/kubernetes/kubelet.conf")}) {
-    if (!exists(file)) continue;
-    RETURN_IF_ERROR(read_kubelet_config(file, settings));
-    break;
-  }
-  for (const char* directory :
-       {"/etc/kubernetes/kubelet.conf.d", "/etc/kubernetes/kubelet/config.json.d",
-        "/var/lib/rancher/k3s/agent/etc/kubelet.conf.d"}) {
-    if (is_directory(root.resolve(directory))) return read_drop_ins(root, directory, settings);
-  }
+absl::Status merge_documents(const std::string& text, bool may_be_wrapped,
+                             KubeletSettings& settings, ConfigCoverage& coverage) {
+  for (const YAML::Node& document : load_documents(text))
+    RETURN_IF_ERROR(merge_document(document, may_be_wrapped, settings, coverage));
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::Status read_kubelet_config(const std::string& path, KubeletSettings& settings) {
-  ASSIGN_OR_RETURN(const std::string text, read_text_file(path, kMiB));
+absl::StatusOr<ConfigCoverage> merge_kubelet_config(const std::string& name,
+                                                    const std::string& text,
+                                                    KubeletSettings& settings) {
+  ConfigCoverage coverage = ConfigCoverage::kWhole;
   try {
-    for (const YAML::Node& file : load_documents(text)) {
-      if (file.IsNull()) continue;
-      if (!file.IsMap())
-        return absl::InvalidArgumentError(path + ": is not a KubeletConfiguration");
-      for_each_setting(settings, [&](const char* key, const char*, auto& value) {
-        if (const YAML::Node node = file[key]; node && !node.IsNull()) set(value, node);
-      });
-    }
+    RETURN_IF_ERROR(with_context(merge_documents(text, true, settings, coverage), name));
   } catch (const YAML::Exception& error) {
     return absl::InvalidArgumentError(
-        fmt::format("{}:{}: {}", path, error.mark.line + 1, printable(error.msg)));
+        fmt::format("{}:{}: {}", name, error.mark.line + 1, printable(error.msg)));
   }
-  return absl::OkStatus();
+  return coverage;
+}
+
+absl::StatusOr<ConfigCoverage> read_kubelet_config(const std::string& path,
+                                                   KubeletSettings& settings) {
+  ASSIGN_OR_RETURN(const std::string text, read_text_file(path, kMiB));
+  return merge_kubelet_config(path, text, settings);
 }
 
 std::string to_yaml(const KubeletSettings& settings) {
@@ -173,29 +182,13 @@ std::string to_yaml(const KubeletSettings& settings) {
   return std::string(out.c_str()) + '\n';
 }
 
-KubeletSettings default_kubelet_settings() {
-  return {.cpu_policy = "none",
-          .cpu_options = PolicyOptions(),
-          .memory_policy = "None",
-          .topology_policy = "none",
-          .topology_scope = "container",
-          .topology_options = PolicyOptions()};
-}
-
-KubeletSettings read_kubelet_settings(const HostRoot& root, const std::string& kubelet_directory,
-                                      std::vector<std::string>& problems) {
-  const std::optional<KubeletCommandLine> line = find_kubelet_command_line(root);
-  KubeletSettings settings = line ? default_kubelet_settings() : KubeletSettings();
-  const absl::Status files = line ? read_named_files(root, *line, settings)
-                                  : read_usual_files(root, kubelet_directory, settings);
-  if (!files.ok()) {
-    problems.push_back(message_of(files));
-    // The unreadable file may override any of the others.
-    settings = {};
-  }
-  if (!line) return settings;
-  apply_kubelet_flags(line->flags, settings);
-  return settings;
+void fill_in_defaults(KubeletSettings& settings) {
+  settings.cpu_policy = settings.cpu_policy.value_or("none");
+  settings.cpu_options = settings.cpu_options.value_or(PolicyOptions());
+  settings.memory_policy = settings.memory_policy.value_or("None");
+  settings.topology_policy = settings.topology_policy.value_or("none");
+  settings.topology_scope = settings.topology_scope.value_or("container");
+  settings.topology_options = settings.topology_options.value_or(PolicyOptions());
 }
 
 void apply_kubelet_flags(const std::multimap<std::string, std::string>& flags,

@@ -12,6 +12,7 @@ namespace berth::kubernetes {
 struct AccessSettings {
   std::string kubeconfig;  // Empty for the pod's service account.
   std::string api_server;  // Overrides the address that either gives.
+  bool operator==(const AccessSettings&) const = default;
 };
 
 struct Access {

@@ -15,10 +15,11 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kRequestTime = 10s;
-// The server sends a watch a bookmark about once a minute.
+// Most servers send a watch a bookmark once a minute. One without a watch cache sends none.
 constexpr Duration kLongestQuiet = 5min;
 constexpr std::size_t kLongestMessage = 400;
-constexpr std::size_t kMostReplyBytes = 4 * kMiB;  // etcd takes objects of 1.5 MiB.
+constexpr std::size_t kMostListBytes = 64 * kMiB;
+constexpr unsigned kGone = 410;
 
 std::string collection_path(const ApiObject& api_object) {
   const bool core = api_object.group_version.find('/') == std::string::npos;
@@ -39,6 +40,12 @@ std::string resource_name(const ApiObject& api_object) {
 
 std::string name_suffix(const ApiObject& api_object) {
   return '/' + percent_encode(api_object.name);
+}
+
+std::string selector_query(const ApiObject& api_object) {
+  return "?fieldSelector=" + percent_encode(api_object.field_selector.empty()
+                                                ? "metadata.name=" + api_object.name
+                                                : api_object.field_selector);
 }
 
 std::string serialised(const Json& object) {
@@ -75,6 +82,7 @@ absl::Status refusal(const HttpsReply& reply, std::string_view verb, const ApiOb
           fmt::format("the API server has no {} in {}; is its CRD installed?",
                       resource_name(api_object), api_object.group_version));
     case 409: return absl::AbortedError(said);
+    case kGone: return absl::OutOfRangeError(said);
     case 400:
     case 422: return absl::InvalidArgumentError(said);
     case 429: return absl::ResourceExhaustedError("the API server is throttling us");
@@ -105,7 +113,7 @@ absl::Status ApiClient::connect(const Access& access, TimePoint deadline) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Json> ApiClient::call(const ApiObject& api_object, const Request& request) {
+absl::StatusOr<std::string> ApiClient::send(const ApiObject& api_object, const Request& request) {
   retry_after_ = {};
   const auto access = read_access(settings_);
   // A missing file must not pass for a missing object.
@@ -116,7 +124,7 @@ absl::StatusOr<Json> ApiClient::call(const ApiObject& api_object, const Request&
                                  {"Accept", "application/json"},
                                  {"Content-Type", std::string(request.content_type)}},
                      .body = request.body,
-                     .max_reply_bytes = kMostReplyBytes,
+                     .max_reply_bytes = request.most_reply_bytes,
                      .consume = request.consume,
                      .longest_quiet = kLongestQuiet};
   if (api_object.metadata_only)
@@ -127,7 +135,7 @@ absl::StatusOr<Json> ApiClient::call(const ApiObject& api_object, const Request&
 
   const TimePoint deadline = Clock::now() + kRequestTime;
   const absl::Status connected = connect(*access, deadline);
-  const auto reply = connected.ok() ? connection_->send(https, deadline) : connected;
+  auto reply = connected.ok() ? connection_->send(https, deadline) : connected;
   last_used_ = Clock::now();
   if (!reply.ok() || !connection_->is_reusable()) connection_.reset();
   if (!reply.ok()) return with_context(reply.status(), "API server " + access->server.authority());
@@ -135,8 +143,12 @@ absl::StatusOr<Json> ApiClient::call(const ApiObject& api_object, const Request&
   const auto seconds = parse_number<unsigned>(reply->retry_after);
   retry_after_ = std::min<Duration>(std::chrono::seconds(seconds.value_or(0)), 1h);
   if (reply->status / 100 != 2) return refusal(*reply, request.verb, api_object);
-  if (request.consume) return Json();
-  Json object = parse_reply(reply->body);
+  return std::move(reply->body);
+}
+
+absl::StatusOr<Json> ApiClient::call(const ApiObject& api_object, const Request& request) {
+  ASSIGN_OR_RETURN(const std::string body, send(api_object, request));
+  Json object = parse_reply(body);
   if (!object.is_object())
     return absl::DataLossError("the API server's reply is not a JSON object");
   return without_managed_fields(std::move(object));
@@ -174,40 +186,46 @@ absl::Status ApiClient::remove(const ApiObject& api_object, const std::string& u
       .status();
 }
 
-absl::Status ApiClient::watch(const ApiObject& api_object, Duration length,
-                              const std::function<void(Json)>& seen) {
-  // A watch with no version to start from says nothing of an absent object, and Kubernetes 1.34
-  // refuses it on an older etcd.
-  const std::string selector =
-      "?fieldSelector=" + percent_encode("metadata.name=" + api_object.name);
-  ASSIGN_OR_RETURN(Json list,
-                   call(api_object, {.verb = "list", .method = "GET", .suffix = selector}));
-  Json& items = list["items"];
-  seen(items.empty() ? Json() : without_managed_fields(std::move(items.at(0))));
+absl::StatusOr<std::string> ApiClient::list(const ApiObject& api_object,
+                                            const std::function<void(Json)>& take) {
+  Request request{.verb = "list", .method = "GET", .suffix = selector_query(api_object)};
+  if (!api_object.field_selector.empty()) {
+    // As the kubelet does. The server then answers from its cache, where it would otherwise read
+    // the whole cluster's objects from etcd for each node.
+    request.suffix += "&resourceVersion=0";
+    request.most_reply_bytes = kMostListBytes;
+  }
+  ASSIGN_OR_RETURN(const std::string body, send(api_object, request));
+  const auto list = parse_bounded_list(
+      body, "items", [&](Json item) { take(without_managed_fields(std::move(item))); });
+  if (!list.ok() || !list->is_object() || !list->contains("items"))
+    return absl::DataLossError("the API server's reply is not a list");
+  return text_at(*list, "/metadata/resourceVersion");
+}
 
+absl::Status ApiClient::watch(const ApiObject& api_object, const std::string& resource_version,
+                              Duration length,
+                              const std::function<void(const std::string& type, Json)>& take) {
   const auto consume = [&](std::string& body) -> absl::Status {
     for (std::size_t end = 0; (end = body.find('\n')) != std::string::npos;
          body.erase(0, end + 1)) {
       Json event = parse_reply(std::string_view(body).substr(0, end));
       const std::string type = text_at(event, "/type");
-      if (type == "BOOKMARK") continue;
-      if (type == "ERROR" || type.empty() || !event["object"].is_object())
-        return absl::UnavailableError(
-            "the watch broke: " +
-            printable(text_at(event, "/object/message").substr(0, kLongestMessage)));
-      seen(type == "DELETED" ? Json() : without_managed_fields(std::move(event["object"])));
+      if (type.empty() || !event["object"].is_object())
+        return absl::DataLossError("the watch has sent something that is no event");
+      if (type == "ERROR")
+        return {event["object"]["code"] == kGone ? absl::StatusCode::kOutOfRange
+                                                 : absl::StatusCode::kUnavailable,
+                "the watch broke: " +
+                    printable(text_at(event, "/object/message").substr(0, kLongestMessage))};
+      take(type, without_managed_fields(std::move(event["object"])));
     }
     return absl::OkStatus();
   };
-  return call(
-             api_object,
-             {.verb = "watch",
-              .method = "GET",
-              .suffix = fmt::format(
-                  "{}&watch=true&allowWatchBookmarks=true&timeoutSeconds={:.0f}&resourceVersion={}",
-                  selector, to_seconds(length),
-                  percent_encode(text_at(list, "/metadata/resourceVersion"))),
-              .consume = consume})
+  const std::string query =
+      fmt::format("{}&watch=true&allowWatchBookmarks=true&timeoutSeconds={:.0f}&resourceVersion={}",
+                  selector_query(api_object), to_seconds(length), percent_encode(resource_version));
+  return send(api_object, {.verb = "watch", .method = "GET", .suffix = query, .consume = consume})
       .status();
 }
 

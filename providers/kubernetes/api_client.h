@@ -20,6 +20,7 @@ struct ApiObject {
   std::string namespace_name;
   std::string name;
   bool metadata_only = false;
+  std::string field_selector;  // To list and watch many objects, in place of `name`.
 };
 
 // A blocking client for one thread. Failures are NOT_FOUND, ABORTED (a conflict),
@@ -39,10 +40,15 @@ class ApiClient {
   // Only if it is still the object with this UID.
   absl::Status remove(const ApiObject& api_object, const std::string& uid);
 
-  // Calls `seen` with the object as it is, and again on each change; with null while there is none.
-  // Returns OK when the server ends the watch in the ordinary way.
-  absl::Status watch(const ApiObject& api_object, Duration length,
-                     const std::function<void(Json)>& seen);
+  // Hands over the objects one at a time, and returns the list's resource version.
+  absl::StatusOr<std::string> list(const ApiObject& api_object,
+                                   const std::function<void(Json)>& take);
+  // Hands over each event after that version: its type, such as DELETED or BOOKMARK, and its
+  // object. OK when the server ends the watch in the ordinary way; OUT_OF_RANGE if the version has
+  // expired (410 Gone).
+  absl::Status watch(const ApiObject& api_object, const std::string& resource_version,
+                     Duration length,
+                     const std::function<void(const std::string& type, Json)>& take);
 
   // What the last reply's Retry-After asked for.
   [[nodiscard]] Duration retry_after() const { return retry_after_; }
@@ -54,10 +60,13 @@ class ApiClient {
     std::string suffix;  // After the collection's path.
     std::string_view content_type = "application/json";
     std::string body;
+    std::size_t most_reply_bytes = 4 * kMiB;  // etcd takes objects of 1.5 MiB.
     // For a watch: takes what it can of the body so far.
     std::function<absl::Status(std::string& body)> consume;
   };
 
+  // Returns the reply's body.
+  absl::StatusOr<std::string> send(const ApiObject& api_object, const Request& request);
   absl::StatusOr<Json> call(const ApiObject& api_object, const Request& request);
   absl::Status connect(const Access& access, TimePoint deadline);
 

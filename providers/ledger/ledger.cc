@@ -13,14 +13,27 @@ namespace {
 
 constexpr std::size_t kMostLedgerBytes = 128 * kMiB;
 
+template <typename Entry>
+void store_container(const ContainerRef& container, Entry& entry) {
+  entry.set_pod_uid(container.pod.uid);
+  entry.set_namespace_(container.pod.namespace_name);
+  entry.set_pod(container.pod.name);
+  entry.set_container(container.name);
+  entry.set_container_id(container.id);
+}
+
+template <typename Entry>
+ContainerRef container_of(const Entry& entry) {
+  return {
+      .pod = {.namespace_name = entry.namespace_(), .name = entry.pod(), .uid = entry.pod_uid()},
+      .name = entry.container(),
+      .id = entry.container_id()};
+}
+
 void fill_entry(const Placement& placement, ledger::Entry& entry) {
   const Allocation& allocation = placement.allocation;
-  entry.set_pod_uid(allocation.owner.pod.uid);
-  entry.set_container(allocation.owner.name);
-  entry.set_namespace_(placement.allocation.owner.pod.namespace_name);
-  entry.set_pod(placement.allocation.owner.pod.name);
+  store_container(allocation.owner, entry);
   entry.set_sandbox_id(placement.sandbox_id);
-  entry.set_container_id(placement.allocation.owner.id);
   entry.set_cgroup(printable(placement.cgroup));
   entry.set_class_(std::string(name_of(allocation.cpu_class)));
   entry.set_pool(allocation.pool);
@@ -29,7 +42,11 @@ void fill_entry(const Placement& placement, ledger::Entry& entry) {
   entry.set_cpus(allocation.cpus.str());
   entry.set_idle_cpus(allocation.idle.str());
   for (const auto& [name, cpus] : allocation.groups) (*entry.mutable_groups())[name] = cpus.str();
-  entry.set_mems(allocation.mems.str());
+  // A version that does not know gpu_mems then keeps those nodes in the pin all the same.
+  const NodeSet gpu_mems =
+      allocation.mems.empty() ? NodeSet() : placement.gpu_mems - allocation.mems;
+  entry.set_mems((allocation.mems | gpu_mems).str());
+  entry.set_gpu_mems(gpu_mems.str());
   for (const MemoryBlock& block : allocation.memory) {
     ledger::Memory& memory = *entry.add_memory();
     memory.set_type(block.type);
@@ -57,11 +74,7 @@ void fill_entry(const Placement& placement, ledger::Entry& entry) {
 absl::StatusOr<Allocation> to_allocation(const ledger::Entry& entry) {
   const auto* cpu_class = std::ranges::find(kCpuClassNames, entry.class_());
   if (cpu_class == kCpuClassNames.end()) return absl::InvalidArgumentError("an unknown class");
-  Allocation allocation{.owner = {.pod = {.namespace_name = entry.namespace_(),
-                                          .name = entry.pod(),
-                                          .uid = entry.pod_uid()},
-                                  .name = entry.container(),
-                                  .id = entry.container_id()},
+  Allocation allocation{.owner = container_of(entry),
                         .cpu_class = static_cast<CpuClass>(cpu_class - kCpuClassNames.begin()),
                         .pool = entry.pool(),
                         .plugins = {entry.plugins().begin(), entry.plugins().end()},
@@ -103,6 +116,12 @@ ledger::Ledger to_message(const PlacementReading& reading) {
   message.set_policy(reading.policy);
   for (const Placement& placement : reading.placements)
     fill_entry(placement, *message.add_entries());
+  for (const ForeignCpuset& foreign : reading.foreign_cpusets) {
+    ledger::ForeignCpuset& entry = *message.add_foreign_cpusets();
+    store_container(foreign.container, entry);
+    entry.set_cpus(foreign.cpus.str());
+    entry.set_set_after_berth(foreign.is_set_after_berth);
+  }
   return message;
 }
 
@@ -118,6 +137,14 @@ absl::StatusOr<PlacementReading> to_reading(const ledger::Ledger& message) {
                                                   .caveat = entry.caveat()});
     ASSIGN_OR_RETURN(placement.allocation, to_allocation(entry));
     ASSIGN_OR_RETURN(placement.fixed_cpus, CpuSet::parse(entry.fixed_cpus()));
+    ASSIGN_OR_RETURN(placement.gpu_mems, NodeSet::parse(entry.gpu_mems()));
+    placement.allocation.mems -= placement.gpu_mems;
+  }
+  for (const ledger::ForeignCpuset& entry : message.foreign_cpusets()) {
+    ASSIGN_OR_RETURN(CpuSet cpus, CpuSet::parse(entry.cpus()));
+    reading.foreign_cpusets.push_back({.container = container_of(entry),
+                                       .cpus = std::move(cpus),
+                                       .is_set_after_berth = entry.set_after_berth()});
   }
   return reading;
 }

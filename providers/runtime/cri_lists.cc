@@ -3,10 +3,15 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
+
 namespace berth {
 namespace {
 
 namespace cri = runtime::v1;
+
+// The kubelet puts it on each container.
+constexpr const char* kGraceAnnotation = "io.kubernetes.pod.terminationGracePeriod";
 
 // By the number that CRI gives each state.
 constexpr std::array kStates = {ContainerState::kCreated, ContainerState::kRunning,
@@ -24,7 +29,8 @@ void take_sandbox(const cri::PodSandbox& sandbox, const std::vector<Pattern>& an
                  .uid = sandbox.metadata().uid()},
          .sandbox_id = sandbox.id(),
          .ready = ready,
-         .created_ns = sandbox.created_at()};
+         .created_ns = sandbox.created_at(),
+         .handler = excerpt(sandbox.runtime_handler())};
   for (const auto& [key, value] : sandbox.labels()) {
     // The kubelet adds the pod's name, namespace and UID to its labels.
     if (!key.starts_with("io.kubernetes.pod.")) pod.labels.emplace(key, value);
@@ -41,6 +47,9 @@ void take_container(const cri::Container& message, RuntimePod& pod) {
       .name = message.metadata().name(),
       .state = state < kStates.size() ? kStates.at(state) : ContainerState::kUnknown,
       .created_ns = message.created_at()};
+  if (const auto grace = message.annotations().find(kGraceAnnotation);
+      grace != message.annotations().end())
+    container.grace = grace_period(parse_number<std::int64_t>(grace->second).value_or(0));
   const auto rank = [](const RuntimeContainer& attempt) {
     return std::pair(attempt.state == ContainerState::kRunning, attempt.created_ns);
   };
@@ -76,8 +85,14 @@ RuntimeReading to_reading(const cri::ListPodSandboxResponse& sandboxes,
   return reading;
 }
 
+RuntimeVersion to_version(const cri::VersionResponse& reply) {
+  return {.name = excerpt(reply.runtime_name()), .version = excerpt(reply.runtime_version())};
+}
+
 CriLists to_lists(const RuntimeReading& reading) {
   CriLists lists;
+  lists.version.set_runtime_name(reading.runtime.name);
+  lists.version.set_runtime_version(reading.runtime.version);
   for (const RuntimePod& pod : reading.pods) {
     cri::PodSandbox& sandbox = *lists.sandboxes.add_items();
     sandbox.set_id(pod.sandbox_id);
@@ -86,6 +101,7 @@ CriLists to_lists(const RuntimeReading& reading) {
     sandbox.mutable_metadata()->set_uid(pod.ref.uid);
     sandbox.set_state(pod.ready ? cri::SANDBOX_READY : cri::SANDBOX_NOTREADY);
     sandbox.set_created_at(pod.created_ns);
+    sandbox.set_runtime_handler(pod.handler);
     sandbox.mutable_labels()->insert(pod.labels.begin(), pod.labels.end());
     sandbox.mutable_annotations()->insert(pod.annotations.begin(), pod.annotations.end());
     for (const RuntimeContainer& attempt : pod.containers) {
@@ -96,6 +112,9 @@ CriLists to_lists(const RuntimeReading& reading) {
       container.set_state(static_cast<cri::ContainerState>(
           std::ranges::find(kStates, attempt.state) - kStates.begin()));
       container.set_created_at(attempt.created_ns);
+      if (attempt.grace)
+        (*container.mutable_annotations())[kGraceAnnotation] =
+            std::to_string(*attempt.grace / std::chrono::seconds(1));
     }
   }
   return lists;

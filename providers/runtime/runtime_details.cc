@@ -1,7 +1,6 @@
 #include "providers/runtime/runtime_details.h"
 
 #include "base/status.h"
-#include "base/text.h"
 #include "protos/cri.pb.h"
 #include "protos/methods.h"
 #include "providers/runtime/oci_spec.h"
@@ -30,11 +29,8 @@ absl::Status RuntimeDetails::open(const std::string& socket) {
       .status();
 }
 
-absl::StatusOr<RuntimeVersion> RuntimeDetails::version() {
-  ASSIGN_OR_RETURN(const auto reply,
-                   connection_.ask(methods::cri::kVersion, cri::VersionRequest()));
-  return RuntimeVersion{.name = excerpt(reply.runtime_name()),
-                        .version = excerpt(reply.runtime_version())};
+absl::Status RuntimeDetails::check_it_answers() {
+  return connection_.ask(methods::cri::kVersion, cri::VersionRequest()).status();
 }
 
 absl::StatusOr<RuntimeSpec> RuntimeDetails::describe(const RuntimePod& pod,
@@ -52,12 +48,14 @@ absl::StatusOr<RuntimeSpec> RuntimeDetails::describe(const RuntimePod& pod,
                    .labels = pod.labels,
                    .annotations = bounded_annotations({sandbox.status().annotations().begin(),
                                                        sandbox.status().annotations().end()}),
-                   .state = container.state};
+                   .state = container.state,
+                   .handler = pod.handler};
   // The status is newer than the listing, so its state wins.
   if (status.status().state() == cri::CONTAINER_RUNNING) spec.state = ContainerState::kRunning;
   if (status.status().state() == cri::CONTAINER_EXITED) spec.state = ContainerState::kExited;
   read_stored(status.status().resources().on_linux(), spec);
   read_oci_spec(status, spec);
+  spec.quota = effective_quota(spec.quota, spec.period);
   return spec;
 }
 

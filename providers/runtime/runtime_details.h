@@ -10,11 +10,6 @@
 
 namespace berth {
 
-struct RuntimeVersion {
-  std::string name;
-  std::string version;
-};
-
 // Asks the runtime, through CRI, for what its listing lacks. Never call it while answering NRI: the
 // runtime holds a lock for that.
 class RuntimeDetails {
@@ -23,7 +18,7 @@ class RuntimeDetails {
 
   // Before each round of calls.
   absl::Status open(const std::string& socket);
-  absl::StatusOr<RuntimeVersion> version();
+  absl::Status check_it_answers();
   absl::StatusOr<RuntimeSpec> describe(const RuntimePod& pod, const RuntimeContainer& container);
 
  private:

@@ -13,12 +13,15 @@ namespace {
 
 namespace cri = runtime::v1;
 
-// The host's containerd comes last: beside a distribution's own runtime, it is usually Docker's.
-std::vector<std::string> usual_sockets(const HostRoot& root) {
+// The kubelet's own endpoint comes first, if it can be seen. The host's containerd comes last:
+// beside a distribution's own runtime, it is usually Docker's.
+std::vector<std::string> usual_sockets(const HostRoot& root, const std::string& kubelets) {
   std::vector<std::string> sockets;
-  for (const char* path : {"/run/k3s/containerd/containerd.sock", "/run/k0s/containerd.sock",
-                           "/var/snap/microk8s/common/run/containerd.sock", "/run/crio/crio.sock",
-                           "/var/run/crio/crio.sock", "/run/containerd/containerd.sock"}) {
+  if (!kubelets.empty()) sockets.push_back(root.resolve(kubelets));
+  for (const char* path :
+       {"/run/k3s/containerd/containerd.sock", "/run/k0s/containerd.sock",
+        "/var/snap/microk8s/common/run/containerd.sock", "/run/crio/crio.sock",
+        "/var/run/crio/crio.sock", "/run/cri-dockerd.sock", "/run/containerd/containerd.sock"}) {
     sockets.push_back(root.resolve(path));
   }
   return sockets;
@@ -48,7 +51,7 @@ absl::StatusOr<RuntimeReading> parse_lists(const std::string& sandbox_bytes,
 absl::StatusOr<std::shared_ptr<const RuntimeReading>> RuntimeProvider::read(
     rpc::ConnectionOptions options, const std::vector<Pattern>& annotations) {
   if (options.sockets.empty()) {
-    options.sockets = usual_sockets(root_);
+    options.sockets = usual_sockets(root_, kubelet_.runtime_socket());
     // A runtime that was removed leaves its socket behind. But once one has answered, its being
     // down is no reason to turn to another.
     std::ranges::stable_partition(options.sockets, [&](const std::string& path) {
@@ -56,6 +59,7 @@ absl::StatusOr<std::shared_ptr<const RuntimeReading>> RuntimeProvider::read(
     });
   }
   ASSIGN_OR_RETURN(const Endpoint endpoint, connection_.open(options));
+  ask_version(endpoint);
   ASSIGN_OR_RETURN(const std::string sandboxes,
                    connection_.ask_for_bytes(methods::cri::kListPodSandbox));
   ASSIGN_OR_RETURN(const std::string containers,
@@ -63,9 +67,9 @@ absl::StatusOr<std::shared_ptr<const RuntimeReading>> RuntimeProvider::read(
   // In both lists, the entries are field 1, and have maps.
   const auto sandboxes_digest = rpc::unordered_digest(sandboxes, {{.field = 1}});
   const auto containers_digest = rpc::unordered_digest(containers, {{.field = 1}});
-  if (reading_ && reading_->socket == endpoint.path && sandboxes_digest && containers_digest &&
-      sandboxes_digest == sandboxes_digest_ && containers_digest == containers_digest_ &&
-      annotations == annotations_) {
+  if (reading_ && reading_->socket == endpoint.path && reading_->runtime == version_ &&
+      sandboxes_digest && containers_digest && sandboxes_digest == sandboxes_digest_ &&
+      containers_digest == containers_digest_ && annotations == annotations_) {
     return reading_;
   }
 
@@ -76,6 +80,7 @@ absl::StatusOr<std::shared_ptr<const RuntimeReading>> RuntimeProvider::read(
   }
   ASSIGN_OR_RETURN(RuntimeReading parsed, parse_lists(sandboxes, containers, annotations));
   parsed.socket = endpoint.path;
+  parsed.runtime = version_;
   if (!parsed.pods.empty()) answered_ = endpoint.path;
   const bool complete = add_cgroups(parsed);
   auto reading = std::make_shared<const RuntimeReading>(std::move(parsed));
@@ -84,6 +89,14 @@ absl::StatusOr<std::shared_ptr<const RuntimeReading>> RuntimeProvider::read(
   containers_digest_ = containers_digest;
   annotations_ = annotations;
   return reading;
+}
+
+// A runtime with a new socket has restarted, perhaps as another version.
+void RuntimeProvider::ask_version(const Endpoint& endpoint) {
+  if (version_is_of_ == endpoint) return;
+  const auto reply = connection_.ask(methods::cri::kVersion, cri::VersionRequest());
+  version_ = reply.ok() ? to_version(*reply) : RuntimeVersion();
+  if (reply.ok() || absl::IsUnimplemented(reply.status())) version_is_of_ = endpoint;
 }
 
 // Asks once for each container. Those left over when the time is up wait for the next read.

@@ -9,6 +9,7 @@
 #include "base/rpc/connection.h"
 #include "base/rpc/unordered_digest.h"
 #include "model/runtime.h"
+#include "providers/kubelet/kubelet_paths.h"
 
 namespace berth {
 
@@ -16,7 +17,7 @@ namespace berth {
 // before 1.28 give each event to one subscriber only, and the kubelet may be that one.
 class RuntimeProvider {
  public:
-  explicit RuntimeProvider(HostRoot root) : root_(std::move(root)) {}
+  explicit RuntimeProvider(HostRoot root) : root_(std::move(root)), kubelet_(root_) {}
 
   // With no sockets in the options, the usual ones are tried. Gives the same pointer for as long
   // as nothing changes.
@@ -24,11 +25,15 @@ class RuntimeProvider {
       rpc::ConnectionOptions options, const std::vector<Pattern>& annotations);
 
  private:
+  void ask_version(const Endpoint& endpoint);
   // Returns whether every running container has been asked about.
   bool add_cgroups(RuntimeReading& reading);
 
   HostRoot root_;
+  KubeletPathFinder kubelet_;
   rpc::Connection connection_;
+  RuntimeVersion version_;
+  Endpoint version_is_of_;
   std::string answered_;                        // The socket that has listed pods.
   std::map<std::string, std::string> cgroups_;  // Of running containers, by id.
 

@@ -59,6 +59,7 @@ absl::Status add_cgroup(std::map<std::string_view, std::string_view> row, Kernel
   }
   ASSIGN_OR_RETURN(cgroup.cpus, parse_cell<CpuSet>(row["cpuset.cpus.effective"]));
   ASSIGN_OR_RETURN(cgroup.mems, parse_cell<NodeSet>(row["cpuset.mems.effective"]));
+  if (is_kubepods(cgroup.path)) reading.kubepods = cgroup;
   std::string id(row["container"]);
   if (id.empty()) id = cgroup_owner(cgroup.path).value_or(CgroupOwner()).container_id;
   // The longer path is crun's child, where the processes are.
@@ -107,13 +108,17 @@ absl::StatusOr<RuntimeReading> parse_cri(const std::string& json,
   CriLists lists;
   RETURN_IF_ERROR(part("ListPodSandbox", lists.sandboxes));
   RETURN_IF_ERROR(part("ListContainers", lists.containers));
-  return to_reading(lists.sandboxes, lists.containers, annotations);
+  if (document.contains("Version")) RETURN_IF_ERROR(part("Version", lists.version));
+  RuntimeReading reading = to_reading(lists.sandboxes, lists.containers, annotations);
+  reading.runtime = to_version(lists.version);
+  return reading;
 }
 
 std::string print_cri(const RuntimeReading& reading) {
   const CriLists lists = to_lists(reading);
-  return fmt::format("{{\"ListPodSandbox\": {},\n\"ListContainers\": {}}}\n",
-                     trim(print_message(lists.sandboxes)), trim(print_message(lists.containers)));
+  return fmt::format("{{\"Version\": {},\n\"ListPodSandbox\": {},\n\"ListContainers\": {}}}\n",
+                     trim(print_message(lists.version)), trim(print_message(lists.sandboxes)),
+                     trim(print_message(lists.containers)));
 }
 
 absl::StatusOr<KernelReading> parse_cgroups(const std::string& table) {
@@ -146,11 +151,13 @@ absl::StatusOr<KernelReading> parse_cgroups(const std::string& table) {
 
 std::string print_cgroups(const KernelReading& reading) {
   std::string table = "cgroup\tcpuset.cpus.effective\tcpuset.mems.effective\tcontainer\n";
-  for (const auto& [id, cgroup] : reading.cgroups) {
+  const auto add_row = [&](const Cgroup& cgroup, const std::string& id) {
     table += fmt::format("{}\t{}\t{}\t{}\n", printable(cgroup.path),
                          cgroup.cpus.value_or(CpuSet()).str(),
                          cgroup.mems.value_or(NodeSet()).str(), printable(id));
-  }
+  };
+  for (const auto& [id, cgroup] : reading.cgroups) add_row(cgroup, id);
+  if (!reading.kubepods.path.empty()) add_row(reading.kubepods, "");
   return table;
 }
 

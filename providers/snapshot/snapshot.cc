@@ -31,10 +31,13 @@ KubeletState read_state(const std::string& folder, const facts::Snapshot& mark,
     return status.ok();
   };
   KubeletState state;
-  KubeletSettings settings =
-      mark.partial_kubelet_config() ? KubeletSettings() : default_kubelet_settings();
-  if (usable(read_kubelet_config(folder + "kubelet-config.yaml", settings)))
-    state.settings = settings;
+  const auto coverage = read_kubelet_config(folder + "kubelet-config.yaml", state.settings);
+  if (!usable(coverage.status()))
+    state.settings = {};
+  else if (*coverage == ConfigCoverage::kWhole && !mark.partial_kubelet_config())
+    fill_in_defaults(state.settings);
+  state.settings.flags_unseen = mark.kubelet_flags_unseen();
+  if (!mark.kubelet_version().empty()) state.settings.version = excerpt(mark.kubelet_version());
   if (const auto cpu = read_cpu_checkpoint(folder + kCpuCheckpointName); usable(cpu.status())) {
     state.cpu_checkpoint = *cpu;
   }
@@ -99,6 +102,8 @@ void add_kubelet_files(const KubeletReading& kubelet, std::map<std::string, std:
   mark.set_format(kSnapshotFormat);
   mark.set_partial_kubelet_config(true);
   mark.set_no_allocatable(!kubelet.allocatable);
+  mark.set_kubelet_flags_unseen(state.settings.flags_unseen);
+  mark.set_kubelet_version(state.settings.version.value_or(""));
   files["snapshot.json"] = print_message(mark);
 }
 

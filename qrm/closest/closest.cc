@@ -1,6 +1,7 @@
 #include "qrm/closest/closest.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

@@ -1,5 +1,7 @@
 // An enforcing agent under churn, 64 clients, stalled watchers and reloads, for a long time.
 
+#include <fmt/ranges.h>
+
 #include <atomic>
 #include <csignal>
 #include <thread>

@@ -1,6 +1,7 @@
 // The device plugin, as the kubelet's device manager sees it.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <atomic>
 #include <csignal>
@@ -299,6 +300,55 @@ TEST_CASE_FIXTURE(Offering, "a plugin that takes our name is neither overwritten
   CHECK(has(allocate(socket, {kGpus[3]}), "has no device"));
   CHECK(lister.sees(kAllGpus));
   CHECK(must(identify(socket)) == before);
+
+  // The other has left: the kubelet calls here with its ids, and keeps them until it gets a list.
+  CHECK(has(allocate(socket, {"0"}), "has no device"));
+  CHECK(lister.sees(""));
+}
+
+TEST_CASE_FIXTURE(Offering, "the CDI kind is that of a spec, and the lack of one is a finding") {
+  must(remove_file(root.path() + "/var/run/cdi/nvidia.yaml"));
+  launch("[{name: example.com/gpu, pci_id: '10de:2330'}]");
+  const std::string socket = registration("example.com/gpu");
+  const Lister lister(socket);
+  CHECK(eventually([&] { return summary(agent->node()) == "cdi_spec_missing warning "; }));
+  CHECK(lister.sees(kAllGpus));
+  std::string devices;
+  for (int gpu = 0; gpu < 4; ++gpu)
+    devices += R"({"name": ")" + demo::Machine::gpu_uuid(gpu) + R"("},)";
+  write_tree(root.path(), {{"etc/cdi/a.json", R"({"kind": "example.com/own", "devices": [)" +
+                                                  devices + R"({"name": "all"}]})"},
+                           {"etc/cdi/broken.yaml", "kind: ["}});
+  CHECK(eventually([&] { return summary(agent->node()).empty(); }));
+  CHECK(allocate(socket, {kGpus[1]}).starts_with("example.com/own=" + demo::Machine::gpu_uuid(1)));
+}
+
+TEST_CASE_FIXTURE(Offering, "ids switch to UUIDs and back, and a share that is held keeps its id") {
+  const auto by_uuid = [](int gpu) { return demo::Machine::gpu_uuid(gpu) + "::0000"; };
+  const auto reload = [&](const std::string& ids) {
+    configure("[{name: example.com/gpu, ids: " + ids + "}]");
+    agent->process().signal(SIGHUP);
+  };
+  node.kubelet().set_list(pod_holding("example.com/gpu", kGpus[0]));
+  launch("[{name: example.com/gpu}]");
+  const std::string socket = registration("example.com/gpu");
+  const Lister lister(socket);
+  // The kubelet has granted this one, and has yet to list it.
+  REQUIRE(has(allocate(socket, {kGpus[1]}), "nvidia.com/gpu="));
+  reload("uuid");
+  CHECK(lister.sees(kGpus[0] + "@0 " + kGpus[1] + "@0 " + by_uuid(2) + "@1 " + by_uuid(3) + "@1"));
+  CHECK(has(allocate(socket, {by_uuid(0)}), "has no device"));
+  CHECK(has(allocate(socket, {by_uuid(1)}), "has no device"));
+  // It may still have the earlier list.
+  CHECK(has(allocate(socket, {kGpus[2]}), "nvidia.com/gpu=" + demo::Machine::gpu_uuid(2)));
+  CHECK_FALSE(has(allocate(socket, {by_uuid(2)}), "nvidia.com/gpu="));
+
+  node.kubelet().set_list(pod_holding("example.com/gpu", by_uuid(3)));
+  agent->wait_for_read();
+  CHECK(agent->node().pods(0).containers(0).devices(0).pci_address() == "0001:05:00.0");
+  reload("pci-address");
+  CHECK(lister.sees(kGpus[0] + "@0 " + kGpus[1] + "@0 " + kGpus[2] + "@1 " + by_uuid(3) + "@1"));
+  CHECK_FALSE(has(summary(agent->node()), "device_offer_refused"));
 }
 
 TEST_CASE_FIXTURE(

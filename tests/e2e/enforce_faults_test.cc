@@ -159,7 +159,8 @@ TEST_CASE_FIXTURE(Enforcing,
 }
 
 TEST_CASE_FIXTURE(Enforcing, "a container that was created in the future is adopted all the same") {
-  node.run({.name = "early", .milli = 2000, .listed = false, .clock_ahead = 1h});
+  node.run(
+      {.name = "early", .milli = 2000, .listed = false, .clock_ahead = 1h, .grace_seconds = 0});
   launch_with_nri();
   CHECK(node.comes_to("early", "1,17"));
   settle();

@@ -297,13 +297,33 @@ TEST_CASE_FIXTURE(WholeNode, "NVML adds memory, MIG, NVLink and processes") {
             .out);
   };
   CHECK(gpu_at(with_fault("lost"), "0000:05:00.0").health_reason() == "fallen off the bus");
+  CHECK(gpu_at(with_fault("unreachable"), "0000:05:00.0").health() == "unhealthy");
+  CHECK(gpu_at(with_fault("many-links"), "0000:05:00.0").nvlinks(0).links() == 36);
   CHECK(gpu_at(with_fault("ecc"), "0000:04:00.0").health() == "unhealthy");
 }
 
-TEST_CASE_FIXTURE(
-    WholeNode,
-    "NVML is looked for under the GPU operator's root, and never loaded by the agent itself") {
-  write_tree(root.path(), {{"run/nvidia/driver/usr/lib64/libnvidia-ml.so.1",
+TEST_CASE_FIXTURE(WholeNode,
+                  "the owner of a MIG slice has its instance's id, as dcgm-exporter has") {
+  PodList list = pods_named({"slice"});
+  podresources::ContainerDevices& device =
+      *list.mutable_pod_resources(0)->mutable_containers(0)->add_devices();
+  device.set_resource_name("nvidia.com/gpu");
+  device.add_device_ids("MIG-de300000-0000-4000-8000-000000000001");
+  node.kubelet().set_list(list);
+  const Agent agent(flags() + with_nvml());
+  CHECK(eventually([&] {
+    return agent.metric(R"(berth_gpu_owner_info{namespace="ns",pod="slice",container="main",)"
+                        R"(pci_address="0000:05:00.0",uuid=")" +
+                        demo::Machine::gpu_uuid(1) + R"(",GPU_I_ID="9"})") == 1;
+  }));
+}
+
+TEST_CASE_FIXTURE(WholeNode,
+                  "NVML is looked for where drivers put it, and never loaded by the agent itself") {
+  std::string folder;
+  SUBCASE("the operator's") { folder = "run/nvidia/driver/usr/lib64"; }
+  SUBCASE("Debian's") { folder = "usr/lib/x86_64-linux-gnu/nvidia/current"; }
+  write_tree(root.path(), {{folder + "/libnvidia-ml.so.1",
                             must(read_file(built("tests/libnvml-stand-in.so")))}});
   Agent agent(flags() + Words{"--nvml"});
   CHECK(eventually([&] { return agent.metric(R"(berth_source_up{source="nvml"})") == 1; }));

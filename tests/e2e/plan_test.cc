@@ -121,6 +121,47 @@ TEST_CASE("the checkpoints show what List does not, and without them a plan is a
   CHECK(plan["pods"][1]["admitted"] == true);
 }
 
+TEST_CASE("a snapshot's kubelet config may be wrapped, and no other file reads as the defaults") {
+  Desk desk;
+  desk.copy("empty");
+  const std::string settings =
+      R"({"cpuManagerPolicy": "static", "topologyManagerPolicy": "single-numa-node"})";
+  const std::string wide = pod_yaml("wide", "cpu: 5, memory: 1Gi");
+  for (const auto& [text, approximate] :
+       {std::pair("{kubeletconfig: " + settings + '}', false),
+        {"{kind: ConfigMap, data: {kubelet: '" + settings + "'}}", false},
+        {"{kind: KubeletConfig, spec: {kubeletConfig: " + settings + "}}", true}}) {
+    desk.file("node/kubelet-config.yaml", text);
+    const json plan = desk.plan_json(wide);
+    CHECK(plan["pods"][0]["reason"] == "TopologyAffinityError");
+    CHECK(plan["approximate"] == approximate);
+  }
+  desk.file("node/kubelet-config.yaml", "kind: Config\nclusters: []\n");
+  const Output output = desk.plan(wide);
+  CHECK(has(output.err, "kubelet-config.yaml: is a kubeconfig"));
+  CHECK(has(output.out, "approximate"));
+}
+
+TEST_CASE("a plan shows what it assumes of the kubelet") {
+  Desk desk;
+  desk.copy("empty");
+  const std::string pod = pod_yaml("a", "cpu: 1, memory: 1Gi");
+  CHECK(has(desk.plan(pod).out, "kubelet 1.36, assumed (CPU"));
+  CHECK(desk.plan_json(pod)["kubelet_version_assumed"] == true);
+  CHECK(has(desk.plan(pod, {"--kubelet-version=1.34"}).out, "kubelet 1.34 (CPU"));
+
+  desk.file(
+      "node/snapshot.json",
+      R"({"format": 1, "partial_kubelet_config": true, "kubelet_flags_unseen": true, "kubelet_version": "v1.33.2"})");
+  desk.file("node/cpu_manager_state", R"({"policyName": "static", "defaultCpuSet": "1-7"})");
+  const json plan = desk.plan_json(pod);
+  CHECK(plan["kubelet_version"] == "1.33");
+  CHECK(plan["kubelet_version_assumed"] == false);
+  CHECK(has(plan["notes"].dump(), "--cpu-manager-policy-options=strict-cpu-reservation=true"));
+  CHECK(has(plan["notes"].dump(), "no flag overrides its config files"));
+  CHECK(plan["pools"]["shared"] == "2-7");
+}
+
 TEST_CASE("flags can ask what a kubelet with other settings would do") {
   Desk desk;
   desk.node = recording("defaults");
@@ -227,9 +268,9 @@ TEST_CASE("compare shows two policies side by side") {
   const Desk desk;
   const std::string pod = pod_yaml("p", "cpu: 1, memory: 64Mi");
   const Output output = desk.plan(pod, {"--compare", "--policy", "closest"});
-  CHECK(has(output.out,
-            "A: kubelet 1.36 (CPU static, memory Static, topology best-effort, scope "
-            "container)\nB: closest\n"));
+  CHECK(
+      has(output.out, "A: kubelet 1.36, assumed (CPU static, memory Static, topology best-effort"));
+  CHECK(has(output.out, "container)\nB: closest\n"));
   CHECK(has(output.out, "default/p  1, memory@0            4, memory@1"));
   const json plan = desk.plan_json(pod, {"--compare", "--config", "examples/policies/dpdk.yaml",
                                          "--config", "examples/policies/online-and-batch.yaml"});

@@ -84,7 +84,7 @@ profiles:
   CHECK(listed[0].at("verdict") == "when_empty");
   CHECK(listed[0].at("gpus").size() == 4);
   CHECK(listed[1].at("verdict") == "never");
-  CHECK(listed[2].at("verdict") == "now");
+  CHECK(listed[2].at("verdict") == "unknown");
   const nlohmann::json keyed = verdicts(R"(
 dd44:
   model: some/model
@@ -100,7 +100,7 @@ TEST_CASE_FIXTURE(Judging, "NIM's tags are read in the forms that manifests have
   for (const auto& [tags, expected] : {std::pair("gpu: H100, gpu_device: '2321:10de'", "never"),
                                        {"gpu_device: '2335:10de, 2330:10de'", "now"},
                                        {"device_id: '2330'", "now"},
-                                       {"gpu: generic", "now"},
+                                       {"gpu: generic, min_vram_per_device_gb: 24", "now"},
                                        {"gpu: 'L4, H100'", "now"},
                                        {"gpu: h100-hbm3-80gb", "now"},
                                        {"gpu: H100_NVL", "never"},
@@ -123,11 +123,48 @@ TEST_CASE_FIXTURE(Judging, "the memory in a product's name settles only what it 
   }
 }
 
+AllocatableReply cpus_only(const demo::Machine& machine) {
+  AllocatableReply reply;
+  for (const int cpu : machine.all_cpus() - CpuSet{0}) reply.add_cpu_ids(cpu);
+  return reply;
+}
+
 TEST_CASE_FIXTURE(Judging, "a plugin that is restarting makes no profile impossible") {
-  AllocatableReply cpus_only;
-  for (const int cpu : node.machine().all_cpus() - CpuSet{0}) cpus_only.add_cpu_ids(cpu);
-  node.kubelet().set_allocatable(cpus_only);
+  node.kubelet().set_allocatable(cpus_only(node.machine()));
   CHECK(verdict("count: 4") == "when_empty");
+}
+
+TEST_CASE_FIXTURE(Judging,
+                  "GPUs that may be split, or that a DRA driver may have given, are not free now") {
+  PodList list = pods_named({"user"});
+  AllocatableReply allocatable = cpus_only(node.machine());
+  SUBCASE("MIG slices, without NVML") {
+    podresources::ContainerDevices& slice = *allocatable.add_devices();
+    slice.set_resource_name("nvidia.com/gpu");
+    slice.add_device_ids("MIG-de300000-0000-4000-8000-000000000001");
+  }
+  SUBCASE("a claim") {
+    podresources::DynamicResource& claim =
+        *list.mutable_pod_resources(0)->mutable_containers(0)->add_dynamic_resources();
+    claim.set_claim_name("gpus");
+    claim.add_claim_resources()->set_driver_name("gpu.nvidia.com");
+    claim.mutable_claim_resources(0)->set_device_name("gpu-0");
+  }
+  node.kubelet().set_list(list);
+  node.kubelet().set_allocatable(allocatable);
+  const nlohmann::json all = verdicts("[{name: one}, {name: many, count: 5}]");
+  CHECK(all.at(0).at("verdict") == "unknown");
+  CHECK(all.at(1).at("verdict") == "never");
+}
+
+TEST_CASE_FIXTURE(Judging, "AMD's GPUs of one hive count as linked") {
+  for (const char* number : {"1", "2"})
+    write_tree(root.path() + "/sys/class/drm/card" + number + "/device",
+               {{"uevent", std::string("PCI_SLOT_NAME=0002:0") + number + ":00.0"},
+                {"vendor", "0x1002"},
+                {"xgmi_hive_info/xgmi_hive_id", "7\n"}});
+  node.kubelet().set_allocatable(cpus_only(node.machine()));
+  CHECK(verdict("vendor: amd, count: 2, link: nvlink") == "now");
 }
 
 TEST_CASE_FIXTURE(Judging, "a bad list of profiles is refused with its cause") {

@@ -83,6 +83,7 @@ kubelet.roots=/data                roots
 mode=enforcing                     mode
 mode=enforce                       needs policies
 kubelet.root=data                  root
+kubelet.distribution=minikube      distribution
 kubelet.root=/data/../etc          root
 kubelet.hide={pod-resources}       hide
 runtime.socket=/containerd.sock    socket
@@ -200,6 +201,13 @@ brings "kubelet.files=true,kubelet.root=/data/k,kubelet.hide={pki},kubelet.confi
   "+read /data/k" "+read emptyDir at /host/data/k/pki" "+read /etc/k.d" "+read /var/lib/kubelet/device-plugins" \
   +BERTH_KUBELET_SOCKET=/host/data/k/pod-resources/kubelet.sock "-read /var/lib/kubelet/pod-resources" \
   -BERTH_KUBELET_SOCKET=/host/var/lib/kubelet/pod-resources/kubelet.sock
+brings kubelet.distribution=talos
+brings kubelet.distribution=talos,kubelet.files=true "${files[@]}" "+read /etc/kubernetes/kubelet.yaml"
+brings kubelet.distribution=k0s,runtime.enabled=true "+read /run/k0s followed" "+limit 704Mi" "-limit 576Mi" \
+  +BERTH_RUNTIME_SOCKET=/host/run/k0s/containerd.sock -BERTH_RUNTIME_SOCKET=none \
+  "+read /var/lib/k0s/kubelet/pod-resources" "-read /var/lib/kubelet/pod-resources" \
+  +BERTH_KUBELET_SOCKET=/host/var/lib/k0s/kubelet/pod-resources/kubelet.sock \
+  -BERTH_KUBELET_SOCKET=/host/var/lib/kubelet/pod-resources/kubelet.sock
 brings kubelet.maxReplyMiB=8 "+limit 128Mi" "-limit 576Mi" +BERTH_KUBELET_MAX_REPLY=8Mi -BERTH_KUBELET_MAX_REPLY=64Mi
 brings resources.limits.memory=1Gi "+limit 1Gi" "-limit 576Mi"
 brings "mode=dry-run,$policy" "${runtime[@]}" "${files[@]}" +BERTH_MODE=dry-run -BERTH_MODE=observe +hook
@@ -212,6 +220,7 @@ brings nvml.enabled=true "${processes[@]}" "+read /usr created followed" +BERTH_
   +privileged +escalation +capabilities "+no seccomp"
 brings config.plugin_dir=/var/lib/berth/plugins +BERTH_PLUGIN_DIR=/var/lib/berth/plugins
 brings readNodeLabels=true "${account[@]}" "+may list,watch nodes" +BERTH_READ_NODE_LABELS=true
+brings api.watch=true "${account[@]}" "+may list,watch nodes" "+may list,watch pods" +BERTH_WATCH_API=true
 brings publish.labels=true "${account[@]}" "+may list,watch,get,patch nodes" "+confined nodes" +BERTH_PUBLISH_LABELS=true +hook
 brings publish.topology=true "${account[@]}" "${files[@]}" "+may list,watch nodes" +BERTH_PUBLISH_TOPOLOGY=true +hook \
   "+may list,watch,get,create,update,delete noderesourcetopologies" "+confined noderesourcetopologies"
@@ -222,7 +231,7 @@ brings publish.featureFile=true "+write $features created" "+BERTH_FEATURE_FILE=
 brings publish.labels=true,api.kubeconfigSecret=mine "+read secret at /etc/berth-api" \
   +BERTH_KUBECONFIG=/etc/berth-api/kubeconfig +BERTH_PUBLISH_LABELS=true +hook
 brings "devices[0].name=example.com/gpu,devices[0].vendor=nvidia,devices[0].shares=2" \
-  "+write /var/lib/kubelet/device-plugins" +hook
+  "+write /var/lib/kubelet/device-plugins" "+read /var/run/cdi created" +hook
 
 brings "$policy,profiles[0].name=small,profiles[0].count=1,config.log_format=json"
 expect "what reloads is in the file" test "$(grep -cE '^(policies|profiles|log_format):' "$WORK/file.yaml")" = 3

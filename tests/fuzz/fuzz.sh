@@ -8,7 +8,8 @@ source scripts/common.sh
 seconds=${1:-120}
 targets=("${@:2}")
 [ "${#targets[@]}" -gt 0 ] ||
-  targets=(cpu-lists quantities device-ids cgroup-paths annotations manifests configs ledger snapshots ttrpc)
+  targets=(cpu-lists quantities device-ids cgroup-paths annotations manifests configs ledger snapshots
+    kubelet-settings cdi-specs api-objects ttrpc)
 
 examples() {
   case $1 in
@@ -21,6 +22,12 @@ examples() {
     annotations) printf '%s\0' $'berth.dev/align=numa\nberth.dev/class.main=shared_cores\nberth.dev/pool=a' \
       'berth.dev/groups=[{"name":"a","cpus":2,"devices":{"example.com/gpu":1},"align":"numa","nic_bandwidth":"5G"}]' \
       $'katalyst.kubewharf.io/qos_level=dedicated_cores\nkatalyst.kubewharf.io/memory_enhancement={"numa_binding":"true"}' ;;
+    kubelet-settings) printf '%s\0' '{kubeletconfig: {cpuManagerPolicyOptions: {a: null}, reservedMemory: [{limits: {memory: 1Gi}}]}}' \
+      "{kind: ConfigMap, data: {kubelet: 'reservedSystemCPUs: 0-1'}}" 'kubelet-arg+: [reserved-memory=0:memory=1Gi]' \
+      'KUBELET_FLAGS="--kube-reserved cpu=1,memory=1Gi"' ;;
+    cdi-specs) printf '%s\0' '{kind: a.io/b, devices: [{name: c}]}' ;;
+    api-objects) printf '%s\0' '{"items": [{"metadata": {"name": "a", "deletionTimestamp": "x", "deletionGracePeriodSeconds": 9},
+      "spec": {"resources": {"limits": {"cpu": "2"}}, "initContainers": [{"name": "b", "restartPolicy": "Always"}]}}]}' ;;
     configs) printf '%s\0' 'devices: [{name: a.io/b, product: [c], shares: 2}]' \
       'profiles: [{id: a, tags: {gpu: "H100_NVL, L4", tp: 2, product_name_regex: "A(?!0)"}}, {name: b, link: numa}]' ;;
   esac

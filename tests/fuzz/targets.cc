@@ -6,8 +6,10 @@
 #include <cstdlib>
 #include <functional>
 
+#include "agent/allocate/device_ids.h"
 #include "agent/allocate/ledger.h"
 #include "agent/plan/manifest.h"
+#include "base/json/parse_json.h"
 #include "base/os/environment.h"
 #include "base/rpc/unordered_digest.h"
 #include "base/text.h"
@@ -16,6 +18,10 @@
 #include "model/cgroup_path.h"
 #include "model/device_index.h"
 #include "protos/pod_request.h"
+#include "providers/api/api_objects.h"
+#include "providers/gpu/cdi_specs.h"
+#include "providers/kubelet/command_line.h"
+#include "providers/kubelet/settings.h"
 #include "providers/ledger/ledger.h"
 #include "providers/snapshot/formats.h"
 #include "qrm/planner.h"
@@ -57,6 +63,8 @@ void device_ids(const std::string& text) {
   if (const Device* device = index.resolve(text))
     must_hold(index.resolve(device->pci_address) == device);
   names_hardware(text);
+  gpu_instance_of(text, {});
+  if (const auto own = OwnId::parse(text)) must_hold(own->str() == text);
   if (const auto address = normalise_pci_address(text))
     must_hold(normalise_pci_address(*address) == address);
   if (const auto id = PciId::parse(text); id.ok()) must_hold(PciId::parse(id->str()).ok());
@@ -107,7 +115,7 @@ void ledgers(const std::string& text) {
     return;
   const auto reading = to_reading(message);
   if (!reading.ok()) return;
-  const allocate::Ledger ledger({.engine = open_engine()}, reading->placements);
+  const allocate::Ledger ledger({.engine = open_engine()}, *reading);
   must_hold(to_reading(to_message(ledger.to_save())).ok());
 }
 
@@ -118,6 +126,36 @@ void snapshots(const std::string& text) {
   rpc::unordered_digest(text, {{1, {{.field = 2, .packed = true}}}});
 }
 
+void kubelet_settings(const std::string& text) {
+  if (KubeletSettings settings; merge_kubelet_config("fuzz", text, settings).ok()) {
+    KubeletSettings again;
+    must_hold(merge_kubelet_config("fuzz", to_yaml(settings), again).ok());
+  }
+  std::vector<std::string> k3s;
+  merge_k3s_arguments(text, k3s).IgnoreError();
+  for (const auto& arguments :
+       {arguments_in_environment_file(text), arguments_in_microk8s_file(text), k3s}) {
+    KubeletCommandLine line;
+    line.add(arguments);
+    KubeletSettings settings;
+    apply_kubelet_flags(line.flags, settings);
+  }
+}
+
+void cdi_specs(const std::string& text) { parse_cdi_spec(text); }
+
+void api_objects(const std::string& text) {
+  ApiReading reading;
+  try {
+    parse_bounded_list(text, "items", [&](const nlohmann::json& item) {
+      if (auto pod = read_api_pod(item)) reading.pods.push_back(*std::move(pod));
+    }).IgnoreError();
+  } catch (const nlohmann::json::exception&) {
+    return;  // ListWatch catches these too.
+  }
+  to_reading(to_message(reading)).IgnoreError();
+}
+
 }  // namespace
 }  // namespace berth::test
 
@@ -125,9 +163,12 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace berth::test;
   static const auto target =
       std::map<std::string, void (*)(const std::string&)>{
-          {"cpu-lists", cpu_lists},       {"quantities", quantities},   {"device-ids", device_ids},
-          {"cgroup-paths", cgroup_paths}, {"annotations", annotations}, {"manifests", manifests},
-          {"configs", configs},           {"ledger", ledgers},          {"snapshots", snapshots}}
+          {"cpu-lists", cpu_lists},     {"quantities", quantities},
+          {"device-ids", device_ids},   {"cgroup-paths", cgroup_paths},
+          {"annotations", annotations}, {"manifests", manifests},
+          {"configs", configs},         {"ledger", ledgers},
+          {"snapshots", snapshots},     {"kubelet-settings", kubelet_settings},
+          {"cdi-specs", cdi_specs},     {"api-objects", api_objects}}
           .at(berth::environment_variable("FUZZ_TARGET"));
   target(std::string(reinterpret_cast<const char*>(data), size));
   return 0;

@@ -6,9 +6,12 @@
 
 namespace berth::test {
 
-void overlay_pin(const Pin& change, Pin& cgroup) {
-  if (!change.cpus.empty()) cgroup.cpus = change.cpus;
-  if (!change.mems.empty()) cgroup.mems = change.mems;
+void overlay_pin(const Pin& change, TruePod& pod) {
+  for (Pin* pin : {&pod.cgroup, &pod.stored}) {
+    if (!change.cpus.empty()) pin->cpus = change.cpus;
+    if (!change.mems.empty()) pin->mems = change.mems;
+    if (change.quota) pin->quota = change.quota;
+  }
 }
 
 void SimulatedEnforcement::post(allocate::Event event) {
@@ -91,7 +94,8 @@ void SimulatedEnforcement::perform(const allocate::SyncStateDir& request) {
                                     .is_released = disk_->is_released,
                                     .has_ledger = disk_->ledger.has_value()};
     if (request.load != allocate::SyncStateDir::Load::kNothing)
-      result.ledger = disk_->ledger.value_or(std::vector<Placement>());
+      result.ledger =
+          PlacementReading{.placements = disk_->ledger.value_or(std::vector<Placement>())};
     return result;
   });
 }
@@ -109,16 +113,19 @@ void SimulatedEnforcement::perform(const allocate::SaveLedger& request) {
   });
 }
 
-void SimulatedEnforcement::perform(const allocate::UseNri& wanted) {
-  nri_wanted_ = !wanted.runtime_socket.empty();
-  perform(allocate::ReconnectNri{});
+void SimulatedEnforcement::perform(const allocate::FindStopSigns& request) {
+  enqueue(Queue::kRuntime,
+          [request] { return allocate::StopSignsFound{.ticket = request.ticket}; });
 }
 
-void SimulatedEnforcement::perform(const allocate::ReconnectNri& /*reconnect*/) {
+void SimulatedEnforcement::drop_nri() {
   if (std::exchange(nri_connected_, false))
     timeline_.emplace(*now_, [this] { post(allocate::NriDisconnected{}); });
+}
+
+void SimulatedEnforcement::perform(const allocate::ConnectNri& /*request*/) {
   timeline_.emplace(*now_ + 50ms, [this] {
-    if (!nri_wanted_ || std::exchange(nri_connected_, true)) return;
+    if (std::exchange(nri_connected_, true)) throw std::runtime_error("NRI was connected twice");
     allocate::NriConnected connected;
     for (const auto& [name, pod] : world_->pods) {
       if (!pod.is_finished()) connected.containers.push_back(pod.spec());
@@ -135,7 +142,7 @@ std::optional<Pin> SimulatedEnforcement::read_pin(const std::string& cgroup) {
 
 void SimulatedEnforcement::update_container(const Update& update) {
   TruePod* pod = world_->find_live(update.container_id);
-  if (pod != nullptr && !has_fault(5)) overlay_pin(update.pin, pod->cgroup);
+  if (pod != nullptr && !has_fault(5)) overlay_pin(update.pin, *pod);
 }
 
 void SimulatedEnforcement::start_update(const Update& update, const std::string& /*cgroup*/,

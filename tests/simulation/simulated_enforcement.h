@@ -33,6 +33,7 @@ class SimulatedEnforcement final : private ContainerControl {
   void run_until(TimePoint end);
 
   [[nodiscard]] bool has_nri() const { return nri_connected_; }
+  void drop_nri();
   [[nodiscard]] const allocate::Allocator& allocator() const { return allocator_; }
   // As an update through NRI or CRI would, unless it is lost.
   void update_container(const Update& update);
@@ -51,8 +52,9 @@ class SimulatedEnforcement final : private ContainerControl {
     actuators_.set_desired(order.desired, order.skip_shared);
   }
   void perform(const allocate::PauseActuators& /*pause*/) { actuators_.pause(); }
-  void perform(const allocate::UseNri& wanted);
-  void perform(const allocate::ReconnectNri& reconnect);
+  void perform(const allocate::FindStopSigns& request);
+  void perform(const allocate::ConnectNri& request);
+  void perform(const allocate::DisconnectNri& /*request*/) { drop_nri(); }
   void perform(const allocate::PublishPlacements& placements) const {
     hooks_.published(placements);
   }
@@ -88,11 +90,10 @@ class SimulatedEnforcement final : private ContainerControl {
   std::multimap<TimePoint, std::function<void()>> timeline_;
   std::map<Queue, TimePoint> busy_until_;
   std::vector<FinishedUpdate> finished_;
-  bool nri_wanted_ = false;
   bool nri_connected_ = false;
 };
 
 // What is empty in `change` stays as it is.
-void overlay_pin(const Pin& change, Pin& cgroup);
+void overlay_pin(const Pin& change, TruePod& pod);
 
 }  // namespace berth::test

@@ -20,6 +20,7 @@ class Simulation {
       : dice_(seed),
         policy_(kPolicies.at(seed % 4)),
         world_({.cores_per_l3 = 8, .gpus_per_switch = 2}, policy_.empty()) {
+    if (seed % 8 >= 4) world_.runtime = {"cri-o", "1.34.0"};
     start_agent();
   }
 
@@ -31,6 +32,7 @@ class Simulation {
       ++outcome.faults;
     }
     if (dice_.chance(2)) drift();
+    if (enforcement_ && dice_.chance(1)) enforcement_->drop_nri();
     if (dice_.roll(1, 300) == 1) crash();
     pass(1ms * dice_.roll(0, 800));
     if (number % 250 == 0) audit();
@@ -66,7 +68,9 @@ class Simulation {
     if (hears_nri()) {
       const auto answer = ask<allocate::CreateContainer, Adjustment>(
           {.container = pod.spec(), .arrived = now_}, allocate::CreateContainer::kDeadline);
-      overlay_pin(answer.pin, pod.cgroup);
+      overlay_pin(answer.pin, pod);
+      if (world_.runtime.is_cri_o() && !answer.others.empty())
+        throw std::runtime_error("a reply to CRI-O updates other containers");
       for (const Update& update : answer.others) enforcement_->update_container(update);
       outcome.pinned_at_creation += answer.pin.cpus.empty() ? 0 : 1;
     }
@@ -133,6 +137,7 @@ class Simulation {
                         .treatment = {.cpu_class = CpuClass::kDedicated}}};
     settings_ = {.mode = Mode::kEnforce,
                  .nri_socket = "",
+                 .nri_connect_wait = 1h,
                  .check_interval = 5s,
                  .kubelet_settle_time = 15s,
                  .section = std::make_shared<const qrm::Section>(std::move(section))};

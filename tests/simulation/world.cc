@@ -26,8 +26,10 @@ RuntimeSpec TruePod::spec() const {
           .cgroup = fmt::format("/kubepods/{}pod{}/{}", is_guaranteed() ? "" : "burstable/", uid,
                                 container_id),
           .shares = milli * 1024 / 1000,
+          .quota = stored.quota.value_or(0),
+          .period = 100'000,
           .memory_limit = kGiB,
-          .stored = cgroup,
+          .stored = stored,
           .has_nvidia_variable = false,
           .has_nvidia_device_file = !gpu.empty()};
 }
@@ -73,7 +75,9 @@ void World::recreate(TruePod& pod) {
   pod.container_id = fmt::format("{:064x}", ++serial);
   pod.state = ContainerState::kCreated;
   pod.cgroup = {.cpus = pod.promised.empty() ? shared_pool() : pod.promised,
-                .mems = topology->node_ids()};
+                .mems = topology->node_ids(),
+                .quota = pod.is_guaranteed() ? pod.milli * 100 : kNoQuota};
+  pod.stored = {.quota = std::max<std::int64_t>(*pod.cgroup.quota, 0)};
 }
 
 void World::tend_shared_pool() {
@@ -126,17 +130,19 @@ DeviceCheckpoint World::device_checkpoint() const {
 }
 
 RuntimeReading World::listing(Dice& dice, int percent) const {
-  RuntimeReading reading{.socket = "simulated"};
+  RuntimeReading reading{.socket = "simulated", .runtime = runtime};
   for (const auto& [name, pod] : pods) {
     if (!dice.chance(percent)) continue;
     const RuntimeSpec spec = pod.spec();
-    reading.pods.push_back(
-        {.ref = {.namespace_name = "ns", .name = name, .uid = pod.uid},
-         .sandbox_id = spec.sandbox_id,
-         .ready = !pod.is_finished(),
-         .created_ns = pod.created_ns,
-         .containers = {
-             {.id = spec.ref.id, .name = "main", .state = pod.state, .cgroup = spec.cgroup}}});
+    reading.pods.push_back({.ref = {.namespace_name = "ns", .name = name, .uid = pod.uid},
+                            .sandbox_id = spec.sandbox_id,
+                            .ready = !pod.is_finished(),
+                            .created_ns = pod.created_ns,
+                            .containers = {{.id = spec.ref.id,
+                                            .name = "main",
+                                            .state = pod.state,
+                                            .cgroup = spec.cgroup,
+                                            .grace = Duration()}}});
   }
   std::ranges::sort(reading.pods, {}, [](const RuntimePod& pod) { return pod.ref.uid; });
   return reading;

@@ -21,6 +21,7 @@ struct TruePod {
   CpuSet promised;  // By the kubelet.
   ContainerState state = ContainerState::kCreated;
   Pin cgroup;
+  Pin stored;  // By the runtime.
 
   [[nodiscard]] bool is_guaranteed() const { return milli % 1000 == 0; }
   [[nodiscard]] bool is_finished() const { return state == ContainerState::kExited; }
@@ -50,6 +51,7 @@ struct World {
   std::shared_ptr<const Topology> topology;
   CpuSet reserved;
   bool kubelet_pins;
+  RuntimeVersion runtime{"containerd", "2.1.0"};
   std::map<std::string, TruePod> pods;  // By name.
   int serial = 0;
 };

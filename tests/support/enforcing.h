@@ -52,10 +52,14 @@ struct Enforcing {
   Enforcing(const Enforcing&) = delete;
   Enforcing& operator=(const Enforcing&) = delete;
   ~Enforcing() {
-    node.with_nri([](ScriptedNri& nri) { CHECK(nri.violations == 0); });
+    node.with_nri([this](ScriptedNri& nri) {
+      CHECK(nri.violations == 0);
+      CHECK(nri.stalls == expected_stalls);
+    });
   }
 
   std::string program = built("berth");
+  int expected_stalls = 0;
   ScriptedNode node;
   std::unique_ptr<Agent> agent;
 };

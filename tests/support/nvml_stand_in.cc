@@ -37,6 +37,11 @@ std::string variable(const char* name) {
 
 bool fault(const char* name) { return variable("NVML_STAND_IN") == name; }
 
+Result error_of_lost_gpu() {
+  if (fault("lost")) return kGpuIsLost;
+  return fault("unreachable") ? kUnknownError : kSuccess;
+}
+
 template <typename Value>
 Result give(Value* out, Value value) {
   *out = value;
@@ -63,11 +68,14 @@ Result nvmlShutdown() { return kSuccess; }
 Result nvmlDeviceGetCount_v2(unsigned* count) { return give(count, 2U); }
 
 Result nvmlDeviceGetHandleByIndex_v2(unsigned index, Handle* device) {
-  return fault("lost") && index == 1 ? kGpuIsLost : give(device, &handles.at(index));
+  return index == 1 && error_of_lost_gpu() != kSuccess ? error_of_lost_gpu()
+                                                       : give(device, &handles.at(index));
 }
 
 Result nvmlDeviceGetHandleByPciBusId_v2(const char* address, Handle* /*device*/) {
-  return fault("lost") && std::string(address) == "0000:05:00.0" ? kGpuIsLost : kNotFound;
+  return std::string(address) == "0000:05:00.0" && error_of_lost_gpu() != kSuccess
+             ? error_of_lost_gpu()
+             : kNotFound;
 }
 
 Result nvmlDeviceGetPciInfo_v3(Handle device, PciInfo* pci) {
@@ -107,7 +115,12 @@ Result nvmlDeviceGetMigDeviceHandleByIndex(Handle /*device*/, unsigned slot, Han
 }
 
 Result nvmlDeviceGetNvLinkState(Handle /*device*/, unsigned link, int* state) {
+  if (fault("many-links")) return give(state, kEnabled);
   return link < 6 ? give(state, link < 4 ? kEnabled : 0) : kNotSupported;
+}
+
+Result nvmlDeviceGetGpuInstanceId(Handle device, unsigned* id) {
+  return device->is_mig ? give(id, 9U) : kNotSupported;
 }
 
 Result nvmlDeviceGetNvLinkRemotePciInfo_v2(Handle device, unsigned /*link*/, PciInfo* pci) {

@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include "base/rpc/handler.h"
-#include "protos/cri.pb.h"
 #include "providers/kubelet/checkpoints.h"
 #include "providers/runtime/cri_lists.h"
 
@@ -63,16 +62,26 @@ ScriptedNode::ScriptedNode(const demo::Machine& machine)
   serve_cri();
   must(kubelet_.start());
   must(cri_.start());
-  nri_.emplace(root() + "/run/nri/nri.sock", mutex_, [this] {
-    nri_api::SynchronizeRequest state;
-    for (const auto& [pod_name, pod] : pods_) {
-      *state.add_pods() = event_of(pod).pod();
-      for (const auto& [name, container] : pod.containers) {
-        if (container.state != ContainerState::kExited)
-          *state.add_containers() = event_of(pod, name).container();
-      }
-    }
-    return state;
+  nri_.emplace(
+      root() + "/run/nri/nri.sock", mutex_,
+      [this] {
+        nri_api::SynchronizeRequest state;
+        for (const auto& [pod_name, pod] : pods_) {
+          *state.add_pods() = event_of(pod).pod();
+          for (const auto& [name, container] : pod.containers) {
+            if (container.state != ContainerState::kExited)
+              *state.add_containers() = event_of(pod, name).container();
+          }
+        }
+        return state;
+      },
+      [this] { return is_stopping(); });
+}
+
+bool ScriptedNode::is_stopping() const {
+  return std::ranges::any_of(pods_, [](const auto& pod) {
+    return std::ranges::any_of(pod.second.containers,
+                               [](const auto& container) { return container.second.is_stopping; });
   });
 }
 
@@ -86,12 +95,14 @@ void ScriptedNode::serve_cri() {
       RuntimePod& listed = reading.pods.emplace_back(
           RuntimePod{.ref = {.namespace_name = "ns", .name = pod.script.name, .uid = pod.uid},
                      .sandbox_id = 's' + pod.uid,
-                     .ready = true});
+                     .ready = true,
+                     .handler = runtime_name == "cri-o" ? "" : pod.script.handler});
       for (const auto& [name, container] : pod.containers)
         listed.containers.push_back({.id = container.id,
                                      .name = name,
                                      .state = container.state,
-                                     .created_ns = container.created_ns});
+                                     .created_ns = container.created_ns,
+                                     .grace = pod.script.grace_seconds * 1s});
     }
     return to_lists(reading);
   };
@@ -103,7 +114,7 @@ void ScriptedNode::serve_cri() {
   });
   cri_.answer(kCri + "Version", [this](const std::string&, const rpc::CallPtr& call) {
     cri::VersionResponse response;
-    response.set_runtime_name("containerd");
+    response.set_runtime_name(runtime_name);
     response.set_runtime_version(version);
     call->reply(rpc::serialise(response));
   });
@@ -137,21 +148,35 @@ void ScriptedNode::serve_cri() {
   cri_.answer(kCri + "UpdateContainerResources",
               rpc::handler<cri::UpdateContainerResourcesRequest>([this](const auto& request,
                                                                         const rpc::CallPtr& call) {
-                const std::lock_guard lock(mutex_);
-                if (const auto [pod, name] = find(request.container_id());
-                    pod != nullptr && pod->script.updates_hang) {
-                  ++pod->containers.at(name).updates;
-                  return;
-                }
-                const cri::LinuxContainerResources& resources = request.on_linux();
-                apply(request.container_id(),
-                      {must(CpuSet::parse(resources.cpuset_cpus())),
-                       must(NodeSet::parse(resources.cpuset_mems())), resources.cpu_quota()});
-                // The plugin is called back during its own request.
-                if (const auto [pod, name] = find(request.container_id()); pod != nullptr)
-                  nri_->send("PostUpdateContainer", 9, event_of(*pod, name));
-                call->reply(rpc::share(""));
+                update_through_cri(request, call);
               }).handle);
+}
+
+void ScriptedNode::update_through_cri(const cri::UpdateContainerResourcesRequest& request,
+                                      const rpc::CallPtr& call) {
+  const std::lock_guard lock(mutex_);
+  const auto [pod, name] = find(request.container_id());
+  Container* container = pod != nullptr ? &pod->containers.at(name) : nullptr;
+  // CRI-O holds a container's lock throughout its stop. Only this call waits for it.
+  if (container != nullptr && container->is_stopping && runtime_name == "cri-o") return;
+  if (container != nullptr && request.has_on_linux()) {
+    if (pod->script.updates_hang) {
+      ++container->updates;
+      return;
+    }
+    const cri::LinuxContainerResources& resources = request.on_linux();
+    const auto quota_before = container->cgroup.quota;
+    const bool quota_stays = quota_updates == QuotaUpdates::kIgnored ||
+                             (quota_updates == QuotaUpdates::kAsCrun &&
+                              (resources.cpu_quota() <= 0 || resources.cpu_period() == 0));
+    apply(request.container_id(),
+          {must(CpuSet::parse(resources.cpuset_cpus())),
+           must(NodeSet::parse(resources.cpuset_mems())), resources.cpu_quota()},
+          quota_stays ? quota_before : std::nullopt);
+    // The plugin is called back during its own request.
+    nri_->send("PostUpdateContainer", 9, event_of(*pod, name));
+  }
+  call->reply(rpc::share(""));
 }
 
 nri_api::Event ScriptedNode::event_of(const Pod& pod, const std::string& name) {
@@ -161,6 +186,10 @@ nri_api::Event ScriptedNode::event_of(const Pod& pod, const std::string& name) {
   sandbox.set_uid(pod.uid);
   sandbox.set_name(pod.script.name);
   sandbox.set_namespace_("ns");
+  sandbox.set_runtime_handler(pod.script.handler);
+  if (pod.script.pod_milli > 0)
+    sandbox.mutable_on_linux()->mutable_pod_resources()->mutable_cpu()->mutable_shares()->set_value(
+        pod.script.pod_milli * 1024 / 1000);
   sandbox.mutable_annotations()->insert(pod.script.annotations.begin(),
                                         pod.script.annotations.end());
   if (name.empty()) return event;
@@ -210,7 +239,8 @@ std::pair<ScriptedNode::Pod*, std::string> ScriptedNode::find(const std::string&
   return {};
 }
 
-void ScriptedNode::apply(const std::string& container_id, const Pin& pin) {
+void ScriptedNode::apply(const std::string& container_id, const Pin& pin,
+                         std::optional<std::int64_t> quota_in_force) {
   const auto [pod, name] = find(container_id);
   if (pod == nullptr) return;
   Container& container = pod->containers.at(name);
@@ -218,15 +248,23 @@ void ScriptedNode::apply(const std::string& container_id, const Pin& pin) {
   overlay(pin, container.stored);
   if (container.state != ContainerState::kRunning) return;
   overlay(container.stored, container.cgroup);
+  if (quota_in_force) container.cgroup.quota = quota_in_force;
   write_cgroup(*pod, container);
 }
 
 void ScriptedNode::write_cgroup(const Pod& pod, const Container& container) {
   const Pin& pin = container.cgroup;
-  write_tree(root() + "/sys/fs/cgroup" + pod.cgroup() + '/' + container.id,
-             {{"/cpu.max", (pin.quota > 0 ? std::to_string(*pin.quota) : "max") + " 100000\n"},
-              {"/cpuset.mems.effective", pin.mems.str()},
-              {"/cpuset.cpus.effective", pin.cpus.str()}});
+  const std::string parent = root() + "/sys/fs/cgroup" + pod.cgroup();
+  if (pod.script.pod_milli > 0)
+    must(write_file(parent + "/cpu.max", fmt::format("{} 100000\n", pod.script.pod_milli * 100)));
+  if (pod.script.processes != Processes::kElsewhere && !has_other_cgroup_driver)
+    write_tree(
+        parent + '/' + container.id,
+        {{"/cpu.max", (pin.quota > 0 ? std::to_string(*pin.quota) : "max") + " 100000\n"},
+         {"/cgroup.events",
+          pod.script.processes == Processes::kInItsCgroup ? "populated 1\n" : "populated 0\n"},
+         {"/cpuset.mems.effective", pin.mems.str()},
+         {"/cpuset.cpus.effective", pin.cpus.str()}});
   if (!on_change) return;
   std::map<std::string, const Container*> running;
   for (const auto& [pod_name, one] : pods_) {
@@ -244,8 +282,9 @@ void ScriptedNode::publish_list() {
     podresources::PodResources& entry = *list.add_pod_resources();
     entry.set_name(pod.script.name);
     entry.set_namespace_("ns");
-    podresources::ContainerResources& container = *entry.add_containers();
-    container.set_name("main");
+    for (const std::string& listed : pod.script.containers)
+      entry.add_containers()->set_name(listed);
+    podresources::ContainerResources& container = *entry.mutable_containers(0);
     for (const int gpu : pod.script.gpus) add_gpu(machine_, gpu, container);
     for (const int cpu : pod.script.kubelet_cpus) container.add_cpu_ids(cpu);
     add_slots(pod.script.slots, container);
@@ -281,8 +320,8 @@ void ScriptedNode::supersede(const std::string& pod_name, const std::string& as)
 
 void ScriptedNode::admit(const PodScript& script) {
   const std::lock_guard lock(mutex_);
-  const Pod& pod =
-      pods_[script.name] = {.script = script, .uid = fmt::format("{:032x}", ++serial_)};
+  const Pod& pod = pods_[script.name] = {
+      .script = script, .uid = script.uid.empty() ? fmt::format("{:032x}", ++serial_) : script.uid};
   publish_list();
   nri_->send("RunPodSandbox", 1, event_of(pod));
 }
@@ -290,25 +329,33 @@ void ScriptedNode::admit(const PodScript& script) {
 absl::Status ScriptedNode::create(const std::string& pod_name, const std::string& name,
                                   std::optional<int> milli) {
   const std::lock_guard lock(mutex_);
+  if (nri_->is_stalled()) return absl::DeadlineExceededError("the runtime waits for a plugin");
   Pod& pod = pods_.at(pod_name);
   Container& container = pod.containers[name] = {
       .id = fmt::format("c{:063x}", ++serial_),
-      .milli = milli.value_or(pod.script.milli),
+      .milli = milli.value_or(std::max(pod.script.milli, pod.script.pod_milli)),
       .created_ns =
           (std::chrono::system_clock::now().time_since_epoch() + pod.script.clock_ahead) / 1ns,
       .stored = {.cpus = pod.script.kubelet_cpus}};
-  if (pod.guaranteed()) container.stored.quota = container.milli * 100;
+  if (pod.guaranteed())
+    container.stored.quota = std::max(container.milli, pod.script.pod_milli) * 100;
+  if (!other_plugin_is_later) overlay({.cpus = pod.script.foreign_cpus}, container.stored);
   const nri_api::Event event = event_of(pod, name);
   const TimePoint began = Clock::now();
   const ttrpc::Response reply = nri_->send("CreateContainer", 0, event).value_or(ttrpc::Response());
   last_create = Clock::now() - began;
-  if (reply.code != 0) {
-    nri_->send("StopContainer", 0, event);
-    pod.containers.erase(name);
-    return {static_cast<absl::StatusCode>(reply.code), reply.message};
-  }
   nri_api::CreateContainerResponse response;
   response.ParseFromString(reply.payload);
+  absl::Status status(static_cast<absl::StatusCode>(reply.code), reply.message);
+  if (!pod.script.foreign_cpus.empty() &&
+      !response.adjust().on_linux().resources().cpu().cpus().empty())
+    status = absl::UnknownError("two plugins both tried to set CPU pinning");
+  if (!status.ok()) {
+    nri_->send("StopContainer", 0, event);
+    pod.containers.erase(name);
+    return status;
+  }
+  overlay({.cpus = pod.script.foreign_cpus}, container.stored);
   overlay(to_pin(response.adjust().on_linux().resources()), container.stored);
   for (const nri_api::KeyValue& variable : response.adjust().env())
     container.env[variable.key()] = variable.value();
@@ -316,8 +363,13 @@ absl::Status ScriptedNode::create(const std::string& pod_name, const std::string
   overlay(container.stored, container.first);
   for (const nri_api::ContainerUpdate& update : response.update()) {
     if (update.container_id() == container.id || !update.ignore_failure()) ++nri_->violations;
+    // CRI-O waits for the container's lock while it holds the node's.
+    if (const auto [other, other_name] = find(update.container_id());
+        other != nullptr && other->containers.at(other_name).is_stopping && runtime_name == "cri-o")
+      ++nri_->stalls;
     apply(update.container_id(), to_pin(update.on_linux().resources()));
   }
+  nri_->send("PostCreateContainer", 5, event_of(pod, name));
   return absl::OkStatus();
 }
 
@@ -345,6 +397,18 @@ void ScriptedNode::stop(const std::string& pod_name, const std::string& name) {
   remove_tree(root() + "/sys/fs/cgroup" + pod.cgroup() + '/' + pod.containers.at(name).id);
   nri_->send("StopContainer", 0, event_of(pod, name));
   pod.containers.at(name).state = ContainerState::kExited;
+  pod.containers.at(name).is_stopping = false;
+}
+
+void ScriptedNode::begin_stop(const std::string& pod_name) {
+  const std::lock_guard lock(mutex_);
+  pods_.at(pod_name).containers.at("main").is_stopping = true;
+}
+
+void ScriptedNode::unlist(const std::string& pod_name) {
+  const std::lock_guard lock(mutex_);
+  pods_.at(pod_name).script.listed = false;
+  publish_list();
 }
 
 void ScriptedNode::remove(const std::string& pod_name) {

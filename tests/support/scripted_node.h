@@ -8,13 +8,22 @@
 #include "demo/machine.h"
 #include "demo/simulated_kubelet.h"
 #include "model/placement.h"
+#include "protos/cri.pb.h"
 #include "tests/support/scripted_nri.h"
 
 namespace berth::test {
 
+// Where a container's processes are.
+enum class Processes : std::uint8_t {
+  kInItsCgroup,
+  kBesideEmptyCgroup,  // As under gVisor.
+  kElsewhere,          // It has no cgroup, as under Kata.
+};
+
 struct PodScript {
   std::string name;
-  int milli = 0;  // A whole number of CPUs makes it Guaranteed.
+  std::string uid;  // By default, a new one.
+  int milli = 0;    // A whole number of CPUs makes it Guaranteed.
   std::vector<int> gpus;
   Labels annotations;
   Words env;
@@ -22,16 +31,27 @@ struct PodScript {
   bool inscrutable = false;  // Its status cannot be had.
   CpuSet kubelet_cpus;
   std::int64_t memory = std::int64_t{1} << 30U;
-  int slots = 0;              // The first so many ids of offer_slots().
-  bool listed = true;         // By the kubelet.
-  bool updates_hang = false;  // Through CRI.
-  Duration clock_ahead{};     // Of its creation time.
+  int slots = 0;                // The first so many ids of offer_slots().
+  bool listed = true;           // By the kubelet.
+  bool updates_hang = false;    // Through CRI.
+  Duration clock_ahead{};       // Of its creation time.
+  Words containers = {"main"};  // Those that the kubelet lists.
+  int pod_milli = 0;            // Of spec.resources: the limit of each of its containers.
+  int grace_seconds = 600;
+  std::string handler;
+  Processes processes = Processes::kInItsCgroup;
+  CpuSet foreign_cpus;  // That another NRI plugin sets.
 };
 
 // A node whose kubelet pins nothing, and whose runtime does as it is told, through NRI and CRI.
-// Like containerd, it loses an update to a container that is being started.
+// Like containerd, it loses an update to a container that is being started. It has the locks of
+// containerd or CRI-O, as `runtime_name` says, and counts a stall wherever those would hold up
+// pods.
 class ScriptedNode {
  public:
+  // What the OCI runtime makes of an update that lifts a quota.
+  enum class QuotaUpdates : std::uint8_t { kAsRunc, kAsCrun, kIgnored };
+
   struct Container {
     std::string id;
     ContainerState state = ContainerState::kCreated;
@@ -42,6 +62,7 @@ class ScriptedNode {
     Pin cgroup;
     Labels env;
     int updates = 0;
+    bool is_stopping = false;
   };
 
   explicit ScriptedNode(const demo::Machine& machine = {.cores_per_node = 8});
@@ -57,6 +78,10 @@ class ScriptedNode {
                       std::optional<int> milli = {});
   void start(const std::string& pod, const std::string& name = "main");
   void stop(const std::string& pod, const std::string& name = "main");
+  // The kubelet has called StopContainer, and the container goes on running until stop().
+  void begin_stop(const std::string& pod);
+  // The kubelet no longer lists it, as after a static pod's file is removed.
+  void unlist(const std::string& pod);
   void remove(const std::string& pod);
   void restart_sandbox(const std::string& pod);
   // It vanishes from the lists, and keeps running.
@@ -85,8 +110,12 @@ class ScriptedNode {
   demo::SimulatedKubelet& kubelet() { return kubelet_; }
 
   // Set these before an agent starts.
+  std::string runtime_name = "containerd";
   std::string version = "1.7.24~ds1";
   bool writes_device_checkpoint = false;
+  QuotaUpdates quota_updates = QuotaUpdates::kAsRunc;
+  bool has_other_cgroup_driver = false;  // Than the kubelet: it puts cgroups outside kubepods.
+  bool other_plugin_is_later = false;    // The one that sets `foreign_cpus`, than Berth.
   // Called under the lock after each change of a cgroup, with all that run, by pod.
   std::function<void(const std::map<std::string, const Container*>&)> on_change;
   Duration last_create{};  // How long the plugin took.
@@ -98,7 +127,9 @@ class ScriptedNode {
 
     std::map<std::string, Container> containers;
 
-    [[nodiscard]] bool guaranteed() const { return script.milli > 0 && script.milli % 1000 == 0; }
+    [[nodiscard]] bool guaranteed() const {
+      return script.pod_milli > 0 || (script.milli > 0 && script.milli % 1000 == 0);
+    }
     [[nodiscard]] std::string cgroup() const {
       return (guaranteed() ? "/kubepods/pod" : "/kubepods/burstable/pod") + uid;
     }
@@ -107,7 +138,11 @@ class ScriptedNode {
   [[nodiscard]] static nri_api::Event event_of(const Pod& pod, const std::string& name = "");
   [[nodiscard]] static std::string oci_info(const Pod& pod, const Container& container);
   std::pair<Pod*, std::string> find(const std::string& container_id);
-  void apply(const std::string& container_id, const Pin& pin);
+  void apply(const std::string& container_id, const Pin& pin,
+             std::optional<std::int64_t> quota_in_force = {});
+  void update_through_cri(const runtime::v1::UpdateContainerResourcesRequest& request,
+                          const rpc::CallPtr& call);
+  [[nodiscard]] bool is_stopping() const;
   void write_cgroup(const Pod& pod, const Container& container);
   void publish_list();
   void write_device_checkpoint() const;

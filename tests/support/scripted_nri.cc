@@ -17,8 +17,11 @@ bool readable(int descriptor, int milliseconds) {
 }  // namespace
 
 ScriptedNri::ScriptedNri(const std::string& socket, std::mutex& lock,
-                         std::function<nri_api::SynchronizeRequest()> state)
-    : listener_(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)), state_(std::move(state)) {
+                         std::function<nri_api::SynchronizeRequest()> state,
+                         std::function<bool()> is_stopping)
+    : listener_(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)),
+      state_(std::move(state)),
+      is_stopping_(std::move(is_stopping)) {
   must(make_directories(parent_of(socket)));
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
   socket.copy(address.sun_path, sizeof address.sun_path - 1);
@@ -27,9 +30,12 @@ ScriptedNri::ScriptedNri(const std::string& socket, std::mutex& lock,
     must(errno_status(socket));
   acceptor_ = std::jthread([this, &lock](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
-      if (!readable(listener_.get(), 20)) continue;
+      const bool has_caller = readable(listener_.get(), 20);
       const std::lock_guard held(lock);
-      register_found_plugin(Descriptor(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)));
+      if (has_caller)
+        register_found_plugin(
+            Descriptor(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)));
+      if (awaits_stop_ && !is_stopping_()) synchronise();
     }
   });
 }
@@ -45,7 +51,12 @@ void ScriptedNri::register_found_plugin(Descriptor peer) {
   if (!configured || !response.ParseFromString(configured->payload)) return;
   events_ = response.events();
   if (events_ == 0 || events_ > 0x7ff) ++violations;
+  awaits_stop_ = true;
+  if (is_stopping_()) ++stalls;
+}
 
+void ScriptedNri::synchronise() {
+  awaits_stop_ = false;
   nri_api::SynchronizeRequest state = state_();
   while (chunked && !state.containers().empty()) {
     nri_api::SynchronizeRequest chunk;

@@ -1,6 +1,7 @@
 #include "agent/plugins/device/device_messages.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace berth {
 namespace {
@@ -16,7 +17,7 @@ v1beta1::ListAndWatchResponse device_list(const OfferedResource& resource) {
   for (const auto& [address, device] : resource.devices) {
     for (int share = 0; share < resource.spec.shares; ++share) {
       v1beta1::Device& entry = *list.add_devices();
-      entry.set_id(OfferedResource::id_of(address, share));
+      entry.set_id(resource.id_of(address, share));
       entry.set_health(device.fault.empty() ? "Healthy" : "Unhealthy");
       for (const int node : device.nodes) entry.mutable_topology()->add_nodes()->set_id(node);
     }
@@ -68,8 +69,7 @@ v1beta1::AllocateResponse to_message(const std::vector<allocate::DeviceAccess>& 
     }
     // With CDI, an image's own "all" must not make the hook add the other GPUs.
     visible = "void";
-    for (const std::string& uuid : access.nvidia_uuids)
-      response.add_cdi_devices()->set_name("nvidia.com/gpu=" + uuid);
+    for (const std::string& name : access.cdi_names) response.add_cdi_devices()->set_name(name);
   }
   return all;
 }

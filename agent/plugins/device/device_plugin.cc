@@ -16,10 +16,9 @@ void log_health(const Offers& before, const Offers& after) {
   for (const auto& [name, resource] : after.resources) {
     const auto old = before.resources.find(name);
     for (const auto& [address, device] : resource.devices) {
-      const OfferedDevice* was = old == before.resources.end()
-                                     ? nullptr
-                                     : old->second.find(OfferedResource::id_of(address, 0));
-      if (device.fault == (was != nullptr ? was->fault : "")) continue;
+      const bool was_offered =
+          old != before.resources.end() && old->second.devices.contains(address);
+      if (device.fault == (was_offered ? old->second.devices.at(address).fault : "")) continue;
       if (device.fault.empty())
         log::info(fmt::format("{} {} is healthy again", name, address));
       else
@@ -54,19 +53,36 @@ bool DevicePlugin::may_start(const Config& config, const NodeState& node) const 
   });
 }
 
+// The kubelet's checkpoint also has init containers' devices, and is there before its lists are.
+std::vector<DeviceRef> DevicePlugin::also_held(const NodeState& node, TimePoint now) const {
+  std::vector<DeviceRef> held = grants_->all(now);
+  const DeviceCheckpoint checkpoint =
+      node.readings.kubelet
+          ? node.readings.kubelet->state.device_checkpoint.value_or(DeviceCheckpoint())
+          : read_device_checkpoint(directory_ + '/' + kDeviceCheckpointName)
+                .value_or(DeviceCheckpoint());
+  for (const auto& [uid, containers] : checkpoint.entries) {
+    for (const auto& [name, devices] : containers)
+      held.insert(held.end(), devices.begin(), devices.end());
+  }
+  return held;
+}
+
 void DevicePlugin::offer(const std::shared_ptr<const Config>& config, const NodeState& node,
                          TimePoint now) {
   if (config->devices.empty() && !thread_.joinable()) return;
   if (!thread_.joinable() && !may_start(*config, node)) return;
   const auto before = latest();
-  if (config == config_ && node.view == view_ && node.readings.gpu == gpus_ && now < next_look_)
+  if (config == config_ && node.view == view_ && node.readings.gpu == gpus_ &&
+      node.readings.kubelet == kubelet_ && now < next_look_)
     return;
   view_ = node.view;
   gpus_ = node.readings.gpu;
+  kubelet_ = node.readings.kubelet;
   const bool reloaded = std::exchange(config_, config) != config;
   next_look_ = now + 10s;
-  const auto after =
-      std::make_shared<const Offers>(offer_tracker_.step(config->devices, node, now));
+  const auto after = std::make_shared<const Offers>(
+      offer_tracker_.step(config->devices, node, also_held(node, now), now));
   {
     const std::lock_guard lock(mutex_);
     offers_ = after;
@@ -84,7 +100,9 @@ void DevicePlugin::offer(const std::shared_ptr<const Config>& config, const Node
 absl::Status DevicePlugin::check_reload(const Config& wanted, const NodeState& node,
                                         TimePoint now) const {
   return check_nothing_is_taken_away(
-      *latest(), DeviceOfferTracker(offer_tracker_).step(wanted.devices, node, now), *node.view);
+      *latest(),
+      DeviceOfferTracker(offer_tracker_).step(wanted.devices, node, also_held(node, now), now),
+      *node.view);
 }
 
 void DevicePlugin::run(const std::stop_token& stop) {
@@ -100,7 +118,7 @@ void DevicePlugin::run(const std::stop_token& stop) {
     for (const auto& [name, resource] : resources) {
       PluginEndpoint& endpoint =
           endpoints.try_emplace(
-                       name, directory_, name, [this] { return latest(); }, post_)
+                       name, directory_, name, [this] { return latest(); }, grants_, post_)
               .first->second;
       status.Update(endpoint.keep_registered(resource, stop));
     }

@@ -30,6 +30,7 @@ class DevicePlugin {
  private:
   [[nodiscard]] std::shared_ptr<const Offers> latest() const;
   [[nodiscard]] bool may_start(const Config& config, const NodeState& node) const;
+  [[nodiscard]] std::vector<DeviceRef> also_held(const NodeState& node, TimePoint now) const;
   void run(const std::stop_token& stop);
 
   std::string directory_;
@@ -39,7 +40,9 @@ class DevicePlugin {
   std::shared_ptr<const Config> config_;
   std::shared_ptr<const NodeView> view_;
   std::shared_ptr<const GpuReading> gpus_;
+  std::shared_ptr<const KubeletReading> kubelet_;
   TimePoint next_look_;
+  std::shared_ptr<RecentGrants> grants_ = std::make_shared<RecentGrants>();
 
   mutable std::mutex mutex_;
   std::shared_ptr<const Offers> offers_ = std::make_shared<const Offers>();

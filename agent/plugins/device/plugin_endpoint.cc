@@ -34,12 +34,13 @@ std::optional<FileIdentity> identity_of(const std::string& path) {
 }  // namespace
 
 PluginEndpoint::PluginEndpoint(const std::string& directory, std::string resource, Latest latest,
-                               allocate::PostEvent post)
+                               std::shared_ptr<RecentGrants> grants, allocate::PostEvent post)
     : kubelet_path_(directory + "/kubelet.sock"),
       path_(fmt::format("{}/berth-{:08x}.sock", directory,
                         XXH32(resource.data(), resource.size(), 0))),
       resource_(std::move(resource)),
       latest_(std::move(latest)),
+      grants_(std::move(grants)),
       post_(std::move(post)) {}
 
 PluginEndpoint::~PluginEndpoint() {
@@ -82,21 +83,28 @@ rpc::Handlers PluginEndpoint::handlers() {
                const auto reply = [call](const auto& preferred) {
                  call->reply(rpc::serialise(to_message(preferred)));
                };
+               std::vector<allocate::DeviceChoice> choices = to_choices(request);
+               for (const auto& choice : choices) resend_list_if_foreign(choice.available);
                post_(allocate::PreferDevices{
-                   .resource = latest_offer(), .containers = to_choices(request), .reply = reply});
+                   .resource = latest_offer(), .containers = std::move(choices), .reply = reply});
              });
-  rpc::serve(handlers, methods::device_plugin::kAllocate,
-             [this](const auto& request, const rpc::CallPtr& call) {
-               const auto resource = latest_offer();
-               const auto reply = [call, injection = resource->spec.nvidia](const auto& access) {
-                 if (access.ok())
-                   call->reply(rpc::serialise(to_message(*access, injection)));
-                 else
-                   call->finish(access.status());
-               };
-               post_(allocate::AllocateDevices{
-                   .resource = resource, .containers = to_id_lists(request), .reply = reply});
-             });
+  rpc::serve(
+      handlers, methods::device_plugin::kAllocate,
+      [this](const auto& request, const rpc::CallPtr& call) {
+        const auto resource = latest_offer();
+        const std::vector<allocate::DeviceIdList> containers = to_id_lists(request);
+        for (const auto& ids : containers) resend_list_if_foreign(ids);
+        const auto reply = [call, resource, containers, grants = grants_](const auto& access) {
+          const absl::Status status =
+              access.ok() ? grants->add(*resource, containers, Clock::now()) : access.status();
+          if (status.ok())
+            call->reply(rpc::serialise(to_message(*access, resource->spec.nvidia)));
+          else
+            call->finish(status);
+        };
+        post_(allocate::AllocateDevices{
+            .resource = resource, .containers = containers, .reply = reply});
+      });
   // PreStartContainer only checks the devices' health, so it does not go to the Allocator.
   rpc::serve(handlers, methods::device_plugin::kPreStartContainer,
              [this](const auto& request, const rpc::CallPtr& call) {
@@ -119,6 +127,17 @@ bool PluginEndpoint::send_list() {
       stream.call->send(rpc::share(list));
   }
   return true;
+}
+
+// When another plugin of this name leaves, a kubelet that tracks plugins by socket sends the calls
+// here again, but keeps the other's devices until it gets a list.
+void PluginEndpoint::resend_list_if_foreign(const allocate::DeviceIdList& ids) {
+  if (std::ranges::all_of(ids, is_own_id)) return;
+  {
+    const std::lock_guard lock(mutex_);
+    for (Stream& stream : streams_) stream.sent.reset();
+  }
+  send_list();
 }
 
 absl::Status PluginEndpoint::join(const std::stop_token& stop) {

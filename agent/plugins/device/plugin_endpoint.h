@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "agent/allocate/events.h"
+#include "agent/plugins/device/recent_grants.h"
 #include "base/os/unix_socket.h"
 #include "base/rpc/server.h"
 
@@ -19,7 +20,7 @@ class PluginEndpoint {
   using Latest = std::function<std::shared_ptr<const Offers>()>;  // From any thread.
 
   PluginEndpoint(const std::string& directory, std::string resource, Latest latest,
-                 allocate::PostEvent post);
+                 std::shared_ptr<RecentGrants> grants, allocate::PostEvent post);
   PluginEndpoint(const PluginEndpoint&) = delete;
   PluginEndpoint& operator=(const PluginEndpoint&) = delete;
   ~PluginEndpoint();
@@ -33,7 +34,7 @@ class PluginEndpoint {
  private:
   struct Stream {
     rpc::CallPtr call;
-    std::string sent;
+    std::optional<std::string> sent;
   };
 
   absl::Status join(const std::stop_token& stop);
@@ -41,11 +42,13 @@ class PluginEndpoint {
   [[nodiscard]] std::shared_ptr<const OfferedResource> latest_offer() const;
   // False if no stream is open.
   bool send_list();
+  void resend_list_if_foreign(const allocate::DeviceIdList& ids);
 
   std::string kubelet_path_;
   std::string path_;
   std::string resource_;
   Latest latest_;
+  std::shared_ptr<RecentGrants> grants_;
   allocate::PostEvent post_;
 
   std::optional<FileIdentity> kubelet_;  // The kubelet socket of the last attempt.

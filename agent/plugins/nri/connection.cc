@@ -29,10 +29,11 @@ struct EventKind {
 };
 
 // Those that Berth subscribes to. Every version knows them.
-constexpr std::array<EventKind, 8> kEvents = {{{1, "RunPodSandbox"},
+constexpr std::array<EventKind, 9> kEvents = {{{1, "RunPodSandbox"},
                                                {2, "StopPodSandbox"},
                                                {3, "RemovePodSandbox"},
                                                {4, "CreateContainer"},
+                                               {5, "PostCreateContainer"},
                                                {7, "PostStartContainer"},
                                                {9, "PostUpdateContainer"},
                                                {10, "StopContainer"},
@@ -51,11 +52,10 @@ class NriConnection {
                    .service = "nri.pkg.api.v1alpha1.Runtime",
                    .method = "RegisterPlugin",
                    .payload = registration.SerializeAsString()});
-    const TimePoint deadline = Clock::now() + 30s;
+    // The wait for Synchronize has no limit: a runtime that holds it back goes on holding up pods
+    // after a hang-up, and a second connection would only queue behind the first.
     while (!stop_.stop_requested()) {
       RETURN_IF_ERROR(flush());
-      if (!synchronised_ && Clock::now() > deadline)
-        return absl::DeadlineExceededError("the runtime did not synchronise");
       RETURN_IF_ERROR(read_some());
       while (const auto message = session_.next())
         RETURN_IF_ERROR(std::visit([&](const auto& one) { return take(one); }, *message));
@@ -166,6 +166,8 @@ class NriConnection {
     if (method == "RunPodSandbox") post_(allocate::PodStarted{pod.uid()});
     if (method == "StopPodSandbox" || method == "RemovePodSandbox")
       post_(allocate::PodStopped{pod.id()});
+    if (method == "PostCreateContainer")
+      post_(allocate::ContainerStateChanged{container.id(), ContainerState::kCreated});
     if (method == "PostStartContainer")
       post_(allocate::ContainerStateChanged{container.id(), ContainerState::kRunning});
     if (method == "PostUpdateContainer") post_(allocate::ContainerResized{to_spec(pod, container)});

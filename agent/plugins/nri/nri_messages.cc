@@ -1,5 +1,6 @@
 #include "agent/plugins/nri/nri_messages.h"
 
+#include "base/text.h"
 #include "model/cgroup_path.h"
 
 namespace berth {
@@ -9,6 +10,10 @@ void add_pod(const nri::pkg::api::v1alpha1::PodSandbox& pod, RuntimeSpec& spec) 
   spec.ref.pod.uid = pod.uid();
   spec.ref.pod.namespace_name = pod.namespace_();
   spec.ref.pod.name = pod.name();
+  spec.handler = excerpt(pod.runtime_handler());
+  if (const std::int64_t shares = pod.on_linux().pod_resources().cpu().shares().value();
+      shares > 0 && shares < kMostShares)
+    spec.pod_milli = milli_of_shares(shares);
   for (const auto& [key, value] : pod.labels()) {
     // As in the runtime's lists, so that a rule matches alike through NRI and CRI.
     if (!key.starts_with("io.kubernetes.pod.")) spec.labels.emplace(key, value);
@@ -30,17 +35,18 @@ RuntimeSpec to_spec(const nri::pkg::api::v1alpha1::PodSandbox& pod,
   const api::LinuxResources& resources = container.on_linux().resources();
   const bool running =
       container.state() == api::CONTAINER_RUNNING || container.state() == api::CONTAINER_PAUSED;
-  RuntimeSpec spec{.ref = {.name = container.name(), .id = container.id()},
-                   .sandbox_id = container.pod_sandbox_id(),
-                   .state = running ? ContainerState::kRunning : ContainerState::kCreated,
-                   .cgroup = expand_cgroups_path(container.on_linux().cgroups_path()),
-                   .shares = resources.cpu().shares().value(),
-                   .quota = resources.cpu().quota().value(),
-                   .period = resources.cpu().period().value(),
-                   .memory_limit = resources.memory().limit().value(),
-                   .stored = {.cpus = CpuSet::parse(resources.cpu().cpus()).value_or(CpuSet()),
-                              .mems = NodeSet::parse(resources.cpu().mems()).value_or(NodeSet())},
-                   .has_nvidia_variable = false};
+  RuntimeSpec spec{
+      .ref = {.name = container.name(), .id = container.id()},
+      .sandbox_id = container.pod_sandbox_id(),
+      .state = running ? ContainerState::kRunning : ContainerState::kCreated,
+      .cgroup = expand_cgroups_path(container.on_linux().cgroups_path()),
+      .shares = resources.cpu().shares().value(),
+      .quota = effective_quota(resources.cpu().quota().value(), resources.cpu().period().value()),
+      .period = resources.cpu().period().value(),
+      .memory_limit = resources.memory().limit().value(),
+      .stored = {.cpus = CpuSet::parse(resources.cpu().cpus()).value_or(CpuSet()),
+                 .mems = NodeSet::parse(resources.cpu().mems()).value_or(NodeSet())},
+      .has_nvidia_variable = false};
   if (container.state() == api::CONTAINER_STOPPED) spec.state = ContainerState::kExited;
   // A runtime may not have worked out the container's own path yet.
   if (const std::string& parent = pod.on_linux().cgroup_parent();
@@ -70,7 +76,7 @@ nri::pkg::api::v1alpha1::CreateContainerResponse to_message(const Adjustment& ad
     auto& update = *response.add_update();
     update.set_container_id(other.container_id);
     set_resources(other.pin, *update.mutable_on_linux()->mutable_resources());
-    // Else CRI-O fails the new container when another has just exited.
+    // A container that has just exited must not fail the new one.
     update.set_ignore_failure(true);
   }
   return response;

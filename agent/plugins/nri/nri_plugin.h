@@ -1,55 +1,43 @@
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <stop_token>
 #include <string>
-#include <thread>
 
 #include "agent/allocate/events.h"
 #include "base/os/host_root.h"
-#include "base/os/unix_socket.h"
-#include "base/os/waiter.h"
+#include "base/os/worker.h"
 
 namespace berth {
 
-// With an NRI library before 0.6.1, a plugin that registers while a container starts can deadlock
-// the runtime. False for those, and for a runtime that Berth does not know.
-bool is_safe_to_connect(std::string_view runtime, std::string_view version);
+// The path of NRI's socket, or a failure if it is not there. `setting` is empty for the usual one.
+absl::StatusOr<std::string> find_nri_socket(const HostRoot& root, const std::string& setting);
 
-// Berth as an external NRI plugin: keeps a connection up for as long as the Allocator wants one, on
-// a thread that starts when it first does.
+// Berth as an external NRI plugin: holds one connection at a time, on a thread that starts with the
+// first. The Allocator says when to connect.
 class NriPlugin {
  public:
-  NriPlugin(HostRoot root, allocate::PostEvent post)
-      : root_(std::move(root)), post_(std::move(post)) {}
+  explicit NriPlugin(allocate::PostEvent post) : post_(std::move(post)) {}
+  NriPlugin(const NriPlugin&) = delete;
+  NriPlugin& operator=(const NriPlugin&) = delete;
+  ~NriPlugin() { stop(); }
 
-  // These two do not block.
-  void configure(const allocate::UseNri& wanted);
-  void reconnect();
-  // Disconnects for good, and waits for the thread.
+  // These two do not block. Each connect() ends with one NriDisconnected.
+  void connect(const std::string& socket);
+  void disconnect();
+  // Disconnects for good, and waits for the thread. It is safe from any thread.
   void stop();
 
  private:
-  void run(const std::stop_token& stop);
-  // Tells whether the runtime got as far as sending events.
-  bool connect_and_serve(const allocate::UseNri& wanted, const std::stop_token& stop);
-  bool has_safe_runtime(const std::string& runtime_socket, const std::stop_token& stop);
+  void serve(const std::string& socket, const std::stop_token& end);
 
-  HostRoot root_;
   allocate::PostEvent post_;
-  Waiter waiter_;
+  std::string last_failure_;  // The worker's own.
 
-  std::mutex mutex_;  // For the next three.
-  bool stopped_ = false;
-  allocate::UseNri wanted_;
+  std::mutex mutex_;  // For the rest.
   std::stop_source end_connection_;
-
-  // The thread's own.
-  std::optional<Endpoint> checked_runtime_;
-  bool runtime_is_safe_ = false;
-  std::string last_failure_;
-
-  std::jthread thread_;
+  std::unique_ptr<Worker> worker_ = std::make_unique<Worker>("berth-nri");  // Null once stopped.
 };
 
 }  // namespace berth

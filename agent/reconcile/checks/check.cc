@@ -25,6 +25,8 @@ const std::vector<Check>& all_checks() {
       {"pcie_link_degraded", kWarning, {kKubelet, kPci}, 10s, find_pcie_link_degraded},
       {"irq_on_exclusive_cpu", kInfo, {kKubelet, kPci}, 10s, find_irq_on_exclusive_cpu},
       {"gpu_unassigned_use", kWarning, {kKubelet, kRuntime, kNvml}, 60s, find_gpu_unassigned_use},
+      {"cgroup_missing", kInfo, {kKubelet, kRuntime, kKernel}, 10s, find_cgroup_missing},
+      {"runtime_unsupported", kInfo, {kKubelet}, 0s, find_runtime_unsupported},
       {"enforcement_refused", kError, {kPlacement}, 0s, reported_by_allocator},
       {"placement_failed", kWarning, {kPlacement}, 0s, reported_by_allocator},
       {"placement_incomplete", kWarning, {kPlacement}, 3s, reported_by_allocator},
@@ -33,7 +35,12 @@ const std::vector<Check>& all_checks() {
       {"placement_outdated", kWarning, {kPlacement}, 0s, reported_by_allocator},
       {"exclusive_throttled", kWarning, {kPlacement}, 0s, reported_by_allocator},
       {"ledger_unsaved", kWarning, {kPlacement}, 0s, reported_by_allocator},
+      {"container_unmanaged", kWarning, {kPlacement}, 0s, reported_by_allocator},
+      {"quota_not_lifted", kWarning, {kPlacement}, 0s, reported_by_allocator},
+      {"nri_disconnected", kWarning, {kPlacement}, 0s, reported_by_allocator},
+      {"nri_stalled", kError, {kPlacement}, 0s, reported_by_allocator},
       {"device_offer_refused", kWarning, {kDevicePlugin}, 0s, reported_by_device_plugin},
+      {"cdi_spec_missing", kWarning, {kDevicePlugin}, 0s, reported_by_device_plugin},
   };
   return checks;
 }

@@ -38,6 +38,7 @@ struct Check {
 
 const std::vector<Check>& all_checks();
 
+Findings find_cgroup_missing(const CheckInput& input);
 Findings find_cpu_conflict(const CheckInput& input);
 Findings find_cpu_intruder(const CheckInput& input);
 Findings find_cpu_unknown(const CheckInput& input);
@@ -55,6 +56,7 @@ Findings find_pcie_link_degraded(const CheckInput& input);
 Findings reported_by_allocator(const CheckInput& input);
 Findings find_remote_memory(const CheckInput& input);
 Findings find_resource_lost(const CheckInput& input);
+Findings find_runtime_unsupported(const CheckInput& input);
 Findings find_split_core(const CheckInput& input);
 
 }  // namespace berth

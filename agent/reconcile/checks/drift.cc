@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "agent/reconcile/checks/check.h"
+#include "model/device_index.h"
 
 namespace berth {
 namespace {
@@ -47,7 +48,13 @@ Findings find_mems_drift(const CheckInput& input) {
   for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
     const NodeSet expected = nodes_of(container.memory);
     const auto& actual = container.cgroup.mems;
-    if (expected.empty() || !actual || *actual == expected) return;
+    if (expected.empty() || !actual) return;
+    // Berth also adds GPU memory for a container that has GPUs which the kubelet did not give it.
+    const Topology& topology = *input.view.topology;
+    const NodeSet gpu_memory = container.placed_by_berth
+                                   ? topology.gpu_memory_nodes("")
+                                   : gpu_memory_nodes(container.devices, topology);
+    if (actual->includes(expected) && gpu_memory.includes(*actual - expected)) return;
     found.push_back(
         {.subject = ref_of(pod, &container),
          .instance = container.id,

@@ -19,6 +19,10 @@ profiles: []
 config: {} # Any other setting, by its key: {log_format: json}
 
 kubelet:
+  # kubeadm, k3s, rke2, k0s, microk8s, gke, eks, aks, bottlerocket, openshift or talos. It mounts
+  # that distribution's kubelet config along with `files`, and gives `root` and runtime.socket its
+  # paths, unless you change those.
+  distribution: kubeadm
   root: /var/lib/kubelet
   # Mount the whole root, for its checkpoints and config.yaml, and not only pod-resources. It makes
   # plans exact, and is implied by dry-run, enforce and publish.topology.
@@ -29,6 +33,9 @@ kubelet:
   configDirs: []
   # The largest reply taken from it. The memory limit follows.
   maxReplyMiB: 64
+
+# With `devices`, the host's folders in which to look for CDI specs. Add /etc/cdi if yours are there.
+cdiDirs: [/var/run/cdi]
 
 # Access to either of these two sockets is equivalent to root on the node.
 runtime:
@@ -51,6 +58,8 @@ publish:
 readNodeLabels: false
 
 api:
+  # Watch the Node and its Pods. Switch it on to enforce on containerd: see docs/runtimes.md.
+  watch: false
   # An https URL, in place of the in-cluster address.
   server: ""
   # A Secret whose key `kubeconfig` is used in place of the chart's account.

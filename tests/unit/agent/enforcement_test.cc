@@ -7,7 +7,6 @@
 #include "agent/daemon/node_inspector.h"
 #include "agent/plugins/nri/connection.h"
 #include "agent/plugins/nri/nri_messages.h"
-#include "agent/plugins/nri/nri_plugin.h"
 #include "providers/cgroup/pins.h"
 #include "providers/ledger/ledger.h"
 #include "tests/support/agent.h"
@@ -53,6 +52,9 @@ TEST_CASE("an update that has timed out is not sent again at once") {
 }
 
 TEST_CASE("NRI is used only where connecting cannot deadlock the runtime") {
+  const auto is_safe_to_connect = [](const char* name, const char* version) {
+    return RuntimeVersion{name, version}.has_safe_nri();
+  };
   for (const char* version : {"1.7.20", "v1.7.23-k3s2", "1.7.24~ds1", "v2.0.0", "2.4.0-beta.0"})
     CHECK(is_safe_to_connect("containerd", version));
   for (const char* version : {"1.7.19", "1.6.39", "1.7", "", "dev"})
@@ -116,7 +118,9 @@ TEST_CASE("hugepages come from the runtime or the pod's cgroup, and are otherwis
       request_for({.ref = {.pod = {.uid = "u"}}, .cgroup = "/system.slice/docker-1.scope"}));
 }
 
-TEST_CASE("a checkpoint that could not be read is read again, though it has not changed") {
+TEST_CASE("a checkpoint that could not be read is read again, though it has not changed" *
+          doctest::test_suite("a process with no free descriptor, which UBSan needs") *
+          doctest::skip(kSanitized)) {
   const TemporaryDirectory root;
   write_tree(root.path(), {{"/var/lib/kubelet/cpu_manager_state", R"({"policyName": "none"})"}});
   KubeletFiles files{HostRoot(root.path())};
@@ -190,6 +194,15 @@ TEST_CASE("a ledger of format 1 opens whole, and any damage is seen") {
       REQUIRE(absl::IsDataLoss(read_ledger(path).status()));
     }
   }
+}
+
+TEST_CASE("the ledger keeps foreign cpusets, and has GPU memory where an older Berth finds it") {
+  const PlacementReading reading{
+      .mode = Mode::kEnforce,
+      .placements = {{.allocation = {.mems = {0}}, .gpu_mems = {2}}},
+      .foreign_cpusets = {{{{"ns", "pod", "uid"}, "main", "c"}, {4, 5}, true}}};
+  CHECK(must(to_reading(to_message(reading))) == reading);
+  CHECK(to_message(reading).entries(0).mems() == "0,2");
 }
 
 const std::string kTranscript = "../shared/facts/nri-transcript.txt";

@@ -41,7 +41,7 @@ TEST_CASE_FIXTURE(Scene, "cpuset_drift and mems_drift") {
   }
   SUBCASE("not when the cgroup cannot be read") {
     kernel.cgroups["a"] = {};
-    CHECK(lasting() == "");
+    CHECK(lasting() == "cgroup_missing info a");
   }
   SUBCASE("not when the container has exited") {
     runtime_pod("a").containers[0].state = ContainerState::kExited;

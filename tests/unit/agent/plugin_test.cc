@@ -126,9 +126,48 @@ TEST_CASE("a plugin that lies or hangs fails only its own pods, and is told to f
   (*hints.mutable_resource_hints())["cpu"].add_hints()->add_nodes(9);
   answer("GetTopologyHints", hints);
   CHECK(has(hosted.admit("x-hint").explanation, "it hinted at node 9"));
+  (*hints.mutable_resource_hints())["cpu"].clear_hints();
+  answer("GetTopologyHints", hints);
+  CHECK(has(hosted.admit("x-empty").explanation, "nothing fits"));
+  api::ResourceHintsEntries absent;
+  absent.add_resource_hints()->set_key("cpu");
+  answer("GetTopologyHints", absent);
+  CHECK(hosted.engine.plan(make_pod("x-absent", "cpu=2 memory=1Gi"), scratch, &calls).admitted);
   plugin.answer(kService + "GetTopologyHints", [](const std::string&, const rpc::CallPtr&) {});
   CHECK(hosted.admit("x-hung", 50ms).reason == "ExternalPolicyError");
   CHECK(hosted.admit("another").admitted);
+  plugin.stop();
+}
+
+TEST_CASE("a plugin is told each container's type and index as Katalyst has them") {
+  Hosted hosted;
+  demo::SimulatedServer plugin(hosted.folder.path() + "/p.sock", {kService + "GetTopologyHints"});
+  std::mutex mutex;
+  std::string told;
+  plugin.answer(kService + "GetTopologyHints",
+                rpc::handler<api::ResourceRequest>([&](const api::ResourceRequest& request,
+                                                       const rpc::CallPtr& call) {
+                  const std::lock_guard lock(mutex);
+                  told += api::ContainerType_Name(request.container_type()) +
+                          std::to_string(request.container_index()) + ' ';
+                  call->reply(rpc::share(""));
+                }).handle);
+  must(plugin.start());
+  must(hosted.register_caller("v1alpha1", "p.sock"));
+  PodSpec pod{.ref = {.name = "x", .uid = "x"},
+              .containers = {{.name = "setup", .role = Role::kInit},
+                             {.name = "mesh", .role = Role::kSidecar},
+                             {.name = "first"},
+                             {.name = "second"}}};
+  const auto types = [&] {
+    PluginCalls calls(*hosted.host, 20s);
+    hosted.engine.plan(pod, hosted.state, &calls);
+    const std::lock_guard lock(mutex);
+    return std::exchange(told, "");
+  };
+  CHECK(types() == "INIT0 INIT1 MAIN0 SIDECAR1 ");
+  pod.annotations["kubernetes.io/main-container-name"] = "second";
+  CHECK(types() == "INIT0 INIT1 SIDECAR0 MAIN1 ");
   plugin.stop();
 }
 

@@ -26,6 +26,32 @@ TEST_CASE("the pod fingerprint is the scheduler's, in any order") {
   } while (std::ranges::next_permutation(listed).found);
 }
 
+TEST_CASE("zones with gaps or without resources are warned of, and can be compacted") {
+  Scene scene;
+  scene.kubelet.state.settings = {.cpu_policy = "none"};
+  scene.topology.nodes.push_back({.id = 4, .memory = {{"memory", 0}}});
+  Config config = default_config();
+  const auto content = [&] {
+    scene.read();
+    return publish::topology_content(scene.reconciler.state(scene.now), config).value();
+  };
+  const auto warnings = [&] { return publish::topology_warnings(content(), config); };
+  CHECK(warnings().at(0).starts_with("this node has empty NUMA nodes"));
+  CHECK(warnings().at(1).starts_with("the kubelet's topology policy is unknown"));
+  scene.kubelet.state.settings.topology_policy = "single-numa-node";
+  scene.topology.nodes.push_back({.id = 252, .memory = {{"memory", kGiB}}});
+  CHECK(warnings().at(0).starts_with("this node's NUMA ids have gaps"));
+  CHECK(content().at("zones").back().at("name") == "node-252");
+
+  config.compact_zones = true;
+  CHECK(warnings().empty());
+  const nlohmann::json zones = content().at("zones");
+  REQUIRE(zones.size() == 5);
+  CHECK(zones[4].at("name") == "node-4");
+  CHECK(zones[4].at("resources").at(1).at("capacity") == std::to_string(kGiB));
+  CHECK(zones[4].at("costs").at(4) == nlohmann::json{{"name", "node-4"}, {"value", 10}});
+}
+
 TEST_CASE("any text becomes a valid label value") {
   CHECK(publish::as_label_value("GH100 [H100 SXM5]") == "GH100-H100-SXM5");
   const RE2 valid(R"(|[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?)");

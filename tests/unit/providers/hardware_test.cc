@@ -102,6 +102,9 @@ TEST_SUITE("captures of real machines, from ../shared/machines" *
     CHECK(power.node_ids().str() == "0,8,252-255");
     CHECK(power.nodes_of(power.online).str() == "0,8");
     CHECK(nodes_of_kind(power, DeviceKind::kGpu) == "0,8");
+    // The capture does not say which GPU each memory node belongs to, so a GPU keeps them all.
+    const auto gpu = std::ranges::find_if(power.devices, &Device::is_nvidia_gpu);
+    CHECK(power.gpu_memory_nodes(gpu->pci_address).str() == "252-255");
   }
 
   TEST_CASE("sysfs: a full PCI tree") {

@@ -1,10 +1,12 @@
 #include <doctest/doctest.h>
 
+#include "model/cgroup_path.h"
 #include "providers/cgroup/cpusets.h"
 #include "providers/cgroup/usage.h"
 #include "providers/gpu/drivers.h"
 #include "providers/pci/pci.h"
 #include "providers/runtime/cri_lists.h"
+#include "providers/snapshot/formats.h"
 #include "tests/support/fixtures.h"
 
 namespace berth::test {
@@ -47,6 +49,27 @@ TEST_CASE("crun's child has the last word, and a container that vanishes is unkn
   CHECK_FALSE(must(provider.read({{"c1", ""}}))->cgroups.at("c1").cpus);
   CHECK_FALSE(provider.read({{"x", ""}, {"y", ""}}).ok());
   CHECK_FALSE(CpusetProvider(HostRoot(root.path() + "/nowhere")).read({}).ok());
+}
+
+TEST_CASE("an empty cgroup is not a container's, and a mismatched driver's is found") {
+  const TemporaryDirectory root;
+  const std::string literal = "/system.slice/kubepods-burstable-poda_b.slice:cri-containerd:c2";
+  write_tree(root.path() + "/sys/fs/cgroup",
+             {{"kubepods.slice/cpuset.cpus.effective", "2-7"},
+              {"kubepods.slice/kubepods-poda_b.slice/crio-c1.scope/cpuset.cpus.effective", "2"},
+              {"kubepods.slice/kubepods-poda_b.slice/crio-c1.scope/cgroup.events", "populated 0\n"},
+              {literal + "/cpuset.cpus.effective", "3"}});
+  const auto reading =
+      must(CpusetProvider(HostRoot(root.path())).read({{"c1", ""}, {"c2", "/wrong"}}));
+  CHECK_FALSE(reading->cgroups.contains("c1"));
+  CHECK(reading->cgroups.at("c2").cpus == CpuSet{3});
+  CHECK(cgroup_owner(literal) == CgroupOwner{"a-b", "Burstable", "c2"});
+  CHECK(reading->kubepods.cpus == CpuSet::range(2, 7));
+  CHECK(must(parse_cgroups(print_cgroups(*reading))) == *reading);
+}
+
+TEST_CASE("a container cannot pose as another by naming a cgroup as a mismatched driver would") {
+  CHECK(cgroup_owner("/kubepods/poda/c/kubepods-podb.slice:cri-containerd:d")->container_id == "c");
 }
 
 TEST_CASE("usage reads the same from either cgroup version") {
@@ -173,6 +196,31 @@ TEST_CASE("GPUs from DRM and NVIDIA's procfs, less management video") {
   CHECK(gpus[2].names == Words{"nvidia3"});
   CHECK(gpus[2].gpu == GpuDetails{.uuid = "GPU-1", .health = Health::kHealthy});
   CHECK(gpus[3].gpu == GpuDetails());
+}
+
+TEST_CASE("the drivers' files show a GPU that is split, joined to others, or off the bus") {
+  const TemporaryDirectory root;
+  for (const auto& [number, mode] : {std::pair("1", "SPX\n"), {"2", "CPX\n"}})
+    write_tree(root.path() + "/sys/class/drm/card" + number + "/device",
+               {{"uevent", std::string("PCI_SLOT_NAME=0000:0") + number + ":00.0"},
+                {"vendor", "0x1002"},
+                {"current_compute_partition", mode},
+                {"xgmi_hive_info/xgmi_hive_id", "16302563512345678901\n"}});
+  write_tree(
+      root.path(),
+      {{"proc/driver/nvidia/gpus/0000:04:00.0/information", "GPU UUID: GPU-1\nDevice Minor: 0"},
+       {"proc/driver/nvidia/gpus/0000:05:00.0/information", "GPU UUID: GPU-2\nDevice Minor: 1"},
+       {"proc/driver/nvidia/capabilities/gpu0/mig/gi3/access", ""},
+       {"sys/bus/pci/devices/0000:04:00.0/current_link_width", "16"},
+       {"sys/bus/pci/devices/0000:05:00.0/current_link_width", "63"}});
+  must(make_directories(root.path() + "/proc/driver/nvidia/capabilities/gpu1/mig"));
+  const std::vector<Device> gpus = must(read_gpu_drivers(HostRoot(root.path()))).gpus;
+  Words splits;
+  for (const Device& gpu : gpus) splits.push_back(gpu.gpu.split_by);
+  CHECK(splits == Words{"", "CPX", "MIG", ""});
+  CHECK(gpus[0].gpu.xgmi_hive == "16302563512345678901");
+  CHECK(gpus[2].gpu.health == Health::kHealthy);
+  CHECK(gpus[3].gpu.health_reason == "fallen off the bus");
 }
 
 TEST_CASE("CRI's lists give one pod for each UID, with each container's latest attempt") {

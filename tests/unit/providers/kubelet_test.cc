@@ -1,6 +1,5 @@
 #include "providers/kubelet/checkpoints.h"
 #include "providers/kubelet/replies.h"
-#include "providers/kubelet/settings.h"
 #include "providers/kubelet/settling.h"
 #include "tests/support/fixtures.h"
 
@@ -112,64 +111,6 @@ TEST_CASE("settling ends by the socket's age, whatever the wall clock does") {
   const FileIdentity future{.inode = 3, .modified = wall + 1h};
   CHECK(timer.is_settling(future, 15s, wall, now));
   CHECK_FALSE(timer.is_settling(future, 15s, wall + 15s, now + 15s));
-}
-
-std::string command_line(const Words& arguments) {
-  std::string text;
-  for (const std::string& argument : arguments) text += argument + '\0';
-  return text;
-}
-
-TEST_CASE("the kubelet's settings") {
-  const TemporaryDirectory folder;
-  const std::string& root = folder.path();
-  std::vector<std::string> problems;
-  const auto read = [&] {
-    return read_kubelet_settings(HostRoot(root), root + "/var/lib/kubelet", problems);
-  };
-  const std::string started =
-      command_line({"/usr/bin/kubelet", "--v", "2", "--config", "/etc/k/config.yaml",
-                    "--config-dir=/etc/k/d", "--reserved-cpus=4-5"});
-
-  SUBCASE("flags beat drop-ins, which beat the file in order, which beats the defaults") {
-    write_tree(
-        root,
-        {{"proc/77/cmdline", started},
-         {"store/real.yaml",
-          "cpuManagerPolicy: static\nreservedSystemCPUs: '0'\ntopologyManagerPolicy: best-effort\n"
-          "cpuManagerPolicyOptions: {full-pcpus-only: 'true'}\n"},
-         {"etc/k/d/10.conf",
-          "topologyManagerPolicy: restricted\ncpuManagerPolicyOptions: {align-by-socket: "
-          "'true'}\n"},
-         {"etc/k/d/20.conf", R"({"topologyManagerPolicy": "single-numa-node"})"},
-         {"etc/k/d/30.conf.bak", "topologyManagerPolicy: none\n"}});
-    REQUIRE(::symlink("/store/real.yaml", (root + "/etc/k/config.yaml").c_str()) == 0);
-    const KubeletSettings settings = read();
-    CHECK(problems.empty());
-    CHECK(settings.cpu_policy == "static");
-    CHECK(settings.topology_policy == "single-numa-node");
-    CHECK(settings.memory_policy == "None");
-    CHECK(settings.reserved_cpus->str() == "4-5");
-    CHECK(settings.has_cpu_option("full-pcpus-only"));
-    CHECK(settings.has_cpu_option("align-by-socket"));
-
-    KubeletSettings again;
-    must(write_file(root + "/again.yaml", to_yaml(settings)));
-    must(read_kubelet_config(root + "/again.yaml", again));
-    CHECK(again == settings);
-  }
-  SUBCASE("a file that cannot be read leaves all but the flags unknown") {
-    write_tree(root,
-               {{"proc/77/cmdline", started}, {"etc/k/config.yaml", "cpuManagerPolicy: [static"}});
-    CHECK(read() == KubeletSettings{.reserved_cpus = CpuSet{4, 5}});
-    CHECK(has(problems.at(0), "config.yaml"));
-  }
-  SUBCASE("with no process in sight, only what the usual file says is known") {
-    write_tree(root, {{"var/lib/kubelet/config.yaml", "cpuManagerPolicy: static\n"},
-                      {"proc/5/cmdline", command_line({"kubelet", "--cpu-manager-policy=none"})},
-                      {"proc/5/cgroup", "0::/kubepods/podabc/impostor\n"}});
-    CHECK(read() == KubeletSettings{.cpu_policy = "static"});
-  }
 }
 
 TEST_CASE("checkpoints") {

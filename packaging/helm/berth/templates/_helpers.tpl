@@ -52,7 +52,7 @@ affinity: {{- toYaml . | nindent 2 }}
 {{- $v := .Values -}}
 {{- $decides := ne $v.mode "observe" -}}
 {{- $node := or $v.readNodeLabels $v.publish.topology $v.publish.labels -}}
-{{- $api := or $node $v.publish.events -}}
+{{- $api := or $node $v.publish.events $v.api.watch -}}
 runtime: {{ or $v.runtime.enabled $decides $v.repair false }}
 nri: {{ and (eq $v.mode "enforce") (not (empty $v.nri.enabled)) }}
 kubeletFiles: {{ or $v.kubelet.files $decides $v.publish.topology false }}
@@ -84,16 +84,18 @@ environment and not in the file, so that no pod reloads into a feature that it i
 {{- define "berth.podSettings" -}}
 {{- $v := .Values -}}
 {{- $needs := include "berth.needs" . | fromYaml -}}
+{{- $host := include "berth.distribution" . | fromYaml -}}
 host_root: /host
 listen: "[$(POD_IP)]:{{ int $v.port }}"
-kubelet_socket: /host{{ $v.kubelet.root }}/pod-resources/kubelet.sock
+kubelet_socket: /host{{ $host.root }}/pod-resources/kubelet.sock
 kubelet_max_reply: {{ int $v.kubelet.maxReplyMiB }}Mi
-runtime_socket: {{ ternary (print "/host" $v.runtime.socket) "none" $needs.runtime }}
+runtime_socket: {{ ternary (print "/host" $host.socket) "none" $needs.runtime }}
 nri_socket: {{ ternary (print "/host" $v.nri.socket) "none" $needs.nri }}
 mode: {{ $v.mode }}
 repair: {{ $v.repair }}
 nvml: {{ $v.nvml.enabled }}
 read_node_labels: {{ $v.readNodeLabels }}
+watch_api: {{ $v.api.watch }}
 publish_topology: {{ $v.publish.topology }}
 publish_labels: {{ $v.publish.labels }}
 publish_events: {{ $v.publish.events }}
@@ -112,39 +114,47 @@ kubeconfig: /etc/berth-api/kubeconfig
 {{/*
 The host's folders that are mounted under /host, as YAML, by path. Each is read-only unless it says
 `write`, must exist unless it says `create`, and says `follow` if mounts come and go below it.
+One that says `file` is a single file.
 */}}
 {{- define "berth.hostDirs" -}}
 {{- $v := .Values -}}
 {{- $needs := include "berth.needs" . | fromYaml -}}
+{{- $host := include "berth.distribution" . | fromYaml -}}
 {{- /* The cgroups are a mount of their own, which a read-only /sys alone leaves writable. */ -}}
 {{- $dirs := dict "/sys" dict "/sys/fs/cgroup" dict -}}
 {{- range ternary (list "/proc") (list "/proc/irq" "/proc/driver") $needs.processes -}}
   {{- $_ := set $dirs . dict -}}
 {{- end -}}
 {{- if $needs.kubeletFiles -}}
+  {{- range $path, $how := $host.config -}}
+    {{- $_ := set $dirs $path $how -}}
+  {{- end -}}
   {{- range $v.kubelet.configDirs -}}
     {{- $_ := set $dirs . dict -}}
   {{- end -}}
-  {{- $_ := set $dirs $v.kubelet.root (dict "follow" true) -}}
+  {{- $_ := set $dirs $host.root (dict "follow" true) -}}
   {{- /* The device checkpoint stays put when the root is moved. */ -}}
-  {{- if ne $v.kubelet.root "/var/lib/kubelet" -}}
+  {{- if ne $host.root "/var/lib/kubelet" -}}
     {{- $_ := set $dirs "/var/lib/kubelet/device-plugins" dict -}}
   {{- end -}}
 {{- else -}}
-  {{- $_ := set $dirs (print $v.kubelet.root "/pod-resources") dict -}}
+  {{- $_ := set $dirs (print $host.root "/pod-resources") dict -}}
 {{- end -}}
 {{- if $needs.nri -}}
   {{- /* It is absent while the runtime has NRI off, and Berth can do without. */ -}}
   {{- $_ := set $dirs (dir $v.nri.socket) (dict "create" true) -}}
 {{- end -}}
 {{- if $needs.runtime -}}
-  {{- $_ := set $dirs (dir $v.runtime.socket) (dict "follow" true) -}}
+  {{- $_ := set $dirs (dir $host.socket) (dict "follow" true) -}}
 {{- end -}}
 {{- if $v.nvml.enabled -}}
   {{- $_ := set $dirs $v.nvml.hostDir (dict "follow" true "create" true) -}}
 {{- end -}}
 {{- if $v.devices -}}
   {{- $_ := set $dirs "/var/lib/kubelet/device-plugins" (dict "write" true) -}}
+  {{- range $v.cdiDirs -}}
+    {{- $_ := set $dirs . (dict "create" true) -}}
+  {{- end -}}
 {{- end -}}
 {{- if $v.publish.featureFile -}}
   {{- $_ := set $dirs $v.publish.featureDir (dict "write" true "create" true) -}}

@@ -14,6 +14,7 @@
   "publish_events" "set publish.events"
   "feature_file" "set publish.featureFile"
   "read_node_labels" "set readNodeLabels"
+  "watch_api" "set api.watch"
   "api_server" "set api.server"
   "kubeconfig" "set api.kubeconfigSecret"
   "listen" "set port"

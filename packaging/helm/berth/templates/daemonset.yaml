@@ -1,5 +1,6 @@
 {{- $v := .Values }}
 {{- $needs := include "berth.needs" . | fromYaml }}
+{{- $host := include "berth.distribution" . | fromYaml }}
 {{- $dirs := include "berth.hostDirs" . | fromYaml }}
 {{- $hidden := ternary $v.kubelet.hide list $needs.kubeletFiles }}
 {{- $kubeconfig := and $needs.api $v.api.kubeconfigSecret -}}
@@ -113,7 +114,7 @@ spec:
               {{- end }}
             {{- end }}
             {{- range $hidden }}
-            - {name: cover, mountPath: /host{{ $v.kubelet.root }}/{{ . }}, readOnly: true}
+            - {name: cover, mountPath: /host{{ $host.root }}/{{ . }}, readOnly: true}
             {{- end }}
       volumes:
         - name: config
@@ -126,7 +127,7 @@ spec:
         {{- end }}
         {{- range $path, $dir := $dirs }}
         - name: {{ include "berth.volumeName" $path }}
-          hostPath: {path: {{ $path }}, type: Directory{{ if $dir.create }}OrCreate{{ end }}}
+          hostPath: {path: {{ $path }}, type: {{ if $dir.file }}File{{ else }}Directory{{ end }}{{ if $dir.create }}OrCreate{{ end }}}
         {{- end }}
         {{- if $hidden }}
         - name: cover

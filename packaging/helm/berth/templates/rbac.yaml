@@ -14,10 +14,16 @@ metadata:
   name: {{ $name }}
   labels: {{- include "berth.labels" . | nindent 4 }}
 rules:
-  {{- if $needs.node }}
+  {{- if or $needs.node .Values.api.watch }}
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch{{ if .Values.publish.labels }}, get, patch{{ end }}]
+  {{- end }}
+  {{- if .Values.api.watch }}
+  # RBAC cannot confine this to one node's pods. The agent asks only for its own.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
   {{- end }}
   {{- if .Values.publish.topology }}
   - apiGroups: [topology.node.k8s.io]

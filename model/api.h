@@ -1,0 +1,46 @@
+#pragma once
+
+// What the API server says of this node and its pods.
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/units.h"
+#include "model/workload.h"
+
+namespace berth {
+
+struct ApiPod {
+  // With no labels or annotations. A static pod has the UID that the kubelet gave it, and not that
+  // of its mirror pod.
+  PodSpec spec;
+  // Of spec.resources.
+  Resources pod_requests;
+  Resources pod_limits;
+  // Set once the pod has been deleted, and the kubelet is to stop its containers.
+  std::optional<Duration> deletion_grace;
+
+  // Null if there is none.
+  [[nodiscard]] const ContainerSpec* find_container(std::string_view name) const {
+    const auto found = std::ranges::find(spec.containers, name, &ContainerSpec::name);
+    return found == spec.containers.end() ? nullptr : &*found;
+  }
+  bool operator==(const ApiPod&) const = default;
+};
+
+struct ApiReading {
+  std::string kubelet_version;  // "v1.34.3". Empty if the Node does not say.
+  std::vector<ApiPod> pods;     // Those that have not finished, sorted by UID.
+
+  // Null if there is none.
+  [[nodiscard]] const ApiPod* find_pod(std::string_view uid) const {
+    const auto pod = std::ranges::lower_bound(
+        pods, uid, {}, [](const ApiPod& one) { return std::string_view(one.spec.ref.uid); });
+    return pod != pods.end() && pod->spec.ref.uid == uid ? &*pod : nullptr;
+  }
+  bool operator==(const ApiReading&) const = default;
+};
+
+}  // namespace berth

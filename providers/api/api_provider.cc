@@ -1,0 +1,167 @@
+#include "providers/api/api_provider.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <mutex>
+
+#include "base/os/threads.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "providers/api/api_objects.h"
+#include "providers/kubernetes/backoff.h"
+#include "providers/kubernetes/list_watch.h"
+
+namespace berth {
+
+class ApiProvider::Watches {
+ public:
+  Watches(ApiOptions options, const Waiter& changed)
+      : options_(std::move(options)),
+        changed_(&changed),
+        node_thread_(
+            start_thread("berth-api-node", [this](const auto& stop) { watch_node(stop); })),
+        pods_thread_(
+            start_thread("berth-api-pods", [this](const auto& stop) { watch_pods(stop); })) {}
+
+  [[nodiscard]] bool has_heard_from_both() const {
+    const std::lock_guard lock(mutex_);
+    return node_status_ && pods_status_;
+  }
+
+  absl::StatusOr<std::shared_ptr<const ApiReading>> reading() {
+    const std::lock_guard lock(mutex_);
+    for (const auto& status : {node_status_, pods_status_})
+      RETURN_IF_ERROR(status.value_or(absl::UnavailableError("the API server has yet to answer")));
+    if (reading_) return reading_;
+    ApiReading reading{.kubelet_version = kubelet_version_};
+    for (const auto& [uid, pod] : pods_) reading.pods.push_back(pod);
+    std::ranges::sort(reading.pods, {}, [](const ApiPod& pod) { return pod.spec.ref.uid; });
+    return reading_ = std::make_shared<const ApiReading>(std::move(reading));
+  }
+
+ private:
+  using Json = kubernetes::Json;
+  using Pods = std::map<std::string, ApiPod>;  // By the API's UID.
+
+  void watch_node(const std::stop_token& stop) {
+    Json listed;
+    const auto see = [this](const Json& node) {
+      const std::lock_guard lock(mutex_);
+      set(kubelet_version_,
+          printable(kubernetes::text_at(node, "/status/nodeInfo/kubeletVersion")));
+      set(node_status_, std::optional(node.is_null() ? absl::NotFoundError(fmt::format(
+                                                           "there is no Node named '{}'; set "
+                                                           "node_name",
+                                                           options_.node_name))
+                                                     : absl::OkStatus()));
+    };
+    keep_watching(
+        {.group_version = "v1", .resource = "nodes", .name = options_.node_name},
+        {.on_list_item = [&](Json node) { listed = std::move(node); },
+         .on_listed = [&] { see(std::exchange(listed, nullptr)); },
+         .on_change = [&](const Json& node, bool is_deleted) { see(is_deleted ? Json() : node); }},
+        [&] { listed = nullptr; }, node_status_, stop);
+  }
+
+  void watch_pods(const std::stop_token& stop) {
+    Pods listed;
+    const auto uid_of = [](const Json& pod) { return kubernetes::text_at(pod, "/metadata/uid"); };
+    const auto on_list_item = [&](const Json& object) {
+      if (auto pod = read_api_pod(object)) listed[uid_of(object)] = *std::move(pod);
+    };
+    const auto on_listed = [&] {
+      const std::lock_guard lock(mutex_);
+      set(pods_, std::exchange(listed, {}));
+      set(pods_status_, std::optional(absl::OkStatus()));
+    };
+    const auto on_change = [&](const Json& object, bool is_deleted) {
+      std::optional<ApiPod> pod = is_deleted ? std::nullopt : read_api_pod(object);
+      const std::lock_guard lock(mutex_);
+      if (pod)
+        set(pods_[uid_of(object)], *std::move(pod));
+      else if (pods_.erase(uid_of(object)) > 0)
+        note_change();
+    };
+    keep_watching(
+        {.group_version = "v1",
+         .resource = "pods",
+         .field_selector = "spec.nodeName=" + options_.node_name},
+        {.on_list_item = on_list_item, .on_listed = on_listed, .on_change = on_change},
+        [&] { listed.clear(); }, pods_status_, stop);
+  }
+
+  // `forget_list` drops the items of a list that broke off.
+  void keep_watching(const kubernetes::ApiObject& api_object,
+                     kubernetes::ListWatch::Handlers handlers,
+                     const std::function<void()>& forget_list, std::optional<absl::Status>& status,
+                     const std::stop_token& stop) {
+    const Waiter cancel;
+    const std::stop_callback cancel_on_stop(stop, [&] { cancel.wake(); });
+    kubernetes::ApiClient api(cancel.descriptor());
+    api.configure(options_.access);
+    kubernetes::ListWatch watch(std::move(handlers));
+    for (int failures = 0; !stop.stop_requested();) {
+      const absl::Status ended = watch.run(api, api_object);
+      failures = ended.ok() ? 0 : failures + 1;
+      if (!ended.ok()) {
+        forget_list();
+        const std::lock_guard lock(mutex_);
+        set(status, std::optional(ended));
+      }
+      cancel.wait_until(stop, Clock::now() + kubernetes::backoff(failures, api.retry_after(),
+                                                                 kubernetes::random_share()));
+    }
+  }
+
+  // Call these two with mutex_ held. Most events are of a status that Berth does not keep.
+  template <typename Value>
+  void set(Value& member, Value value) {
+    if (member == value) return;
+    member = std::move(value);
+    note_change();
+  }
+  void note_change() {
+    reading_.reset();
+    changed_->wake();
+  }
+
+  ApiOptions options_;
+  const Waiter* changed_;
+
+  mutable std::mutex mutex_;                 // For all up to the threads.
+  std::optional<absl::Status> node_status_;  // Nothing until the first answer, as is the next.
+  std::optional<absl::Status> pods_status_;
+  std::string kubelet_version_;
+  Pods pods_;
+  std::shared_ptr<const ApiReading> reading_;  // Null after a change.
+
+  std::jthread node_thread_;
+  std::jthread pods_thread_;
+};
+
+ApiProvider::ApiProvider() = default;
+ApiProvider::~ApiProvider() = default;
+
+absl::StatusOr<std::shared_ptr<const ApiReading>> ApiProvider::read(const ApiOptions& options,
+                                                                    const std::stop_token& stop) {
+  if (std::exchange(options_, options) != options) stop_watching();
+  if (!watches_) {
+    watches_ = std::make_unique<Watches>(options, changed_);
+    // A request has 10 s.
+    const TimePoint deadline = Clock::now() + std::chrono::seconds(11);
+    while (!watches_->has_heard_from_both() && !stop.stop_requested() && Clock::now() < deadline)
+      changed_.wait_until(stop, deadline);
+  }
+  return watches_->reading();
+}
+
+void ApiProvider::stop_watching() { watches_.reset(); }
+
+bool ApiProvider::take_change() const {
+  const bool has_changed = changed_.is_woken();
+  if (has_changed) changed_.wait_until({});
+  return has_changed;
+}
+
+}  // namespace berth
