@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the lab's kernel, initrd and disk into DIR. Needs root, for mmdebstrap and file owners.
+# Builds the lab's kernels, initrds and disk into DIR. Needs root, for mmdebstrap and file owners.
 # usage: image.sh DIR KUBERNETES_PREFIX
 set -euo pipefail
 here=$(dirname "$(readlink -f "$0")")
@@ -38,8 +38,19 @@ jq -n '[{Config: "config.json", RepoTags: ["lab.local/busybox:1"], Layers: ["lay
 tar -C "$work/image" -cf "$root/opt/busybox.tar" config.json manifest.json layer.tar
 
 mkdir "$work/out"
-cp "$root"/boot/vmlinuz-* "$work/out/kernel"
-cp "$root"/boot/initrd.img-* "$work/out/initrd"
+cp "$root"/boot/vmlinuz-* "$work/out/kernel-debian13"
+cp "$root"/boot/initrd.img-* "$work/out/initrd-debian13"
+
+# Debian 13's kernel lacks cgroup v1's cpuset controller, so the node cgroup1 boots Debian 12's.
+mmdebstrap --variant=extract --include=linux-image-amd64 bookworm "$work/old"
+release=$(ls "$work/old/lib/modules")
+mv "$work/old/lib/modules/$release" "$root/usr/lib/modules/"
+cp "$work/old/boot/config-$release" "$root/boot/"
+cp "$work/old/boot/vmlinuz-$release" "$work/out/kernel-debian12"
+chroot "$root" depmod "$release"
+chroot "$root" mkinitramfs -o /initrd-old "$release"
+mv "$root/initrd-old" "$work/out/initrd-debian12"
+
 mke2fs -q -t ext4 -d "$root" "$work/out/disk.img" 4G
 chmod -R a+rX "$work/out"
 chown -R --reference="$(dirname "$out")" "$work/out"

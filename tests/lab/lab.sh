@@ -1,10 +1,13 @@
 #!/usr/bin/env bash
 # The host's side of the lab: builds, boots and drives a real two-socket node under QEMU.
 set -euo pipefail
+shopt -s inherit_errexit
 # shellcheck source=scripts/common.sh
 source scripts/common.sh
 # shellcheck source=scripts/tools.sh
 source scripts/tools.sh
+# shellcheck source=tests/lab/nodes.sh
+source tests/lab/nodes.sh
 
 LAB=$CACHE/lab
 RUN=$LAB/run
@@ -12,17 +15,19 @@ SHARE=$RUN/share
 
 usage() {
   cat <<TEXT
-usage: ./dev lab [SCENARIO...]   run scenarios (default: all); boots the node unless it is up
+usage: ./dev lab [SCENARIO...]   run scenarios (default: the node's); boots the node unless it is up
        ./dev lab up              boot the node, start the kubelet and Berth, and leave it running
        ./dev lab shell           open its console (Ctrl-] leaves it)
        ./dev lab exec COMMAND    run a command on it
        ./dev lab down            stop it
 
+--node NAME, before the rest, picks the node's software: $(all_nodes)
+
 scenarios: $(all_scenarios | xargs)
 TEXT
 }
 
-all_scenarios() { basename -s .sh tests/lab/{scenarios,cluster}/*.sh; }
+all_scenarios() { scenarios_of default; }
 
 # Prints the folder of the cached image, building it if its inputs have changed.
 image() {
@@ -46,10 +51,17 @@ is_up() { [ -f "$RUN/pid" ] && grep -qsF "$RUN/pid" "/proc/$(cat "$RUN/pid")/cmd
 boot() {
   need mmdebstrap debian-archive-keyring qemu-system-x86 e2fsprogs busybox-static jq socat procps
   mkdir -p "$LAB"
-  local folder node nodes=()
+  local folder software node nodes=() kernel=debian13 kernel_options=
   folder=$(image)
+  software=$(software_of "$NODE")
   rm -rf "$RUN"
   mkdir -p "$SHARE/jobs"
+  echo "$NODE" >"$SHARE/node"
+  cp -r "$software" "$SHARE/software"
+  if [ "$NODE" = cgroup1 ]; then
+    kernel=debian12
+    kernel_options='systemd.unified_cgroup_hierarchy=0 SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1'
+  fi
   for node in 0 1; do
     nodes+=(
       -object "memory-backend-ram,id=ram$node,size=3G"
@@ -65,12 +77,12 @@ boot() {
   # shellcheck disable=SC2016
   printf '#!/bin/sh\nexec socat - "TCP:127.0.0.1:$(cat "%s/cluster/port")" 2>/dev/null\n' "$RUN" >"$RUN/to-api"
   chmod +x "$RUN/to-api"
-  echo "lab: booting" >&2
+  echo "lab: booting $NODE" >&2
   # An oops panics, a panic reboots at once, and a reboot ends QEMU: so a dead guest is soon seen.
   qemu-system-x86_64 -machine q35 -accel tcg,thread=multi -cpu Nehalem -m 6G \
     -smp 8,sockets=2,cores=2,threads=2 "${nodes[@]}" -numa dist,src=0,dst=1,val=21 \
-    -kernel "$folder/kernel" -initrd "$folder/initrd" \
-    -append 'root=/dev/vda rw console=ttyS0 mitigations=off quiet oops=panic panic=-1' -no-reboot \
+    -kernel "$folder/kernel-$kernel" -initrd "$folder/initrd-$kernel" \
+    -append "root=/dev/vda rw console=ttyS0 mitigations=off quiet oops=panic panic=-1 $kernel_options" -no-reboot \
     -drive "file=$folder/disk.img,format=raw,if=none,id=disk,snapshot=on" \
     -device virtio-blk-pci,drive=disk,bus=pcie.0 \
     -fsdev "local,id=share,path=$SHARE,security_model=none" \
@@ -218,6 +230,15 @@ run_scenarios() {
   [ "$failed" -eq 0 ]
 }
 
+NODE=default
+if is_up; then NODE=$(cat "$SHARE/node"); fi
+if [ "${1:-}" = --node ]; then
+  [[ " $(all_nodes) " = *" ${2:-} "* ]] || die "no node '${2:-}'; there are: $(all_nodes)"
+  ! is_up || [ "$NODE" = "$2" ] || [ "${3:-}" = down ] || die "the node $NODE is running; stop it with ./dev lab down"
+  NODE=$2
+  shift 2
+fi
+
 case "${1:-}" in
   help | -h | --help) usage ;;
   up)
@@ -242,7 +263,7 @@ case "${1:-}" in
     socat -,rawer,escape=0x1d "unix-connect:$RUN/console"
     ;;
   "")
-    mapfile -t names < <(all_scenarios)
+    mapfile -t names < <(scenarios_of "$NODE")
     run_scenarios "${names[@]}"
     ;;
   *) run_scenarios "$@" ;;

@@ -25,6 +25,26 @@ start_plugins() {
   serve nic-plugin "${again[@]}" /opt/berth/lab-device-plugin example.com/nic 0000:42:00.0 0000:82:00.0
 }
 
+# Turns the fresh guest into the kind of node that was asked for: see nodes.sh.
+install_software() {
+  local config=/etc/containerd/config.toml
+  systemctl stop containerd
+  cp -r /lab/software/. /
+  cp /opt/berth/kubelet.yaml /var/lib/kubelet/config.yaml
+  case $(cat /lab/node) in
+    crun) sed -i 's|^SystemdCgroup.*|&\nBinaryName = "/usr/bin/crun"|' "$config" ;;
+    cgroup1)
+      sed -i 's/^SystemdCgroup.*/SystemdCgroup = false/' "$config"
+      sed -i 's/^cgroupDriver:.*/cgroupDriver: cgroupfs/' /var/lib/kubelet/config.yaml
+      ;;
+  esac
+  systemctl start containerd
+  kubelet --version
+  containerd --version
+  if [ -x /usr/bin/crun ]; then crun --version; else runc --version; fi | sed -n 1p
+  echo "Linux $(uname -r), $(stat -fc %T /sys/fs/cgroup) at /sys/fs/cgroup"
+}
+
 set_up_node() {
   rm -rf /opt/berth
   cp -r /lab/berth /opt/berth
@@ -32,9 +52,9 @@ set_up_node() {
   chmod +x /usr/local/bin/berth
   if ! systemctl is-active --quiet kubelet; then
     echo 64 | tee /sys/devices/system/node/node*/hugepages/hugepages-2048kB/nr_hugepages >/dev/null
-    ctr -n k8s.io images import /opt/busybox.tar >/dev/null
     mkdir -p /var/lib/kubelet /etc/kubernetes/kubelet.conf.d
-    cp /opt/berth/kubelet.yaml /var/lib/kubelet/config.yaml
+    install_software
+    ctr -n k8s.io images import /opt/busybox.tar >/dev/null
     printf 'apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\ntopologyManagerPolicy: best-effort\n' \
       >/etc/kubernetes/kubelet.conf.d/10-topology.conf
     systemctl start kubelet
@@ -59,6 +79,7 @@ begin_scenario() {
 }
 
 # usage: write_pod NAME LIMITS [INIT_LIMITS [COMMAND]]   Writes /tmp/pod.yaml.
+# GRACE is its grace period.
 write_pod() {
   local image='image: "lab.local/busybox:1", imagePullPolicy: Never' init=
   [ -z "${3:-}" ] || init="{name: setup, $image, command: [/bin/sleep, '3'], resources: {limits: {$3}}}"
@@ -68,7 +89,7 @@ kind: Pod
 metadata: {name: $1, namespace: lab, labels: {app: $1}}
 spec:
   hostNetwork: true
-  terminationGracePeriodSeconds: 1
+  terminationGracePeriodSeconds: ${GRACE:-1}
   initContainers: [$init]
   containers: [{name: main, $image, command: [${4:-}], resources: {limits: {$2}}}]
 YAML
@@ -98,6 +119,31 @@ running() {
 # usage: container POD FIELD
 container() {
   berth status -o json | jq -r ".pods[] | select(.name == \"$1-labnode\") | .containers[] | select(.name == \"main\") | .$2"
+}
+
+# usage: cgroups_of POD CONTROLLER   The container's cgroup, and then the child that crun makes.
+cgroups_of() {
+  local folder=/sys/fs/cgroup
+  [ -e "$folder/cgroup.controllers" ] || folder+=/$2
+  folder+=$(container "$1" cgroup)
+  echo "$folder"
+  [ ! -d "$folder/container" ] || echo "$folder/container"
+}
+
+processes_of() { cat "$(cgroups_of "$1" cpuset | tail -n 1)/cgroup.procs"; }
+
+# usage: write_cpuset POD cpus|mems LIST   As another writer would.
+write_cpuset() {
+  local folder
+  for folder in $(cgroups_of "$1" cpuset); do echo "$3" >"$folder/cpuset.$2"; done
+}
+
+# usage: quota_is POD MICROSECONDS|none   The lowest in force. One of 1,000 CPUs or more is none.
+quota_is() {
+  local folder
+  for folder in $(cgroups_of "$1" cpu); do cat "$folder/cpu.max" 2>/dev/null || cat "$folder/cpu.cfs_quota_us"; done |
+    tee /dev/stderr | awk '$1 + 0 > 0 && $1 < 1e8 && (!low || $1 < low) { low = $1 } END { print low ? low : "none" }' |
+    grep -x "$2"
 }
 
 has_finding() {

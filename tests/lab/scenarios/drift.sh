@@ -4,17 +4,16 @@ pod victim "cpu: 2, memory: 64Mi"
 pod trainer "cpu: 2, memory: 256Mi, example.com/gpu: 1"
 within 180 "two pinned pods run" running trainer victim
 expect "the node is healthy" berth check
-cgroup=/sys/fs/cgroup$(container trainer cgroup)
-cpus=$(cat "$cgroup/cpuset.cpus")
-mems=$(cat "$cgroup/cpuset.mems")
+cpus=$(container trainer effective_cpus)
+mems=$(container trainer effective_mems)
 
-echo 0-7 >"$cgroup/cpuset.cpus"
+write_cpuset trainer cpus 0-7
 within 15 "cpuset_drift is raised" has_finding cpuset_drift trainer
-echo 0-1 >"$cgroup/cpuset.mems"
+write_cpuset trainer mems 0-1
 within 15 "mems_drift is raised" has_finding mems_drift trainer
 within 30 "cpu_intruder is raised" has_finding cpu_intruder trainer
 berth check || true
 
-echo "$cpus" >"$cgroup/cpuset.cpus"
-echo "$mems" >"$cgroup/cpuset.mems"
+write_cpuset trainer cpus "$cpus"
+write_cpuset trainer mems "$mems"
 within 15 "all three clear" berth check

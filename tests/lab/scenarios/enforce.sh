@@ -14,8 +14,7 @@ else
 fi
 expect "its first command was beside its GPU, and was told so" test "$(first_saw trainer)" = "$mine ${mine% *}"
 within 20 "the shared pod has left" sees web "$rest 0-1"
-cgroup=/sys/fs/cgroup$(container trainer cgroup)
-expect "its quota is lifted" grep -q ^max "$cgroup/cpu.max"
+expect "its quota is lifted" quota_is trainer none
 expect "List has its CPUs" jq -e 'any(.podResources[].containers[]; (.cpuIds | length) == 2)' <(ask "$BERTH" List)
 berth explain lab/trainer-labnode
 
@@ -34,8 +33,8 @@ within 60 "it is adopted" sees late "$next"
 within 30 "and the shared pod leaves its CPUs too" sees web "$left"
 expect "the GPU pod has never moved" never_moved trainer
 
-echo 0-7 >"$cgroup/cpuset.cpus"
-within 30 "drift is repaired" grep -qx "${mine% *}" "$cgroup/cpuset.cpus.effective"
+write_cpuset trainer cpus 0-7
+within 30 "drift is repaired" grep -x "Cpus_allowed_list:.${mine% *}" "/proc/$(processes_of trainer | sed -n 1p)/status"
 within 60 "the node is healthy" berth check
 delete trainer
 within 120 "the shared pod gets the CPUs back" sees web "$after"
@@ -43,5 +42,5 @@ within 120 "the shared pod gets the CPUs back" sees web "$after"
 berth release --all
 within 30 "release frees the pinned pod" sees late "0-7 0-1"
 within 30 "and the shared one" sees web "0-7 0-1"
-expect "and gives the quota back" grep -q ^200000 "/sys/fs/cgroup$(container late cgroup)/cpu.max"
+expect "and gives the quota back" quota_is late 200000
 rm /var/lib/berth/released

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # A plan made before a pod arrives says what the kubelet then does with it.
-plan() { berth plan --kubelet-version 1.34 -o json /tmp/pod.yaml >/tmp/plan.json || true; }
+plan() { berth plan --kubelet-version "$(kubelet --version | cut -d' ' -f2)" -o json /tmp/pod.yaml >/tmp/plan.json || true; }
 planned() { jq -r ".pods[0] | $1" /tmp/plan.json; }
 
 admitted_as_planned() {

@@ -5,6 +5,6 @@ within 30 "it refuses to enforce" status_is 'any(.findings[]; .kind == "enforcem
 witness pinned "cpu: 2, memory: 64Mi"
 within 180 "the kubelet pins a pod" running pinned
 given=$(container pinned cpus)
-echo 0-7 >"/sys/fs/cgroup$(container pinned cgroup)/cpuset.cpus"
+write_cpuset pinned cpus 0-7
 within 20 "it has drifted" sees pinned 0-7
 within 60 "and is repaired" sees pinned "$given"

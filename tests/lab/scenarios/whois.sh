@@ -2,7 +2,7 @@
 # whois names a container from its PID, its CPU and its devices.
 pod trainer "cpu: 2, memory: 256Mi, example.com/gpu: 1"
 within 180 "the pod runs" running trainer
-pid=$(head -n 1 "/sys/fs/cgroup$(container trainer cgroup)/cgroup.procs")
+pid=$(processes_of trainer | sed -n 1p)
 is_trainer() { berth whois -o json "$@" | jq -e '.pods[0] | .name == "trainer-labnode" and .containers[0].name == "main"'; }
 
 berth whois --pid "$pid"
