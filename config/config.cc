@@ -247,6 +247,8 @@ const std::vector<Setting>& all_settings() {
                     "Where external policies register. Without it there are none")),
       declare("plugin_timeout", &Config::plugin_timeout, duration(1ms), "250ms",
               "Deadline of each call to an external policy"),
+      fixed(declare("empty_hints_refuse", &Config::empty_hints_refuse, boolean(), "false",
+                    "An external policy's empty list of hints means that nothing fits")),
       declare("publish_topology", &Config::publish_topology, boolean(), "false",
               "Keep a NodeResourceTopology object for the scheduler"),
       declare("fingerprint_method", &Config::fingerprint_method,

@@ -68,6 +68,7 @@ struct Config {
   std::vector<std::pair<std::string, std::string>> node_labels;
   std::string plugin_dir;
   Duration plugin_timeout{};
+  bool empty_hints_refuse = false;
   std::vector<qrm::Section> policies;  // From the file only.
 
   bool publish_topology = false;

@@ -34,19 +34,20 @@ struct Pin {
 
 inline constexpr std::int64_t kNoQuota = -1;
 
-// crun reports success for an update to kNoQuota, and may leave the quota in force. It does take a
-// quota of this many CPUs, which no container can use up.
+// The kernel's CFS period, in microseconds, for a container that is given none.
+inline constexpr std::int64_t kDefaultPeriod = 100'000;
+
+// A quota of this many CPUs counts as none, since no container can use it up.
 inline constexpr std::int64_t kUnreachableCpus = 4096;
 
-// Gives kNoQuota for a quota that cannot be reached.
-constexpr std::int64_t effective_quota(std::int64_t quota, std::int64_t period) {
-  return period > 0 && quota / period >= kUnreachableCpus ? kNoQuota : quota;
-}
+// The kernel's smallest quota, in microseconds. It is what crun up to 1.21 makes of kNoQuota, so it
+// is never taken for the kubelet's limit on a container with exclusive CPUs.
+inline constexpr std::int64_t kSmallestQuota = 1000;
 
 struct Update {
   std::string container_id;
   Pin pin;
-  bool sends_unreachable_quota = false;  // In place of kNoQuota.
+  bool repeats_quota_lift = false;  // An earlier update has failed to lift the quota.
 };
 
 // The answer to NRI's CreateContainer.
@@ -131,6 +132,11 @@ struct PlacementReading {
   bool operator==(const PlacementReading&) const = default;
 };
 
+struct NriStalls {
+  std::uint64_t count = 0;
+  double seconds = 0;
+};
+
 // Live counts, which raise no revision.
 struct PlacementStats {
   static constexpr std::array kBucketSeconds = {0.0005, 0.001, 0.0025, 0.005, 0.01,
@@ -144,12 +150,7 @@ struct PlacementStats {
   };
 
   // Connections to NRI that the runtime kept waiting, and with them every pod start.
-  struct Stalls {
-    std::uint64_t count = 0;
-    double seconds = 0;
-  };
-
-  std::optional<Stalls> nri_stalls;                // Nothing until Berth has wanted NRI.
+  std::optional<NriStalls> nri_stalls;             // Nothing until Berth has wanted NRI.
   std::map<std::string, std::uint64_t> decisions;  // By outcome.
   std::map<std::string, std::uint64_t> updates;    // By result.
   std::map<std::string, Timing> stages;            // Of answering CreateContainer.

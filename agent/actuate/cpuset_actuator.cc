@@ -28,7 +28,8 @@ Pin target_of(const DesiredCpuset& desired, const std::optional<Pin>& actual, bo
 
 // The Allocator learns of a new quota from the outcome, records it, and then asks again.
 bool would_lose_original(const DesiredCpuset& desired, const Pin& target, const Pin& actual) {
-  return target.quota == kNoQuota && actual.quota > 0 && actual.quota != desired.original.quota;
+  return target.quota == kNoQuota && actual.quota > kSmallestQuota &&
+         actual.quota != desired.original.quota;
 }
 
 Finding contested(const DesiredCpuset& desired, std::string complaint) {
@@ -158,13 +159,11 @@ void CpusetActuator::apply(TimePoint now) {
       finish(change.key, *connected, now);
       continue;
     }
-    const bool lifts_quota = change.after.quota == kNoQuota;
-    if (lifts_quota) attempts.quota_lift.sending();
-    control_->start_update(
-        {.container_id = container_id,
-         .pin = change.after,
-         .sends_unreachable_quota = lifts_quota && attempts.quota_lift.tries_unreachable_quota()},
-        change.cgroup, change.before);
+    if (change.after.quota == kNoQuota) attempts.quota_lift.sending();
+    control_->start_update({.container_id = container_id,
+                            .pin = change.after,
+                            .repeats_quota_lift = attempts.quota_lift.has_failed()},
+                           change.cgroup, change.before);
     in_flight_[container_id] = {.key = change.key, .since = now};
     ++recent;
   }

@@ -2,6 +2,7 @@
 
 #include <numa.h>
 
+#include <limits>
 #include <mutex>
 
 #include "base/status.h"
@@ -31,6 +32,16 @@ void migrate_pages(const CgroupTree& tree, const std::string& cgroup, const Node
   // It fails for a process that has ended, and pages that stay show as remote_memory.
   for (const int pid : read_processes(tree, cgroup))
     numa_migrate_pages(pid, sources.get(), targets.get());
+}
+
+// Under systemd, crun up to 1.21 multiplies a negative quota by a million as an unsigned number,
+// and -1 then throttles the container to 1% of a CPU. This value wraps round to kUnreachableCpus
+// there, and means no quota everywhere else. A positive one would not do: the kubelet copies it
+// into the Pod's status, where a ResourceQuota charges it to the namespace.
+std::int64_t no_quota_for_crun(std::int64_t period) {
+  constexpr auto kWrapsAt =
+      static_cast<std::int64_t>(std::numeric_limits<std::uint64_t>::max() / 1'000'000);
+  return (kUnreachableCpus * period) - kWrapsAt;
 }
 
 }  // namespace
@@ -88,10 +99,12 @@ void CriControl::start_update(const Update& update, const std::string& cgroup, c
   if (pin.quota) {
     // Without a period, crun leaves the quota as it is.
     const std::int64_t period = cgroups() != nullptr ? read_period(*cgroups_, cgroup) : 0;
-    const bool is_unreachable = update.sends_unreachable_quota && period > 0;
+    const bool may_be_crun =
+        period > 0 && (update.repeats_quota_lift ||
+                       is_directory(cgroups_->directory("cpu", cgroup) + kCrunChild));
     request.mutable_on_linux()->set_cpu_period(period);
-    request.mutable_on_linux()->set_cpu_quota(is_unreachable ? kUnreachableCpus * period
-                                                             : *pin.quota);
+    request.mutable_on_linux()->set_cpu_quota(
+        pin.quota == kNoQuota && may_be_crun ? no_quota_for_crun(period) : *pin.quota);
   }
   client_->start(methods::cri::kUpdateContainerResources, request, kLongestUpdate,
                  [mailbox = mailbox_, id = update.container_id](const auto& reply) {

@@ -6,8 +6,8 @@
 
 namespace berth {
 
-// Lifts one container's CFS quota on a runtime that may report success and leave it in force, as
-// crun does. It tries kNoQuota and an unreachable quota in turn, and then gives up.
+// Counts the updates that were to lift one container's CFS quota, reported success, and left a
+// quota in force, as crun's can. After a few, it gives up.
 class QuotaLift {
  public:
   // Call it with each read of the cgroup while no update is under way. `only_quota_stays` says
@@ -18,11 +18,11 @@ class QuotaLift {
   }
   void sending() { awaits_result_ = true; }
 
-  [[nodiscard]] bool tries_unreachable_quota() const { return ineffective_ % 2 == 1; }
+  [[nodiscard]] bool has_failed() const { return ineffective_ > 0; }
   [[nodiscard]] bool has_given_up() const { return ineffective_ >= kMostTries; }
 
  private:
-  static constexpr int kMostTries = 3;
+  static constexpr int kMostTries = 2;
 
   int ineffective_ = 0;
   bool awaits_result_ = false;

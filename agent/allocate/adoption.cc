@@ -79,7 +79,8 @@ void Adoption::track(const Context& context, const std::vector<ListedContainer>&
     if (auto tracked = unknown_.extract(one.container->id))
       still_unknown.insert(std::move(tracked));
     else
-      still_unknown[one.container->id] = {.first_seen = context.now};
+      still_unknown[one.container->id] = {.first_seen = context.now,
+                                          .was_there_at_first = !has_seen_all_};
   }
   unknown_ = std::move(still_unknown);
 }
@@ -94,11 +95,15 @@ void Adoption::take(Context& context, const ContainersDescribed& described) {
     if (spec.ok() && spec->state != ContainerState::kExited) containers.push_back(*spec);
     if (spec.ok() || absl::IsNotFound(spec.status())) continue;
     unknown.skip_until = context.now + kSkipTime;
-    unknown.finding = {.kind = "placement_incomplete",
-                       .subject = ref,
-                       .message = "It is left alone, since the runtime cannot describe it: " +
-                                  message_of(spec.status()),
-                       .remedy = "Restart the container."};
+    unknown.finding = {
+        .kind = "placement_incomplete",
+        .subject = ref,
+        .message =
+            "It is left alone, since the runtime cannot describe it: " + message_of(spec.status()),
+        .remedy =
+            context.runtime().is_cri_o()
+                ? "Restart the container, unless it is being stopped: CRI-O describes none that is."
+                : "Restart the container."};
   }
   if (only_releases_) containers.clear();
   inspect(context, std::move(containers));
@@ -145,7 +150,8 @@ void Adoption::take(Context& context, const NodeInspected& inspected) {
     for (const InspectedContainer& container : inspected.containers) {
       const auto request = context.request_for(container, context.now);
       if (!request || (container.spec.state == ContainerState::kRunning && !container.actual) ||
-          context.unmanaged.finds_foreign_cpuset(*context.ledger, *request, context.now))
+          context.unmanaged.finds_foreign_cpuset(*context.ledger, *request, context.now,
+                                                 may_predate_ledger(request->runtime.ref)))
         continue;
       if (!adopt_in_place(*context.ledger, *request, context.now))
         context.emit(ReadSource{Source::kRuntime});
@@ -186,7 +192,8 @@ void Adoption::consider(Context& context, InspectedContainer container) {
     unknown.skip_until = context.now + kSkipTime;  // It is in no pod's cgroup.
     return;
   }
-  if (context.unmanaged.finds_foreign_cpuset(*context.ledger, *request, listed_at_) ||
+  if (context.unmanaged.finds_foreign_cpuset(*context.ledger, *request, listed_at_,
+                                             may_predate_ledger(request->runtime.ref)) ||
       adopt_in_place(*context.ledger, *request, listed_at_))
     return;
   // Only then does its cgroup show whether it is in a sandbox.
@@ -203,6 +210,12 @@ void Adoption::consider(Context& context, InspectedContainer container) {
     wait_for_kubelet(context);
   else
     undecided_.push_back(*std::move(request));
+}
+
+// It was there at the first pass.
+bool Adoption::may_predate_ledger(const ContainerRef& container) const {
+  const auto tracked = unknown_.find(container.id);
+  return !has_seen_all_ || (tracked != unknown_.end() && tracked->second.was_there_at_first);
 }
 
 // One that has yet to start gets the benefit of the doubt.

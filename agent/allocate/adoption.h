@@ -40,7 +40,8 @@ class Adoption {
   // be stepped, so no wait counts from that.
   struct UnknownContainer {
     TimePoint first_seen;
-    bool awaits_start = false;  // It needs a decision, and gets that only once it runs.
+    bool was_there_at_first = false;  // Before a pass had seen all containers.
+    bool awaits_start = false;        // It needs a decision, and gets that only once it runs.
     bool lacked_cgroup = false;
     TimePoint skip_until;
     std::optional<Finding> finding;
@@ -53,6 +54,7 @@ class Adoption {
   void consider(Context& context, InspectedContainer container);
   static bool has_own_cgroup(Context& context, const InspectedContainer& container,
                              UnknownContainer& unknown);
+  [[nodiscard]] bool may_predate_ledger(const ContainerRef& container) const;
   void wait_for_kubelet(Context& context);
   void decide_some(Context& context);
   void finish_pass(Context& context, absl::Status status);

@@ -15,7 +15,8 @@ bool is_live(const RuntimePod& pod, const RuntimeContainer& container) {
 
 // The kubelet sets a quota anew when it resizes a container.
 void remember_quota(Ledger& ledger, Ledger::Entry& entry, std::int64_t quota) {
-  if (quota > 0 && std::exchange(entry.placed.original_quota, quota) != quota) ledger.changed();
+  if (quota > kSmallestQuota && std::exchange(entry.placed.original_quota, quota) != quota)
+    ledger.changed();
 }
 
 // Widens the memory nodes if they have no room for a limit that has grown.

@@ -73,11 +73,11 @@ void report_missing_specs(const OfferedResource& resource, const CdiKinds& specs
   if (missing.empty() || resource.spec.nvidia != NvidiaInjection::kCdi) return;
   findings.push_back(
       {.kind = "cdi_spec_missing",
-       .message = fmt::format("No CDI spec in /etc/cdi or /var/run/cdi defines {}, so a container "
+       .message = fmt::format("No CDI spec that Berth can see defines {}, so a container "
                               "that gets it as {} cannot be created.",
                               name_some(missing), resource.spec.name),
        .remedy = "Run nvidia-ctk cdi generate on the host, or set nvidia: env for the resource. "
-                 "Under the chart, list the spec's folder in cdiDirs."});
+                 "Under the chart, Berth sees /etc/cdi only if cdiDirs lists it."});
 }
 
 // `refused` holds the PCI addresses left out of `resource`, by the other resource that has them.
@@ -137,8 +137,7 @@ std::string DeviceOfferTracker::address_of(std::string_view device) const {
   return found != known_.end() ? found->first : std::string(device);
 }
 
-std::map<std::string, std::set<std::string>> DeviceOfferTracker::find_holders(
-    const NodeView& view) const {
+DeviceOfferTracker::Holders DeviceOfferTracker::find_holders(const NodeView& view) const {
   std::map<std::string, std::set<std::string>> held;
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
     for (const DeviceRef& device : container.devices) {
@@ -226,6 +225,15 @@ bool DeviceOfferTracker::has_virtual_functions(const std::string& address) const
   });
 }
 
+// A device that vanished before this agent started may still be allocated to a pod.
+void DeviceOfferTracker::add_vanished_devices(const Holders& held,
+                                              OfferedResource& resource) const {
+  for (const auto& [address, holders] : held) {
+    if (holders.contains(resource.spec.name) && !known_.contains(address))
+      resource.devices[address] = offer_of({}, false, cdi_kinds_);
+  }
+}
+
 Offers DeviceOfferTracker::step(const std::vector<DeviceResource>& resources, const NodeState& node,
                                 const std::vector<DeviceRef>& also_held, TimePoint now) {
   update_devices(node);
@@ -257,11 +265,7 @@ Offers DeviceOfferTracker::step(const std::vector<DeviceResource>& resources, co
       }
       if (others.empty() || is_held) resource.devices[address] = std::move(offer);
     }
-    // A device that vanished before this agent started may still be allocated to a pod.
-    for (const auto& [address, holders] : held) {
-      if (!spec.monitoring && holders.contains(spec.name) && !known_.contains(address))
-        resource.devices[address] = offer_of({}, false, cdi_kinds_);
-    }
+    if (!spec.monitoring) add_vanished_devices(held, resource);
     explain_refusals(resource, refused, offers.report.findings);
     if (cdi_kinds_) report_missing_specs(resource, *cdi_kinds_, offers.report.findings);
     // A contested resource stays listed: if Berth's ListAndWatch stream ended, the kubelet would

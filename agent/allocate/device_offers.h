@@ -72,15 +72,16 @@ class DeviceOfferTracker {
     std::string resource;
     TimePoint seen;
   };
+  // By device: the resources under which pods have been allocated it through Berth's device plugin.
+  using Holders = std::map<std::string, std::set<std::string>>;
 
   void update_devices(const NodeState& node);
   void note_other_plugin(const DeviceRef& device, TimePoint now);
   void update_other_plugins(const NodeView& view, TimePoint now);
   // The PCI address for a UUID that is known. Anything else is returned as it is.
   [[nodiscard]] std::string address_of(std::string_view device) const;
-  // By device: the resources under which pods have been allocated it through Berth's device plugin.
-  [[nodiscard]] std::map<std::string, std::set<std::string>> find_holders(
-      const NodeView& view) const;
+  [[nodiscard]] Holders find_holders(const NodeView& view) const;
+  void add_vanished_devices(const Holders& held, OfferedResource& resource) const;
   void keep_held_ids(const NodeView& view, const std::vector<DeviceRef>& also_held,
                      Offers& offers) const;
   [[nodiscard]] bool has_virtual_functions(const std::string& address) const;

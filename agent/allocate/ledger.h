@@ -44,6 +44,7 @@ class Ledger {
     std::string outdated;                   // How it differs from what the policy would give now.
     // Berth has answered its CreateContainer, and nothing has shown since that it was created.
     bool awaits_creation = false;
+    int failed_creations = 0;  // In a row.
     std::string handler;
     std::optional<TimePoint> lacks_cgroup_since;  // While it runs.
     bool has_no_cgroup = false;                   // That has lasted too long for an exit.

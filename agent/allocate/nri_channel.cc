@@ -20,6 +20,10 @@ constexpr Duration kStalledAfter = 5s;
 // A shorter gap, as when the runtime restarts quickly, is not worth a finding.
 constexpr Duration kReportAfter = 3s;
 
+// While the API source is on and down, deletions cannot be seen. Most outages are shorter than
+// this.
+constexpr Duration kLongestApiWait = 1min;
+
 constexpr const char* kOrSwitchOff = ", or set nri_socket: none to go without NRI.";
 
 Finding not_connected(const std::string& cause, std::string remedy) {
@@ -27,6 +31,14 @@ Finding not_connected(const std::string& cause, std::string remedy) {
           .message = "NRI is not connected, so containers are pinned only after they start: " +
                      cause + '.',
           .remedy = std::move(remedy)};
+}
+
+bool misses_deletions(const NodeState& node) {
+  return node.find(Source::kApi) != nullptr && !node.is_up(Source::kApi) &&
+         std::ranges::any_of(node.readings.runtime->pods, [](const RuntimePod& pod) {
+           return std::ranges::count(pod.containers, ContainerState::kRunning,
+                                     &RuntimeContainer::state) > 0;
+         });
 }
 
 Finding stalled() {
@@ -131,6 +143,16 @@ void NriChannel::take(Context& context, const StopSignsFound& found) {
                                   format_duration(context.settings.nri_connect_wait))));
     return;
   }
+  if (misses_deletions(context.node) &&
+      context.now <
+          *waiting_since_ + std::min(kLongestApiWait, context.settings.nri_connect_wait)) {
+    try_again_in(
+        context, kLookAgainAfter,
+        not_connected("the API source is down, so Berth cannot see which pods are being deleted",
+                      "Mend the API source; berth status says why it is down. Berth connects "
+                      "within a minute anyway."));
+    return;
+  }
   waiting_since_.reset();
   stage_ = Stage::kConnecting;
   stage_began_ = context.now;
@@ -166,7 +188,7 @@ void NriChannel::try_again_in(Context& context, Duration delay, Finding obstacle
 
 void NriChannel::count_stall(Context& context) {
   if (!context.is_due(stage_began_ + kStalledAfter)) return;
-  PlacementStats::Stalls& stalls = *context.stats.nri_stalls;
+  NriStalls& stalls = *context.stats.nri_stalls;
   if (!stall_counted_until_) ++stalls.count;
   stalls.seconds += to_seconds(context.now - stall_counted_until_.value_or(stage_began_));
   stall_counted_until_ = context.now;

@@ -91,7 +91,7 @@ Entry& attach(Ledger& ledger, Entry& entry, const ContainerRequest& request, Tim
   if (runtime.quota < 0 && placed.original_quota == 0 && request.pod.qos() == QosClass::kGuaranteed)
     placed.original_quota =
         static_cast<std::int64_t>(request.container().request(kCpuResource).milli()) *
-        runtime.period / 1000;
+        (runtime.period > 0 ? runtime.period : kDefaultPeriod) / 1000;
   placed.gpu_mems = request.gpu_mems;
   entry.pod = request.pod;
   entry.handler = runtime.handler;
@@ -161,6 +161,25 @@ void release_predecessors(Ledger& ledger, const ContainerRequest& request) {
   });
 }
 
+// A pod's first containers can be placed before anything shows that it has pod-level resources.
+// Once a later one shows that, they give up their exclusive CPUs.
+void share_earlier_containers(Ledger& ledger, const ContainerRequest& request) {
+  if (!request.pod.has_pod_resources) return;
+  for (auto& [key, entry] : ledger.entries()) {
+    if (entry.container().pod.uid != request.pod.ref.uid || !entry.pod ||
+        std::exchange(entry.pod->has_pod_resources, true) || entry.placed.allocation.cpus.empty() ||
+        ledger.is_immovable(entry) ||
+        how_it_is_outdated(ledger.engine(), *entry.pod, entry.placed.allocation).empty())
+      continue;
+    Allocation shared = ledger.engine().fall_back(*entry.pod, entry.pod->containers.front());
+    shared.owner = entry.container();
+    shared.explanation = "the shared pool, since its pod has pod-level resources";
+    if (!entry.placed.allocation.mems.empty()) widen_memory_nodes(ledger.machine(), shared);
+    ledger.book(std::move(shared));
+    ledger.changed();
+  }
+}
+
 // The entry of the container's earlier attempt; or one with what it had before its sandbox stopped,
 // if nobody has taken that since. Null if it needs a decision.
 Entry* earlier_place(Ledger& ledger, const ContainerRequest& request, const DecisionInput& input) {
@@ -206,6 +225,7 @@ std::optional<absl::StatusOr<Adjustment>> place_new_container(Ledger& ledger,
                                                               bool may_update_others) {
   const RuntimeSpec& runtime = request.runtime;
   release_predecessors(ledger, request);
+  share_earlier_containers(ledger, request);
   Entry* entry = earlier_place(ledger, request, input);
   if (entry != nullptr) {
     attach(ledger, *entry, request, input.now);
@@ -233,6 +253,9 @@ std::optional<absl::StatusOr<Adjustment>> place_new_container(Ledger& ledger,
     ledger.changed();
   }
   const Pin pin = ledger.desired_pin(*entry);
+  // The adjustment clears the period with the quota, so the container gets the kernel's.
+  if (pin.quota == kNoQuota && runtime.quota > 0 && runtime.period > 0)
+    entry->placed.original_quota = runtime.quota * kDefaultPeriod / runtime.period;
   entry->possible_cpus = pin.cpus;
   return Adjustment{
       .pin = pin,
@@ -272,6 +295,7 @@ bool adopt_in_place(Ledger& ledger, const ContainerRequest& request, TimePoint l
 
 void adopt(Ledger& ledger, const ContainerRequest& request, const DecisionInput& input) {
   if (adopt_in_place(ledger, request, input.now)) return;
+  share_earlier_containers(ledger, request);
   const std::optional<qrm::Decision> decision = decide(ledger, request.pod, input);
   if (!decision) return;
   record(ledger, request, *decision, input);

@@ -13,7 +13,7 @@ namespace berth::allocate {
 struct DecisionInput {
   TimePoint now;
   const std::map<int, MemoryAmounts>& available_memory;  // By NUMA node, as the kernel has it.
-  const UsageReading* usage;                             // May be null.
+  const UsageReading* usage = nullptr;                   // May be null.
   PolicyAnswers& policies;
   PlacementStats& stats;
 };

@@ -15,32 +15,38 @@ std::vector<const Ledger::Entry*> entries_of(const Ledger& ledger, const std::st
   return found;
 }
 
-// How many containers PodResources lists for the pod, if this one is among them. Otherwise 0.
-std::size_t listed_with(const ContainerRequest& request) {
-  const auto& listed = request.kubelet.pod_resources_containers;
-  return listed && listed->contains(request.runtime.ref.name) ? listed->size() : 0;
+// How many containers share the pod's CPUs with this one, itself included. While PodResources has
+// not told, only those that have been created count.
+std::size_t count_containers(const Ledger& ledger, const ContainerRequest& request) {
+  const ContainerRef& own = request.runtime.ref;
+  if (const auto& listed = request.kubelet.pod_resources_containers)
+    return listed->contains(own.name) ? listed->size() : 1;
+  return 1 + std::ranges::count_if(entries_of(ledger, own.pod.uid), [&](const auto* entry) {
+           return entry->is_alive() && entry->container().name != own.name;
+         });
 }
 
 // The kubelet gives a container that has no limit or request of its own the whole pod's limit as
 // both. So each such container of a Guaranteed pod looks like a request for all the pod's CPUs.
-bool has_the_whole_pods_cpus(const ContainerRequest& request) {
-  return listed_with(request) > 1 && request.runtime.pod_milli > 0U &&
+bool has_the_whole_pods_cpus(const Ledger& ledger, const ContainerRequest& request) {
+  return count_containers(ledger, request) > 1 && request.runtime.pod_milli > 0U &&
          request.container().request(kCpuResource).milli() >= request.runtime.pod_milli;
 }
 
-// In a Guaranteed pod without pod-level resources, each container's request is its limit.
+// In a Guaranteed pod without pod-level resources, each container's request is its limit. But the
+// kubelet rounds a tiny quota up.
 bool requests_less_than_its_limit(const ContainerRequest& request) {
-  constexpr std::int64_t kSmallestQuotaMilli = 10;
+  constexpr double kRoundingMilli = 10;
   const RuntimeSpec& runtime = request.runtime;
-  const auto milli = static_cast<std::int64_t>(request.container().request(kCpuResource).milli());
-  return runtime.shares > 0 && runtime.quota > 0 && runtime.period > 0 &&
+  const auto milli = static_cast<double>(request.container().request(kCpuResource).milli());
+  return runtime.shares > 0 && runtime.quota > kSmallestQuota && runtime.period > 0 &&
          static_cast<double>(runtime.quota) * 1000 / static_cast<double>(runtime.period) >
-             static_cast<double>(milli + kSmallestQuotaMilli);
+             milli + kRoundingMilli;
 }
 
 bool shows_pod_resources(const Ledger& ledger, const ContainerRequest& request) {
   return request.pod.qos() == QosClass::kGuaranteed &&
-         (has_the_whole_pods_cpus(request) || requests_less_than_its_limit(request) ||
+         (has_the_whole_pods_cpus(ledger, request) || requests_less_than_its_limit(request) ||
           std::ranges::any_of(entries_of(ledger, request.pod.ref.uid),
                               [](const auto* entry) { return entry->pod->has_pod_resources; }));
 }
@@ -79,9 +85,9 @@ void add_pod_spec(const Readings& readings, const Ledger& ledger, ContainerReque
   request.pod.has_pod_resources =
       known != nullptr ? known->spec.has_pod_resources : shows_pod_resources(ledger, request);
   // A pool is sized by its members' requests, and must count the pod's only once.
-  if (request.pod.has_pod_resources && has_the_whole_pods_cpus(request))
+  if (request.pod.has_pod_resources && has_the_whole_pods_cpus(ledger, request))
     container.requests[std::string(kCpuResource)] =
-        Quantity::from_milli(*request.runtime.pod_milli / listed_with(request));
+        Quantity::from_milli(*request.runtime.pod_milli / count_containers(ledger, request));
 }
 
 }  // namespace berth::allocate

@@ -50,11 +50,18 @@ bool UnmanagedFilter::holds_back(Ledger& ledger, const ContainerRequest& request
   }
   // If a plugin that is called after Berth sets a cpuset too, the runtime fails the creation and
   // tells neither plugin why. All that shows is an attempt that never came to PostCreateContainer.
-  const Ledger::Entry* earlier = ledger.find(container.ref);
-  const bool suspects_later_plugin = (earlier != nullptr && earlier->awaits_creation) ||
-                                     std::ranges::any_of(ledger.foreign(), [](const auto& item) {
-                                       return item.second.cpuset.is_set_after_berth;
-                                     });
+  // Creations fail for other causes too, so only every second attempt goes without an adjustment.
+  // With a GPU hook it is every third, since such a container cannot be pinned afterwards.
+  Ledger::Entry* earlier = ledger.find(container.ref);
+  int failures = 0;
+  if (earlier != nullptr)
+    failures = earlier->failed_creations =
+        earlier->awaits_creation ? earlier->failed_creations + 1 : 0;
+  const int cycle = request.has_gpu_hook && !ledger.options().update_gpu_containers ? 3 : 2;
+  const bool suspects_later_plugin =
+      failures % cycle == cycle - 1 || std::ranges::any_of(ledger.foreign(), [](const auto& item) {
+        return item.second.cpuset.is_set_after_berth;
+      });
   if (!suspects_later_plugin && runs_in_own_cgroups(container.handler)) return false;
   held_back_.push_front({.container_id = container.ref.id,
                          .handler = container.handler,
@@ -64,13 +71,15 @@ bool UnmanagedFilter::holds_back(Ledger& ledger, const ContainerRequest& request
 }
 
 bool UnmanagedFilter::finds_foreign_cpuset(Ledger& ledger, const ContainerRequest& request,
-                                           TimePoint listed_at) const {
+                                           TimePoint listed_at, bool may_predate_ledger) const {
   const RuntimeSpec& container = request.runtime;
   if (ledger.is_foreign(container.ref)) return true;
   if (!has_stored_cpuset(ledger, container) || ledger.find_attempt(container.ref) != nullptr)
     return false;
   const HeldBack* held_back = find_held_back(container);
-  if (held_back == nullptr && may_be_berths_pin(ledger, request)) return false;
+  const bool may_be_berths =
+      may_predate_ledger || ledger.recently_released(container.ref) != nullptr;
+  if (held_back == nullptr && may_be_berths && may_be_berths_pin(ledger, request)) return false;
   ledger.add_foreign(
       {.container = container.ref,
        .cpus = container.stored.cpus,

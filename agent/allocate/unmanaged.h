@@ -18,9 +18,9 @@ class UnmanagedFilter {
   // turns out to be manageable, Adoption pins it through CRI.
   bool holds_back(Ledger& ledger, const ContainerRequest& request, TimePoint now);
   // For a container that is there already: whether its cpuset is foreign. If so, the ledger has
-  // recorded that.
-  bool finds_foreign_cpuset(Ledger& ledger, const ContainerRequest& request,
-                            TimePoint listed_at) const;
+  // recorded that. `may_predate_ledger` says that an earlier run of Berth may have pinned it.
+  bool finds_foreign_cpuset(Ledger& ledger, const ContainerRequest& request, TimePoint listed_at,
+                            bool may_predate_ledger) const;
 
   // Its RuntimeClass's handler. CRI-O tells that only through NRI.
   [[nodiscard]] std::string handler_of(const RuntimeSpec& container) const;

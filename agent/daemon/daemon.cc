@@ -148,7 +148,7 @@ absl::Status Daemon::open() {
   publish();
 
   if (!config_->plugin_dir.empty()) {
-    ASSIGN_OR_RETURN(plugins_, PluginHost::start(config_->plugin_dir));
+    ASSIGN_OR_RETURN(plugins_, PluginHost::start(config_->plugin_dir, config_->empty_hints_refuse));
   }
   allocator_ = std::make_unique<AllocatorThread>(
       *config_,
@@ -274,6 +274,10 @@ void Daemon::apply_config() {
   log::configure(config_->log_level, config_->log_format == "json");
   for (const qrm::DeadEntry& entry : qrm::find_dead_entries(config_->policies))
     log::warning(fmt::format("{}:{}: {}", source_.file, entry.line, entry.why));
+  if (config_->mode == Mode::kEnforce && config_->nri_socket != "none" && !config_->watch_api)
+    log::warning(
+        "without watch_api, Berth cannot see that a pod is being deleted on containerd, and "
+        "connecting to NRI at such a moment holds up pod starts; see docs/runtimes.md");
   step(reconcile_settings(*config_));
   for (const SourceSpec& spec : all_sources())
     switch_source(spec.source, spec.enabled(*config_), spec.timing(*config_).hung_after);

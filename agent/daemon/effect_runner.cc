@@ -54,7 +54,7 @@ void EffectRunner::perform(allocate::DescribeContainers& request) {
 
 void EffectRunner::perform(const allocate::FindStopSigns& request) {
   using allocate::StopSignsFound;
-  answer_on(runtime_worker_, StopSignsFound{.ticket = request.ticket}, [this, request] {
+  answer_on(stop_signs_worker_, StopSignsFound{.ticket = request.ticket}, [this, request] {
     const auto socket = find_nri_socket(root_, request.nri_socket);
     StopSignsFound found{.ticket = request.ticket, .status = socket.status()};
     if (!socket.ok()) return found;

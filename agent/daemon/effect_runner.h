@@ -75,6 +75,7 @@ class EffectRunner {
   RuntimeDetails runtime_{stop_.get_token()};
   Worker runtime_worker_{"berth-describe"};
 
+  Worker stop_signs_worker_{"berth-stops"};
   PolicyCaller policies_;
   ActuatorThread actuators_;
   NriPlugin nri_;

@@ -52,7 +52,8 @@ allocate::NodeInspected NodeInspector::inspect(const allocate::InspectNode& requ
       spec.cgroup = (*searched)[spec.ref.id];
     }
     add_pod_hugepages(*tree, *request.topology, spec);
-    if (!spec.pod_milli) spec.pod_milli = read_cpu_limit(*tree, parent_of(spec.cgroup));
+    // NRI's value is that of the pod's creation, and a resize changes only the cgroup's.
+    if (const auto limit = read_cpu_limit(*tree, parent_of(spec.cgroup))) spec.pod_milli = limit;
     actual = read_pin(*tree, spec.cgroup);
   }
   for (const std::string& cgroup : request.cgroups_to_find) {
@@ -66,14 +67,19 @@ allocate::ContainersDescribed describe_containers(RuntimeDetails& runtime,
                                                   const allocate::DescribeContainers& request) {
   const std::string& socket = request.listing->socket;
   allocate::ContainersDescribed result{.ticket = request.ticket, .status = runtime.open(socket)};
-  for (const ListedContainer& listed : request.containers) {
-    if (!result.status.ok()) break;
-    absl::StatusOr<RuntimeSpec> spec = runtime.describe(*listed.pod, *listed.container);
+  constexpr std::size_t kAtOnce = 32;
+  for (std::span left(request.containers); !left.empty() && result.status.ok();) {
+    const auto batch = left.first(std::min(kAtOnce, left.size()));
+    left = left.subspan(batch.size());
+    std::vector<absl::StatusOr<RuntimeSpec>> specs = runtime.describe(batch);
     // A call that has timed out on one container says nothing about the others.
-    if (absl::IsUnavailable(spec.status()) || absl::IsCancelled(spec.status()) ||
-        absl::IsDeadlineExceeded(spec.status()))
+    if (std::ranges::any_of(specs, [](const auto& spec) {
+          return absl::IsUnavailable(spec.status()) || absl::IsCancelled(spec.status()) ||
+                 absl::IsDeadlineExceeded(spec.status());
+        }))
       result.status = check_runtime_answers(runtime, socket);
-    if (result.status.ok()) result.containers.emplace_back(listed.ref(), std::move(spec));
+    for (std::size_t i = 0; i < batch.size() && result.status.ok(); ++i)
+      result.containers.emplace_back(batch[i].ref(), std::move(specs[i]));
   }
   return result;
 }

@@ -260,9 +260,9 @@ PollTiming own_report_timing(const Config& /*config*/) { return {.hung_after = 2
 
 // `parse` takes the text, and the patterns of the annotations to keep.
 template <typename Reading, typename Print, typename Parse>
-SnapshotFile text_file(std::string name, std::shared_ptr<const Reading> Readings::* member,
+SnapshotFile text_file(const std::string& name, std::shared_ptr<const Reading> Readings::* member,
                        Print print, Parse parse) {
-  return {.name = std::move(name),
+  return {.name = name,
           .print =
               [=](const Readings& readings) {
                 return readings.*member ? std::optional(print(*(readings.*member))) : std::nullopt;

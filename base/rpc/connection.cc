@@ -40,7 +40,21 @@ absl::StatusOr<Endpoint> Connection::open(const ConnectionOptions& options) {
 }
 
 absl::StatusOr<std::string> Connection::call(std::string_view path, const std::string& request) {
-  auto reply = client_->call(path, request, options_.call_timeout);
+  return finish(path, client_->call(path, request, options_.call_timeout));
+}
+
+std::future<absl::StatusOr<std::string>> Connection::start(std::string_view path,
+                                                           const std::string& request) {
+  const auto promise = std::make_shared<std::promise<absl::StatusOr<std::string>>>();
+  auto reply = promise->get_future();
+  client_->start_call(
+      path, request, options_.call_timeout,
+      [promise](absl::StatusOr<std::string> bytes) { promise->set_value(std::move(bytes)); });
+  return reply;
+}
+
+absl::StatusOr<std::string> Connection::finish(std::string_view path,
+                                               absl::StatusOr<std::string> reply) {
   timeouts_ = absl::IsDeadlineExceeded(reply.status()) ? timeouts_ + 1 : 0;
   if (reply.ok()) return reply;
   // gRPC would reconnect too, but only after a back-off of up to two minutes.

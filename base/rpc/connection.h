@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <memory>
 #include <string>
 #include <vector>
@@ -34,11 +35,27 @@ class Connection {
                                             const Request& request = {}) {
     return call(method.path, request.SerializeAsString());
   }
+  // Makes the calls side by side, so that those which hang cost one timeout between them.
+  template <typename Request, typename Reply>
+  std::vector<absl::StatusOr<Reply>> ask_all(Method<Request, Reply> method,
+                                             const std::vector<Request>& requests) {
+    std::vector<std::future<absl::StatusOr<std::string>>> pending;
+    pending.reserve(requests.size());
+    for (const Request& request : requests)
+      pending.push_back(start(method.path, request.SerializeAsString()));
+    std::vector<absl::StatusOr<Reply>> replies;
+    replies.reserve(requests.size());
+    for (auto& reply : pending)
+      replies.push_back(parse_reply<Reply>(finish(method.path, reply.get())));
+    return replies;
+  }
   // Whether the socket is still the one that open() found.
   [[nodiscard]] bool same_socket() const;
 
  private:
   absl::StatusOr<std::string> call(std::string_view path, const std::string& request);
+  std::future<absl::StatusOr<std::string>> start(std::string_view path, const std::string& request);
+  absl::StatusOr<std::string> finish(std::string_view path, absl::StatusOr<std::string> reply);
   [[nodiscard]] std::string explain(const absl::Status& failure) const;
 
   ConnectionOptions options_;

@@ -31,9 +31,9 @@ std::optional<Bandwidth> read_bandwidth(const CgroupTree& tree, const std::strin
   if (tree.is_v1()) *text += ' ' + read_attribute(folder + "/cpu.cfs_period_us").value_or("");
   const std::vector<std::string_view> fields = split(*text, ' ');
   const auto period = parse_number<std::int64_t>(fields.size() > 1 ? fields[1] : "").value_or(0);
-  return Bandwidth{
-      .quota = effective_quota(parse_number<std::int64_t>(fields[0]).value_or(kNoQuota), period),
-      .period = period};
+  const auto quota = parse_number<std::int64_t>(fields[0]).value_or(kNoQuota);
+  const bool is_unreachable = period > 0 && quota / period >= kUnreachableCpus;
+  return Bandwidth{.quota = is_unreachable ? kNoQuota : quota, .period = period};
 }
 
 // Under systemd, crun sets a quota on both the cgroup and its child. Either throttles.

@@ -55,8 +55,9 @@ const Distribution* find_distribution(const HostRoot& root) {
     return !path.empty() && exists(root.resolve(path));
   };
   const auto has_config = [&](const Distribution& one) {
-    return one.configs.empty() ? is_there(one.drop_ins)
-                               : std::ranges::any_of(one.configs, is_there);
+    if (!one.configs.empty()) return std::ranges::any_of(one.configs, is_there);
+    return one.drop_ins.empty() ? std::ranges::any_of(one.flag_files, is_there)
+                                : is_there(one.drop_ins);
   };
   // Several share a file of flags, so a config decides first.
   const auto has_flags = [&](const Distribution& one) {

@@ -116,37 +116,50 @@ absl::Status merge_document(const YAML::Node& document, bool may_be_wrapped,
   const std::string kind = document["kind"].as<std::string>("");
   // The reply of the kubelet's /configz.
   if (const YAML::Node inner = child_of(document, "kubeletconfig");
-      may_be_wrapped && kind.empty() && inner.IsMap())
+      may_be_wrapped && kind.empty() && inner.IsMap()) {
+    coverage = ConfigCoverage::kWhole;
     return merge_document(inner, false, settings, coverage);
+  }
   // kubeadm's.
   if (const YAML::Node inner = child_of(child_of(document, "data"), "kubelet");
-      may_be_wrapped && kind == "ConfigMap" && inner.IsScalar())
+      may_be_wrapped && (kind == "ConfigMap" || kind.empty()) && inner.IsScalar())
     return with_context(merge_documents(inner.Scalar(), false, settings, coverage), "data.kubelet");
-  // OpenShift's.
+  // OpenShift's, which has only overrides.
   if (may_be_wrapped && kind == "KubeletConfig") {
-    coverage = ConfigCoverage::kOnlyOverrides;
+    ConfigCoverage ignored{};
     return merge_document(child_of(child_of(document, "spec"), "kubeletConfig"), false, settings,
-                          coverage);
+                          ignored);
   }
   if (kind == "Config" || (kind.empty() && document["clusters"]))
     return absl::InvalidArgumentError("is a kubeconfig, not a KubeletConfiguration");
   if (!kind.empty() && kind != "KubeletConfiguration")
     return absl::InvalidArgumentError(
         fmt::format("is a {}, not a KubeletConfiguration", excerpt(kind)));
+  bool is_config = !kind.empty() || document["apiVersion"];
   for_each_setting(settings, [&](const char* key, const char*, auto& value) {
     const YAML::Node node = document[key];
+    is_config = is_config || node;
     if (node && node.IsNull())
       value.reset();
     else if (node)
       set(value, node);
   });
+  if (is_config) coverage = ConfigCoverage::kWhole;
   return absl::OkStatus();
 }
 
 absl::Status merge_documents(const std::string& text, bool may_be_wrapped,
                              KubeletSettings& settings, ConfigCoverage& coverage) {
-  for (const YAML::Node& document : load_documents(text))
-    RETURN_IF_ERROR(merge_document(document, may_be_wrapped, settings, coverage));
+  const auto is_config = [](const YAML::Node& document) {
+    return child_of(document, "kind").as<std::string>("") == "KubeletConfiguration";
+  };
+  const std::vector<YAML::Node> documents = load_documents(text);
+  // kubeadm's own file has documents of other kinds beside it.
+  const bool has_config = std::ranges::any_of(documents, is_config);
+  for (const YAML::Node& document : documents) {
+    if (!has_config || is_config(document) || child_of(document, "kind").IsNull())
+      RETURN_IF_ERROR(merge_document(document, may_be_wrapped, settings, coverage));
+  }
   return absl::OkStatus();
 }
 
@@ -155,7 +168,8 @@ absl::Status merge_documents(const std::string& text, bool may_be_wrapped,
 absl::StatusOr<ConfigCoverage> merge_kubelet_config(const std::string& name,
                                                     const std::string& text,
                                                     KubeletSettings& settings) {
-  ConfigCoverage coverage = ConfigCoverage::kWhole;
+  // Text in which nothing shows a KubeletConfiguration says nothing about the defaults.
+  ConfigCoverage coverage = ConfigCoverage::kOnlyOverrides;
   try {
     RETURN_IF_ERROR(with_context(merge_documents(text, true, settings, coverage), name));
   } catch (const YAML::Exception& error) {

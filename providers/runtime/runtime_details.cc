@@ -19,6 +19,30 @@ void read_stored(const cri::LinuxContainerResources& resources, RuntimeSpec& spe
   spec.memory_limit = resources.memory_limit_in_bytes();
 }
 
+absl::StatusOr<RuntimeSpec> to_spec(
+    const ListedContainer& listed, const absl::StatusOr<cri::PodSandboxStatusResponse>& pod_reply,
+    const absl::StatusOr<cri::ContainerStatusResponse>& container_reply) {
+  RETURN_IF_ERROR(pod_reply.status());
+  RETURN_IF_ERROR(container_reply.status());
+  const RuntimePod& pod = *listed.pod;
+  const RuntimeContainer& container = *listed.container;
+  const cri::PodSandboxStatusResponse& sandbox = *pod_reply;
+  const cri::ContainerStatusResponse& status = *container_reply;
+  RuntimeSpec spec{.ref = {.pod = pod.ref, .name = container.name, .id = container.id},
+                   .sandbox_id = pod.sandbox_id,
+                   .labels = pod.labels,
+                   .annotations = bounded_annotations({sandbox.status().annotations().begin(),
+                                                       sandbox.status().annotations().end()}),
+                   .state = container.state,
+                   .handler = pod.handler};
+  // The status is newer than the listing, so its state wins.
+  if (status.status().state() == cri::CONTAINER_RUNNING) spec.state = ContainerState::kRunning;
+  if (status.status().state() == cri::CONTAINER_EXITED) spec.state = ContainerState::kExited;
+  read_stored(status.status().resources().on_linux(), spec);
+  read_oci_spec(status, spec);
+  return spec;
+}
+
 }  // namespace
 
 absl::Status RuntimeDetails::open(const std::string& socket) {
@@ -33,30 +57,22 @@ absl::Status RuntimeDetails::check_it_answers() {
   return connection_.ask(methods::cri::kVersion, cri::VersionRequest()).status();
 }
 
-absl::StatusOr<RuntimeSpec> RuntimeDetails::describe(const RuntimePod& pod,
-                                                     const RuntimeContainer& container) {
-  cri::PodSandboxStatusRequest about_pod;
-  about_pod.set_pod_sandbox_id(pod.sandbox_id);
-  ASSIGN_OR_RETURN(const auto sandbox, connection_.ask(methods::cri::kPodSandboxStatus, about_pod));
-  cri::ContainerStatusRequest request;
-  request.set_container_id(container.id);
-  request.set_verbose(true);
-  ASSIGN_OR_RETURN(const auto status, connection_.ask(methods::cri::kContainerStatus, request));
-
-  RuntimeSpec spec{.ref = {.pod = pod.ref, .name = container.name, .id = container.id},
-                   .sandbox_id = pod.sandbox_id,
-                   .labels = pod.labels,
-                   .annotations = bounded_annotations({sandbox.status().annotations().begin(),
-                                                       sandbox.status().annotations().end()}),
-                   .state = container.state,
-                   .handler = pod.handler};
-  // The status is newer than the listing, so its state wins.
-  if (status.status().state() == cri::CONTAINER_RUNNING) spec.state = ContainerState::kRunning;
-  if (status.status().state() == cri::CONTAINER_EXITED) spec.state = ContainerState::kExited;
-  read_stored(status.status().resources().on_linux(), spec);
-  read_oci_spec(status, spec);
-  spec.quota = effective_quota(spec.quota, spec.period);
-  return spec;
+std::vector<absl::StatusOr<RuntimeSpec>> RuntimeDetails::describe(
+    std::span<const ListedContainer> containers) {
+  std::vector<cri::PodSandboxStatusRequest> about_pods;
+  std::vector<cri::ContainerStatusRequest> about_containers;
+  for (const ListedContainer& listed : containers) {
+    about_pods.emplace_back().set_pod_sandbox_id(listed.pod->sandbox_id);
+    about_containers.emplace_back().set_container_id(listed.container->id);
+    about_containers.back().set_verbose(true);
+  }
+  const auto pods = connection_.ask_all(methods::cri::kPodSandboxStatus, about_pods);
+  const auto statuses = connection_.ask_all(methods::cri::kContainerStatus, about_containers);
+  std::vector<absl::StatusOr<RuntimeSpec>> specs;
+  specs.reserve(containers.size());
+  for (std::size_t i = 0; i < containers.size(); ++i)
+    specs.push_back(to_spec(containers[i], pods[i], statuses[i]));
+  return specs;
 }
 
 }  // namespace berth

@@ -2,6 +2,7 @@
 
 #include <absl/status/statusor.h>
 
+#include <span>
 #include <stop_token>
 #include <string>
 
@@ -19,7 +20,9 @@ class RuntimeDetails {
   // Before each round of calls.
   absl::Status open(const std::string& socket);
   absl::Status check_it_answers();
-  absl::StatusOr<RuntimeSpec> describe(const RuntimePod& pod, const RuntimeContainer& container);
+  // One answer for each. It asks for all at once, since CRI-O does not describe a container while
+  // that is being stopped.
+  std::vector<absl::StatusOr<RuntimeSpec>> describe(std::span<const ListedContainer> containers);
 
  private:
   std::stop_token stop_;

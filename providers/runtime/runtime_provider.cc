@@ -13,15 +13,16 @@ namespace {
 
 namespace cri = runtime::v1;
 
-// The kubelet's own endpoint comes first, if it can be seen. The host's containerd comes last:
-// beside a distribution's own runtime, it is usually Docker's.
+// The kubelet's own endpoint comes first, if it can be seen. The host's containerd comes late:
+// beside a distribution's own runtime, it is usually Docker's. A kubelet that uses cri-dockerd must
+// name it, so one that is not named is probably left over.
 std::vector<std::string> usual_sockets(const HostRoot& root, const std::string& kubelets) {
   std::vector<std::string> sockets;
   if (!kubelets.empty()) sockets.push_back(root.resolve(kubelets));
   for (const char* path :
        {"/run/k3s/containerd/containerd.sock", "/run/k0s/containerd.sock",
         "/var/snap/microk8s/common/run/containerd.sock", "/run/crio/crio.sock",
-        "/var/run/crio/crio.sock", "/run/cri-dockerd.sock", "/run/containerd/containerd.sock"}) {
+        "/var/run/crio/crio.sock", "/run/containerd/containerd.sock", "/run/cri-dockerd.sock"}) {
     sockets.push_back(root.resolve(path));
   }
   return sockets;

@@ -109,11 +109,14 @@ TEST_SUITE("the API source, which needs kube-apiserver, etcd and Helm" *
   TEST_CASE_FIXTURE(WatchingApi, "it names missing rights, and outlasts an outage") {
     cluster.grant("readNodeLabels=true");
     node.run(create("first", kPlainPod));
-    launch_with_nri(watching());
+    launch(watching());
     CHECK(eventually([&] { return has(agent->log(), "missing permission to list pods"); }));
     CHECK(agent->metric(kApiIsUp) == 0);
+    CHECK(finds("nri_disconnected warning "));
+    CHECK(has(agent->ask({"check", "-o", "json"}).out, "the API source is down"));
     cluster.grant("api.watch=true");
     REQUIRE(learns_of("first"));
+    REQUIRE(eventually([&] { return node.nri_connected(); }));
 
     cluster.control("stop");
     CHECK(eventually([&] { return agent->metric(kApiIsUp) == 0; }));

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "protos/deviceplugin.pb.h"
+#include "providers/kubelet/checkpoints.h"
 #include "tests/support/fixtures.h"
 
 namespace berth::test {
@@ -349,6 +350,21 @@ TEST_CASE_FIXTURE(Offering, "ids switch to UUIDs and back, and a share that is h
   reload("pci-address");
   CHECK(lister.sees(kGpus[0] + "@0 " + kGpus[1] + "@0 " + kGpus[2] + "@1 " + by_uuid(3) + "@1"));
   CHECK_FALSE(has(summary(agent->node()), "device_offer_refused"));
+}
+
+TEST_CASE_FIXTURE(Offering,
+                  "a share switches ids when its pod has gone, though the checkpoint has it") {
+  node.kubelet().set_list(pod_holding("example.com/gpu", kGpus[0]));
+  DeviceCheckpoint checkpoint;
+  checkpoint.entries["uid"]["main"] = {{.resource = "example.com/gpu", .id = kGpus[0]}};
+  write_tree(folder(), {{kDeviceCheckpointName, to_json(checkpoint)}});
+  launch("[{name: example.com/gpu, ids: uuid}]");
+  const Lister lister(registration("example.com/gpu"));
+  const auto by_uuid = [](int gpu) { return demo::Machine::gpu_uuid(gpu) + "::0000"; };
+  const std::string others = "@0 " + by_uuid(1) + "@0 " + by_uuid(2) + "@1 " + by_uuid(3) + "@1";
+  CHECK(lister.sees(kGpus[0] + others));
+  node.kubelet().set_list(pods_named({"another"}));
+  CHECK(lister.sees(by_uuid(0) + others));
 }
 
 TEST_CASE_FIXTURE(

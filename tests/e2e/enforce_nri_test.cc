@@ -13,8 +13,8 @@ struct WithSlowPod : Enforcing {
     node.version = "1.34.0";
   }
   [[nodiscard]] bool waits_because(const std::string& sign) const {
-    return finds("nri_disconnected warning ") &&
-           has(agent->ask({"check", "-o", "json"}).out, "ns/slow (" + sign + ')');
+    return eventually(
+        [&] { return has(agent->ask({"check", "-o", "json"}).out, "ns/slow (" + sign + ')'); });
   }
   [[nodiscard]] int connections() {
     int count = 0;
@@ -75,6 +75,18 @@ TEST_CASE_FIXTURE(WithSlowPod, "on CRI-O, containers in the way are moved throug
   node.begin_stop("slow");
   CHECK(node.run({.name = "new", .milli = 2000}).first.cpus.str() == "1,17");
   CHECK(node.comes_to("web", "0,2-16,18-31"));
+}
+
+TEST_CASE_FIXTURE(WithSlowPod,
+                  "on CRI-O, containers that are being stopped keep none from its pin") {
+  use_cri_o();
+  for (const char* name : {"s1", "s2", "s3", "s4", "s5", "s6"}) {
+    node.run({.name = name, .milli = 500});
+    node.begin_stop(name);
+  }
+  node.run({.name = "a", .milli = 2000});
+  launch();
+  CHECK(node.comes_to("a", "1,17"));
 }
 
 TEST_CASE_FIXTURE(WithSlowPod, "a live connection is kept through a change of mode and a release") {

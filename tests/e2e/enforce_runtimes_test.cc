@@ -14,8 +14,9 @@ const Pin kUntouched{CpuSet::range(0, 31), {0, 1}, 200'000};
 
 TEST_CASE_FIXTURE(Enforcing, "the containers of a pod with pod-level resources stay shared") {
   const Words names = {"a", "b", "c"};
+  PodScript bare{.name = "bare", .containers = names, .pod_milli = 2000};
   const auto run_pods = [&] {
-    node.admit({.name = "bare", .containers = names, .pod_milli = 2000});
+    node.admit(bare);
     for (const std::string& name : names) {
       must(node.create("bare", name));
       node.start("bare", name);
@@ -26,6 +27,11 @@ TEST_CASE_FIXTURE(Enforcing, "the containers of a pod with pod-level resources s
     node.start("mixed");
   };
   SUBCASE("through NRI") {
+    launch_with_nri();
+    run_pods();
+  }
+  SUBCASE("before the kubelet lists the pod") {
+    bare.listed = false;
     launch_with_nri();
     run_pods();
   }
@@ -41,15 +47,23 @@ TEST_CASE_FIXTURE(Enforcing, "the containers of a pod with pod-level resources s
   CHECK(eventually([&] { return node.get("mixed").cgroup == shared; }));
 }
 
-TEST_CASE_FIXTURE(Enforcing, "on crun a quota is lifted by one that cannot be reached") {
-  node.quota_updates = ScriptedNode::QuotaUpdates::kAsCrun;
+TEST_CASE_FIXTURE(Enforcing, "on crun 1.21 a quota is lifted, and not turned into 1% of a CPU") {
+  node.quota_updates = ScriptedNode::QuotaUpdates::kAsOldCrun;
   node.run({.name = "a", .milli = 2000});
+  int updates = 2;
+  SUBCASE("its child cgroup shows that it is crun") {
+    must(make_directories(node.cgroup_directory("a") + "/container"));
+    updates = 1;
+  }
+  SUBCASE("only the first update shows it") {}
   launch({"--nri-socket=none"});
-  CHECK(eventually([&] { return node.get("a").cgroup.quota == 409'600'000; }));
+  CHECK(eventually([&] { return node.get("a").cgroup.quota == 409'601'000; }));
+  CHECK(node.get("a").stored.quota < 0);
   settle();
   launch_with_nri();
+  CHECK(node.run({.name = "b", .milli = 2000}).first.quota == kNoQuota);
   settle();
-  CHECK(node.get("a").updates == 2);
+  CHECK(node.get("a").updates == updates);
   CHECK(finds(""));
   CHECK(agent->ask({"release", "--all"}).status == 0);
   CHECK(node.get("a").cgroup == kUntouched);
@@ -64,7 +78,7 @@ TEST_CASE_FIXTURE(Enforcing, "a quota that stays is reported as such, and the up
   node.write_cpus("a", {5});
   CHECK(node.comes_to("a", "1,17"));
   settle();
-  CHECK(node.get("a").updates == 4);
+  CHECK(node.get("a").updates == 3);
   CHECK(finds("quota_not_lifted warning a"));
 }
 
@@ -127,6 +141,13 @@ TEST_CASE_FIXTURE(Enforcing, "on cri-dockerd Berth only observes, and says so") 
   CHECK(node.get("a").updates == 0);
 }
 
+TEST_CASE_FIXTURE(Enforcing, "a cri-dockerd that is left over does not displace containerd") {
+  demo::SimulatedServer left_over(node.root() + "/run/cri-dockerd.sock", {});
+  must(left_over.start());
+  launch_with_nri();
+  CHECK(node.run({.name = "a", .milli = 2000}).first.cpus.str() == "1,17");
+}
+
 TEST_CASE_FIXTURE(Enforcing, "a cpuset that another plugin has set is left alone, and kept free") {
   const PodScript theirs{.name = "theirs", .milli = 2000, .foreign_cpus = {1, 17}};
   SUBCASE("it is called before Berth") {
@@ -159,6 +180,28 @@ TEST_CASE_FIXTURE(Enforcing, "a cpuset that another plugin has set is left alone
   for (const char* pod : {"theirs", "more"}) node.remove(pod);
   CHECK(finds(""));
   CHECK(node.run({.name = "last", .milli = 2000}).first.cpus.str() == "1,17");
+}
+
+TEST_CASE_FIXTURE(Enforcing,
+                  "a new container's cpuset is foreign, even with a reserved CPU in it") {
+  node.run({.name = "ours", .milli = 2000});
+  launch({"--nri-socket=none"});
+  REQUIRE(node.comes_to("ours", "1,17"));
+  settle();
+  node.run({.name = "theirs", .milli = 500, .foreign_cpus = {0, 4, 5}});
+  CHECK(finds("container_unmanaged warning theirs"));
+  CHECK(node.get("theirs").updates == 0);
+}
+
+TEST_CASE_FIXTURE(Enforcing,
+                  "a container with a GPU hook is still pinned after a failed creation") {
+  launch_with_nri();
+  node.admit({.name = "a", .milli = 2000, .gpus = {0}, .gpu_nodes = false});
+  node.fails_creations = true;
+  CHECK_FALSE(node.create("a").ok());
+  node.fails_creations = false;
+  must(node.create("a"));
+  CHECK(node.get("a").first.cpus.str() == "1,17");
 }
 
 TEST_CASE_FIXTURE(Enforcing, "only the CPUs of the kubepods cgroup are given out") {

@@ -69,7 +69,7 @@ set_up_node() {
 
 # usage: begin_scenario NAME
 begin_scenario() {
-  rm -f "$MANIFESTS"/*
+  rm -f "$MANIFESTS"/* /var/lib/berth/released
   within 180 "the node is empty, with its four devices" \
     status_is '(.pods | length) == 0 and (.allocatable_devices | length) == 4 and .kubelet.unlisted_cpus == ""'
   # Those that enforce set the node up themselves.
@@ -79,14 +79,15 @@ begin_scenario() {
 }
 
 # usage: write_pod NAME LIMITS [INIT_LIMITS [COMMAND]]   Writes /tmp/pod.yaml.
-# GRACE is its grace period.
+# GRACE is its grace period. The annotation gives it a UID of its own: with that of an earlier static
+# pod, it can lose its CPUs when the kubelet cleans up after that one.
 write_pod() {
   local image='image: "lab.local/busybox:1", imagePullPolicy: Never' init=
   [ -z "${3:-}" ] || init="{name: setup, $image, command: [/bin/sleep, '3'], resources: {limits: {$3}}}"
   cat >/tmp/pod.yaml <<YAML
 apiVersion: v1
 kind: Pod
-metadata: {name: $1, namespace: lab, labels: {app: $1}}
+metadata: {name: $1, namespace: lab, labels: {app: $1}, annotations: {written: "$EPOCHREALTIME"}}
 spec:
   hostNetwork: true
   terminationGracePeriodSeconds: ${GRACE:-1}

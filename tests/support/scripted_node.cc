@@ -38,6 +38,12 @@ Pin to_pin(const nri_api::LinuxResources& resources) {
           cpu.has_quota() ? std::optional(cpu.quota().value()) : std::nullopt};
 }
 
+// crun tells systemd the quota for a second, in whole percents. Both calculate without a sign.
+std::int64_t as_old_crun_sets(std::uint64_t quota, std::uint64_t period) {
+  const std::uint64_t each_second = ((quota * 1'000'000 / period) + 9'999) / 10'000 * 10'000;
+  return std::max<std::int64_t>(1000, static_cast<std::int64_t>(each_second * period / 1'000'000));
+}
+
 void overlay(const Pin& change, Pin& pin) {
   if (!change.cpus.empty()) pin.cpus = change.cpus;
   if (!change.mems.empty()) pin.mems = change.mems;
@@ -135,6 +141,10 @@ void ScriptedNode::serve_cri() {
                                                                const rpc::CallPtr& call) {
                 const std::lock_guard lock(mutex_);
                 const auto [pod, name] = find(request.container_id());
+                // The verbose form reads the container's state, under its lock.
+                if (pod != nullptr && pod->containers.at(name).is_stopping && request.verbose() &&
+                    runtime_name == "cri-o")
+                  return;
                 cri::ContainerStatusResponse response;
                 if (pod != nullptr)
                   (*response.mutable_info())["info"] = oci_info(*pod, pod->containers.at(name));
@@ -165,14 +175,16 @@ void ScriptedNode::update_through_cri(const cri::UpdateContainerResourcesRequest
       return;
     }
     const cri::LinuxContainerResources& resources = request.on_linux();
-    const auto quota_before = container->cgroup.quota;
-    const bool quota_stays = quota_updates == QuotaUpdates::kIgnored ||
-                             (quota_updates == QuotaUpdates::kAsCrun &&
-                              (resources.cpu_quota() <= 0 || resources.cpu_period() == 0));
+    std::optional<std::int64_t> in_force;
+    if (quota_updates == QuotaUpdates::kAsOldCrun && resources.cpu_quota() != 0 &&
+        resources.cpu_period() != 0)
+      in_force = as_old_crun_sets(resources.cpu_quota(), resources.cpu_period());
+    else if (quota_updates != QuotaUpdates::kTaken)
+      in_force = container->cgroup.quota;
     apply(request.container_id(),
           {must(CpuSet::parse(resources.cpuset_cpus())),
            must(NodeSet::parse(resources.cpuset_mems())), resources.cpu_quota()},
-          quota_stays ? quota_before : std::nullopt);
+          in_force);
     // The plugin is called back during its own request.
     nri_->send("PostUpdateContainer", 9, event_of(*pod, name));
   }
@@ -350,6 +362,7 @@ absl::Status ScriptedNode::create(const std::string& pod_name, const std::string
   if (!pod.script.foreign_cpus.empty() &&
       !response.adjust().on_linux().resources().cpu().cpus().empty())
     status = absl::UnknownError("two plugins both tried to set CPU pinning");
+  if (fails_creations) status.Update(absl::UnknownError("a mount failed"));
   if (!status.ok()) {
     nri_->send("StopContainer", 0, event);
     pod.containers.erase(name);
@@ -361,6 +374,9 @@ absl::Status ScriptedNode::create(const std::string& pod_name, const std::string
     container.env[variable.key()] = variable.value();
   container.first = {machine_.all_cpus(), NodeSet::range(0, machine_.nodes() - 1), kNoQuota};
   overlay(container.stored, container.first);
+  const nri_api::LinuxCPU& adjusted = response.adjust().on_linux().resources().cpu();
+  if (quota_updates == QuotaUpdates::kAsOldCrun && adjusted.has_quota() && !adjusted.has_period())
+    container.first.quota = as_old_crun_sets(adjusted.quota().value(), 100'000);
   for (const nri_api::ContainerUpdate& update : response.update()) {
     if (update.container_id() == container.id || !update.ignore_failure()) ++nri_->violations;
     // CRI-O waits for the container's lock while it holds the node's.

@@ -49,8 +49,8 @@ struct PodScript {
 // pods.
 class ScriptedNode {
  public:
-  // What the OCI runtime makes of an update that lifts a quota.
-  enum class QuotaUpdates : std::uint8_t { kAsRunc, kAsCrun, kIgnored };
+  // What the OCI runtime makes of an update that lifts a quota. Old crun is 1.21 under systemd.
+  enum class QuotaUpdates : std::uint8_t { kTaken, kAsOldCrun, kIgnored };
 
   struct Container {
     std::string id;
@@ -113,7 +113,8 @@ class ScriptedNode {
   std::string runtime_name = "containerd";
   std::string version = "1.7.24~ds1";
   bool writes_device_checkpoint = false;
-  QuotaUpdates quota_updates = QuotaUpdates::kAsRunc;
+  QuotaUpdates quota_updates = QuotaUpdates::kTaken;
+  bool fails_creations = false;          // After the plugins have answered, as for a bad mount.
   bool has_other_cgroup_driver = false;  // Than the kubelet: it puts cgroups outside kubepods.
   bool other_plugin_is_later = false;    // The one that sets `foreign_cpus`, than Berth.
   // Called under the lock after each change of a cgroup, with all that run, by pod.

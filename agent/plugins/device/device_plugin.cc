@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "agent/allocate/kubelet_holdings.h"
 #include "base/os/directory_watch.h"
 #include "base/os/log.h"
 #include "base/os/threads.h"
@@ -56,6 +57,13 @@ bool DevicePlugin::may_start(const Config& config, const NodeState& node) const 
 // The kubelet's checkpoint also has init containers' devices, and is there before its lists are.
 std::vector<DeviceRef> DevicePlugin::also_held(const NodeState& node, TimePoint now) const {
   std::vector<DeviceRef> held = grants_->all(now);
+  // It keeps the entries of pods that have gone, until the kubelet next allocates.
+  if (node.readings.kubelet && node.ready && !node.view->kubelet.settling) {
+    for (const AllocatedDevice& device :
+         checkpointed_devices(*node.view, node.readings.kubelet->state))
+      held.push_back(device.ref);
+    return held;
+  }
   const DeviceCheckpoint checkpoint =
       node.readings.kubelet
           ? node.readings.kubelet->state.device_checkpoint.value_or(DeviceCheckpoint())

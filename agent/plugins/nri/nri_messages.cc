@@ -25,6 +25,8 @@ void set_resources(const Pin& pin, nri::pkg::api::v1alpha1::LinuxResources& reso
   resources.mutable_cpu()->set_cpus(pin.cpus.str());
   resources.mutable_cpu()->set_mems(pin.mems.str());
   if (pin.quota) resources.mutable_cpu()->mutable_quota()->set_value(*pin.quota);
+  // Given -1 and a period, crun up to 1.21 throttles the container to 1% of a CPU.
+  if (pin.quota == kNoQuota) resources.mutable_cpu()->mutable_period()->set_value(0);
 }
 
 }  // namespace
@@ -35,18 +37,17 @@ RuntimeSpec to_spec(const nri::pkg::api::v1alpha1::PodSandbox& pod,
   const api::LinuxResources& resources = container.on_linux().resources();
   const bool running =
       container.state() == api::CONTAINER_RUNNING || container.state() == api::CONTAINER_PAUSED;
-  RuntimeSpec spec{
-      .ref = {.name = container.name(), .id = container.id()},
-      .sandbox_id = container.pod_sandbox_id(),
-      .state = running ? ContainerState::kRunning : ContainerState::kCreated,
-      .cgroup = expand_cgroups_path(container.on_linux().cgroups_path()),
-      .shares = resources.cpu().shares().value(),
-      .quota = effective_quota(resources.cpu().quota().value(), resources.cpu().period().value()),
-      .period = resources.cpu().period().value(),
-      .memory_limit = resources.memory().limit().value(),
-      .stored = {.cpus = CpuSet::parse(resources.cpu().cpus()).value_or(CpuSet()),
-                 .mems = NodeSet::parse(resources.cpu().mems()).value_or(NodeSet())},
-      .has_nvidia_variable = false};
+  RuntimeSpec spec{.ref = {.name = container.name(), .id = container.id()},
+                   .sandbox_id = container.pod_sandbox_id(),
+                   .state = running ? ContainerState::kRunning : ContainerState::kCreated,
+                   .cgroup = expand_cgroups_path(container.on_linux().cgroups_path()),
+                   .shares = resources.cpu().shares().value(),
+                   .quota = resources.cpu().quota().value(),
+                   .period = resources.cpu().period().value(),
+                   .memory_limit = resources.memory().limit().value(),
+                   .stored = {.cpus = CpuSet::parse(resources.cpu().cpus()).value_or(CpuSet()),
+                              .mems = NodeSet::parse(resources.cpu().mems()).value_or(NodeSet())},
+                   .has_nvidia_variable = false};
   if (container.state() == api::CONTAINER_STOPPED) spec.state = ContainerState::kExited;
   // A runtime may not have worked out the container's own path yet.
   if (const std::string& parent = pod.on_linux().cgroup_parent();

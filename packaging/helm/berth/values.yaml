@@ -35,6 +35,7 @@ kubelet:
   maxReplyMiB: 64
 
 # With `devices`, the host's folders in which to look for CDI specs. Add /etc/cdi if yours are there.
+# It is left out since a missing folder is created, which fails where /etc is read-only.
 cdiDirs: [/var/run/cdi]
 
 # Access to either of these two sockets is equivalent to root on the node.

@@ -36,7 +36,8 @@ struct Hosted {
   }
 
   TemporaryDirectory folder;
-  std::unique_ptr<PluginHost> host = must(PluginHost::start(folder.path()));
+  std::unique_ptr<PluginHost> host =
+      must(PluginHost::start(folder.path(), /*empty_hints_refuse=*/true));
   qrm::Engine engine = make_engine(
       make_topology({}),
       {.policy = "closest",
@@ -169,6 +170,11 @@ TEST_CASE("a plugin is told each container's type and index as Katalyst has them
   pod.annotations["kubernetes.io/main-container-name"] = "second";
   CHECK(types() == "INIT0 INIT1 SIDECAR0 MAIN1 ");
   plugin.stop();
+}
+
+TEST_CASE("by default an empty list of hints means no preference") {
+  const TemporaryDirectory folder;
+  CHECK(must(PluginHost::start(folder.path()))->judge_empty_hints("cpu").ok());
 }
 
 TEST_CASE("a pod is not allocated again while its RemovePod may still arrive") {

@@ -163,6 +163,12 @@ TEST_CASE("a wrapped config is unwrapped, and another kind is refused by name") 
         "static, in part");
   CHECK(merge("kind: KubeletConfig\nspec: {autoSizingReserved: true}") == "unset, in part");
   CHECK(merge("---\n---\ncpuManagerPolicy: static\n---\n") == "static");
+  CHECK(merge("data: {kubelet: 'cpuManagerPolicy: static'}") == "static");
+  CHECK(
+      merge("kind: InitConfiguration\n---\nkind: KubeletConfiguration\ncpuManagerPolicy: static") ==
+      "static");
+  CHECK(merge("") == "unset, in part");
+  CHECK(merge("kubelet-arg: [cpu-manager-policy=static]") == "unset, in part");
   CHECK(merge("kind: Config\nclusters: []") == "file: is a kubeconfig, not a KubeletConfiguration");
   CHECK(merge("kind: ConfigMap\ndata: {other: x}") ==
         "file: is a ConfigMap, not a KubeletConfiguration");
