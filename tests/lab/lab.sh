@@ -48,7 +48,7 @@ image() {
 # The command line is checked because a stale file's pid may have been reused.
 is_up() { [ -f "$RUN/pid" ] && grep -qsF "$RUN/pid" "/proc/$(cat "$RUN/pid")/cmdline"; }
 
-boot() {
+start_qemu() {
   need mmdebstrap debian-archive-keyring qemu-system-x86 e2fsprogs busybox-static jq socat procps
   mkdir -p "$LAB"
   local folder software node nodes=() kernel=debian13 kernel_options=
@@ -92,10 +92,17 @@ boot() {
     -device virtio-net-pci,netdev=api,bus=pcie.0,romfile= \
     -serial chardev:console -vga none -display none -daemonize -pidfile "$RUN/pid" \
     2>"$RUN/qemu.log" || die "QEMU did not start: $(cat "$RUN/qemu.log")"
-  wait_for "$SHARE/heartbeat" 600 || {
+}
+
+# The kernel patches its own code as it boots too, which now and then kills it under QEMU.
+boot() {
+  for _ in 1 2 3; do
+    down
+    start_qemu
+    if wait_for "$SHARE/heartbeat" 600; then return; fi
     show_console
-    die "the node did not boot"
-  }
+  done
+  die "the node did not boot in three tries"
 }
 
 # A guest can also freeze without a panic, and then only its heartbeat tells.
@@ -198,7 +205,6 @@ run_scenarios() {
   local deployed=no scenario
   for name in "$@"; do
     if ! is_alive; then
-      down
       boot
       deployed=no
     fi
@@ -243,10 +249,7 @@ case "${1:-}" in
   help | -h | --help) usage ;;
   up)
     build berth berth-example-plugin lab-device-plugin lab-list-latency
-    if ! is_alive; then
-      down
-      boot
-    fi
+    is_alive || boot
     deploy
     ;;
   down) down ;;

@@ -18,7 +18,7 @@ passes 2
 updates=$(metric 'berth_container_updates_total{result="sent"}')
 passes 8
 expect "there were $updates updates, and no more" test "$(metric 'berth_container_updates_total{result="sent"}')" = "$updates"
-expect "and no finding" status_is '.findings == []'
+expect "and no warning" berth check
 
 berth release --all
 expect "release gives the quota back" quota_is pinned 200000

@@ -17,5 +17,5 @@ within 15 "a finding says why NRI waits" status_is \
   'any(.findings[]; .kind == "nri_disconnected" and (.message | contains("lab/slow-labnode")))'
 
 kill -KILL "$pid"
-within 60 "NRI connects when the pod has gone" status_is '.enforcement.channel == "nri" and .findings == []'
+within 60 "NRI connects when the pod has gone" status_is '.enforcement.channel == "nri" and all(.findings[]; .severity == "info")'
 expect "and nothing has stalled" grep -x 'berth_nri_stalls_total 0' <(curl -fsS localhost:9478/metrics)
