@@ -70,8 +70,11 @@ set_up_node() {
 # usage: begin_scenario NAME
 begin_scenario() {
   rm -f "$MANIFESTS"/* /var/lib/berth/released
+  # Kubelet 1.31 keeps the CPUs of the pod that it admitted last, until it admits another.
+  local freed='.kubelet.unlisted_cpus == ""'
+  [ "$(cat /lab/node)" != old-kubelet ] || freed=true
   within 180 "the node is empty, with its four devices" \
-    status_is '(.pods | length) == 0 and (.allocatable_devices | length) == 4 and .kubelet.unlisted_cpus == ""'
+    status_is "(.pods | length) == 0 and (.allocatable_devices | length) == 4 and $freed"
   # Those that enforce set the node up themselves.
   [[ $1 != @(enforce*|systemd|device-plugin) ]] || return 0
   [ ! -e /etc/berth/config.yaml ] || { rm /etc/berth/config.yaml && restart_berth; }
