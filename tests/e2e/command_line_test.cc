@@ -122,7 +122,7 @@ TEST_CASE_FIXTURE(CopiedRecording,
                   "a bad snapshot gets an error that names the file and the cause") {
   const std::vector<std::array<std::string, 3>> cases = {
       {"list.json", "{\n\"pod_resources\": [}", "line 2"},
-      {"list.json", "", "unexpected end"},
+      {"list.json", "", "line 1, column 1"},
       {"list.json", must(read_file(recording("busy/allocatable.json"))),
        "is not a ListPodResourcesResponse"},
       {"list.json", std::string(100'000, '[') + std::string(100'000, ']'), "nested"},

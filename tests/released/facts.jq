@@ -57,6 +57,8 @@ def values_of($case; $path):
       "\($start): array",
       (to_entries[] | .key as $index | .value | objects
        | values_of($case; "\($path).\($key)[\(element_name($case; $key; $index))]"))
+    # From 1.7, jq keeps a number's spelling until it calculates with it.
+    elif type == "number" then "\($start)=\(. + 0)"
     else "\($start)=\(tojson)" end;
 
 # Null stands for unknown, so it says nothing of the type. The pressure ratio needs two readings.
