@@ -123,6 +123,8 @@ void read_drm_cards(const HostRoot& root, std::map<std::string, Card>& cards) {
     gpu.names = {name};
     if (gpu.vendor_id == kVendorAmd) read_amd(directory, gpu);
     if (gpu.vendor_id == kVendorIntel) read_intel(drm + name, gpu);
+    // A card that went while it was being read would pass for another, with no driver or name.
+    if (!exists(directory)) cards.erase(*address);
   }
 }
 

@@ -196,6 +196,7 @@ TEST_CASE_FIXTURE(Enforcing, "a container with thousands of device ids is placed
   node.offer_slots(4000);
   launch_with_nri();
   node.admit({.name = "many", .milli = 2000, .slots = 1000});
+  settle();  // Only a read that begins after the Allocator has heard of the pod counts.
   agent->wait_for_read();
   must(node.create("many"));
   node.start("many");
