@@ -26,6 +26,8 @@ struct Arguments {
   bool once = false;
   bool full = false;
   bool stay = false;
+  bool all = false;
+  bool dry_run = false;
   std::string daemon_set;
   Commands commands;
 
@@ -40,6 +42,7 @@ struct Arguments {
   std::vector<std::string> policies;
   std::map<std::string, std::string> kubelet_flags;
   bool compare = false;
+  bool running = false;
 
   std::vector<std::string> libraries;
   std::vector<std::string> expected_gpus;
@@ -59,6 +62,7 @@ Outcome profiles(const Arguments& arguments);
 Outcome uninstall(const Arguments& arguments);
 Outcome explain(const Arguments& arguments);
 Outcome release(const Arguments& arguments);
+Outcome resume(const Arguments& arguments);
 Outcome snapshot(const Arguments& arguments);
 Outcome watch(const Arguments& arguments);
 Outcome whois(const Arguments& arguments);

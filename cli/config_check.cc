@@ -21,6 +21,9 @@ Outcome config_check(const Arguments& arguments) {
   for (const qrm::DeadEntry& entry : dead)
     note(fmt::format("{}:{}: {}", arguments.path, entry.line, entry.why));
   if (!dead.empty()) return Answer::kBad;
+  // No mistake: the mode may come from the environment, and lowering it must not take other edits.
+  for (const qrm::DeadEntry& entry : config->sections_above_mode())
+    note(fmt::format("{}:{}: {}", arguments.path, entry.line, entry.why));
   RETURN_IF_ERROR(print(arguments.path + " is valid\n"));
   return Answer::kFine;
 }

@@ -8,15 +8,13 @@
 namespace berth::cli {
 
 Outcome explain(const Arguments& arguments) {
-  const std::vector<std::string_view> names = split(arguments.path, '/');
-  if (names.size() != 2)
-    return absl::InvalidArgumentError("'" + excerpt(arguments.path) + "' is not NAMESPACE/POD");
+  ASSIGN_OR_RETURN(const v1::PodSelection wanted, parse_pod_name(arguments.path));
   ASSIGN_OR_RETURN(const NodeAccess access, NodeAccess::open(arguments));
   ASSIGN_OR_RETURN(const v1::Node node, access.node());
   RETURN_IF_ERROR(require_pods(node));
   const v1::Pod* found = nullptr;
   for (const v1::Pod& pod : node.pods()) {
-    if (pod.namespace_() == names[0] && pod.name() == names[1] &&
+    if (pod.namespace_() == wanted.namespace_() && pod.name() == wanted.pod() &&
         (found == nullptr || pod.listed()))
       found = &pod;
   }

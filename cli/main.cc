@@ -89,16 +89,17 @@ class CommandLine {
     CLI::App& why = add(app_, "explain", "Say why a pod's containers are where they are", explain);
     why.add_option("NAMESPACE/POD", arguments_.path)->required();
     add_reader(why);
-    CLI::App& undo =
-        add(app_, "release", "Undo Berth's placements, and stop it from making more", release);
-    undo.add_flag("--all")->description("Of every container")->required();
-    add_client(undo);
+    add_release(
+        add(app_, "release", "Undo Berth's placements, and stop it from making more", release));
+    CLI::App& redo = add(app_, "resume", "Let Berth place again after a release", resume);
+    redo.add_option("NAMESPACE/POD", arguments_.path, "Only this pod");
+    add_client(redo);
     add_uninstall(add(app_, "uninstall",
                       "Undo all that a stopped agent has done to the node and the cluster",
                       uninstall));
     add_whois(add(app_, "whois", "Name the pod behind a process, CPU or device", whois));
     add_client(add(app_, "watch", "Print each change as it happens", watch));
-    add_client(add(app_, "history", "List recent assignments and findings", history));
+    add_client(add(app_, "history", "List recent assignments, findings and moves", history));
 
     CLI::App& capture =
         add(app_, "snapshot", "Write the node to a folder, to be read with --from", snapshot);
@@ -193,9 +194,8 @@ class CommandLine {
   }
 
   void add_plan(CLI::App& command) {
-    command
-        .add_option("PODS", arguments_.manifests, "Manifests in YAML or JSON; - is standard input")
-        ->required();
+    command.add_option("PODS", arguments_.manifests,
+                       "Manifests in YAML or JSON; - is standard input");
     const auto take_files = [this](const std::vector<std::string>& paths) {
       arguments_.policy_files = paths;
       arguments_.config_file = paths.front();
@@ -212,7 +212,11 @@ class CommandLine {
         ->check(CLI::IsMember(names))
         ->allow_extra_args(false);
     command.add_flag("--compare", arguments_.compare,
-                     "Show two policies side by side, or one and the kubelet");
+                     "Show two policies side by side, or one and what is in force");
+    command
+        .add_flag("--running", arguments_.running,
+                  "In place of PODS, the running containers; exit 1 if one would be worse off")
+        ->excludes("PODS", "--compare");
     for (const std::string_view flag : kubelet_flag_names()) {
       const std::string name(flag);
       command
@@ -224,6 +228,13 @@ class CommandLine {
     add_reader(command);
     for (const char* flag : {"--kubelet-version", "--node-name", "--node-labels"})
       command.get_option(flag)->group("Options");
+  }
+
+  void add_release(CLI::App& command) {
+    command.add_option("NAMESPACE/POD", arguments_.path, "Of this pod");
+    command.add_flag("--all", arguments_.all, "Of every container");
+    command.add_flag("--dry-run", arguments_.dry_run, "Only list what would be released");
+    add_client(command);
   }
 
   void add_uninstall(CLI::App& command) {

@@ -11,6 +11,7 @@ cli_sources = files(
   'profiles.cc',
   'reference.cc',
   'release.cc',
+  'resume.cc',
   'run.cc',
   'snapshot.cc',
   'status.cc',

@@ -3,6 +3,7 @@
 #include "agent/daemon/read_once.h"
 #include "agent/daemon/sources.h"
 #include "agent/plan/plan.h"
+#include "agent/plan/plan_running.h"
 #include "agent/plan/profiles.h"
 #include "agent/reconcile/reconciler.h"
 #include "agent/serve/lookup.h"
@@ -10,6 +11,7 @@
 #include "agent/serve/view_store.h"
 #include "base/rpc/server.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "cli/terminal.h"
 #include "protos/methods.h"
 #include "providers/snapshot/snapshot.h"
@@ -32,6 +34,26 @@ absl::StatusOr<std::unique_ptr<rpc::Client>> connect_to_agent(const Arguments& a
   auto agent = rpc::Client::connect(config.socket_path(), {});
   if (!agent.ok()) return with_context(agent.status(), "cannot reach the agent");
   return agent;
+}
+
+absl::StatusOr<std::unique_ptr<rpc::Client>> connect_to_change(const Arguments& arguments) {
+  // The control socket is there only if the agent's other sockets take no changes.
+  if (!arguments.flags.contains("socket")) {
+    ASSIGN_OR_RETURN(const Config config, arguments.config_source().load());
+    auto agent = rpc::Client::connect(config.control_socket_path(), {});
+    if (agent.ok()) return agent;
+  }
+  return connect_to_agent(arguments);
+}
+
+absl::StatusOr<v1::PodSelection> parse_pod_name(const std::string& text) {
+  const std::vector<std::string_view> names = split(text, '/');
+  if (names.size() != 2 || names[0].empty() || names[1].empty())
+    return absl::InvalidArgumentError("'" + excerpt(text) + "' is not NAMESPACE/POD");
+  v1::PodSelection pod;
+  pod.set_namespace_(printable(names[0]));
+  pod.set_pod(printable(names[1]));
+  return pod;
 }
 
 absl::StatusOr<NodeAccess> NodeAccess::open(const Arguments& arguments, ReadScope scope) {
@@ -103,6 +125,18 @@ absl::StatusOr<v1::PlanResponse> NodeAccess::plan(const v1::PlanRequest& request
   }
   if (!state_.view->kubelet.known) return absl::UnavailableError(kubelet_error(state_));
   return make_plan(state_, request, config_, nullptr);
+}
+
+absl::StatusOr<v1::PlanRunningResponse> NodeAccess::plan_running(
+    const v1::PlanRequest& policy) const {
+  if (agent_) {
+    v1::PlanRunningRequest request;
+    *request.mutable_policy() = policy;
+    return unless_too_old(
+        agent_->ask(methods::node_service::kPlanRunning, request, 9 * kAgentTimeout));
+  }
+  if (!state_.view->kubelet.known) return absl::UnavailableError(kubelet_error(state_));
+  return berth::plan_running(state_, policy, config_, nullptr);
 }
 
 absl::StatusOr<v1::ProfilesResponse> NodeAccess::check_profiles(

@@ -15,6 +15,12 @@ inline constexpr Duration kAgentTimeout = std::chrono::seconds(10);
 // For the commands that only a running agent can answer.
 absl::StatusOr<std::unique_ptr<rpc::Client>> connect_to_agent(const Arguments& arguments);
 
+// The same, for a command that changes the node.
+absl::StatusOr<std::unique_ptr<rpc::Client>> connect_to_change(const Arguments& arguments);
+
+// Fails unless the text is NAMESPACE/POD.
+absl::StatusOr<v1::PodSelection> parse_pod_name(const std::string& text);
+
 // Gets the node's state from a snapshot, or else the running agent, or else by reading the sources
 // once.
 class NodeAccess {
@@ -28,6 +34,9 @@ class NodeAccess {
 
   [[nodiscard]] absl::StatusOr<v1::PlanResponse> plan(const v1::PlanRequest& request) const;
 
+  [[nodiscard]] absl::StatusOr<v1::PlanRunningResponse> plan_running(
+      const v1::PlanRequest& policy) const;
+
   [[nodiscard]] absl::StatusOr<v1::ProfilesResponse> check_profiles(
       const v1::ProfilesRequest& request) const;
 
@@ -37,6 +46,14 @@ class NodeAccess {
   Config config_;
   TimePoint read_at_;
 };
+
+// Turns UNIMPLEMENTED into words.
+template <typename Response>
+absl::StatusOr<Response> unless_too_old(absl::StatusOr<Response> response) {
+  if (!absl::IsUnimplemented(response.status())) return response;
+  return absl::UnavailableError(
+      "what answers on that socket cannot do this; is it Berth, and of this version?");
+}
 
 // An error unless the node has a list of pods.
 absl::Status require_pods(const v1::Node& node);

@@ -9,6 +9,8 @@
 #include "cli/terminal.h"
 #include "config/config_file.h"
 #include "protos/pod_request.h"
+#include "render/json.h"
+#include "render/text.h"
 
 namespace berth::cli {
 namespace {
@@ -74,9 +76,27 @@ absl::StatusOr<std::vector<v1::PlanRequest>> one_for_each_policy(const Arguments
   return requests;
 }
 
+Outcome plan_running_containers(const Arguments& arguments) {
+  v1::PlanRequest common;
+  RETURN_IF_ERROR(add_overrides(arguments, common));
+  ASSIGN_OR_RETURN(const std::vector<v1::PlanRequest> requests,
+                   one_for_each_policy(arguments, common));
+  ASSIGN_OR_RETURN(const NodeAccess access, NodeAccess::open(arguments, ReadScope::kRequests));
+  ASSIGN_OR_RETURN(const v1::PlanRunningResponse plan, access.plan_running(requests.front()));
+  RETURN_IF_ERROR(print(arguments.json() ? render::json_document(plan)
+                                         : render::running_plan(plan, wants_colour())));
+  const bool fine =
+      std::ranges::count(plan.containers(), "worse", &v1::ContainerPreview::change) == 0 &&
+      std::ranges::count(plan.findings(), "info", &v1::Finding::severity) == plan.findings_size();
+  return fine ? Answer::kFine : Answer::kBad;
+}
+
 }  // namespace
 
 Outcome plan(const Arguments& arguments) {
+  if (arguments.running) return plan_running_containers(arguments);
+  if (arguments.manifests.empty())
+    return absl::InvalidArgumentError("PODS is required: give a manifest, or --running");
   ASSIGN_OR_RETURN(v1::PlanRequest common, read_pods(arguments));
   RETURN_IF_ERROR(add_overrides(arguments, common));
   ASSIGN_OR_RETURN(const std::vector<v1::PlanRequest> requests,

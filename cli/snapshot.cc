@@ -7,17 +7,32 @@
 #include "agent/serve/view_store.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "cli/commands.h"
+#include "cli/node_access.h"
 #include "cli/terminal.h"
+#include "protos/methods.h"
 #include "providers/hardware/hardware.h"
 
 namespace berth::cli {
+namespace {
+
+// A running agent knows better than this command's config, which may not be the agent's. Nothing
+// if there is none.
+std::optional<bool> agent_enforces(const Arguments& arguments) {
+  const auto agent = connect_to_agent(arguments);
+  if (!agent.ok()) return std::nullopt;
+  const auto node =
+      (*agent)->ask(methods::node_service::kGetNode, v1::GetNodeRequest(), kAgentTimeout);
+  return node.ok() ? std::optional(!node->enforcement().channel().empty()) : std::nullopt;
+}
+
+}  // namespace
 
 Outcome snapshot(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Config config, arguments.config_source().load());
   ASSIGN_OR_RETURN(const std::string xml,
                    export_topology({.host_root = config.host_root, .xml_file = config.topology}));
-  ASSIGN_OR_RETURN(const NodeState node_state, read_once(config));
+  ASSIGN_OR_RETURN(const NodeState node_state,
+                   read_once(config, ReadScope::kRequests, agent_enforces(arguments)));
   for (const SourceState& source : node_state.sources) {
     if (source.up) continue;
     if (source.source == Source::kKubelet) return absl::UnavailableError(kubelet_error(node_state));

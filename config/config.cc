@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/url.h"
+#include "config/device_resources.h"
 
 namespace berth {
 namespace {
@@ -86,6 +87,12 @@ Type<Mode> mode() {
 
 Type<std::string> name() {
   return {"name", [](const std::string& text) { return text; }};
+}
+
+Type<std::string> resource_name() {
+  return {"name", [](const std::string& text) -> absl::StatusOr<std::string> {
+            return text.empty() ? text : parse_resource_name(text);
+          }};
 }
 
 Type<std::pair<std::string, std::string>> pair() {
@@ -211,6 +218,9 @@ const std::vector<Setting>& all_settings() {
       fixed(declare("socket", &Config::socket, socket(), "",
                     "The agent's gRPC socket. By default, pod-resources/kubelet.sock in the state "
                     "directory")),
+      fixed(declare("release_on_socket", &Config::release_on_socket, boolean(), "true",
+                    "Let clients of that socket release and resume. If not, only those of "
+                    "control.sock in the state directory can")),
       fixed(declare("listen", &Config::listen, address(), "127.0.0.1:9478",
                     "Where to serve metrics and probes, or none")),
       declare("log_level", &Config::log_level, one_of("debug|info|warning|error"), "info",
@@ -235,6 +245,9 @@ const std::vector<Setting>& all_settings() {
               "How long Berth puts off connecting to NRI while containers are being stopped"),
       declare("update_gpu_containers", &Config::update_gpu_containers, boolean(), "false",
               "Also update running containers whose GPUs a runtime hook may have injected"),
+      fixed(declare("cpu_resource", &Config::cpu_resource, resource_name(), "",
+                    "Offer the CPUs as this extended resource, so that the kubelet aligns devices "
+                    "with them")),
       declare("kubelet_version", &Config::kubelet_version, version(), "auto",
               "The kubelet whose decisions a plan predicts. By default, the node's if that is "
               "known, and else 1.36"),
@@ -317,6 +330,8 @@ absl::Status Config::check_for_agent() const {
         name_of(mode)));
   if ((mode != Mode::kObserve || repair) && runtime_socket == "none")
     return absl::InvalidArgumentError("with runtime_socket none, Berth can only observe");
+  if (std::ranges::count(devices, cpu_resource, &DeviceResource::name) > 0)
+    return absl::InvalidArgumentError(cpu_resource + " is both cpu_resource and one of devices");
   return absl::OkStatus();
 }
 
@@ -335,6 +350,30 @@ const qrm::Section* Config::section_for(const Topology& machine,
   if (labels_from_api != nullptr) labels.insert(labels_from_api->begin(), labels_from_api->end());
   return qrm::section_for(policies, name_of_node(machine), labels,
                           labels_from_api != nullptr || !watches_node(), machine);
+}
+
+Mode Config::mode_for(const Topology& machine, const Labels* labels_from_api) const {
+  if (mode == Mode::kObserve) return mode;
+  if (const qrm::Section* section = section_for(machine, labels_from_api))
+    return lower_of(mode, section->mode.value_or(mode));
+  // Until its labels have come, the node may belong to any section.
+  Mode lowest = mode;
+  if (labels_from_api == nullptr && watches_node()) {
+    for (const qrm::Section& section : policies)
+      lowest = lower_of(lowest, section.mode.value_or(mode));
+  }
+  return lowest == Mode::kObserve ? lowest : mode;
+}
+
+std::vector<qrm::DeadEntry> Config::sections_above_mode() const {
+  std::vector<qrm::DeadEntry> found;
+  for (const qrm::Section& section : policies) {
+    if (section.mode && lower_of(mode, *section.mode) != *section.mode)
+      found.push_back({section.line, fmt::format("a section cannot raise the mode to {}, so its "
+                                                 "nodes stay at the top-level mode, {}",
+                                                 name_of(*section.mode), name_of(mode))});
+  }
+  return found;
 }
 
 ReportSettings Config::report_settings() const {

@@ -48,6 +48,7 @@ struct Config {
   std::string topology;
   std::string state_dir;
   std::string socket;
+  bool release_on_socket = false;
   std::optional<ListenAddress> listen;
   std::string log_level;
   std::string log_format;
@@ -63,6 +64,7 @@ struct Config {
   std::string nri_socket;
   Duration nri_connect_wait{};
   bool update_gpu_containers = false;
+  std::string cpu_resource;     // Empty if the kubelet is not steered.
   std::string kubelet_version;  // Empty for auto.
   std::string node_name;
   std::vector<std::pair<std::string, std::string>> node_labels;
@@ -88,6 +90,7 @@ struct Config {
   // Whether an agent can do what the settings ask, together.
   [[nodiscard]] absl::Status check_for_agent() const;
   [[nodiscard]] std::string socket_path() const;
+  [[nodiscard]] std::string control_socket_path() const { return state_dir + "/control.sock"; }
   [[nodiscard]] bool watches_node() const {
     return read_node_labels || publish_topology || publish_labels;
   }
@@ -98,6 +101,10 @@ struct Config {
   // Node's labels and `labels_from_api` is null.
   [[nodiscard]] const qrm::Section* section_for(const Topology& machine,
                                                 const Labels* labels_from_api) const;
+  // `mode`, as this node's section lowers it. The arguments are as for section_for().
+  [[nodiscard]] Mode mode_for(const Topology& machine, const Labels* labels_from_api) const;
+  // The sections whose mode has no effect, since it is higher than `mode`.
+  [[nodiscard]] std::vector<qrm::DeadEntry> sections_above_mode() const;
   bool operator==(const Config&) const = default;
 };
 

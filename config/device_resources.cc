@@ -10,20 +10,6 @@ namespace {
 constexpr std::size_t kMostResources = 16;
 constexpr int kMostShares = 1000;
 
-// The kubelet's rules, so that a bad name is found here and not at registration.
-absl::StatusOr<std::string> parse_resource_name(const std::string& text) {
-  static const RE2 form(
-      R"(([a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*)/[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?)");
-  constexpr std::size_t kLongestDomain = 244;
-  std::string domain;
-  if (RE2::FullMatch(text, form, &domain) && domain.size() <= kLongestDomain &&
-      !domain.ends_with("kubernetes.io") && !domain.starts_with("requests."))
-    return text;
-  return absl::InvalidArgumentError(fmt::format(
-      "'{}' is not an extended resource's name, such as example.com/gpu, outside kubernetes.io",
-      excerpt(text)));
-}
-
 DeviceResource read_resource(YamlFile& file, const YamlFile::Entry& item) {
   DeviceResource resource;
   bool named = false;
@@ -47,6 +33,19 @@ DeviceResource read_resource(YamlFile& file, const YamlFile::Entry& item) {
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> parse_resource_name(const std::string& text) {
+  static const RE2 form(
+      R"(([a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*)/[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?)");
+  constexpr std::size_t kLongestDomain = 244;
+  std::string domain;
+  if (RE2::FullMatch(text, form, &domain) && domain.size() <= kLongestDomain &&
+      !domain.ends_with("kubernetes.io") && !domain.starts_with("requests."))
+    return text;
+  return absl::InvalidArgumentError(fmt::format(
+      "'{}' is not an extended resource's name, such as example.com/gpu, outside kubernetes.io",
+      excerpt(text)));
+}
 
 std::vector<DeviceResource> read_device_resources(YamlFile& file, const YamlFile::Entry& list) {
   std::vector<DeviceResource> resources;

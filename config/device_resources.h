@@ -7,6 +7,9 @@
 
 namespace berth {
 
+// By the kubelet's rules, so that a bad name is found here and not at registration.
+absl::StatusOr<std::string> parse_resource_name(const std::string& text);
+
 // The config's `devices`.
 std::vector<DeviceResource> read_device_resources(YamlFile& file, const YamlFile::Entry& list);
 

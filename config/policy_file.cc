@@ -22,18 +22,23 @@ class SectionReader {
     section_.line = item.line();
     // Read the policy first, wherever its key stands: it decides what the other keys may hold.
     std::vector<Entry> rest;
-    file_->for_each_key(item, {"policy", "nodes", "options", "pools", "nic_speeds", "rules"},
+    file_->for_each_key(item,
+                        {"policy", "mode", "nodes", "options", "pools", "nic_speeds", "rules"},
                         [&](const Entry& entry) {
                           if (entry.key == "policy")
                             read_policy(entry);
+                          else if (entry.key == "mode")
+                            read_choice(*file_, entry, kModeNames, section_.mode.emplace());
+                          else if (entry.key == "nodes")
+                            read_nodes(entry);
                           else
                             rest.push_back(entry);
                         });
-    if (section_.policy.empty())
+    // Nodes that only observe need no policy.
+    if (section_.policy.empty() && (section_.mode != Mode::kObserve || !rest.empty()))
       file_->complain(item, "the section needs a policy, such as 'policy: closest'");
     if (kind_ == nullptr) return section_;
     for (const Entry& entry : rest) {
-      if (entry.key == "nodes") read_nodes(entry);
       if (entry.key == "options") read_options(entry);
       if (entry.key == "pools")
         file_->for_each_key(entry, {}, [&](const Entry& pool) { read_pool(pool); });

@@ -20,6 +20,7 @@ struct DesiredCpuset {
   Pin pin;
   Pin original;  // What is restored when the pin is undone.
   bool is_exclusive = false;
+  std::string pool;          // Set only in an undo, for the audit trail.
   bool may_update = true;    // If not, the cgroup is only read.
   bool is_starting = false;  // It has been created, and may have no cgroup yet.
   // When this rises, the actuator forgets its earlier attempts: the pin has been sent some other

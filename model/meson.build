@@ -3,6 +3,7 @@ configure_file(input: 'version.h.in', output: 'version.h',
 
 model_sources = files(
   'cgroup_path.cc',
+  'cpu_tokens.cc',
   'device.cc',
   'device_index.cc',
   'gpu_requests.cc',

@@ -52,4 +52,8 @@ Labels bounded_annotations(const Labels& all) {
   return kept;
 }
 
+std::string describe_cpuset(const CpuSet& cpus, const NodeSet& mems) {
+  return name_cpus(cpus) + (mems.empty() ? "" : ", memory on " + name_nodes(mems));
+}
+
 }  // namespace berth

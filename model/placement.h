@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,12 @@ inline constexpr std::array<std::string_view, 3> kModeNames = {"observe", "dry-r
 
 constexpr std::string_view name_of(Mode mode) {
   return kModeNames.at(static_cast<std::size_t>(mode));
+}
+
+// The one that does less to the node.
+constexpr Mode lower_of(Mode a, Mode b) {
+  if (a == Mode::kObserve || b == Mode::kObserve) return Mode::kObserve;
+  return a == Mode::kDryRun ? a : b;
 }
 
 // A container's cpuset and CFS quota. In an update, what is empty or absent stays as it is.
@@ -129,8 +136,25 @@ struct PlacementReading {
   CpuSet withheld;
   std::vector<Finding> findings;
   std::vector<ForeignCpuset> foreign_cpusets;
+  std::set<std::string> released_pods;  // The UIDs of those that `berth release` has named.
+  // Pins that Berth made while it enforced, and that stay now that it does not.
+  std::vector<Placement> leftovers;
+  bool is_shadow = false;  // A dry run beside a kubelet that pins CPUs itself.
   bool operator==(const PlacementReading&) const = default;
 };
+
+// One entry of the audit trail.
+struct AuditEntry {
+  std::string_view type;   // mode, moved or pool.
+  ContainerRef container;  // The one that has moved.
+  std::string pool;        // The title of the one that has changed.
+  std::string old_value;
+  std::string new_value;
+  std::string cause;
+};
+
+// "CPUs 2-3, memory on node 0".
+std::string describe_cpuset(const CpuSet& cpus, const NodeSet& mems);
 
 struct NriStalls {
   std::uint64_t count = 0;

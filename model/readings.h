@@ -24,6 +24,7 @@ enum class Source : std::uint8_t {
   kUsage,
   kPci,
   kApi,           // The API server.
+  kRequests,      // Of running containers. Read only for a snapshot or a preview.
   kPlacement,     // Berth's own decisions.
   kDevicePlugin,  // What Berth's own device plugin advertises.
 };
@@ -44,6 +45,7 @@ struct Readings {
   std::shared_ptr<const UsageReading> usage;
   std::shared_ptr<const PciReading> pci;
   std::shared_ptr<const ApiReading> api;
+  std::shared_ptr<const RequestsReading> requests;
   std::shared_ptr<const PlacementReading> placement;
   std::shared_ptr<const DevicePluginReading> device_plugin;
 };
@@ -60,6 +62,7 @@ constexpr void for_each_source(const Visit& visit) {
   visit(Source::kUsage, "usage", &Readings::usage);
   visit(Source::kPci, "pci", &Readings::pci);
   visit(Source::kApi, "api", &Readings::api);
+  visit(Source::kRequests, "requests", &Readings::requests);
   visit(Source::kPlacement, "placement", &Readings::placement);
   visit(Source::kDevicePlugin, "device_plugin", &Readings::device_plugin);
 }

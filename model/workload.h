@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/cpu_tokens.h"
 #include "model/quantity.h"
 #include "model/runtime.h"
 
@@ -52,6 +53,8 @@ struct ContainerSpec {
   std::string id;
   // The ids that the kubelet chose, by resource.
   std::map<std::string, std::set<std::string>, std::less<>> given_devices;
+  // Where the kubelet chose its CPU tokens, in line with those devices. Its CPUs go there.
+  CpuCounts steered_to;
   // Set if it may use memory that `limits` does not show: why that cannot be told.
   std::string memory_unknown;
   std::optional<PlaceInPod> place_in_pod;  // If the PodSpec lacks the pod's other containers.
@@ -75,6 +78,13 @@ struct PodSpec {
   // `container` is one of `containers`.
   [[nodiscard]] PlaceInPod place_of(const ContainerSpec& container) const;
   bool operator==(const PodSpec&) const = default;
+};
+
+// What each running container asks for, as the runtime tells it.
+struct RequestsReading {
+  // By container id. Each has that one container, and only the annotations that policies read.
+  std::map<std::string, PodSpec> pods;
+  bool operator==(const RequestsReading&) const = default;
 };
 
 std::string_view name_of(Role role);

@@ -27,6 +27,14 @@ inline constexpr rpc::Method<v1::ProfilesRequest, v1::ProfilesResponse> kCheckPr
     "/berth.v1.NodeService/CheckProfiles"};
 inline constexpr rpc::Method<v1::ReleaseRequest, v1::ReleaseResponse> kRelease{
     "/berth.v1.NodeService/Release"};
+inline constexpr rpc::Method<v1::PodSelection, v1::ReleaseResponse> kReleasePod{
+    "/berth.v1.NodeService/ReleasePod"};
+inline constexpr rpc::Method<v1::PodSelection, v1::ReleaseResponse> kPreviewRelease{
+    "/berth.v1.NodeService/PreviewRelease"};
+inline constexpr rpc::Method<v1::PodSelection, v1::ResumeResponse> kResume{
+    "/berth.v1.NodeService/Resume"};
+inline constexpr rpc::Method<v1::PlanRunningRequest, v1::PlanRunningResponse> kPlanRunning{
+    "/berth.v1.NodeService/PlanRunning"};
 }  // namespace node_service
 
 namespace pod_resources {

@@ -67,4 +67,28 @@ absl::StatusOr<PodSpec> to_spec(const v1::PodRequest& message) {
   return pod;
 }
 
+facts::Requests to_message(const RequestsReading& reading) {
+  facts::Requests message;
+  for (const auto& [id, pod] : reading.pods) {
+    facts::RunningContainer& entry = *message.add_containers();
+    entry.set_id(id);
+    *entry.mutable_pod() = to_message(pod);
+    entry.set_qos_class(std::string(name_of(pod.qos())));
+    entry.set_memory_unknown(pod.containers.front().memory_unknown);
+  }
+  return message;
+}
+
+absl::StatusOr<RequestsReading> to_reading(const facts::Requests& message) {
+  RequestsReading reading;
+  for (const facts::RunningContainer& entry : message.containers()) {
+    ASSIGN_OR_RETURN(PodSpec pod, to_spec(entry.pod()));
+    pod.containers.resize(1);
+    pod.containers.front().memory_unknown = printable(entry.memory_unknown());
+    pod.known_qos = parse_qos_class(entry.qos_class());
+    reading.pods[entry.id()] = std::move(pod);
+  }
+  return reading;
+}
+
 }  // namespace berth

@@ -4,6 +4,7 @@
 
 #include "model/workload.h"
 #include "protos/plan.pb.h"
+#include "protos/requests.pb.h"
 
 namespace berth {
 
@@ -16,5 +17,8 @@ absl::StatusOr<Resources> to_resources(const ResourceTexts& texts);
 // whole manifest.
 v1::PodRequest to_message(const PodSpec& pod);
 absl::StatusOr<PodSpec> to_spec(const v1::PodRequest& message);
+
+facts::Requests to_message(const RequestsReading& reading);
+absl::StatusOr<RequestsReading> to_reading(const facts::Requests& message);
 
 }  // namespace berth

@@ -76,6 +76,36 @@ absl::StatusOr<Engine> Engine::make(Section section, std::shared_ptr<const Topol
   return Engine(std::move(section), std::move(machine), std::move(policy));
 }
 
+MaybeRefusal Engine::run_policy(const ContainerSpec& container, const Treatment& treatment,
+                                Admission& admission, Allocation& allocation) const {
+  admission.budget = Budget();
+  return treatment.external.empty() ? policy_->place(container, treatment, admission, allocation)
+                                    : place_externally(container, treatment, admission, allocation);
+}
+
+// The policy first sees only the CPUs that the container's tokens stand for. Otherwise tokens would
+// be held on one NUMA node and CPUs on another, and the kubelet could give out neither.
+MaybeRefusal Engine::place_on_tokens(const ContainerSpec& container, const Treatment& treatment,
+                                     Admission& admission, Allocation& allocation) const {
+  State& state = admission.state;
+  const CpuCounts& tokens = container.steered_to;
+  const CpuSet allowed = tokens.size() == 1
+                             ? machine_.cpus_of(machine_.mask_of({tokens.begin()->first}))
+                             : state.set_aside(machine_, with_idle_siblings(tokens));
+  const auto before = std::tuple(state.memory, admission.notes, allocation);
+  const CpuSet withheld = std::exchange(state.withheld, state.withheld | (machine_.cpus - allowed));
+  MaybeRefusal refusal = run_policy(container, treatment, admission, allocation);
+  state.withheld = withheld;
+  // An external policy cannot be asked twice.
+  if (!refusal || !treatment.external.empty()) return refusal;
+
+  std::tie(state.memory, admission.notes, allocation) = before;
+  admission.notes.push_back(fmt::format(
+      "{} does not fit where the kubelet chose its CPU tokens; it needs one for each CPU.",
+      container.name));
+  return run_policy(container, treatment, admission, allocation);
+}
+
 MaybeRefusal Engine::place(const ContainerSpec& container, const RuleResult& rule_result,
                            Admission& admission, Allocation& allocation) const {
   if (!rule_result.ignored.empty())
@@ -83,11 +113,10 @@ MaybeRefusal Engine::place(const ContainerSpec& container, const RuleResult& rul
         fmt::format("No rule lets it ask through {}.", name_some(rule_result.ignored)));
   if (!rule_result.status.ok())
     return Refusal(kInvalidRequest, "has a malformed " + message_of(rule_result.status));
-  admission.budget = Budget();
   MaybeRefusal refusal =
-      rule_result.treatment.external.empty()
-          ? policy_->place(container, rule_result.treatment, admission, allocation)
-          : place_externally(container, rule_result.treatment, admission, allocation);
+      container.steered_to.empty()
+          ? run_policy(container, rule_result.treatment, admission, allocation)
+          : place_on_tokens(container, rule_result.treatment, admission, allocation);
   admission.proven = admission.proven && !admission.budget.exhausted();
   if (refusal) return refusal;
   if (allocation.cpus.empty() && allocation.pool.empty()) allocation.pool = policy_->default_pool();
@@ -168,6 +197,24 @@ std::map<int, Room> Engine::rooms(const State& state) const {
   for (const int node : Bits{machine_.all_nodes})
     by_node[machine_.nodes[node].id] = policy_->room(machine_, state, node);
   return by_node;
+}
+
+CpuCounts Engine::free_cpus(const State& state) const {
+  CpuCounts counts;
+  for (const int node : Bits{machine_.cpu_nodes}) {
+    Room room = policy_->room(machine_, state, node);
+    // A policy that pins no CPUs has no room of its own.
+    room.try_emplace(std::string(kCpuResource),
+                     (machine_.nodes[node].cpus & state.grantable_cpus(machine_)).size());
+    counts[machine_.nodes[node].id] = static_cast<int>(room.at(std::string(kCpuResource)));
+  }
+  return counts;
+}
+
+CpuCounts Engine::with_idle_siblings(CpuCounts counts) const {
+  const int width = policy_->takes_whole_cores() ? machine_.threads_per_core() : 1;
+  for (auto& [node, cpus] : counts) cpus = (cpus + width - 1) / width * width;
+  return counts;
 }
 
 Allocation Engine::fall_back(const PodSpec& pod, const ContainerSpec& container) const {

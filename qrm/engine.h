@@ -46,6 +46,10 @@ class Engine {
   [[nodiscard]] Pools pools(const State& state) const { return policy_->pools(machine_, state); }
   // By node id.
   [[nodiscard]] std::map<int, Room> rooms(const State& state) const;
+  // The most CPUs that one container could get on each NUMA node.
+  [[nodiscard]] CpuCounts free_cpus(const State& state) const;
+  // The CPUs that a container with so many takes up, with the siblings that are kept idle.
+  [[nodiscard]] CpuCounts with_idle_siblings(CpuCounts counts) const;
   [[nodiscard]] const Policy& policy() const { return *policy_; }
   [[nodiscard]] const Machine& machine() const { return machine_; }
   [[nodiscard]] const Section& section() const { return section_; }
@@ -57,6 +61,10 @@ class Engine {
   Decision decide(const PodSpec& pod, State& state, Plugins* plugins, bool planning) const;
   MaybeRefusal place(const ContainerSpec& container, const RuleResult& rule_result,
                      Admission& admission, Allocation& allocation) const;
+  MaybeRefusal place_on_tokens(const ContainerSpec& container, const Treatment& treatment,
+                               Admission& admission, Allocation& allocation) const;
+  MaybeRefusal run_policy(const ContainerSpec& container, const Treatment& treatment,
+                          Admission& admission, Allocation& allocation) const;
 
   Section section_;
   Machine machine_;

@@ -13,6 +13,7 @@ qrm_sources = files(
   'hints/merge_numeric.cc',
   'hints/merge_preferred.cc',
   'hints/merge_unpreferred.cc',
+  'kubelet_first.cc',
   'machine.cc',
   'node_sets.cc',
   'options.cc',

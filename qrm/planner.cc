@@ -88,15 +88,19 @@ Verdict Planner::admit(const PodSpec& pod) {
 // Like the kubelet, this checks the node allocatable last.
 Decision Planner::decide(const PodSpec& pod, State& state) const {
   const MaybeRefusal excess = check_totals(pod);
-  if (!excess) return engine_->plan(pod, state, plugins_);
+  const auto plan_on = [&](State& own) {
+    return kubelet_ != nullptr ? kubelet_->plan(*engine_, pod, own, plugins_)
+                               : engine_->plan(pod, own, plugins_);
+  };
+  if (!excess) return plan_on(state);
   State scratch = state;
-  Decision decision = engine_->plan(pod, scratch, plugins_);
+  Decision decision = plan_on(scratch);
   if (!decision.admitted) return decision;
   return {.reason = excess->reason, .explanation = "The pod " + excess->explanation + '.'};
 }
 
 MaybeRefusal Planner::check_totals(const PodSpec& pod) const {
-  const Machine& machine = engine_->machine();
+  const Machine& machine = offered();
   for (const std::string& resource : resources_of(pod)) {
     if (is_device_resource(resource) && !machine.resources.contains(resource))
       return Refusal("OutOf" + resource,
@@ -145,7 +149,7 @@ bool Planner::fits(PodSpec pod, const Fit& fit) {
 // want the same two nodes as the GPUs do. So counts are tried one by one.
 std::optional<Quantity> Planner::largest_amount(const PodSpec& pod, Fit base,
                                                 const std::string& resource) {
-  const Machine& machine = engine_->machine();
+  const Machine& machine = offered();
   const std::uint64_t asked = largest_request(pod, base.container, resource);
   const auto works = [&](std::uint64_t amount) {
     base.requests[resource] = Quantity(amount);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "qrm/engine.h"
+#include "qrm/kubelet_first.h"
 
 namespace berth::qrm {
 
@@ -20,13 +20,24 @@ struct Verdict {
 class Planner {
  public:
   // `totals` are what the kubelet lets all pods together request, of CPU, memory and hugepages.
-  Planner(const Engine& engine, State state, Resources totals, Plugins* plugins)
-      : engine_(&engine), state_(std::move(state)), totals_(std::move(totals)), plugins_(plugins) {}
+  // `kubelet` is null if the engine chooses the devices itself.
+  Planner(const Engine& engine, State state, Resources totals, Plugins* plugins,
+          const KubeletFirst* kubelet = nullptr)
+      : engine_(&engine),
+        kubelet_(kubelet),
+        state_(std::move(state)),
+        totals_(std::move(totals)),
+        plugins_(plugins) {}
 
   Verdict admit(const PodSpec& pod);
   [[nodiscard]] const State& state() const { return state_; }
+  [[nodiscard]] const Engine& engine() const { return *engine_; }
 
  private:
+  // The one that has every resource that a pod may request.
+  [[nodiscard]] const Machine& offered() const {
+    return kubelet_ != nullptr ? kubelet_->machine() : engine_->machine();
+  }
   Decision decide(const PodSpec& pod, State& state) const;
   [[nodiscard]] MaybeRefusal check_totals(const PodSpec& pod) const;
   bool fits(PodSpec pod, const Fit& fit);
@@ -36,6 +47,7 @@ class Planner {
   std::vector<Fit> largest_fits(const PodSpec& pod, const std::string& refused_container);
 
   const Engine* engine_;
+  const KubeletFirst* kubelet_;
   State state_;
   Resources totals_;
   Plugins* plugins_;

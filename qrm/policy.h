@@ -86,6 +86,8 @@ class Policy {
                              Admission& admission, Allocation& allocation) const = 0;
   // Whether an init container keeps its CPUs, like its devices, for as long as its pod lives.
   [[nodiscard]] virtual bool init_containers_keep_cpus() const { return false; }
+  // Whether a container with CPUs of its own takes their sibling threads too.
+  [[nodiscard]] virtual bool takes_whole_cores() const { return false; }
   // The pool of a container that could not be placed.
   [[nodiscard]] virtual std::string default_pool() const { return ""; }
   // Where the containers without CPUs of their own run. No pool is empty.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/placement.h"
 #include "qrm/policy.h"
 #include "qrm/rules.h"
 
@@ -24,7 +25,8 @@ struct Section {
   std::optional<Pattern> gpu_product;
   LabelPatterns node_labels;
 
-  std::string policy;  // One of all_policies().
+  std::optional<Mode> mode;  // It can only lower the config's.
+  std::string policy;        // One of all_policies(). It may be empty if the mode is observe.
   OptionValues options;
   std::map<std::string, PoolLimits> pools;
   std::vector<NicSpeed> nic_speeds;

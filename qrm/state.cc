@@ -10,6 +10,22 @@ CpuSet State::held_cpus() const {
   return held;
 }
 
+CpuSet State::set_aside(const Machine& machine, CpuCounts counts) const {
+  if (counts.empty()) return {};
+  const CpuSet free = grantable_cpus(machine);
+  CpuSet chosen;
+  for (const bool whole : {true, false}) {
+    for (auto core = machine.cores.rbegin(); core != machine.cores.rend(); ++core) {
+      int& missing = counts[machine.nodes[core->node].id];
+      if (missing <= 0 || free.includes(core->cpus) != whole) continue;
+      for (const int cpu : core->cpus& free) {
+        if (missing-- > 0) chosen.insert(cpu);
+      }
+    }
+  }
+  return chosen;
+}
+
 std::uint64_t State::free_memory(const Machine& machine, int position,
                                  const std::string& type) const {
   const int id = machine.nodes[position].id;

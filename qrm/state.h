@@ -28,6 +28,9 @@ struct State {
   [[nodiscard]] CpuSet grantable_cpus(const Machine& machine) const {
     return machine.cpus - machine.reserved - withheld - held_cpus();
   }
+  // That many of the grantable CPUs of each NUMA node, or all that it has. They are in whole cores
+  // where they can be, and from the end that policies take last.
+  [[nodiscard]] CpuSet set_aside(const Machine& machine, CpuCounts counts) const;
   [[nodiscard]] std::uint64_t free_memory(const Machine& machine, int position,
                                           const std::string& type) const;
   // Adds blocks of free memory to `blocks`, from the nodes in id order, and returns what is

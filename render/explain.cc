@@ -46,7 +46,13 @@ std::string explain(const v1::Node& node, const v1::Pod& pod, const v1::Containe
   const v1::Kubelet& kubelet = node.kubelet();
   const v1::Enforcement& enforcement = node.enforcement();
   std::vector<std::string> sentences;
-  if (container.has_decision() && enforcement.mode() == "enforce") {
+  if (container.leftover_pin()) {
+    sentences.push_back(fmt::format(
+        "Berth pinned it to {} while enforcing, and no longer enforces here. The pin stays until "
+        "the container restarts, or until berth release {} is run.",
+        container.cpus().empty() ? "a shared pool" : name_cpus(cpus_in(container.cpus())),
+        subject(pod.namespace_(), pod.name())));
+  } else if (container.has_decision() && enforcement.mode() == "enforce") {
     sentences.push_back(fmt::format("Berth's policy {} gave it {}", enforcement.policy(),
                                     container.decision().explanation()));
   } else if (container.cpus().empty()) {

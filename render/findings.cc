@@ -34,24 +34,28 @@ std::vector<std::string> unread_cgroups(const v1::Node& node) {
 
 }  // namespace
 
-std::string findings(const v1::Node& node, bool colour) {
+std::string finding_lines(const google::protobuf::RepeatedPtrField<v1::Finding>& findings,
+                          bool colour) {
   const std::string indent(9, ' ');
   std::string out;
   std::set<std::string_view> advised;
-  for (const v1::Finding& finding : node.findings()) {
+  for (const v1::Finding& finding : findings) {
     out += heading(finding, colour) + paragraph(indent, finding.message());
     // Fifty pods with one fault need the advice once.
     if (advised.insert(finding.remedy()).second)
       out += paragraph(indent + "Remedy: ", finding.remedy());
   }
   const auto count = [&](const char* severity) {
-    return static_cast<std::size_t>(
-        std::ranges::count(node.findings(), severity, &v1::Finding::severity));
+    return static_cast<std::size_t>(std::ranges::count(findings, severity, &v1::Finding::severity));
   };
-  out += node.findings().empty()
-             ? "No findings.\n"
-             : fmt::format("{}, {}, {} info.\n", count_of(count("error"), "error"),
-                           count_of(count("warning"), "warning"), count("info"));
+  return out + (findings.empty()
+                    ? "No findings.\n"
+                    : fmt::format("{}, {}, {} info.\n", count_of(count("error"), "error"),
+                                  count_of(count("warning"), "warning"), count("info")));
+}
+
+std::string findings(const v1::Node& node, bool colour) {
+  std::string out = finding_lines(node.findings(), colour);
   std::map<std::string, std::vector<std::string>> unknown;
   for (const v1::UnknownCheck& check : node.unknown_checks())
     unknown[check.source()].push_back(check.kind());
@@ -61,6 +65,10 @@ std::string findings(const v1::Node& node, bool colour) {
   if (const auto unread = unread_cgroups(node); !unread.empty() && !unknown.contains("kernel")) {
     out += paragraph("Unknown: ", "the cgroup of " + name_some(unread));
   }
+  // In any other dry run, these are among the findings above.
+  if (node.enforcement().shadow())
+    out += "\nPreview, if the dry run were enforced. It does not count for the exit status:\n" +
+           finding_lines(node.preview_findings(), false);
   return out;
 }
 

@@ -10,6 +10,7 @@ render_sources = files(
   'owners.cc',
   'phrases.cc',
   'plan.cc',
+  'plan_running.cc',
   'status.cc',
   'topology.cc',
 )

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/cpu_tokens.h"
 #include "model/topology.h"
 
 namespace berth::render {
@@ -52,10 +53,20 @@ std::string memory_phrase(const MemoryList& memory) {
 std::string devices_phrase(const v1::Container& container) {
   constexpr std::size_t kMostIds = 16;
   std::map<std::string, std::vector<std::string>> ids;
+  std::map<std::string, CpuTokens> tokens;
   for (const v1::PluginDevice& device : container.devices()) {
+    if (const auto token = CpuToken::parse(device.id())) {
+      tokens[device.resource()].insert(*token);
+      continue;
+    }
     ids[device.resource().empty() ? "claim" : device.resource()].push_back(
         device.id() + (device.numa_nodes().empty() ? "" : '@' + node_list(device.numa_nodes())) +
         (device.resolved() ? "" : " (unresolved)"));
+  }
+  // Their ids say nothing, so only their number on each node is shown.
+  for (const auto& [resource, held] : tokens) {
+    for (const auto& [node, number] : count_by_node(held))
+      ids[resource].push_back(fmt::format("{}@{}", number, node));
   }
   std::vector<std::string> parts;
   for (auto& [resource, list] : ids) {

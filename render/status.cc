@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "render/layout.h"
 #include "render/phrases.h"
@@ -32,6 +34,13 @@ bool pins_nothing(const v1::Node& node) {
   return true;
 }
 
+std::size_t leftover_pins(const v1::Node& node) {
+  std::size_t pins = 0;
+  for (const v1::Pod& pod : node.pods())
+    pins += std::ranges::count_if(pod.containers(), &v1::Container::leftover_pin);
+  return pins;
+}
+
 std::string kubelet_lines(const v1::Node& node) {
   const v1::Kubelet& kubelet = node.kubelet();
   if (!kubelet.known())
@@ -44,7 +53,7 @@ std::string kubelet_lines(const v1::Node& node) {
             policy("topology", kubelet.has_topology_policy(), kubelet.topology_policy(),
                    kubelet.topology_options()),
             kubelet.topology_scope() == "pod" ? "scope pod" : ""}));
-  if (pins_nothing(node) &&
+  if (pins_nothing(node) && leftover_pins(node) == 0 &&
       (node.enforcement().mode() != "enforce" || node.enforcement().policy().empty()))
     out += paragraph(
         indent, "The kubelet pins nothing: any container may use any CPU and any node's memory.");
@@ -70,6 +79,7 @@ std::string enforcement_lines(const v1::Enforcement& enforcement) {
     return paragraph("Berth:   ", "mode " + enforcement.mode() + ", but it is placing nothing");
   std::string text = (enforcement.mode() == "enforce" ? "enforces policy " : "dry run of policy ") +
                      enforcement.policy();
+  if (enforcement.shadow()) text += ", as a shadow of the kubelet";
   if (enforcement.channel() == "nri") text += " through NRI";
   if (enforcement.channel() == "cri") text += " through CRI, after containers start";
   std::set<std::string> pools;
@@ -79,6 +89,13 @@ std::string enforcement_lines(const v1::Enforcement& enforcement) {
   return paragraph("Berth:   ", text) +
          (pools.empty() ? ""
                         : paragraph(std::string(9, ' '), join({pools.begin(), pools.end()}, "; ")));
+}
+
+std::string leftover_lines(const v1::Node& node) {
+  const std::size_t pins = leftover_pins(node);
+  return pins == 0 ? ""
+                   : paragraph("Berth:   ", "no longer enforces, and has left its pins on " +
+                                                count_of(pins, "container"));
 }
 
 std::string dry_run_lines(const v1::Node& node) {
@@ -160,8 +177,8 @@ std::string usage_lines(const v1::Node& node) {
 std::string status(const v1::Node& node, bool colour) {
   std::string out =
       paragraph("Node:    ", join({node.name(), machine_phrase(node.topology())}, ": "));
-  out += kubelet_lines(node) + enforcement_lines(node.enforcement()) + source_lines(node) +
-         numa_nodes(node);
+  out += kubelet_lines(node) + enforcement_lines(node.enforcement()) + leftover_lines(node) +
+         source_lines(node) + numa_nodes(node);
   if (!node.kubelet().known()) return out;
   return out + '\n' + container_lines(node) + dry_run_lines(node) + usage_lines(node) + '\n' +
          findings(node, colour);

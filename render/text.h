@@ -13,6 +13,10 @@ namespace berth::render {
 // Colour only ever repeats what the words say.
 std::string status(const v1::Node& node, bool colour);
 std::string findings(const v1::Node& node, bool colour);
+// Each finding, and then how many there are.
+std::string finding_lines(const google::protobuf::RepeatedPtrField<v1::Finding>& findings,
+                          bool colour);
+std::string running_plan(const v1::PlanRunningResponse& plan, bool colour);
 std::string topology(const v1::Topology& topology);
 std::string owners(const v1::LookupResponse& response);
 std::string history(const v1::History& history);

@@ -128,7 +128,7 @@ TEST_CASE("the configs in the docs are valid") {
   const TemporaryDirectory folder;
   int configs = 0;
   for (const std::string page : {"configuration", "device-plugin", "enforcing", "extending",
-                                 "policies", "profiles", "publishing"}) {
+                                 "policies", "profiles", "publishing", "steering"}) {
     for (const std::string& block : blocks_of(must(read_file("docs/" + page + ".md")), "yaml")) {
       // The others are parts of pods.
       if (RE2::PartialMatch(block, "^(metadata|annotations|nodeSelector|resources):")) continue;

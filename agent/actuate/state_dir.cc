@@ -71,13 +71,17 @@ bool StateDir::is_released() const { return exists(release_marker_path(path_)); 
 // Not by write_file(): the marker counts even if it is empty, which needs no space on a full disk.
 absl::Status StateDir::mark_released() const {
   constexpr std::string_view kText =
-      "Written by berth release --all. Remove it to let Berth pin containers again.\n";
+      "Written by berth release --all. Run berth resume to let Berth pin containers again.\n";
   const std::string path = release_marker_path(path_);
   RETURN_IF_ERROR(make_directories(path_));
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644));
   if (!file.valid()) return errno_status(path);
   [[maybe_unused]] const ssize_t written = ::write(file.get(), kText.data(), kText.size());
   return ::fsync(open_directory(path_).get()) == 0 ? absl::OkStatus() : errno_status(path_);
+}
+
+absl::Status StateDir::unmark_released() const {
+  return is_released() ? remove_file(release_marker_path(path_)) : absl::OkStatus();
 }
 
 bool StateDir::has_ledger() const { return exists(ledger_path(path_)); }

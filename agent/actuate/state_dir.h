@@ -30,6 +30,7 @@ class StateDir {
 
   [[nodiscard]] bool is_released() const;
   [[nodiscard]] absl::Status mark_released() const;
+  [[nodiscard]] absl::Status unmark_released() const;
 
   [[nodiscard]] bool has_ledger() const;
   // Empty if there is none.

@@ -124,11 +124,12 @@ void Adoption::inspect(Context& context, std::vector<RuntimeSpec> containers) {
   }
   stage_ = Stage::kInspecting;
   ticket_ = context.new_ticket();
+  // A shadow's containers would be started anew, so the memory that they use now would be free.
   context.emit(InspectNode{.ticket = ticket_,
                            .topology = context.view().topology,
                            .containers = std::move(containers),
                            .cgroups_to_find = std::move(cgroups),
-                           .wants_available_memory = true});
+                           .wants_available_memory = !context.is_shadow()});
 }
 
 void Adoption::synchronise(Context& context, std::vector<RuntimeSpec> containers) {
@@ -251,7 +252,9 @@ void Adoption::decide_some(Context& context) {
                             .available_memory = available_memory_,
                             .usage = context.node.readings.usage.get(),
                             .policies = policies_,
-                            .stats = context.stats};
+                            .stats = context.stats,
+                            .token_holders = context.token_holders(),
+                            .is_first_pass = !has_seen_all_};
   for (int decisions = 0; decisions < kDecisionsInAStep; ++decisions) {
     if (policies_.is_waiting(context)) return;
     if (!undecided_.empty()) {

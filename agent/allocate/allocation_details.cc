@@ -115,7 +115,8 @@ std::string how_it_is_outdated(const qrm::Engine& engine, const PodSpec& pod,
 }
 
 CpuSet choose_fixed_cpus(const qrm::Machine& machine, const qrm::State& state, const CpuSet& pool,
-                         const ContainerSpec& container, const Allocation& allocation) {
+                         const CpuSet& promised, const ContainerSpec& container,
+                         const Allocation& allocation) {
   NodeSet beside;
   std::uint64_t wanted = std::max<std::uint64_t>(1, container.request(kCpuResource).rounded_up());
   for (const auto& [resource, ids] : container.given_devices) {
@@ -128,7 +129,7 @@ CpuSet choose_fixed_cpus(const qrm::Machine& machine, const qrm::State& state, c
   for (const AllocatedDevice& device : allocation.devices) beside |= device.ref.nodes;
   const qrm::Mask near = machine.mask_of(machine.topology->home_nodes(beside));
 
-  const CpuSet unheld = machine.cpus - state.held_cpus();
+  const CpuSet unheld = machine.cpus - state.held_cpus() - promised;
   const CpuSet lost_anyway = state.withheld | machine.reserved;
   std::vector<const qrm::Machine::Core*> cores;
   cores.reserve(machine.cores.size());

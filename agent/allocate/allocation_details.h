@@ -22,7 +22,8 @@ std::string how_it_is_outdated(const qrm::Engine& engine, const PodSpec& pod,
 // Shared CPUs for a container that can never be moved: as many as its CPU limit, or without one,
 // as its request or its GPUs' share of the machine. They are withheld from then on.
 CpuSet choose_fixed_cpus(const qrm::Machine& machine, const qrm::State& state, const CpuSet& pool,
-                         const ContainerSpec& container, const Allocation& allocation);
+                         const CpuSet& promised, const ContainerSpec& container,
+                         const Allocation& allocation);
 
 // Adds every NUMA node that has CPUs and memory to its memory nodes. Clearing them would not do,
 // since an update with none leaves the cgroup's as they are.

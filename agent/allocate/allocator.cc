@@ -65,6 +65,7 @@ void Allocator::advance() {
   const bool was_creating = !creation_.is_idle();
   creation_.advance(context_, saver_, may_place_at_creation());
   if (release_command_.advance(context_)) pass_.wanted = true;
+  pod_release_.advance(context_);
   // Polling and actuation are skipped until the runtime has its reply, which goes out only when
   // this step ends. Another step then follows at once, to catch up.
   if (was_creating) {
@@ -73,7 +74,14 @@ void Allocator::advance() {
   } else {
     poll_if_due();
     if (context_.ledger) adoption_.advance(context_);
-    if (!waiting_releases_.empty() && adoption_.has_seen_all()) context_.wake_at(context_.now);
+    if (!waiting_releases_.empty() && !may_miss_pins(waiting_releases_.front().first) &&
+        !release_command_.is_for_one_pod())
+      context_.wake_at(context_.now);
+    if (!adoption_.is_deciding()) audit_.follow_ledger(context_);
+    // While the ledger is about to open, CPUs that it has given out would look free.
+    if (context_.settings.offers_cpu_tokens && context_.kubelet &&
+        (!gate_.wants_saved_ledger() || gate_.finding()))
+      token_offer_.advance(context_);
   }
   if (context_.is_enforcing()) saver_.advance(context_);
   if (creation_.is_idle() && !adoption_.is_deciding()) remove_pods_from_policies();
@@ -144,8 +152,21 @@ void Allocator::handle(const AllocateDevices& event) {
   context_.reply(event.reply, device_access(*event.resource, event.containers));
 }
 
-void Allocator::handle(ReleaseAll& event) {
+void Allocator::handle(Release& event) {
+  constexpr std::ptrdiff_t kMostWaiting = 16;
+  // Anyone may ask for a dry run, and must not be able to crowd out a real release.
+  const auto is_alike = [&](const auto& waiting) { return waiting.first.dry_run == event.dry_run; };
+  if (std::ranges::count_if(waiting_releases_, is_alike) == kMostWaiting) {
+    context_.reply(event.reply, absl::UnavailableError("too many releases are waiting"));
+    return;
+  }
   waiting_releases_.emplace_back(std::move(event), context_.now);
+  poll_.wanted = poll_.wanted || !leftovers_.is_known();
+}
+
+void Allocator::handle(Resume& event) {
+  resume_command_.begin(context_, release_command_, std::move(event));
+  poll_.wanted = true;
 }
 
 void Allocator::handle(const NodeInspected& event) {
@@ -160,6 +181,7 @@ void Allocator::handle(const NodeInspected& event) {
   if (context_.ledger) adoption_.take(context_, event);
   creation_.take(context_, event);
   release_command_.take(event);
+  if (leftovers_.take(event)) pass_.wanted = true;
 }
 
 void Allocator::handle(const ContainersDescribed& event) {
@@ -168,6 +190,7 @@ void Allocator::handle(const ContainersDescribed& event) {
 }
 
 void Allocator::handle(const StateDirSynced& event) {
+  resume_command_.take(context_, event);
   if (!event.status.ok()) {
     // The next poll asks again, and a release that waits for this has a deadline.
     if (event.ticket == poll_.state_dir) poll_.state_dir = 0;
@@ -178,12 +201,19 @@ void Allocator::handle(const StateDirSynced& event) {
   release_command_.take(context_, event);
   if (event.ticket != poll_.state_dir) return;
   poll_.state_dir = 0;
-  gate_.take(event);
+  gate_.take(event, poll_.is_opening);
+  if (!context_.is_enforcing()) {
+    leftovers_.take(context_, event);
+    pass_.wanted = true;
+  }
   if (!event.has_ledger) saver_.save_again();
 }
 
 void Allocator::handle(const LedgerSaved& event) {
-  if (context_.is_enforcing()) saver_.take(context_, event);
+  if (context_.is_enforcing())
+    saver_.take(context_, event);
+  else
+    poll_.wanted = true;  // The leftover pins have changed.
   release_command_.take(event);
 }
 
@@ -195,10 +225,12 @@ void Allocator::handle(const PolicyAnswered& event) {
 void Allocator::handle(const Outcomes& event) {
   context_.stats.updates["sent"] += event.updates_sent;
   context_.stats.updates["failed"] += event.updates_failed;
+  if (event.desired->action != Desired::Action::kDiff) audit_.take(context_, event);
   if (event.desired->action == Desired::Action::kUndo) {
     release_command_.take(context_, event);
     return;
   }
+  pod_release_.take(event);
   for (const CpusetOutcome& outcome : event.cpusets) {
     if (context_.ledger && outcome.desired->allocated_by == AllocatedBy::kBerth)
       follow_cgroup(context_, outcome);
@@ -214,7 +246,11 @@ void Allocator::handle(const Outcomes& event) {
 void Allocator::open_or_close_ledger() {
   const bool closes = gate_.must_close(context_);
   if (closes) {
-    if (context_.is_enforcing()) saver_.flush(context_);
+    if (context_.is_enforcing()) {
+      saver_.flush(context_);
+      audit_.follow_ledger(context_);
+      leftovers_.keep(context_.ledger->to_save().placements);
+    }
     remove_pods_from_policies();
     context_.ledger.reset();
     context_.known_to_policies.clear();
@@ -223,28 +259,26 @@ void Allocator::open_or_close_ledger() {
   const bool wanted_saved_ledger = gate_.wants_saved_ledger();
   const bool opens = gate_.open_if_allowed(context_);
   if (gate_.wants_saved_ledger() && !wanted_saved_ledger) sync_state_dir();
+  audit_.follow_gate(context_, gate_.finding());
   if (!closes && !opens) return;
   context_.emit(PauseActuators{});
   adoption_ = {};
   saver_ = {};
   published_.reset();
   pass_ = {.wanted = true};
-  if (opens)
-    context_.stats.decisions.insert(
-        {{"placed", 0}, {"fell_back", 0}, {"refused", 0}, {"timed_out", 0}});
+  if (!opens) return;
+  if (context_.is_enforcing()) leftovers_.keep({});
+  audit_.start(context_);
+  context_.stats.decisions.insert(
+      {{"placed", 0}, {"fell_back", 0}, {"refused", 0}, {"timed_out", 0}});
 }
 
-// If the saved ledger was lost, only adoption can tell what there is to release.
 void Allocator::begin_releases() {
   std::erase_if(waiting_releases_, [&](auto& waiting) {
     auto& [release, arrived] = waiting;
-    const bool may_miss_pins = context_.is_enforcing()
-                                   ? !adoption_.has_seen_all() && context_.ledger->entries().empty()
-                                   : context_.settings.mode == Mode::kEnforce && is_starting_up();
-    if (!may_miss_pins) {
-      context_.emit(PauseActuators{});
-      release_command_.begin(context_, std::move(release.reply));
-      poll_.wanted = true;
+    if (release_command_.is_for_one_pod()) return false;  // That has a deadline of its own.
+    if (!may_miss_pins(release)) {
+      begin_release(std::move(release));
       return true;
     }
     if (!context_.is_due(arrived + 30s)) return false;
@@ -253,6 +287,23 @@ void Allocator::begin_releases() {
                                           "which containers are pinned"));
     return true;
   });
+}
+
+void Allocator::begin_release(Release release) {
+  if (release.dry_run) {
+    context_.reply(release.reply,
+                   leftovers_.status().ok()
+                       ? preview_release(context_, leftovers_.placements(), release.pod)
+                       : leftovers_.status());
+    return;
+  }
+  if (release.pod && context_.is_enforcing() && !release_command_.is_active()) {
+    pod_release_.begin(context_, std::move(release));
+  } else {
+    context_.emit(PauseActuators{});
+    release_command_.begin(context_, std::move(release));
+  }
+  poll_.wanted = true;
 }
 
 void Allocator::poll_if_due() {
@@ -271,14 +322,19 @@ void Allocator::poll_if_due() {
 
 // An earlier request's answer no longer counts.
 void Allocator::sync_state_dir() {
-  const bool opening = gate_.wants_saved_ledger() && !context_.is_released();
+  using Lock = SyncStateDir::Lock;
+  using Load = SyncStateDir::Load;
+  poll_.is_opening = gate_.wants_saved_ledger() && !context_.is_released();
   poll_.state_dir = context_.new_ticket();
-  context_.emit(SyncStateDir{
-      .ticket = poll_.state_dir,
-      .hold_lock = opening || context_.is_enforcing() || context_.release_requested ||
-                   release_command_.is_active(),
-      .mark_released = release_command_.wants_marker(),
-      .load = opening ? SyncStateDir::Load::kLedgerOrStartAnew : SyncStateDir::Load::kNothing});
+  const bool needs_lock = poll_.is_opening || context_.is_enforcing() ||
+                          context_.release_requested || release_command_.is_active();
+  // While Berth is not enforcing, the saved ledger tells which pins are left over.
+  Load load = context_.is_enforcing() ? Load::kNothing : Load::kLedger;
+  if (poll_.is_opening) load = Load::kLedgerOrStartAnew;
+  context_.emit(SyncStateDir{.ticket = poll_.state_dir,
+                             .lock = needs_lock ? Lock::kHold : Lock::kGiveUp,
+                             .mark_released = release_command_.wants_marker(),
+                             .load = load});
 }
 
 // A policy can only be told to forget a whole pod. Call this while no decision is under way, since
@@ -303,10 +359,8 @@ void Allocator::advance_nri() {
 }
 
 void Allocator::actuate_if_due() {
-  if (!has_work()) {
-    if (std::exchange(pass_.desired, nullptr)) context_.emit(PauseActuators{});
-    return;
-  }
+  if (!is_acting() && std::exchange(pass_.desired, nullptr)) context_.emit(PauseActuators{});
+  if (!has_work()) return;
   if (context_.ledger && context_.ledger->version() != pass_.ledger_version) pass_.wanted = true;
   if (!pass_.wanted || adoption_.is_deciding() ||
       (is_starting_up() && !release_command_.is_undoing()))
@@ -318,7 +372,7 @@ void Allocator::actuate_if_due() {
   pass_.wanted = false;
   pass_.not_before = context_.now + kShortestGap;
   if (context_.ledger) pass_.ledger_version = context_.ledger->version();
-  actuate();
+  if (is_acting()) actuate();
   publish();
   // A release that has a caller asks for its next pass from the time of this one.
   if (release_command_.is_undoing()) context_.wake_at(pass_.not_before);
@@ -365,7 +419,7 @@ void Allocator::publish() {
     if (finding) findings.push_back(*finding);
   }
   append(adoption_.findings(), findings);
-  append(pass_.findings, findings);
+  if (is_acting()) append(pass_.findings, findings);
   if (is_repairing()) append(repair_.findings(), findings);
   std::string channel;
   if (context_.is_enforcing()) channel = context_.has_nri ? "nri" : "cri";
@@ -373,11 +427,15 @@ void Allocator::publish() {
   // The same pointer tells the rest of the agent that nothing has changed.
   const std::uint64_t version = ledger ? ledger->version() : 0;
   if (!published_ || published_version_ != version || published_->findings != findings ||
-      published_->channel != channel || published_->mode != context_.settings.mode) {
+      published_->channel != channel || published_->mode != context_.settings.mode ||
+      published_->leftovers != leftovers_.placements() ||
+      published_->is_shadow != (context_.kubelet && context_.is_shadow())) {
     PlacementReading reading =
         ledger ? ledger->to_save() : PlacementReading{.mode = context_.settings.mode};
     reading.channel = std::move(channel);
     reading.findings = std::move(findings);
+    reading.leftovers = leftovers_.placements();
+    reading.is_shadow = context_.kubelet && context_.is_shadow();
     if (ledger) {
       reading.pools = ledger->pools();
       reading.withheld = ledger->state().withheld;
@@ -386,14 +444,29 @@ void Allocator::publish() {
     published_version_ = version;
   }
   context_.stats.updates.insert({{"sent", 0}, {"failed", 0}});
-  absl::Status status = access_status();
+  absl::Status status = is_acting() ? access_status() : absl::OkStatus();
   status.Update(adoption_.status());
+  status.Update(leftovers_.status());
   context_.emit(PublishPlacements{.reading = published_, .status = std::move(status)});
 }
 
+// The source "placement" is also on while there is a saved ledger.
 bool Allocator::has_work() const {
+  return is_acting() || context_.settings.offers_cpu_tokens || !waiting_releases_.empty() ||
+         context_.node.find(Source::kPlacement) != nullptr;
+}
+
+bool Allocator::is_acting() const {
   return context_.settings.mode != Mode::kObserve || context_.settings.repair ||
          context_.release_requested || release_command_.is_active();
+}
+
+bool Allocator::may_miss_pins(const Release& release) const {
+  // If the saved ledger was lost, only adoption can tell what there is to release.
+  if (context_.is_enforcing())
+    return !adoption_.has_seen_all() && (release.pod || context_.ledger->entries().empty());
+  return (context_.settings.mode == Mode::kEnforce && is_starting_up()) ||
+         (release.dry_run && !leftovers_.is_known());
 }
 
 // Not before adoption has seen every container, or a new one could get what a running one has.
@@ -415,7 +488,7 @@ absl::Status Allocator::access_status() const {
 // Until this is over, a published reading would show CPUs as free that are not.
 bool Allocator::is_starting_up() const {
   if (!context_.kubelet || !context_.node.has_tried(Source::kRuntime) ||
-      !context_.node.has_tried(Source::kKernel))
+      !context_.node.has_tried(Source::kKernel) || !leftovers_.is_known())
     return true;
   if (!context_.ledger) return gate_.wants_saved_ledger() && !gate_.finding();
   return !adoption_.has_seen_all() && adoption_.status().ok() && access_status().ok();

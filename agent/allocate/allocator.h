@@ -4,13 +4,18 @@
 #include <vector>
 
 #include "agent/allocate/adoption.h"
+#include "agent/allocate/audit_trail.h"
 #include "agent/allocate/container_creation.h"
 #include "agent/allocate/context.h"
+#include "agent/allocate/cpu_token_offer.h"
 #include "agent/allocate/ledger_saver.h"
+#include "agent/allocate/leftover_pins.h"
 #include "agent/allocate/nri_channel.h"
 #include "agent/allocate/placement_gate.h"
+#include "agent/allocate/pod_release.h"
 #include "agent/allocate/release_command.h"
 #include "agent/allocate/repair.h"
+#include "agent/allocate/resume_command.h"
 
 namespace berth::allocate {
 
@@ -46,7 +51,9 @@ class Allocator {
   void handle(const ContainerResized& event);
   void handle(const PreferDevices& event);
   void handle(const AllocateDevices& event);
-  void handle(ReleaseAll& event);
+  void handle(const AllocateCpuTokens& event) { CpuTokenOffer::allocate(context_, event); }
+  void handle(Release& event);
+  void handle(Resume& event);
   void handle(const NodeInspected& event);
   void handle(const ContainersDescribed& event);
   void handle(const StopSignsFound& event) { nri_.take(context_, event); }
@@ -58,6 +65,7 @@ class Allocator {
   void advance();
   void open_or_close_ledger();
   void begin_releases();
+  void begin_release(Release release);
   void poll_if_due();
   void sync_state_dir();
   void remove_pods_from_policies();
@@ -68,6 +76,9 @@ class Allocator {
   void publish();
 
   [[nodiscard]] bool has_work() const;
+  // Whether it has anything to do to containers, or to decide for them.
+  [[nodiscard]] bool is_acting() const;
+  [[nodiscard]] bool may_miss_pins(const Release& release) const;
   [[nodiscard]] bool may_place_at_creation() const;
   [[nodiscard]] bool is_repairing() const;
   // Why Berth cannot act on the node.
@@ -81,9 +92,14 @@ class Allocator {
   Adoption adoption_;
   Repair repair_;
   NriChannel nri_;
+  CpuTokenOffer token_offer_;
+  LeftoverPins leftovers_;
+  AuditTrail audit_;
   ReleaseCommand release_command_;
+  PodRelease pod_release_;
+  ResumeCommand resume_command_;
   // With when each came, while the agent is still finding out what is pinned.
-  std::vector<std::pair<ReleaseAll, TimePoint>> waiting_releases_;
+  std::vector<std::pair<Release, TimePoint>> waiting_releases_;
   bool had_work_ = false;
 
   // A poll reads the kubelet's files and state_dir, and starts a pass of adoption.
@@ -92,6 +108,7 @@ class Allocator {
     TimePoint last;
     Ticket inspection = 0;  // These two are 0 unless an answer is outstanding.
     Ticket state_dir = 0;
+    bool is_opening = false;  // That request takes the lock and loads the ledger, to enforce.
     absl::Status cgroups;
   } poll_;
 

@@ -24,6 +24,7 @@ void follow_memory_limit(Ledger& ledger, Ledger::Entry& entry, std::uint64_t lim
   const std::string memory(kMemoryResource);
   if (limit <= entry.placed.allocation.requests[memory].rounded_up()) return;
   Allocation allocation = entry.placed.allocation;
+  const Allocation before = allocation;
   std::uint64_t booked = 0;
   for (const MemoryBlock& block : allocation.memory)
     booked += block.type == memory ? block.bytes : 0;
@@ -39,6 +40,8 @@ void follow_memory_limit(Ledger& ledger, Ledger::Entry& entry, std::uint64_t lim
     allocation.explanation += "; its memory nodes were widened when its limit grew";
   }
   ledger.book(std::move(allocation));
+  if (entry.placed.allocation.mems != before.mems)
+    ledger.note_move(entry, describe_place(before), "its memory limit has grown");
   ledger.changed();
 }
 
@@ -85,6 +88,12 @@ std::vector<ListedContainer> follow_listing(Ledger& ledger, const RuntimeReading
     const RuntimePod* pod = listing.find_pod(refused.second.allocation.owner.pod.uid);
     return pod != nullptr && !pod->ready;
   });
+  const auto has_gone = [&](const std::string& uid) {
+    const auto next = ledger.entries().lower_bound(Ledger::Key(uid, ""));
+    return listing.find_pod(uid) == nullptr &&
+           (next == ledger.entries().end() || next->second.container().pod.uid != uid);
+  };
+  if (std::erase_if(ledger.released_pods(), has_gone) > 0) ledger.changed();
   ledger.forget_foreign([&](const Ledger::Foreign& foreign) {
     // The runtime lists a container only some time after its CreateContainer call.
     constexpr Duration kLongestCreation = std::chrono::minutes(2);

@@ -110,7 +110,8 @@ void ContainerCreation::decide(Context& context, Call& call) {
                                      .available_memory = call.available_memory,
                                      .usage = context.node.readings.usage.get(),
                                      .policies = call.policies,
-                                     .stats = context.stats},
+                                     .stats = context.stats,
+                                     .token_holders = context.token_holders()},
                                     may_update_others);
   if (!answer) {
     call.policies.ask(context, call.stage_began + kLongestWait);

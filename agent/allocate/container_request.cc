@@ -98,6 +98,8 @@ KubeletDevices find_kubelet_devices(const ContainerRef& container, const NodeVie
     if (by_name.contains(container.name))
       found.devices = with_hardware(by_name.at(container.name), view);
   }
+  found.cpu_tokens = cpu_tokens_in(found.devices);
+  std::erase_if(found.devices, is_cpu_token);
   return found;
 }
 

@@ -12,7 +12,8 @@ namespace berth::allocate {
 
 // The devices that the kubelet has given to one container.
 struct KubeletDevices {
-  std::vector<DeviceRef> devices;
+  std::vector<DeviceRef> devices;  // Without the CPU tokens, which are no hardware.
+  CpuTokens cpu_tokens;
   bool known = false;  // If not, there may be some all the same.
   // The pod's containers in the kubelet's PodResources List, which leaves out init containers.
   // Nothing if that does not tell of this pod.

@@ -10,16 +10,28 @@ std::string Context::kubelet_cpu_policy() const {
                                  : kubelet->settings.cpu_policy.value_or("");
 }
 
+// A shadow decides for the node as it would be after the switch: drained, with the kubelet's
+// managers off, and each container created through NRI.
+bool Context::is_shadow() const {
+  return settings.mode == Mode::kDryRun && kubelet_cpu_policy() == "static";
+}
+
 bool Context::may_pin_memory() const {
-  return (kubelet->memory_checkpoint ? kubelet->memory_checkpoint->policy
-                                     : kubelet->settings.memory_policy) == "None";
+  return is_shadow() || (kubelet->memory_checkpoint ? kubelet->memory_checkpoint->policy
+                                                    : kubelet->settings.memory_policy) == "None";
 }
 
 Ledger::Options Context::ledger_options() const {
   return {.engine = engines.engine(),
           .dry_run = settings.mode == Mode::kDryRun,
-          .update_gpu_containers = settings.update_gpu_containers,
+          .is_shadow = is_shadow(),
+          .update_gpu_containers = settings.update_gpu_containers || is_shadow(),
           .may_pin_memory = may_pin_memory()};
+}
+
+std::vector<TokenHolder> Context::token_holders() const {
+  if (!settings.offers_cpu_tokens) return {};
+  return find_token_holders(node, kubelet.get(), token_grants);
 }
 
 absl::Status Context::refresh_engine(const std::vector<DeviceRef>& given) {
@@ -36,7 +48,15 @@ std::optional<ContainerRequest> Context::request_for(InspectedContainer containe
   refresh_engine(devices.devices).IgnoreError();  // PlacementGate reports it.
   auto request =
       make_request(std::move(container), std::move(devices), *view().topology, may_pin_memory());
-  if (request) add_pod_spec(node.readings, *ledger, *request);
+  if (!request) return request;
+  add_pod_spec(node.readings, *ledger, *request);
+  // With no topology policy, the kubelet's choice of tokens says nothing of its devices.
+  if (kubelet->settings.topology_policy != "none")
+    request->pod.containers.front().steered_to = count_by_node(request->kubelet.cpu_tokens);
+  if (is_shadow()) {
+    request->actual.reset();
+    request->runtime.stored = {};
+  }
   return request;
 }
 

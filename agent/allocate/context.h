@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "agent/allocate/container_request.h"
+#include "agent/allocate/cpu_promises.h"
 #include "agent/allocate/engine_cache.h"
 #include "agent/allocate/events.h"
 #include "agent/allocate/ledger.h"
@@ -36,6 +37,7 @@ struct Context {
   // The pods that external policies have been asked to allocate for, and not told to forget.
   std::set<RemovePodFromPolicy> known_to_policies;
   PlacementStats stats;
+  std::vector<TokenGrant> token_grants;  // Those that the kubelet may have yet to list.
 
   std::vector<Effect> effects;
   TimePoint next_deadline = TimePoint::max();
@@ -73,8 +75,11 @@ struct Context {
 
   // These need `kubelet`. The policy is empty if it is unknown.
   [[nodiscard]] std::string kubelet_cpu_policy() const;
+  [[nodiscard]] bool is_shadow() const;
   [[nodiscard]] bool may_pin_memory() const;
   [[nodiscard]] Ledger::Options ledger_options() const;
+  // Everyone who holds CPU tokens. Empty unless Berth offers them.
+  [[nodiscard]] std::vector<TokenHolder> token_holders() const;
   // Keeps the engine, and the ledger's, up to date. `given` is as for EngineCache.
   absl::Status refresh_engine(const std::vector<DeviceRef>& given = {});
   // It needs the ledger, and makes the container's devices known to the engine. `pod_seen_at` is

@@ -49,11 +49,13 @@ struct DescribeContainers {
 
 // Answered by StateDirSynced. This and SaveLedger are carried out in the order of asking.
 struct SyncStateDir {
+  enum class Lock : std::uint8_t { kGiveUp, kHold, kAsItIs };
   enum class Load : std::uint8_t { kNothing, kLedger, kLedgerOrStartAnew };
 
   Ticket ticket = 0;
-  bool hold_lock = false;  // False gives it up.
+  Lock lock = Lock::kAsItIs;
   bool mark_released = false;
+  bool unmark_released = false;
   Load load = Load::kNothing;
 };
 
@@ -109,8 +111,19 @@ struct PublishPlacements {
   absl::Status status;
 };
 
-using Effect = std::variant<Reply, ReadSource, InspectNode, DescribeContainers, SyncStateDir,
-                            SaveLedger, AskPolicy, RemovePodFromPolicy, Actuate, PauseActuators,
-                            FindStopSigns, ConnectNri, DisconnectNri, PublishPlacements>;
+// The device plugin's list of CPU tokens, with whether each is healthy.
+struct OfferCpuTokens {
+  std::map<CpuToken, bool> health;
+};
+
+// A log line, and an entry of the history.
+struct Audit {
+  AuditEntry entry;
+};
+
+using Effect =
+    std::variant<Reply, ReadSource, InspectNode, DescribeContainers, SyncStateDir, SaveLedger,
+                 AskPolicy, RemovePodFromPolicy, Actuate, PauseActuators, FindStopSigns, ConnectNri,
+                 DisconnectNri, PublishPlacements, OfferCpuTokens, Audit>;
 
 }  // namespace berth::allocate

@@ -35,6 +35,7 @@ absl::Status EngineCache::refresh(const Settings& settings,
     view_ = view;
     settings_ = settings;
     qrm::Inventory inventory = inventory_of(*view, kubelet);
+    std::erase_if(inventory.devices, is_cpu_token);
     if (view->allocatable && !view->kubelet.settling) unlisted_devices_.clear();
     append(missing_from(inventory.devices, unlisted_devices_), inventory.devices);
     inventory_changed = inventory != inventory_;

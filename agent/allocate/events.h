@@ -17,9 +17,10 @@ using ReplyTo = std::function<void(Answer)>;
 
 // The part of the config that the Allocator goes by.
 struct Settings {
-  Mode mode = Mode::kObserve;
+  Mode mode = Mode::kObserve;  // As this node's section lowers it.
   bool repair = false;
   bool update_gpu_containers = false;
+  bool offers_cpu_tokens = false;
   std::optional<std::string> nri_socket;  // Nothing if NRI is off; empty for the usual socket.
   std::string release_marker;             // Its path, for messages.
   Duration nri_connect_wait{};
@@ -82,8 +83,13 @@ struct AllocateDevices {
   std::vector<DeviceIdList> containers;
   ReplyTo<absl::StatusOr<std::vector<DeviceAccess>>> reply;
 };
+struct AllocateCpuTokens {
+  std::vector<CpuTokens> containers;
+  ReplyTo<absl::Status> reply;
+};
 
-// From `berth release --all`.
+// From `berth release` and `berth resume`. Without a pod they are for the whole node. A pod is
+// named without its UID.
 
 struct ReleaseResult {
   std::vector<std::string> released;
@@ -91,8 +97,18 @@ struct ReleaseResult {
   std::vector<std::string> failed;      // Each with its cause.
   std::vector<std::string> warnings;    // What could not be written to state_dir.
 };
-struct ReleaseAll {
+struct Release {
+  std::optional<PodRef> pod;
+  bool dry_run = false;
   ReplyTo<absl::StatusOr<ReleaseResult>> reply;
+};
+struct ResumeResult {
+  bool node = false;  // A release of the whole node has ended.
+  std::set<std::string> pods;
+};
+struct Resume {
+  std::optional<PodRef> pod;
+  ReplyTo<absl::StatusOr<ResumeResult>> reply;
 };
 
 // The answers to effects. Outcomes, of model/desired.h, is one too.
@@ -124,10 +140,11 @@ struct StopSignsFound {
 };
 struct StateDirSynced {
   Ticket ticket = 0;
-  absl::Status status;  // If it is not OK, the rest says nothing.
-  absl::Status lock;    // Not OK only if another agent holds it.
+  absl::Status status;        // If it is not OK, the rest says nothing.
+  absl::Status lock;          // Not OK only if another agent holds it.
+  bool was_released = false;  // Before unmark_released.
   bool is_released = false;
-  absl::Status marking;  // Of mark_released.
+  absl::Status marking;  // Of mark_released, or of unmark_released.
   bool has_ledger = false;
   std::optional<absl::StatusOr<PlacementReading>> ledger;  // If it was to be loaded.
 };
@@ -144,11 +161,11 @@ struct PolicyAnswered {
   absl::StatusOr<PolicyReply> reply;
 };
 
-using Event =
-    std::variant<NodeChanged, DeadlinePassed, ShuttingDown, NriConnected, NriDisconnected,
-                 PodStarted, PodStopped, CreateContainer, ContainerStateChanged, ContainerResized,
-                 PreferDevices, AllocateDevices, ReleaseAll, NodeInspected, ContainersDescribed,
-                 StopSignsFound, StateDirSynced, LedgerSaved, PolicyAnswered, Outcomes>;
+using Event = std::variant<NodeChanged, DeadlinePassed, ShuttingDown, NriConnected, NriDisconnected,
+                           PodStarted, PodStopped, CreateContainer, ContainerStateChanged,
+                           ContainerResized, PreferDevices, AllocateDevices, AllocateCpuTokens,
+                           Release, Resume, NodeInspected, ContainersDescribed, StopSignsFound,
+                           StateDirSynced, LedgerSaved, PolicyAnswered, Outcomes>;
 
 // Hands an event to the Allocator, from any thread, without blocking. In the agent,
 // AllocatorThread::post() queues it, Allocator::handle() takes it, and EffectRunner::perform()

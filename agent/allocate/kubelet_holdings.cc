@@ -85,8 +85,8 @@ qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoint
     // Entries with no owner are those of pods that have gone, unless a pod's UID is unknown.
     if (pod.ref.uid.empty()) unlisted.cpus |= view.kubelet.unlisted_cpus;
     for (const ContainerView& container : pod.containers) {
-      // What Berth allocated is not part of the kubelet's state.
-      if (container.placed_by_berth) {
+      // What Berth is enforcing comes from its ledger. A leftover pin is held like the kubelet's.
+      if (container.placed_by_berth && !container.pin_is_leftover) {
         unlisted.cpus -= container.cpus;
         continue;
       }

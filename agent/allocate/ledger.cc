@@ -6,7 +6,8 @@
 
 namespace berth::allocate {
 
-Ledger::Ledger(Options options, const PlacementReading& saved) : options_(std::move(options)) {
+Ledger::Ledger(Options options, const PlacementReading& saved)
+    : options_(std::move(options)), released_pods_(saved.released_pods) {
   for (const ForeignCpuset& cpuset : saved.foreign_cpusets)
     foreign_[key_of(cpuset.container)] = {.cpuset = cpuset};
   for (const Placement& placed : saved.placements) {
@@ -51,13 +52,21 @@ Ledger::Entry* Ledger::find_by_id(const std::string& container_id) {
 }
 
 qrm::Decision Ledger::decide(const PodSpec& pod, std::map<int, MemoryAmounts> available_memory,
-                             qrm::Plugins& external_policies) {
+                             const CpuCounts& promised, qrm::Plugins& external_policies) {
+  if (is_released(pod.ref)) {
+    Allocation shared = engine().fall_back(pod, pod.containers.front());
+    shared.explanation += ", since berth release was run for its pod";
+    return {.admitted = true, .allocations = {std::move(shared)}};
+  }
   const ContainerRef container{.pod = pod.ref, .name = pod.containers.front().name};
   const Entry* existing = find(container);
   if (existing != nullptr) unbook(container);
   // The engine books what it decides. Taking that back is much cheaper than copying the state.
   const std::size_t allocations_before = state_.allocations.size();
   const std::map<int, BookedNode> memory_before = state_.memory;
+  if (!promised.empty())
+    state_.allocations.push_back(
+        {.cpu_class = CpuClass::kDedicated, .cpus = state_.set_aside(machine(), promised)});
   state_.available = std::move(available_memory);
   qrm::Decision decision = options_.dry_run ? engine().plan(pod, state_, &external_policies)
                                             : engine().admit(pod, state_, &external_policies);
@@ -96,7 +105,6 @@ void Ledger::release(const std::function<bool(const Entry&)>& matches) {
   if (released > 0) note_new_room();
 }
 
-// Those that have fallen back to the shared pool may fit now.
 void Ledger::note_new_room() {
   for (auto& [key, entry] : entries_) entry.retry_at = {};
   changed();
@@ -116,6 +124,15 @@ void Ledger::changed() {
   }
   state_.withheld = withheld;
   pools_ = engine().pools(state_);
+}
+
+void Ledger::note_move(const Entry& entry, std::string old_value, std::string cause) {
+  if (options_.dry_run) return;
+  moves_.push_back({.type = "moved",
+                    .container = entry.container(),
+                    .old_value = std::move(old_value),
+                    .new_value = describe_place(entry.placed.allocation),
+                    .cause = std::move(cause)});
 }
 
 bool Ledger::is_foreign(const ContainerRef& container) const {
@@ -166,11 +183,17 @@ Pin Ledger::desired_pin(const Entry& entry) const {
 
 PlacementReading Ledger::to_save() const {
   PlacementReading reading{.mode = options_.dry_run ? Mode::kDryRun : Mode::kEnforce,
-                           .policy = engine().section().policy};
+                           .policy = engine().section().policy,
+                           .released_pods = released_pods_};
   reading.placements.reserve(entries_.size());
   for (const auto& [key, entry] : entries_) reading.placements.push_back(entry.placed);
   for (const auto& [key, foreign] : foreign_) reading.foreign_cpusets.push_back(foreign.cpuset);
   return reading;
+}
+
+std::string describe_place(const Allocation& allocation) {
+  return allocation.cpus.empty() ? "pool " + pool_title(allocation.pool)
+                                 : describe_cpuset(allocation.cpus, allocation.mems);
 }
 
 Pin original_pin(const Placement& placed, const Topology& topology, const CpuSet& cpus_for_pods,

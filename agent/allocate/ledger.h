@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -22,6 +23,7 @@ class Ledger {
   struct Options {
     std::shared_ptr<const qrm::Engine> engine;
     bool dry_run = false;
+    bool is_shadow = false;
     bool update_gpu_containers = false;
     bool may_pin_memory = true;
     bool operator==(const Options&) const = default;
@@ -42,6 +44,8 @@ class Ledger {
     std::uint64_t pin_generation = 0;
     TimePoint retry_at = TimePoint::max();  // If it has fallen back to the shared pool.
     std::string outdated;                   // How it differs from what the policy would give now.
+    bool is_resumed = false;  // Its pod was released, and it is now to be placed again.
+    CpuTokens cpu_tokens;
     // Berth has answered its CreateContainer, and nothing has shown since that it was created.
     bool awaits_creation = false;
     int failed_creations = 0;  // In a row.
@@ -79,13 +83,16 @@ class Ledger {
   Entry* find_by_id(const std::string& container_id);
 
   // What the policy would give the pod's one container, in place of what that has. Books nothing.
+  // `promised` are CPUs that others are still to get.
   qrm::Decision decide(const PodSpec& pod, std::map<int, MemoryAmounts> available_memory,
-                       qrm::Plugins& external_policies);
+                       const CpuCounts& promised, qrm::Plugins& external_policies);
   // Gives the allocation to its owner, in place of what that has. Call changed() afterwards.
   Entry& book(Allocation allocation);
   void release(const std::function<bool(const Entry&)>& matches);
   // Call it after a change to an entry's placement, or to an immovable container's state or CPUs.
   void changed();
+  // The same, after a change that has freed CPUs: those that have fallen back may fit now.
+  void note_new_room();
   // Rises with each changed().
   [[nodiscard]] std::uint64_t version() const { return version_; }
 
@@ -95,6 +102,18 @@ class Ledger {
   // Containers that were failed as their rule says, and whose pod is still there.
   [[nodiscard]] const std::map<Key, Placement>& refused() const { return refused_; }
   std::map<Key, Placement>& refused() { return refused_; }
+
+  // The UIDs of pods that `berth release` has named, whose containers stay on the shared pool. Call
+  // changed() after a change.
+  [[nodiscard]] const std::set<std::string>& released_pods() const { return released_pods_; }
+  std::set<std::string>& released_pods() { return released_pods_; }
+  [[nodiscard]] bool is_released(const PodRef& pod) const {
+    return released_pods_.contains(pod.uid);
+  }
+
+  // For the audit trail: the container has come from `old_value` to what its entry now says.
+  void note_move(const Entry& entry, std::string old_value, std::string cause);
+  std::vector<AuditEntry> take_moves() { return std::exchange(moves_, {}); }
 
   // Containers whose cpuset something else has set. They have no entry.
   [[nodiscard]] const std::map<Key, Foreign>& foreign() const { return foreign_; }
@@ -109,14 +128,13 @@ class Ledger {
   // The CPUs that an immovable container may use without having been given them.
   [[nodiscard]] CpuSet blocked_cpus(const Entry& entry) const;
   [[nodiscard]] Pin desired_pin(const Entry& entry) const;
-  // The mode, the policy, the placements and the foreign cpusets.
+  // The mode, the policy, the placements, the foreign cpusets and the released pods.
   [[nodiscard]] PlacementReading to_save() const;
 
   static Key key_of(const ContainerRef& container) { return {container.pod.uid, container.name}; }
 
  private:
   void unbook(const ContainerRef& container);
-  void note_new_room();
 
   Options options_;
   Entries entries_;
@@ -124,9 +142,14 @@ class Ledger {
   qrm::Pools pools_;
   std::map<Key, Placement> refused_;
   std::map<Key, Foreign> foreign_;
+  std::set<std::string> released_pods_;
+  std::vector<AuditEntry> moves_;
   std::deque<Allocation> recently_released_;  // Newest first.
   std::uint64_t version_ = 0;
 };
+
+// "CPUs 2-3, memory on node 0", or "pool shared".
+std::string describe_place(const Allocation& allocation);
 
 // The cpuset and quota that a container would have had without Berth.
 Pin original_pin(const Placement& placed, const Topology& topology, const CpuSet& cpus_for_pods,

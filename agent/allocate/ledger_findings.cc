@@ -5,10 +5,18 @@
 #include "agent/allocate/unmanaged.h"
 
 namespace berth::allocate {
+namespace {
+
+const char* remedy_for_failure(const Allocation& allocation) {
+  return allocation.devices.empty()
+             ? "Make room, or lower its request: berth plan tells what would fit."
+             : "Make room beside its devices, or recreate the pod. The kubelet chooses devices "
+               "without regard to free CPUs, unless the pod requests Berth's cpu_resource.";
+}
+
+}  // namespace
 
 std::vector<Finding> findings_of(const Ledger& ledger) {
-  constexpr const char* kMakeRoom =
-      "Make room, or lower its request: berth plan --config tells what would fit.";
   std::vector<Finding> findings;
   const auto report = [&](const char* kind, const Placement& placed, const std::string& message,
                           const char* remedy) {
@@ -17,7 +25,7 @@ std::vector<Finding> findings_of(const Ledger& ledger) {
   };
   for (const auto& [key, placed] : ledger.refused())
     report("placement_failed", placed, "It was not started, as its rule says. " + placed.failure,
-           kMakeRoom);
+           remedy_for_failure(placed.allocation));
   for (const auto& [key, foreign] : ledger.foreign())
     findings.push_back(foreign_cpuset_finding(foreign.cpuset));
   for (const auto& [key, entry] : ledger.entries()) {
@@ -28,8 +36,9 @@ std::vector<Finding> findings_of(const Ledger& ledger) {
       report("placement_failed", placed,
              fmt::format("It {} on the shared pool. {}",
                          ledger.options().dry_run ? "would run" : "runs", placed.failure),
-             kMakeRoom);
-    } else if (!entry.outdated.empty() && blocked.empty()) {
+             remedy_for_failure(placed.allocation));
+    } else if (!entry.outdated.empty() && blocked.empty() &&
+               !ledger.is_released(entry.container().pod) && !entry.is_resumed) {
       report("placement_outdated", placed, entry.outdated,
              "Recreate the pod: a placement is never moved.");
     }

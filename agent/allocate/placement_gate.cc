@@ -21,18 +21,18 @@ std::optional<Finding> find_obstacle(const Context& context) {
         "Neither the kubelet's cpu_manager_state nor its config could be read, so it may be "
         "pinning CPUs itself.",
         "Let Berth read the kubelet's directory, above pod-resources, or set kubelet_socket.");
-  if (cpu_policy != "none")
+  if (cpu_policy != "none" && !context.is_shadow())
     return refusal(
         "The kubelet's CPU policy is " + cpu_policy + ", and two CPU managers would fight.",
         "Drain the node; set cpuManagerPolicy: none and memoryManagerPolicy: None; delete "
-        "cpu_manager_state and memory_manager_state; and restart the kubelet.");
+        "cpu_manager_state and memory_manager_state; and restart the kubelet. To preview that, set "
+        "mode: dry-run.");
   if (context.has_unsupported_runtime())
     return nothing_is_placed("the runtime is cri-dockerd, which Berth does not support",
                              "Set mode: observe, or move the node to containerd or CRI-O.");
   if (context.settings.mode == Mode::kEnforce && context.is_released())
-    return nothing_is_placed(
-        "berth release --all has been run",
-        "Set mode: observe, or remove " + context.settings.release_marker + " to enforce again.");
+    return nothing_is_placed("berth release --all has been run",
+                             "Set mode: observe, or run berth resume to enforce again.");
   return std::nullopt;
 }
 
@@ -45,6 +45,7 @@ bool PlacementGate::must_close(const Context& context) {
   allowed_ = is_asked_to && !finding_;
   if (!context.ledger) return false;
   return !allowed_ || context.is_enforcing() != (mode == Mode::kEnforce) ||
+         context.ledger->options().is_shadow != context.is_shadow() ||
          (context.is_enforcing() && !lock_.ok());
 }
 
@@ -79,9 +80,10 @@ bool PlacementGate::open_if_allowed(Context& context) {
   return true;
 }
 
-void PlacementGate::take(const StateDirSynced& state_dir) {
+void PlacementGate::take(const StateDirSynced& state_dir, bool was_for_opening) {
   lock_ = state_dir.lock;
-  if (state_dir.ledger && state_dir.ledger->ok()) saved_ledger_ = **state_dir.ledger;
+  if (was_for_opening && state_dir.ledger && state_dir.ledger->ok())
+    saved_ledger_ = **state_dir.ledger;
 }
 
 }  // namespace berth::allocate

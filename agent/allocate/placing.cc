@@ -57,9 +57,11 @@ std::vector<std::string> blockers(const Ledger& ledger) {
 }
 
 // Nothing while an external policy has yet to answer.
-std::optional<qrm::Decision> decide(Ledger& ledger, const PodSpec& pod,
+std::optional<qrm::Decision> decide(Ledger& ledger, const PodSpec& pod, const CpuTokens& own_tokens,
                                     const DecisionInput& input) {
-  qrm::Decision decision = ledger.decide(pod, unpromised_memory(ledger, input), input.policies);
+  const CpuCounts promised = promised_cpus(&ledger, input.token_holders, own_tokens);
+  qrm::Decision decision =
+      ledger.decide(pod, unpromised_memory(ledger, input), promised, input.policies);
   if (input.policies.has_open_question()) return std::nullopt;
   if (decision.admitted) {
     std::string& explanation = decision.allocations.front().explanation;
@@ -70,12 +72,24 @@ std::optional<qrm::Decision> decide(Ledger& ledger, const PodSpec& pod,
         " {} cannot be given out while {} may use them.",
         name_cpus(ledger.state().withheld - ledger.machine().reserved), name_some(names));
   }
+  if (!decision.admitted && !promised.empty())
+    decision.explanation +=
+        " CPUs that are promised to holders of CPU tokens do not count as free.";
   return decision;
 }
 
-// Room comes only with a release or a new policy, but an external policy may recover at any time.
-TimePoint next_try(const qrm::Decision& decision, TimePoint now) {
-  return decision.reason == qrm::kPluginError ? now + std::chrono::seconds(5) : TimePoint::max();
+// Some CPUs that would keep all the promises to others than this container.
+CpuSet cpus_for_promises(const Ledger& ledger, const ContainerRequest& request,
+                         const DecisionInput& input) {
+  return ledger.state().set_aside(
+      ledger.machine(), promised_cpus(&ledger, input.token_holders, request.kubelet.cpu_tokens));
+}
+
+// Room comes with a release or a new policy, which the ledger notes. But at any time an external
+// policy may recover, and a promise may lapse.
+TimePoint next_try(const qrm::Decision& decision, const DecisionInput& input) {
+  const bool may_pass = decision.reason == qrm::kPluginError || !input.token_holders.empty();
+  return may_pass ? input.now + std::chrono::seconds(5) : TimePoint::max();
 }
 
 // Ties the entry to this attempt of its container.
@@ -94,6 +108,7 @@ Entry& attach(Ledger& ledger, Entry& entry, const ContainerRequest& request, Tim
         (runtime.period > 0 ? runtime.period : kDefaultPeriod) / 1000;
   placed.gpu_mems = request.gpu_mems;
   entry.pod = request.pod;
+  entry.cpu_tokens = request.kubelet.cpu_tokens;
   entry.handler = runtime.handler;
   entry.awaits_creation = entry.has_no_cgroup = false;
   entry.lacks_cgroup_since.reset();
@@ -119,7 +134,7 @@ Entry& record(Ledger& ledger, const ContainerRequest& request, const qrm::Decisi
 
   ++input.stats.decisions[decision.admitted ? "placed" : "fell_back"];
   Entry& entry = attach(ledger, ledger.book(std::move(allocation)), request, input.now);
-  entry.retry_at = next_try(decision, input.now);
+  entry.retry_at = next_try(decision, input);
   entry.placed.failure = decision.admitted ? "" : decision.explanation;
   if (!request.kubelet.pod_resources_containers)
     entry.placed.caveat =
@@ -143,7 +158,8 @@ bool still_fits(const Ledger& ledger, const Allocation& allocation,
     return (before != allocation.requests.end() ? before->second : Quantity()) ==
            container.request(resource);
   };
-  return !allocation.cpus.empty() && ledger.machine().topology->online.includes(allocation.cpus) &&
+  return !allocation.cpus.empty() && !ledger.is_released(request.pod.ref) &&
+         ledger.machine().topology->online.includes(allocation.cpus) &&
          same_request(kCpuResource) && same_request(kMemoryResource) &&
          (same_devices || !request.kubelet.pod_resources_containers);
 }
@@ -171,12 +187,7 @@ void share_earlier_containers(Ledger& ledger, const ContainerRequest& request) {
         ledger.is_immovable(entry) ||
         how_it_is_outdated(ledger.engine(), *entry.pod, entry.placed.allocation).empty())
       continue;
-    Allocation shared = ledger.engine().fall_back(*entry.pod, entry.pod->containers.front());
-    shared.owner = entry.container();
-    shared.explanation = "the shared pool, since its pod has pod-level resources";
-    if (!entry.placed.allocation.mems.empty()) widen_memory_nodes(ledger.machine(), shared);
-    ledger.book(std::move(shared));
-    ledger.changed();
+    move_to_shared_pool(ledger, entry, "its pod has pod-level resources");
   }
 }
 
@@ -187,7 +198,8 @@ Entry* earlier_place(Ledger& ledger, const ContainerRequest& request, const Deci
   const qrm::Machine& machine = ledger.machine();
   const Allocation* earlier = ledger.recently_released(request.runtime.ref);
   if (earlier == nullptr || !still_fits(ledger, *earlier, request) ||
-      !ledger.state().grantable_cpus(machine).includes(earlier->held_cpus()))
+      !(ledger.state().grantable_cpus(machine) - cpus_for_promises(ledger, request, input))
+           .includes(earlier->held_cpus()))
     return nullptr;
   const qrm::State memory{.memory = ledger.state().memory,
                           .available = unpromised_memory(ledger, input)};
@@ -230,16 +242,20 @@ std::optional<absl::StatusOr<Adjustment>> place_new_container(Ledger& ledger,
   if (entry != nullptr) {
     attach(ledger, *entry, request, input.now);
   } else {
-    const std::optional<qrm::Decision> decision = decide(ledger, request.pod, input);
+    const std::optional<qrm::Decision> decision =
+        decide(ledger, request.pod, request.kubelet.cpu_tokens, input);
     if (!decision) return std::nullopt;
     if (!decision->admitted && decision->must_place) {
       ++input.stats.decisions["refused"];
-      ledger.refused()[Ledger::key_of(runtime.ref)] = {.allocation = {.owner = runtime.ref},
-                                                       .sandbox_id = runtime.sandbox_id,
-                                                       .failure = decision->explanation};
+      ledger.refused()[Ledger::key_of(runtime.ref)] = {
+          .allocation = ledger.engine().fall_back(request.pod, request.container()),
+          .sandbox_id = runtime.sandbox_id,
+          .failure = decision->explanation};
       return absl::ResourceExhaustedError("berth: " + decision->explanation);
     }
     entry = &record(ledger, request, *decision, input);
+    if (!entry->placed.allocation.cpus.empty())
+      ledger.note_move(*entry, "nothing", "it is being created");
   }
 
   entry->awaits_creation = true;
@@ -247,9 +263,9 @@ std::optional<absl::StatusOr<Adjustment>> place_new_container(Ledger& ledger,
   ledger.changed();
   const Allocation& allocation = entry->placed.allocation;
   if (ledger.is_immovable(*entry) && allocation.cpus.empty()) {
-    entry->placed.fixed_cpus =
-        choose_fixed_cpus(ledger.machine(), ledger.state(), ledger.desired_pin(*entry).cpus,
-                          request.container(), allocation);
+    entry->placed.fixed_cpus = choose_fixed_cpus(
+        ledger.machine(), ledger.state(), ledger.desired_pin(*entry).cpus,
+        cpus_for_promises(ledger, request, input), request.container(), allocation);
     ledger.changed();
   }
   const Pin pin = ledger.desired_pin(*entry);
@@ -296,15 +312,36 @@ bool adopt_in_place(Ledger& ledger, const ContainerRequest& request, TimePoint l
 void adopt(Ledger& ledger, const ContainerRequest& request, const DecisionInput& input) {
   if (adopt_in_place(ledger, request, input.now)) return;
   share_earlier_containers(ledger, request);
-  const std::optional<qrm::Decision> decision = decide(ledger, request.pod, input);
+  const std::optional<qrm::Decision> decision =
+      decide(ledger, request.pod, request.kubelet.cpu_tokens, input);
   if (!decision) return;
-  record(ledger, request, *decision, input);
+  const Entry& entry = record(ledger, request, *decision, input);
   ledger.changed();
+  // The shared containers of the first pass are all in their pool's one entry.
+  const bool is_shared = entry.placed.allocation.cpus.empty();
+  if (request.actual && !(is_shared && (input.is_first_pass ||
+                                        request.actual->cpus == ledger.desired_pin(entry).cpus)))
+    ledger.note_move(entry, describe_cpuset(request.actual->cpus, request.actual->mems),
+                     "it was running without a placement");
+}
+
+void move_to_shared_pool(Ledger& ledger, Ledger::Entry& entry, const std::string& cause) {
+  const Allocation before = entry.placed.allocation;
+  Allocation shared{.owner = before.owner,
+                    .role = before.role,
+                    .pool = ledger.engine().policy().default_pool(),
+                    .requests = before.requests,
+                    .explanation = "the shared pool, since " + cause};
+  for (const AllocatedDevice& device : before.devices)
+    shared.devices.push_back({.ref = device.ref});
+  if (!before.mems.empty()) widen_memory_nodes(ledger.machine(), shared);
+  ledger.note_move(ledger.book(std::move(shared)), describe_place(before), cause);
+  ledger.note_new_room();
 }
 
 Ledger::Entry* next_to_retry(Ledger& ledger, TimePoint now) {
   for (auto& [key, entry] : ledger.entries()) {
-    if (!entry.placed.failure.empty() && entry.pod && entry.is_alive() &&
+    if ((!entry.placed.failure.empty() || entry.is_resumed) && entry.pod && entry.is_alive() &&
         !ledger.is_immovable(entry) && now >= entry.retry_at)
       return &entry;
   }
@@ -312,12 +349,21 @@ Ledger::Entry* next_to_retry(Ledger& ledger, TimePoint now) {
 }
 
 void retry(Ledger& ledger, Ledger::Entry& entry, const DecisionInput& input) {
-  const std::optional<qrm::Decision> decision = decide(ledger, *entry.pod, input);
+  const std::optional<qrm::Decision> decision = decide(ledger, *entry.pod, entry.cpu_tokens, input);
   if (!decision) return;
-  entry.retry_at = next_try(*decision, input.now);
-  if (!decision->admitted) return;
+  entry.retry_at = next_try(*decision, input);
+  const bool was_resumed = std::exchange(entry.is_resumed, false);
+  if (!decision->admitted) {
+    if (!was_resumed) return;
+    entry.placed.failure = decision->explanation;
+    ledger.changed();
+    return;
+  }
   ++input.stats.decisions["placed"];
+  const std::string before = describe_place(entry.placed.allocation);
   ledger.book(decision->allocations.front());
+  if (before != describe_place(entry.placed.allocation))
+    ledger.note_move(entry, before, was_resumed ? "berth resume was run" : "it fits now");
   entry.placed.failure.clear();
   entry.outdated.clear();
   ledger.changed();

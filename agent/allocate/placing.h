@@ -4,6 +4,7 @@
 // function leaves the question in `policies`, and is to be called again with the answer.
 
 #include "agent/allocate/container_request.h"
+#include "agent/allocate/cpu_promises.h"
 #include "agent/allocate/ledger.h"
 #include "agent/allocate/policy_answers.h"
 
@@ -16,6 +17,8 @@ struct DecisionInput {
   const UsageReading* usage = nullptr;                   // May be null.
   PolicyAnswers& policies;
   PlacementStats& stats;
+  std::vector<TokenHolder> token_holders;
+  bool is_first_pass = false;  // Of adoption, which finds all the containers at once.
 };
 
 // For a container that has yet to start. Fails if it cannot be placed and its rule says so. Nothing
@@ -33,8 +36,11 @@ bool adopt_in_place(Ledger& ledger, const ContainerRequest& request, TimePoint l
 // Decides for a container that is there already. One that cannot be placed is never failed.
 void adopt(Ledger& ledger, const ContainerRequest& request, const DecisionInput& input);
 
-// A container that has fallen back to the shared pool, and may find room now. Null if there is
-// none.
+// Takes its exclusive CPUs and its memory pin from a container. `cause` follows the word "since".
+void move_to_shared_pool(Ledger& ledger, Ledger::Entry& entry, const std::string& cause);
+
+// A container on the shared pool that may get its own place now: it has fallen back, or its pod has
+// been resumed. Null if there is none.
 Ledger::Entry* next_to_retry(Ledger& ledger, TimePoint now);
 void retry(Ledger& ledger, Ledger::Entry& entry, const DecisionInput& input);
 

@@ -28,8 +28,8 @@ std::size_t count_containers(const Ledger& ledger, const ContainerRequest& reque
 
 // The kubelet gives a container that has no limit or request of its own the whole pod's limit as
 // both. So each such container of a Guaranteed pod looks like a request for all the pod's CPUs.
-bool has_the_whole_pods_cpus(const Ledger& ledger, const ContainerRequest& request) {
-  return count_containers(ledger, request) > 1 && request.runtime.pod_milli > 0U &&
+bool has_the_whole_pods_cpus(const ContainerRequest& request, std::size_t containers) {
+  return containers > 1 && request.runtime.pod_milli > 0U &&
          request.container().request(kCpuResource).milli() >= request.runtime.pod_milli;
 }
 
@@ -44,11 +44,10 @@ bool requests_less_than_its_limit(const ContainerRequest& request) {
              milli + kRoundingMilli;
 }
 
-bool shows_pod_resources(const Ledger& ledger, const ContainerRequest& request) {
+bool a_sibling_shows_pod_resources(const Ledger& ledger, const ContainerRequest& request) {
   return request.pod.qos() == QosClass::kGuaranteed &&
-         (has_the_whole_pods_cpus(ledger, request) || requests_less_than_its_limit(request) ||
-          std::ranges::any_of(entries_of(ledger, request.pod.ref.uid),
-                              [](const auto* entry) { return entry->pod->has_pod_resources; }));
+         std::ranges::any_of(entries_of(ledger, request.pod.ref.uid),
+                             [](const auto* entry) { return entry->pod->has_pod_resources; });
 }
 
 // PodResources leaves out init containers, and the kubelet creates the others in the spec's order.
@@ -76,18 +75,26 @@ PlaceInPod guess_place(const Readings& readings, const Ledger& ledger,
 
 }  // namespace
 
+bool shows_pod_resources(const ContainerRequest& request, std::size_t containers) {
+  return request.pod.qos() == QosClass::kGuaranteed &&
+         (has_the_whole_pods_cpus(request, containers) || requests_less_than_its_limit(request));
+}
+
 void add_pod_spec(const Readings& readings, const Ledger& ledger, ContainerRequest& request) {
   ContainerSpec& container = request.pod.containers.front();
   const ApiPod* known = readings.api ? readings.api->find_pod(request.pod.ref.uid) : nullptr;
   const ContainerSpec* spec = known != nullptr ? known->find_container(container.name) : nullptr;
   container.place_in_pod =
       spec != nullptr ? known->spec.place_of(*spec) : guess_place(readings, ledger, request);
-  request.pod.has_pod_resources =
-      known != nullptr ? known->spec.has_pod_resources : shows_pod_resources(ledger, request);
+  const std::size_t containers = count_containers(ledger, request);
+  request.pod.has_pod_resources = known != nullptr
+                                      ? known->spec.has_pod_resources
+                                      : shows_pod_resources(request, containers) ||
+                                            a_sibling_shows_pod_resources(ledger, request);
   // A pool is sized by its members' requests, and must count the pod's only once.
-  if (request.pod.has_pod_resources && has_the_whole_pods_cpus(ledger, request))
+  if (request.pod.has_pod_resources && has_the_whole_pods_cpus(request, containers))
     container.requests[std::string(kCpuResource)] =
-        Quantity::from_milli(*request.runtime.pod_milli / count_containers(ledger, request));
+        Quantity::from_milli(*request.runtime.pod_milli / containers);
 }
 
 }  // namespace berth::allocate

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/allocate/pod_release.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -31,12 +32,15 @@ std::optional<std::string> why_unfinished(const CpusetOutcome& outcome) {
 
 }  // namespace
 
-void ReleaseCommand::begin(Context& context, ReplyTo<absl::StatusOr<ReleaseResult>> reply) {
-  if (callers_.size() == kMostCallers) {
-    context.reply(reply, absl::UnavailableError("too many releases are waiting"));
+void ReleaseCommand::begin(Context& context, Release call) {
+  if (callers_.size() == kMostCallers || (call.pod && is_active())) {
+    context.reply(call.reply, absl::UnavailableError(call.pod ? "another release is under way"
+                                                              : "too many releases are waiting"));
     return;
   }
-  callers_.push_back(std::move(reply));
+  callers_.push_back(std::move(call.reply));
+  pod_ = std::move(call.pod);
+  rest_ = {};
   context.release_requested = true;
   if (callers_.size() > 1) return;
   began_ = context.now;
@@ -49,8 +53,8 @@ void ReleaseCommand::begin(Context& context, ReplyTo<absl::StatusOr<ReleaseResul
   } else if (!is_active()) {
     stage_ = Stage::kLoading;
     ticket_ = context.new_ticket();
-    context.emit(
-        SyncStateDir{.ticket = ticket_, .hold_lock = true, .load = SyncStateDir::Load::kLedger});
+    context.emit(SyncStateDir{
+        .ticket = ticket_, .lock = SyncStateDir::Lock::kHold, .load = SyncStateDir::Load::kLedger});
     return;
   }
   start_undo(context);
@@ -60,24 +64,42 @@ void ReleaseCommand::take(Context& context, const StateDirSynced& state_dir) {
   if (state_dir.is_released) wants_marker_ = false;
   if (!state_dir.marking.ok()) marking_ = state_dir.marking;
   if (stage_ != Stage::kLoading || state_dir.ticket != ticket_) return;
-  if (state_dir.lock.ok() && state_dir.ledger->ok()) {
-    placements_ = (*state_dir.ledger)->placements;
+  absl::Status status = state_dir.lock;
+  if (status.ok() && !state_dir.ledger->ok())
+    status = absl::DataLossError(message_of(state_dir.ledger->status()) +
+                                 "; run the agent in enforce mode, which rebuilds it, and release "
+                                 "again");
+  if (status.ok()) status = choose_placements(**state_dir.ledger);
+  if (status.ok()) {
     start_undo(context);
     return;
   }
   stage_ = Stage::kIdle;
-  answer(context, !state_dir.lock.ok()
-                      ? state_dir.lock
-                      : absl::DataLossError(message_of(state_dir.ledger->status()) +
-                                            "; run the agent in enforce mode, which rebuilds it, "
-                                            "and release again"));
+  answer(context, status);
+}
+
+absl::Status ReleaseCommand::choose_placements(const PlacementReading& saved) {
+  placements_ = saved.placements;
+  if (!pod_) return absl::OkStatus();
+  const auto is_chosen = [&](const Placement& placed) {
+    return placed.allocation.owner.pod.may_be(*pod_);
+  };
+  rest_ = saved;
+  std::erase_if(rest_.placements, is_chosen);
+  std::erase_if(placements_, std::not_fn(is_chosen));
+  // So that an agent which enforces later does not pin the pod again.
+  for (const Placement& placed : placements_)
+    rest_.released_pods.insert(placed.allocation.owner.pod.uid);
+  return placements_.empty() ? has_no_placement(*pod_) : absl::OkStatus();
 }
 
 void ReleaseCommand::start_undo(Context& context) {
-  wants_marker_ = true;
-  marking_ = absl::DeadlineExceededError("the disk does not answer");
-  context.emit(
-      SyncStateDir{.ticket = context.new_ticket(), .hold_lock = true, .mark_released = true});
+  if (!pod_) {
+    wants_marker_ = true;
+    marking_ = absl::DeadlineExceededError("the disk does not answer");
+    context.emit(SyncStateDir{
+        .ticket = context.new_ticket(), .lock = SyncStateDir::Lock::kHold, .mark_released = true});
+  }
   for (const Placement& placed : placements_) {
     for (const std::string& resource : placed.allocation.plugins)
       context.emit(RemovePodFromPolicy{resource, placed.allocation.owner.pod.uid});
@@ -115,6 +137,7 @@ std::shared_ptr<const Desired> ReleaseCommand::desired(const Context& context) {
          .original = original_pin(placed, *context.view().topology, context.view().cpus_for_pods(),
                                   context.may_pin_memory()),
          .is_exclusive = !placed.allocation.cpus.empty(),
+         .pool = placed.allocation.pool,
          .may_update = !placed.has_gpu_hook || context.settings.update_gpu_containers,
          .is_starting = is_starting,
          // What was sent before the container started may be lost, and counts for nothing.
@@ -162,11 +185,12 @@ void ReleaseCommand::save_what_is_left(Context& context) {
   is_answered_ = false;
   stage_status_ = absl::DeadlineExceededError("the disk does not answer");
   ticket_ = context.new_ticket();
-  context.emit(SaveLedger{.ticket = ticket_,
-                          .ledger = placements_.empty()
-                                        ? nullptr
-                                        : std::make_shared<const PlacementReading>(
-                                              PlacementReading{.placements = placements_})});
+  PlacementReading left = rest_;
+  left.placements.insert(left.placements.end(), placements_.begin(), placements_.end());
+  const bool is_empty = left.placements.empty() && left.released_pods.empty();
+  context.emit(SaveLedger{
+      .ticket = ticket_,
+      .ledger = is_empty ? nullptr : std::make_shared<const PlacementReading>(std::move(left))});
 }
 
 void ReleaseCommand::take(const LedgerSaved& saved) {
@@ -213,10 +237,12 @@ bool ReleaseCommand::advance(Context& context) {
   }
 
   context.release_requested = !callers_.empty() || wants_marker_;
-  // The admin has removed the marker, in order to enforce again.
-  if (is_undoing() && !context.is_released()) stage_ = Stage::kIdle;
+  // The admin has resumed, in order to enforce again. And only a release of all is tried again.
+  if (is_active() && (pod_ ? callers_.empty() : is_undoing() && !context.is_released()))
+    stage_ = Stage::kIdle;
   if (!is_active()) {
     placements_.clear();
+    rest_ = {};
     starting_.clear();
     unfinished_.clear();
   }

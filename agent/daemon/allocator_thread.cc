@@ -9,9 +9,11 @@ namespace {
 
 allocate::Settings allocator_settings(const std::shared_ptr<const Config>& config,
                                       const NodeState& node) {
-  allocate::Settings settings{.mode = config->mode,
+  const Topology& topology = *node.view->topology;
+  allocate::Settings settings{.mode = config->mode_for(topology, node.node_labels.get()),
                               .repair = config->repair,
                               .update_gpu_containers = config->update_gpu_containers,
+                              .offers_cpu_tokens = !config->cpu_resource.empty(),
                               .release_marker = release_marker_path(config->state_dir),
                               .nri_connect_wait = config->nri_connect_wait,
                               .check_interval = config->kernel_interval,
@@ -19,11 +21,22 @@ allocate::Settings allocator_settings(const std::shared_ptr<const Config>& confi
                               .policy_timeout = config->plugin_timeout,
                               .awaits_node_labels = config->watches_node() && !node.node_labels};
   if (config->nri_socket != "none") settings.nri_socket = config->nri_socket;
-  if (config->mode == Mode::kObserve) return settings;
-  if (const qrm::Section* section =
-          config->section_for(*node.view->topology, node.node_labels.get()))
+  if (settings.mode == Mode::kObserve) return settings;
+  if (const qrm::Section* section = config->section_for(topology, node.node_labels.get()))
     settings.section = {config, section};
   return settings;
+}
+
+std::optional<PodRef> pod_of(const v1::PodSelection& pods) {
+  if (pods.pod().empty() && pods.namespace_().empty()) return std::nullopt;
+  return PodRef{.namespace_name = pods.namespace_(), .name = pods.pod()};
+}
+
+v1::ResumeResponse to_message(const allocate::ResumeResult& result) {
+  v1::ResumeResponse response;
+  response.set_node(result.node);
+  response.mutable_pods()->Add(result.pods.begin(), result.pods.end());
+  return response;
 }
 
 v1::ReleaseResponse to_message(const allocate::ReleaseResult& result) {
@@ -45,7 +58,8 @@ AllocatorThread::~AllocatorThread() { effects_.stop_nri(); }
 
 void AllocatorThread::offer(std::shared_ptr<const Config> config, const NodeState& node) {
   allocate::NodeChanged event{.settings = allocator_settings(config, node), .node = node};
-  const bool has_work = config->mode != Mode::kObserve || config->repair;
+  const bool has_work = config->mode != Mode::kObserve || config->repair ||
+                        !config->cpu_resource.empty() || node.find(Source::kPlacement) != nullptr;
   const std::lock_guard lock(mutex_);
   config_ = std::move(config);
   latest_node_ = std::move(event);
@@ -55,7 +69,8 @@ void AllocatorThread::offer(std::shared_ptr<const Config> config, const NodeStat
 
 void AllocatorThread::post(allocate::Event event) {
   const std::lock_guard lock(mutex_);
-  has_been_released_ = has_been_released_ || std::holds_alternative<allocate::ReleaseAll>(event);
+  const auto* release = std::get_if<allocate::Release>(&event);
+  has_been_released_ = has_been_released_ || (release != nullptr && !release->dry_run);
   inbox_.push_back(std::move(event));
   wake();
 }
@@ -66,11 +81,20 @@ void AllocatorThread::wake() {
   waiter_.wake();
 }
 
-void AllocatorThread::release_all(OnReleased on_released) {
-  post(allocate::ReleaseAll{[on_released = std::move(on_released)](const auto& result) {
+void AllocatorThread::release(const v1::PodSelection& pods, bool dry_run, OnReleased on_released) {
+  const auto reply = [on_released = std::move(on_released)](const auto& result) {
     on_released(result.ok() ? absl::StatusOr<v1::ReleaseResponse>(to_message(*result))
                             : result.status());
-  }});
+  };
+  post(allocate::Release{.pod = pod_of(pods), .dry_run = dry_run, .reply = reply});
+}
+
+void AllocatorThread::resume(const v1::PodSelection& pods, OnResumed on_resumed) {
+  const auto reply = [on_resumed = std::move(on_resumed)](const auto& result) {
+    on_resumed(result.ok() ? absl::StatusOr<v1::ResumeResponse>(to_message(*result))
+                           : result.status());
+  };
+  post(allocate::Resume{.pod = pod_of(pods), .reply = reply});
 }
 
 PlacementStats AllocatorThread::stats() const {
@@ -109,14 +133,16 @@ void AllocatorThread::step(allocate::Event event, const std::shared_ptr<const Co
     catch_exceptions("enforcement", [&] { effects_.run(std::move(effect), config); }).IgnoreError();
 }
 
-absl::StatusOr<v1::ReleaseResponse> release_without_agent(Config config, const NodeState& node) {
+absl::StatusOr<v1::ReleaseResponse> release_without_agent(Config config, const NodeState& node,
+                                                          const v1::PodSelection& pods,
+                                                          bool dry_run) {
   config.mode = Mode::kObserve;
   config.repair = false;
   std::promise<absl::StatusOr<v1::ReleaseResponse>> released;
   auto response = released.get_future();
   AllocatorThread allocator(config, {});
   allocator.offer(std::make_shared<const Config>(std::move(config)), node);
-  allocator.release_all([&](const auto& result) { released.set_value(result); });
+  allocator.release(pods, dry_run, [&](const auto& result) { released.set_value(result); });
   return response.get();
 }
 

@@ -16,6 +16,7 @@ namespace berth {
 class AllocatorThread {
  public:
   using OnReleased = std::function<void(const absl::StatusOr<v1::ReleaseResponse>&)>;
+  using OnResumed = std::function<void(const absl::StatusOr<v1::ResumeResponse>&)>;
 
   // `config` is as for EffectRunner.
   AllocatorThread(const Config& config, AllocatorLinks links);
@@ -27,7 +28,8 @@ class AllocatorThread {
   // These are for any thread, and do not block. offer() must be the first.
   void offer(std::shared_ptr<const Config> config, const NodeState& node);
   void post(allocate::Event event);
-  void release_all(OnReleased on_released);
+  void release(const v1::PodSelection& pods, bool dry_run, OnReleased on_released);
+  void resume(const v1::PodSelection& pods, OnResumed on_resumed);
   [[nodiscard]] PlacementStats stats() const;
 
  private:
@@ -50,7 +52,9 @@ class AllocatorThread {
   std::jthread thread_;
 };
 
-// `berth release --all` where no agent runs: the same Allocator and actuators, for one release.
-absl::StatusOr<v1::ReleaseResponse> release_without_agent(Config config, const NodeState& node);
+// `berth release` where no agent runs: the same Allocator and actuators, for one release.
+absl::StatusOr<v1::ReleaseResponse> release_without_agent(Config config, const NodeState& node,
+                                                          const v1::PodSelection& pods = {},
+                                                          bool dry_run = false);
 
 }  // namespace berth

@@ -4,8 +4,10 @@
 
 #include <csignal>
 
+#include "agent/daemon/read_once.h"
 #include "agent/plan/in_force.h"
 #include "agent/plan/plan.h"
+#include "agent/plan/plan_running.h"
 #include "agent/plan/profiles.h"
 #include "agent/plugins/external/plugin_calls.h"
 #include "base/os/log.h"
@@ -14,6 +16,7 @@
 #include "base/status.h"
 #include "model/version.h"
 #include "providers/kubelet/kubelet_paths.h"
+#include "providers/ledger/ledger.h"
 
 namespace berth {
 namespace {
@@ -32,6 +35,7 @@ absl::Status check_sockets_are_not_the_kubelets(const Config& config) {
   theirs.push_back(HostRoot(config.host_root).resolve(kDevicePluginDirectory) + "/kubelet.sock");
   for (const std::string& path : theirs) {
     if (same_place(path, ours) || same_place(path, fresh_socket_beside(ours)) ||
+        same_place(path, read_only_socket_beside(ours)) ||
         (!config.plugin_dir.empty() && same_place(path, plugin_host_socket(config.plugin_dir)))) {
       return absl::InvalidArgumentError(path + ": is the kubelet's socket; give Berth another");
     }
@@ -59,12 +63,15 @@ void log_source(const SourceState& source) {
   }
 }
 
+std::string log_line(std::string_view type, const ContainerRef& subject,
+                     const std::string& detail) {
+  std::string name = subject.pod.name.empty() ? "the node" : subject.pod.str();
+  if (!subject.name.empty()) name += '/' + subject.name;
+  return fmt::format("{} for {}: {}", type, name, detail);
+}
+
 void log_event(const HistoryEvent& event) {
-  std::string subject = event.subject.pod.name.empty()
-                            ? "the node"
-                            : event.subject.pod.namespace_name + '/' + event.subject.pod.name;
-  if (!event.subject.name.empty()) subject += '/' + event.subject.name;
-  const std::string line = fmt::format("{} for {}: {}", event.type, subject, event.detail);
+  const std::string line = log_line(event.type, event.subject, event.detail);
   if (event.severity.value_or(Severity::kInfo) == Severity::kInfo) {
     log::debug(line);
   } else if (event.type == "raised") {
@@ -89,9 +96,10 @@ Daemon::Daemon(ConfigSource source, ConfigWatch watch, Config config)
     : source_(std::move(source)),
       config_watch_(std::move(watch)),
       config_(std::make_shared<const Config>(std::move(config))),
-      reconciler_(reconcile_settings(*config_)) {
+      reconciler_(reconcile_settings(*config_)),
+      mode_audit_(exists(ledger_path(config_->state_dir))) {
   for (const SourceSpec& spec : all_sources()) {
-    if (spec.make_reader == nullptr) continue;
+    if (spec.make_reader == nullptr || spec.is_on_demand()) continue;
     readers_.try_emplace(spec.source, spec, *config_, views_,
                          [this](Observation observation) { deliver(std::move(observation)); });
   }
@@ -106,13 +114,22 @@ std::shared_ptr<const Config> Daemon::shared_config() const {
 }
 
 AgentLinks Daemon::links() {
+  const auto policy_calls = [this](const Config& config) {
+    return plugins_ ? std::make_unique<PluginCalls>(*plugins_, config.plugin_timeout,
+                                                    Clock::now() + kLongestPlan)
+                    : nullptr;
+  };
   return {.plan =
-              [this](const NodeState& node, const v1::PlanRequest& request) {
+              [this, policy_calls](const NodeState& node, const v1::PlanRequest& request) {
                 const auto config = shared_config();
-                std::optional<PluginCalls> calls;
-                if (plugins_)
-                  calls.emplace(*plugins_, config->plugin_timeout, Clock::now() + kLongestPlan);
-                return make_plan(node, request, *config, calls ? &*calls : nullptr);
+                return make_plan(node, request, *config, policy_calls(*config).get());
+              },
+          .plan_running =
+              [this, policy_calls](const NodeState& node, const v1::PlanRunningRequest& request) {
+                const auto config = shared_config();
+                const NodeState whole =
+                    with_on_demand_sources(node, *config, stop_calls_.get_token());
+                return plan_running(whole, request.policy(), *config, policy_calls(*config).get());
               },
           .profiles =
               [this](const NodeState& node, const v1::ProfilesRequest& request) {
@@ -125,11 +142,17 @@ AgentLinks Daemon::links() {
           .rooms = [this](const NodeState& node) { return room_on(node, *shared_config()); },
           .stats = [this] { return allocator_->stats(); },
           .published = [this] { return publisher_->stats(); },
-          .release = [this](auto on_released) { allocator_->release_all(std::move(on_released)); }};
+          .release =
+              [this](const v1::PodSelection& pods, bool dry_run, auto on_released) {
+                allocator_->release(pods, dry_run, std::move(on_released));
+              },
+          .resume = [this](const v1::PodSelection& pods,
+                           auto on_resumed) { allocator_->resume(pods, std::move(on_resumed)); }};
 }
 
 Daemon::~Daemon() {
   for (auto& [source, reader] : readers_) reader.request_stop();
+  stop_calls_.request_stop();
   servers_.reset();
 }
 
@@ -155,6 +178,13 @@ absl::Status Daemon::open() {
       AllocatorLinks{
           .request_read = [this](Source source) { readers_.at(source).want(Clock::now()); },
           .deliver = [this](Observation observation) { deliver(std::move(observation)); },
+          .audit =
+              [this](AuditEntry entry) {
+                // Logged at once, since the loop may have ended.
+                log::info(log_line(entry.type, entry.container, describe(entry)));
+                deliver(std::move(entry));
+              },
+          .offer_cpu_tokens = [this](auto tokens) { deliver(std::move(tokens)); },
           .plugins = plugins_.get()});
   device_plugin_ = std::make_unique<DevicePlugin>(
       HostRoot(config_->host_root),
@@ -162,7 +192,8 @@ absl::Status Daemon::open() {
       [this](allocate::Event event) { allocator_->post(std::move(event)); });
   publisher_ = publish::Publisher::make(config_->state_dir, [this] { waiter_.wake(); });
   publish();  // The Allocator must know the node before a call can reach it.
-  RETURN_IF_ERROR(servers_->listen_grpc(socket));
+  RETURN_IF_ERROR(servers_->listen_grpc(
+      socket, config_->release_on_socket ? "" : config_->control_socket_path()));
   if (const auto& listen = config_->listen)
     RETURN_IF_ERROR(servers_->listen_http(listen->host, listen->port));
   log::info(fmt::format("berth {} serves {}{}", kVersion, socket,
@@ -175,12 +206,13 @@ void Daemon::run(const Signals& signals) {
   ServiceManager systemd;
   systemd.ready();
   while (!stopping_) {
-    std::vector<Observation> observations;
+    std::vector<Message> messages;
     {
       const std::lock_guard lock(inbox_mutex_);
-      observations.swap(inbox_);
+      messages.swap(inbox_);
     }
-    for (const Observation& observation : observations) take(observation);
+    for (const Message& message : messages)
+      std::visit([this](const auto& one) { this->take(one); }, message);
 
     while (const auto signal = signals.next()) {
       if (*signal != SIGHUP) {
@@ -211,9 +243,9 @@ void Daemon::stop() {
   waiter_.wake();
 }
 
-void Daemon::deliver(Observation observation) {
+void Daemon::deliver(Message message) {
   const std::lock_guard lock(inbox_mutex_);
-  inbox_.push_back(std::move(observation));
+  inbox_.push_back(std::move(message));
   waiter_.wake();
 }
 
@@ -225,6 +257,12 @@ void Daemon::take(const Observation& observation) {
   publish();
   servers_->pod_resources().read_finished(
       observation.began, observation.readings.kubelet != nullptr, observation.status);
+}
+
+void Daemon::take(const AuditEntry& entry) { servers_->record(entry); }
+
+void Daemon::take(const allocate::OfferCpuTokens& tokens) {
+  device_plugin_->offer_cpu_tokens(config_->cpu_resource, tokens);
 }
 
 void Daemon::step(const Event& event) {
@@ -243,6 +281,10 @@ void Daemon::publish() {
   }
   if (!allocator_) return;
   const auto agent_state = views_.latest();
+  if (const auto change = mode_audit_.follow(config_, agent_state->node)) {
+    log::info(log_line(change->type, {}, describe(*change)));
+    take(*change);
+  }
   allocator_->offer(config_, agent_state->node);
   device_plugin_->offer(config_, agent_state->node, now);
   publisher_->offer(config_, agent_state->node);
@@ -272,15 +314,19 @@ void Daemon::ask_sources(const NodeView& view, bool changed) {
 
 void Daemon::apply_config() {
   log::configure(config_->log_level, config_->log_format == "json");
-  for (const qrm::DeadEntry& entry : qrm::find_dead_entries(config_->policies))
-    log::warning(fmt::format("{}:{}: {}", source_.file, entry.line, entry.why));
+  for (const auto& entries :
+       {qrm::find_dead_entries(config_->policies), config_->sections_above_mode()}) {
+    for (const qrm::DeadEntry& entry : entries)
+      log::warning(fmt::format("{}:{}: {}", source_.file, entry.line, entry.why));
+  }
   if (config_->mode == Mode::kEnforce && config_->nri_socket != "none" && !config_->watch_api)
     log::warning(
         "without watch_api, Berth cannot see that a pod is being deleted on containerd, and "
         "connecting to NRI at such a moment holds up pod starts; see docs/runtimes.md");
   step(reconcile_settings(*config_));
   for (const SourceSpec& spec : all_sources())
-    switch_source(spec.source, spec.enabled(*config_), spec.timing(*config_).hung_after);
+    switch_source(spec.source, !spec.is_on_demand() && spec.enabled(*config_),
+                  spec.timing(*config_).hung_after);
   for (auto& [source, reader] : readers_) reader.configure(config_);
 }
 

@@ -5,10 +5,12 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <variant>
 #include <vector>
 
 #include "agent/daemon/allocator_thread.h"
 #include "agent/daemon/config_watch.h"
+#include "agent/daemon/mode_audit.h"
 #include "agent/daemon/own_affinity.h"
 #include "agent/daemon/reader_thread.h"
 #include "agent/plugins/device/device_plugin.h"
@@ -39,9 +41,14 @@ class Daemon {
   [[nodiscard]] std::string http_address() const { return servers_->http_address(); }
 
  private:
+  // What other threads hand to the loop.
+  using Message = std::variant<Observation, AuditEntry, allocate::OfferCpuTokens>;
+
   absl::Status open();
-  void deliver(Observation observation);  // From any thread.
+  void deliver(Message message);  // From any thread.
   void take(const Observation& observation);
+  void take(const AuditEntry& entry);
+  void take(const allocate::OfferCpuTokens& tokens);
   void step(const Event& event);
   void publish();
   void follow_view();
@@ -65,11 +72,13 @@ class Daemon {
   ViewStore views_;
   std::uint64_t followed_revision_ = 0;
   OwnAffinity affinity_;
+  ModeAudit mode_audit_;
 
   Waiter waiter_;
   std::atomic<bool> stopping_ = false;
   std::mutex inbox_mutex_;
-  std::vector<Observation> inbox_;
+  std::vector<Message> inbox_;
+  std::stop_source stop_calls_;  // For those that the servers are answering.
 
   std::set<Source> on_;
   std::map<Source, ReaderThread> readers_;

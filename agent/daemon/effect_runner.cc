@@ -75,12 +75,16 @@ void EffectRunner::perform(const allocate::SyncStateDir& request) {
 allocate::StateDirSynced EffectRunner::sync_state_dir(const allocate::SyncStateDir& request,
                                                       const Config& config) {
   using Load = allocate::SyncStateDir::Load;
+  using Lock = allocate::SyncStateDir::Lock;
   allocate::StateDirSynced result{.ticket = request.ticket};
-  if (request.hold_lock)
+  if (request.lock == Lock::kHold)
     result.lock = state_dir_.lock(kubelet_paths_.likely_kubelet_socket(config.kubelet_socket));
-  else
-    state_dir_.unlock();
+  if (request.lock == Lock::kGiveUp) state_dir_.unlock();
   if (request.mark_released) result.marking = state_dir_.mark_released();
+  if (request.unmark_released) {
+    result.was_released = state_dir_.is_released();
+    result.marking = state_dir_.unmark_released();
+  }
   result.is_released = state_dir_.is_released();
   result.has_ledger = state_dir_.has_ledger();
   if (!result.lock.ok()) return result;

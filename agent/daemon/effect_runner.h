@@ -14,10 +14,12 @@
 
 namespace berth {
 
-// What the Allocator needs of the rest of the agent. Neither function may block.
+// What the Allocator needs of the rest of the agent. No function may block.
 struct AllocatorLinks {
   std::function<void(Source)> request_read = [](Source) {};
   std::function<void(Observation)> deliver = [](const Observation&) {};
+  std::function<void(AuditEntry)> audit = [](const AuditEntry&) {};
+  std::function<void(allocate::OfferCpuTokens)> offer_cpu_tokens = [](const auto&) {};
   PluginHost* plugins = nullptr;  // Null without plugin_dir.
 };
 
@@ -52,6 +54,8 @@ class EffectRunner {
   void perform(const allocate::ConnectNri& request) { nri_.connect(request.socket); }
   void perform(const allocate::DisconnectNri& /*request*/) { nri_.disconnect(); }
   void perform(const allocate::PublishPlacements& placements) const;
+  void perform(allocate::OfferCpuTokens& offer) const { links_.offer_cpu_tokens(std::move(offer)); }
+  void perform(allocate::Audit& audit) const { links_.audit(std::move(audit.entry)); }
 
   // Posts what `work` returns. If that throws, the Allocator gets `failure` with the error as its
   // `status`, and so never waits for an answer that does not come.

@@ -3,11 +3,13 @@ daemon_sources = files(
   'allocator_thread.cc',
   'daemon.cc',
   'effect_runner.cc',
+  'mode_audit.cc',
   'node_inspector.cc',
   'own_affinity.cc',
   'read_once.cc',
   'reader_thread.cc',
   'removal.cc',
+  'running_requests.cc',
   'schedule.cc',
   'sources.cc',
 )

@@ -32,7 +32,8 @@ Observation observe_in_time(const SourceSpec& spec, const SourceReader& reader,
 
 }  // namespace
 
-absl::StatusOr<NodeState> read_once(const Config& config, ReadScope scope) {
+absl::StatusOr<NodeState> read_once(const Config& config, ReadScope scope,
+                                    std::optional<bool> is_enforced) {
   Reconciler reconciler(
       {.report = config.report_settings(), .max_staleness = 24h, .report_at_once = true});
   for (const SourceSpec& spec : all_sources()) {
@@ -53,6 +54,11 @@ absl::StatusOr<NodeState> read_once(const Config& config, ReadScope scope) {
   if (auto ledger = scope >= ReadScope::kPods ? read_ledger(ledger_path(config.state_dir))
                                               : absl::NotFoundError("");
       ledger.ok()) {
+    const Topology& topology = *reconciler.state(Clock::now()).view->topology;
+    const qrm::Section* section = config.section_for(topology, nullptr);
+    const Mode mode = section != nullptr ? config.mode_for(topology, nullptr) : config.mode;
+    if (!is_enforced.value_or(mode == Mode::kEnforce))
+      *ledger = {.leftovers = std::move(ledger->placements)};
     reconciler.step(
         Observation{
             .source = Source::kPlacement,
@@ -62,6 +68,20 @@ absl::StatusOr<NodeState> read_once(const Config& config, ReadScope scope) {
         Clock::now());
   }
   return reconciler.state(Clock::now());
+}
+
+NodeState with_on_demand_sources(NodeState node, const Config& config,
+                                 const std::stop_token& stop) {
+  for (const SourceSpec& spec : all_sources()) {
+    if (!spec.is_on_demand() || !spec.enabled(config)) continue;
+    const Observation observation =
+        observe(spec, spec.make_reader(config),
+                {.config = config, .view = *node.view, .stop = stop}, Clock::now());
+    for_each_source([&](Source source, std::string_view /*name*/, auto member) {
+      if (source == spec.source) node.readings.*member = observation.readings.*member;
+    });
+  }
+  return node;
 }
 
 }  // namespace berth

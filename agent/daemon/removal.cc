@@ -20,7 +20,8 @@ namespace {
 absl::Status remove_own_files(const Config& config) {
   const std::string socket = config.socket_path();
   std::vector<std::string> sockets = device_plugin_sockets(HostRoot(config.host_root));
-  sockets.insert(sockets.end(), {fresh_socket_beside(socket), socket});
+  sockets.insert(sockets.end(), {fresh_socket_beside(socket), read_only_socket_beside(socket),
+                                 socket, config.control_socket_path()});
   if (!config.plugin_dir.empty()) sockets.push_back(plugin_host_socket(config.plugin_dir));
   absl::Status status;
   for (const std::string& path : sockets) status.Update(remove_stale_socket(path));
@@ -35,8 +36,8 @@ absl::Status remove_own_files(const Config& config) {
   }
   // A folder is removed only if it is empty and is not a mount point.
   for (const std::string& folder :
-       {parent_of(fresh_socket_beside(socket)), config.state_dir + "/pod-resources",
-        config.plugin_dir, config.state_dir})
+       {parent_of(fresh_socket_beside(socket)), parent_of(read_only_socket_beside(socket)),
+        config.state_dir + "/pod-resources", config.plugin_dir, config.state_dir})
     ::rmdir(folder.c_str());
   return status;
 }

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "agent/daemon/running_requests.h"
 #include "base/os/environment.h"
 #include "base/os/threads.h"
 #include "base/status.h"
 #include "model/device_index.h"
+#include "protos/pod_request.h"
 #include "providers/api/api_objects.h"
 #include "providers/api/api_provider.h"
 #include "providers/cgroup/cpusets.h"
@@ -256,6 +258,22 @@ SourceReader api_reader(const Config& /*config*/) {
           .switch_off = [=] { provider->stop_watching(); }};
 }
 
+SourceReader requests_reader(const Config& config) {
+  return {.read = [runtime = runtime_reader(config)](const ReadInput& in, Observation& out) {
+    Observation listed;
+    runtime.read(in, listed);
+    out.status = listed.status;
+    if (listed.status.ok())
+      take(read_requests(in.config, in.view.topology, listed.readings.runtime, in.stop),
+           &Readings::requests, out);
+  }};
+}
+
+// Containers stay pinned when Berth stops enforcing, so a saved ledger is reported in any mode.
+bool has_placements(const Config& config) {
+  return config.mode != Mode::kObserve || config.repair || exists(ledger_path(config.state_dir));
+}
+
 PollTiming own_report_timing(const Config& /*config*/) { return {.hung_after = 2min}; }
 
 // `parse` takes the text, and the patterns of the annotations to keep.
@@ -349,13 +367,21 @@ const std::vector<SourceSpec>& all_sources() {
        .timing = [](const Config&) { return every(15s, 200ms, 15s); },
        .make_reader = api_reader,
        .snapshot = json_file("api.json", &Readings::api)},
+      {.source = Source::kRequests,
+       .scope = ReadScope::kRequests,
+       .enabled = has_runtime,
+       .timing = [](const Config&) { return every(1min, 1min, 1min); },
+       .make_reader = requests_reader,
+       .snapshot = json_file("requests.json", &Readings::requests)},
       {.source = Source::kPlacement,
-       .enabled =
-           [](const Config& config) { return config.mode != Mode::kObserve || config.repair; },
+       .enabled = has_placements,
        .timing = own_report_timing,
        .snapshot = json_file("placements.json", &Readings::placement)},
       {.source = Source::kDevicePlugin,
-       .enabled = [](const Config& config) { return !config.devices.empty(); },
+       .enabled =
+           [](const Config& config) {
+             return !config.devices.empty() || !config.cpu_resource.empty();
+           },
        .timing = own_report_timing},
   };
   return sources;

@@ -32,8 +32,9 @@ struct SourceReader {
   std::function<void()> switch_off = [] {};
 };
 
-// How much of the node a command needs. Each includes those before it.
-enum class ReadScope : std::uint8_t { kHardware, kTopology, kPods, kEverything };
+// How much of the node a command needs. Each includes those before it. kEverything is all
+// that the agent polls; what lies beyond is read only when a command needs it.
+enum class ReadScope : std::uint8_t { kHardware, kTopology, kPods, kEverything, kRequests };
 
 struct SourceSpec {
   Source source = Source::kKubelet;
@@ -45,6 +46,8 @@ struct SourceSpec {
   // Null for Berth's own reports, which are delivered and not polled.
   SourceReader (*make_reader)(const Config&) = nullptr;
   SnapshotFile snapshot;
+
+  [[nodiscard]] bool is_on_demand() const { return scope == ReadScope::kRequests; }
 };
 
 // In reading order: a source may ask about what earlier ones have found.

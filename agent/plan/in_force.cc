@@ -3,6 +3,7 @@
 #include "agent/allocate/inventory.h"
 #include "agent/allocate/kubelet_holdings.h"
 #include "base/status.h"
+#include "base/text.h"
 
 namespace berth {
 
@@ -14,7 +15,10 @@ absl::StatusOr<PolicyInForce> policy_in_force(const NodeState& node, const Confi
     // If no section of the config fits this node, the Allocator keeps the last one that did. Only
     // that section's policy name is known here.
     const qrm::Section* own = config.section_for(*node.view->topology, node.node_labels.get());
-    section = own != nullptr ? *own : qrm::Section{.policy = node.readings.placement->policy};
+    const std::string& policy = node.readings.placement->policy;
+    if (qrm::find_policy(policy) == nullptr)
+      return absl::InvalidArgumentError("the ledger names an unknown policy, " + excerpt(policy));
+    section = own != nullptr && own->policy == policy ? *own : qrm::Section{.policy = policy};
   }
   return PolicyInForce{.section = std::move(section),
                        .is_berths = is_enforcing(node),

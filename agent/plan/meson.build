@@ -1,9 +1,12 @@
 plan_sources = files(
+  'asked_policy.cc',
   'in_force.cc',
   'kubelet_model.cc',
   'manifest.cc',
   'plan.cc',
+  'plan_running.cc',
   'profiles.cc',
+  'running_pods.cc',
 )
 plan_uses = [allocate, config, providers]
 plan = declare_dependency(

@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "agent/allocate/inventory.h"
+#include "agent/plan/asked_policy.h"
 #include "agent/plan/in_force.h"
 #include "agent/plan/kubelet_model.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "config/config_file.h"
 #include "protos/pod_request.h"
 #include "qrm/planner.h"
 
@@ -22,43 +22,6 @@ std::string describe_kubelet(const KubeletModel& model) {
                      model.section.options.at("kubelet_version"),
                      model.version_is_assumed ? ", assumed" : "", *settings.cpu_policy,
                      *settings.memory_policy, *settings.topology_policy, *settings.topology_scope);
-}
-
-absl::StatusOr<qrm::Section> section_of_file(const NodeState& node, const v1::PlanRequest& request,
-                                             Config config) {
-  if (request.policy_file().size() > kMostConfigBytes)
-    return absl::InvalidArgumentError("the policy file is larger than 1Mi");
-  config.policies.clear();
-  RETURN_IF_ERROR(read_config_text("policy_file", request.policy_file(), config));
-  if (!request.node_name().empty()) config.node_name = request.node_name();
-  const Labels no_labels;
-  const Labels* labels_from_api = node.node_labels.get();
-  if (!request.node_labels().empty()) {
-    config.node_labels = {request.node_labels().begin(), request.node_labels().end()};
-    labels_from_api = &no_labels;
-  }
-  const Topology& topology = *node.view->topology;
-  if (const qrm::Section* section = config.section_for(topology, labels_from_api)) return *section;
-  return absl::InvalidArgumentError(
-      fmt::format("no section of the policy file fits node '{}'; see --node-name and --node-labels",
-                  excerpt(config.name_of_node(topology))));
-}
-
-// The policy section that the request asks for. Nothing if the plan is to predict the kubelet.
-absl::StatusOr<std::optional<qrm::Section>> asked_section(const NodeState& node,
-                                                          const v1::PlanRequest& request,
-                                                          const Config& config) {
-  if (request.policy_file().empty() && request.policy().empty()) return std::nullopt;
-  if (!request.policy_file().empty() && !request.policy().empty())
-    return absl::InvalidArgumentError("give a policy or a policy file, not both");
-  qrm::Section section{.policy = request.policy()};
-  if (request.policy().empty()) {
-    ASSIGN_OR_RETURN(section, section_of_file(node, request, config));
-  } else if (qrm::find_policy(request.policy()) == nullptr) {
-    return absl::InvalidArgumentError(
-        fmt::format("there is no policy '{}'", excerpt(request.policy())));
-  }
-  return section;
 }
 
 v1::ContainerPlan to_message(const Allocation& allocation) {
@@ -126,8 +89,27 @@ void add_pod_notes(const PodSpec& pod, const NodeView& view, v1::PlanResponse& r
              response);
 }
 
+// For a plan in which the policy chooses the devices: what a live node would make of the pod, if
+// that is worse. `state` is from before the pod.
+std::string live_warning(const qrm::Engine& engine, const qrm::KubeletFirst& kubelet,
+                         const PodSpec& pod, qrm::State state) {
+  const qrm::Decision live = kubelet.plan(engine, pod, state, nullptr);
+  if (live.reason == qrm::kPluginError ||
+      (live.admitted && !qrm::has_distant_device(engine.machine(), live)))
+    return "";
+  return " But on a live node the kubelet chooses the devices, and then it can go like this: " +
+         live.explanation;
+}
+
+bool asks_for_devices(const PodSpec& pod) {
+  return std::ranges::any_of(pod.containers, [](const ContainerSpec& container) {
+    return std::ranges::any_of(container.resources(), is_device_resource);
+  });
+}
+
+// `live` is null unless the planner's engine chooses the devices in the kubelet's place.
 absl::Status admit_all(const NodeView& view, const v1::PlanRequest& request, qrm::Planner& planner,
-                       v1::PlanResponse& response) {
+                       const qrm::KubeletFirst* live, v1::PlanResponse& response) {
   const TimePoint deadline = Clock::now() + kLongestPlan;
   for (const v1::PodRequest& asked : request.pods()) {
     if (Clock::now() > deadline) {
@@ -140,11 +122,73 @@ absl::Status admit_all(const NodeView& view, const v1::PlanRequest& request, qrm
     pod->ref.uid = fmt::format("plan-{}", response.pods_size());
     add_pod_notes(*pod, view, response);
     const bool uncertain_before = !response.pods().empty() && !response.pods().rbegin()->certain();
-    v1::PodPlan& plan = *response.add_pods() = to_message(*pod, planner.admit(*pod));
+    const std::string warning = live != nullptr && asks_for_devices(*pod)
+                                    ? live_warning(planner.engine(), *live, *pod, planner.state())
+                                    : "";
+    qrm::Verdict verdict = planner.admit(*pod);
+    if (verdict.decision.admitted &&
+        !qrm::has_distant_device(planner.engine().machine(), verdict.decision))
+      verdict.decision.explanation += warning;
+    v1::PodPlan& plan = *response.add_pods() = to_message(*pod, verdict);
     if (!uncertain_before) continue;
     plan.set_certain(false);
     plan.set_explanation(plan.explanation() + " It depends on how an earlier pod turns out.");
   }
+  return absl::OkStatus();
+}
+
+void add_kubelet_notes(const KubeletModel& kubelet, bool settings_matter,
+                       v1::PlanResponse& response) {
+  if (settings_matter) {
+    for (const std::string& caveat : kubelet.setting_caveats) add_note(caveat, response);
+  }
+  for (const std::string& caveat : kubelet.state_caveats) add_note(caveat, response);
+  response.set_approximate(!response.notes().empty());
+  if (settings_matter && kubelet.settings.flags_unseen)
+    add_note(
+        "The kubelet's command line is not in view, so this assumes that no flag overrides its "
+        "config files.",
+        response);
+}
+
+absl::Status plan_pods(const NodeState& node, const v1::PlanRequest& request,
+                       const KubeletModel& kubelet, const AskedPolicy& asked, qrm::Plugins* plugins,
+                       v1::PlanResponse& response) {
+  const NodeView& view = *node.view;
+  qrm::Inventory inventory = inventory_of(view, kubelet.settings);
+  if (asked.section) std::erase_if(inventory.devices, is_cpu_token);
+  ASSIGN_OR_RETURN(
+      const qrm::Engine engine,
+      qrm::Engine::make(asked.section.value_or(kubelet.section), view.topology, inventory));
+  std::optional<qrm::KubeletFirst> live;
+  if (asked.section) {
+    ASSIGN_OR_RETURN(live, qrm::KubeletFirst::make(kubelet.section, view.topology, inventory,
+                                                   asked.cpu_resource));
+  }
+  // Elsewhere a policy is a what-if, and shows the devices that it would choose itself.
+  const bool is_live = live && (is_enforcing(node) || !asked.cpu_resource.empty());
+
+  add_kubelet_notes(kubelet, !asked.section || is_live, response);
+  if (!asked.section || is_live) {
+    response.set_kubelet_version(kubelet.section.options.at("kubelet_version"));
+    response.set_kubelet_version_assumed(kubelet.version_is_assumed);
+  }
+  for (const std::string& objection : engine.policy().objections(engine.machine()))
+    add_note(objection, response);
+  qrm::Planner planner(engine, holdings(node, engine.machine()),
+                       totals_of(view, kubelet.settings, inventory), plugins,
+                       is_live ? &*live : nullptr);
+  RETURN_IF_ERROR(admit_all(view, request, planner, live && !is_live ? &*live : nullptr, response));
+  const auto has_planned_devices = [](const Allocation& allocation) {
+    return allocation.allocated_by == AllocatedBy::kPlan && !allocation.devices.empty();
+  };
+  if (live && !is_live && std::ranges::any_of(planner.state().allocations, has_planned_devices))
+    add_note(
+        "The devices are those that the policy would choose. On a live node the kubelet chooses "
+        "them, and CPUs and memory follow. Set cpu_resource to steer its choice.",
+        response);
+  for (const auto& [name, cpus] : engine.pools(planner.state()))
+    (*response.mutable_pools())[pool_title(name)] = cpus.str();
   return absl::OkStatus();
 }
 
@@ -154,58 +198,33 @@ absl::StatusOr<v1::PlanResponse> make_plan(const NodeState& node, const v1::Plan
                                            const Config& config, qrm::Plugins* plugins) {
   if (request.pods_size() > static_cast<int>(kMostPlannedPods))
     return absl::InvalidArgumentError(fmt::format("more than {} pods", kMostPlannedPods));
-  const NodeView& view = *node.view;
   const std::string version =
       request.kubelet_version().empty() ? config.kubelet_version : request.kubelet_version();
   ASSIGN_OR_RETURN(
-      KubeletModel kubelet,
+      const KubeletModel kubelet,
       model_kubelet(node, {request.kubelet_flags().begin(), request.kubelet_flags().end()},
                     version));
-  ASSIGN_OR_RETURN(std::optional<qrm::Section> section, asked_section(node, request, config));
+  ASSIGN_OR_RETURN(AskedPolicy asked, asked_policy(node, request, config));
+  std::optional<qrm::Section>& section = asked.section;
   if (section && section->policy == "static" && !request.kubelet_version().empty())
     section->options["kubelet_version"] = version;
-  const qrm::Inventory inventory = inventory_of(view, kubelet.settings);
-  ASSIGN_OR_RETURN(const qrm::Engine engine,
-                   qrm::Engine::make(section.value_or(kubelet.section), view.topology, inventory));
 
   v1::PlanResponse response;
-  response.set_policy(
-      section
-          ? section->policy +
-                (section->line > 0 ? fmt::format(" (the section at line {})", section->line) : "")
-          : describe_kubelet(kubelet));
-  if (section) kubelet.setting_caveats.clear();
-  for (const std::string& caveat : kubelet.setting_caveats) add_note(caveat, response);
-  for (const std::string& caveat : kubelet.state_caveats) add_note(caveat, response);
-  response.set_approximate(!response.notes().empty());
-  if (!section) {
-    response.set_kubelet_version(kubelet.section.options.at("kubelet_version"));
-    response.set_kubelet_version_assumed(kubelet.version_is_assumed);
-    if (kubelet.settings.flags_unseen)
+  if (section) {
+    response.set_policy(title_of(*section));
+  } else if (is_enforcing(node) && !request.kubelet_flags().contains("cpu-manager-policy")) {
+    ASSIGN_OR_RETURN(const PolicyInForce in_force, policy_in_force(node, config));
+    section = in_force.section;
+    response.set_policy(title_of(*section) + ", which Berth enforces here");
+    if (section->line == 0)
       add_note(
-          "The kubelet's command line is not in view, so this assumes that no flag overrides "
-          "its config files.",
+          "The policy's options and rules are not known here, so this uses its defaults. Give its "
+          "file with --config.",
           response);
+  } else {
+    response.set_policy(describe_kubelet(kubelet));
   }
-  for (const std::string& objection : engine.policy().objections(engine.machine()))
-    add_note(objection, response);
-
-  if (!section && is_enforcing(node))
-    add_note("Berth enforces policy " + node.readings.placement->policy +
-                 " here. To see what it would do, give its file with --config.",
-             response);
-  qrm::Planner planner(engine, holdings(node, engine.machine()),
-                       totals_of(view, kubelet.settings, inventory), plugins);
-  RETURN_IF_ERROR(admit_all(view, request, planner, response));
-  if (section && std::ranges::any_of(planner.state().allocations, [](const Allocation& allocation) {
-        return allocation.allocated_by == AllocatedBy::kPlan && !allocation.devices.empty();
-      }))
-    add_note(
-        "The devices are those that the policy would choose. On a live node the kubelet chooses "
-        "them, and CPUs and memory follow.",
-        response);
-  for (const auto& [name, cpus] : engine.pools(planner.state()))
-    (*response.mutable_pools())[pool_title(name)] = cpus.str();
+  RETURN_IF_ERROR(plan_pods(node, request, kubelet, asked, plugins, response));
   return response;
 }
 

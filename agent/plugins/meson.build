@@ -1,6 +1,7 @@
 plugins_sources = files(
   'device/device_messages.cc',
   'device/device_plugin.cc',
+  'device/plugin_answers.cc',
   'device/plugin_endpoint.cc',
   'device/recent_grants.cc',
   'external/plugin_calls.cc',

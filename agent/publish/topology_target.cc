@@ -26,11 +26,13 @@ std::int64_t generation_of(const Json& object) {
   return object.value(Json::json_pointer("/metadata/generation"), std::int64_t{0});
 }
 
-// Whether containers may still be pinned from a ledger that is not being enforced. A kubelet with
-// the static CPU policy has rewritten the cpusets since, so it leaves no such pins.
+// Whether containers may be pinned by a ledger that Berth cannot account for: another agent's, or
+// one that cannot be read. A kubelet with the static CPU policy has rewritten the cpusets since.
 bool has_unknown_pins(const Inputs& in) {
-  return in.config->mode == Mode::kEnforce && !is_enforcing(in.node) &&
-         in.node.view->kubelet.settings.cpu_policy != "static" &&
+  const bool is_accounted_for =
+      in.node.is_up(Source::kPlacement) && in.node.view->enforcement.mode != Mode::kEnforce;
+  return in.node.find(Source::kPlacement) != nullptr && !is_enforcing(in.node) &&
+         !is_accounted_for && in.node.view->kubelet.settings.cpu_policy != "static" &&
          exists(ledger_path(in.config->state_dir));
 }
 

@@ -12,8 +12,8 @@
 namespace berth {
 namespace {
 
-std::string describe(const CpuSet& cpus, const std::vector<MemoryBlock>& memory,
-                     const std::vector<DeviceRef>& devices) {
+std::string describe_holding(const CpuSet& cpus, const std::vector<MemoryBlock>& memory,
+                             const std::vector<DeviceRef>& devices) {
   std::vector<std::string> parts;
   if (!cpus.empty()) parts.push_back("cpus " + cpus.str());
   for (const MemoryBlock& block : memory) {
@@ -38,10 +38,10 @@ std::vector<Holding> holdings_of(std::span<const PodView> pods) {
   std::vector<Holding> holdings;
   for (const PodView& pod : pods) {
     if (!pod.is_active()) continue;
-    holdings.push_back({&pod, "", describe(pod.pod_level.cpus, pod.pod_level.memory, {})});
+    holdings.push_back({&pod, "", describe_holding(pod.pod_level.cpus, pod.pod_level.memory, {})});
     for (const ContainerView& container : pod.containers) {
-      holdings.push_back(
-          {&pod, container.name, describe(container.cpus, container.memory, container.devices)});
+      holdings.push_back({&pod, container.name,
+                          describe_holding(container.cpus, container.memory, container.devices)});
     }
   }
   std::erase_if(holdings, [](const Holding& holding) { return holding.detail.empty(); });
@@ -114,11 +114,28 @@ std::vector<HistoryEvent> History::record(const std::shared_ptr<const NodeView>&
   return events;
 }
 
+void History::record(AuditEntry entry, std::uint64_t revision, WallTime now) {
+  audited_.push_back({.time = now,
+                      .revision = revision,
+                      .type = entry.type,
+                      .subject = entry.container,
+                      .detail = describe(entry),
+                      .audit = std::move(entry)});
+  if (audited_.size() > kMaxAudited) audited_.pop_front();
+}
+
 std::vector<HistoryEvent> History::events() const {
   std::vector<HistoryEvent> all;
-  std::ranges::merge(assignments_, findings_, std::back_inserter(all), {}, &HistoryEvent::revision,
-                     &HistoryEvent::revision);
+  for (const auto* list : {&assignments_, &findings_, &audited_})
+    all.insert(all.end(), list->begin(), list->end());
+  std::ranges::stable_sort(all, {}, &HistoryEvent::revision);
   return all;
+}
+
+std::string describe(const AuditEntry& entry) {
+  return printable(fmt::format("{}from {} to {}, since {}",
+                               entry.pool.empty() ? "" : "pool " + entry.pool + ": ",
+                               entry.old_value, entry.new_value, entry.cause));
 }
 
 }  // namespace berth

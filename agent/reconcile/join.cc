@@ -58,7 +58,7 @@ std::optional<Alignment> alignment_of(const ContainerView& container, const Topo
   if (nodes.empty()) return std::nullopt;
   for (const DeviceRef& device : container.devices) {
     const NodeSet homes = topology.home_nodes(device.nodes);
-    if (!homes.intersects(nodes)) nodes |= homes;
+    if (!homes.intersects(nodes) && !is_cpu_token(device)) nodes |= homes;
   }
   if (nodes.size() == 1) return Alignment::kNuma;
   return topology.sockets_of(nodes).size() == 1 ? Alignment::kSocket : Alignment::kNone;
@@ -145,12 +145,16 @@ NodeView join(const Readings& readings, std::shared_ptr<const Topology> topology
   }
   if (readings.api) join_api(*readings.api, view);
   if (readings.placement) join_placements(*readings.placement, view);
+  sum_up(view);
+  return view;
+}
+
+void sum_up(NodeView& view) {
   for (PodView& pod : view.pods) {
     for (ContainerView& container : pod.containers)
       container.alignment = alignment_of(container, *view.topology);
   }
   view.resources = count_resources(view);
-  return view;
 }
 
 }  // namespace berth

@@ -9,4 +9,7 @@ namespace berth {
 NodeView join(const Readings& readings, std::shared_ptr<const Topology> topology,
               const ReportSettings& settings, bool runtime_is_current);
 
+// Fills in what follows from the containers' holdings: each one's alignment, and the totals.
+void sum_up(NodeView& view);
+
 }  // namespace berth

@@ -23,6 +23,7 @@ struct ContainerView {
   std::vector<DeviceRef> devices;
   std::optional<Alignment> alignment;  // Only if it is pinned.
   bool placed_by_berth = false;        // Berth, not the kubelet, assigned its CPUs.
+  bool pin_is_leftover = false;        // Berth pinned it while enforcing, and no longer enforces.
   std::optional<Allocation> decision;  // What Berth's policy chose, enforced or not.
 
   // From the runtime and the kernel; empty without them.
@@ -97,6 +98,7 @@ struct EnforcementView {
   std::string channel;
   std::map<std::string, CpuSet> pools;
   CpuSet withheld;
+  bool is_shadow = false;  // As in PlacementReading.
   bool operator==(const EnforcementView&) const = default;
 };
 
@@ -118,6 +120,7 @@ struct NodeView {
   std::vector<DeviceRef> allocatable_devices;
   std::vector<NumaResource> resources;
   std::vector<Finding> findings;
+  std::vector<Finding> preview_findings;  // What a dry run would lead to, if it were enforced.
   std::vector<UnknownCheck> unknown_checks;
 
   // The CPUs that the kernel lets a pod use.

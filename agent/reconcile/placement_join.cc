@@ -26,6 +26,40 @@ std::string explanation_of(const Placement& placed) {
   return text;
 }
 
+// Null if the view lacks it.
+ContainerView* find_container(NodeView& view, const ContainerRef& ref) {
+  const auto namesakes =
+      std::ranges::equal_range(view.pods, ref.pod.qualified_name(), {}, name_of_pod<PodView>);
+  const auto pod =
+      std::ranges::find_if(namesakes, [&](const PodView& one) { return one.ref.may_be(ref.pod); });
+  if (pod == namesakes.end()) return nullptr;
+  const auto container = std::ranges::find(pod->containers, ref.name, &ContainerView::name);
+  return container == pod->containers.end() ? nullptr : &*container;
+}
+
+void add_placement(const Placement& placed, bool is_in_force, ContainerView& container) {
+  const Allocation& allocation = placed.allocation;
+  container.decision = allocation;
+  container.decision->explanation = explanation_of(placed);
+  if (!is_in_force || allocation.cpus.empty() || !container.cpus.empty()) return;
+  container.placed_by_berth = true;
+  container.cpus = allocation.cpus;
+  if (container.memory.empty()) container.memory = blocks_of(allocation);
+}
+
+// A pin ends with its container, and a static kubelet writes over it. What cannot be seen to have
+// ended still counts.
+bool is_still_pinned(const Allocation& allocation, const ContainerView& container,
+                     const NodeView& view) {
+  if (view.kubelet.settings.cpu_policy == "static" || container.state == ContainerState::kExited ||
+      (!container.id.empty() && container.id != allocation.owner.id))
+    return false;
+  const std::optional<CpuSet>& actual = container.cgroup.cpus;
+  if (!actual) return true;
+  return allocation.cpus.empty() ? !actual->includes(view.cpus_for_pods())
+                                 : *actual == (allocation.cpus & view.topology->online);
+}
+
 }  // namespace
 
 void join_placements(const PlacementReading& reading, NodeView& view) {
@@ -33,24 +67,17 @@ void join_placements(const PlacementReading& reading, NodeView& view) {
                       .policy = reading.policy,
                       .channel = reading.channel,
                       .pools = reading.pools,
-                      .withheld = reading.withheld};
+                      .withheld = reading.withheld,
+                      .is_shadow = reading.is_shadow};
+  for (const Placement& placed : reading.leftovers) {
+    ContainerView* container = find_container(view, placed.allocation.owner);
+    if (container == nullptr || !is_still_pinned(placed.allocation, *container, view)) continue;
+    container->pin_is_leftover = true;
+    add_placement(placed, true, *container);
+  }
   for (const Placement& placed : reading.placements) {
-    const Allocation& allocation = placed.allocation;
-    const auto namesakes = std::ranges::equal_range(
-        view.pods, allocation.owner.pod.qualified_name(), {}, name_of_pod<PodView>);
-    const auto pod = std::ranges::find_if(
-        namesakes, [&](const PodView& one) { return one.ref.may_be(allocation.owner.pod); });
-    if (pod == namesakes.end()) continue;
-    const auto container =
-        std::ranges::find(pod->containers, allocation.owner.name, &ContainerView::name);
-    if (container == pod->containers.end()) continue;
-    container->decision = allocation;
-    container->decision->explanation = explanation_of(placed);
-    if (reading.mode != Mode::kEnforce || allocation.cpus.empty() || !container->cpus.empty())
-      continue;
-    container->placed_by_berth = true;
-    container->cpus = allocation.cpus;
-    if (container->memory.empty()) container->memory = blocks_of(allocation);
+    if (ContainerView* container = find_container(view, placed.allocation.owner))
+      add_placement(placed, reading.mode == Mode::kEnforce, *container);
   }
 }
 

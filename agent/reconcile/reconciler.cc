@@ -6,19 +6,12 @@
 
 #include "agent/reconcile/gpu_inventory.h"
 #include "agent/reconcile/join.h"
+#include "agent/reconcile/preview.h"
 #include "base/status.h"
 #include "base/text.h"
 
 namespace berth {
 namespace {
-
-bool is_silenced(const Finding& finding, const std::vector<Silence>& silences) {
-  return std::ranges::any_of(silences, [&](const Silence& silence) {
-    return silence.kind == finding.kind &&
-           silence.namespace_name.matches(finding.subject.pod.namespace_name) &&
-           silence.pod.matches(finding.subject.pod.name);
-  });
-}
 
 std::string pending_key(const Check& check, const Finding& finding) {
   return fmt::format("{}\n{}\n{}\n{}", check.kind, check.pending_for.count(), finding.subject.str(),
@@ -181,16 +174,27 @@ void Reconciler::run_checks(NodeView& view, TimePoint since) {
         pending[key] = continue_pending(key, check, finding.subject.pod.uid, since);
         if (!pending[key].firing) continue;
       }
-      finding.kind = check.kind;
-      finding.severity = check.severity.value_or(finding.severity);
-      finding.message = printable(finding.message);
-      finding.remedy = printable(finding.remedy);
-      if (!is_silenced(finding, settings_.report.silences))
-        view.findings.push_back(std::move(finding));
+      if (view.enforcement.mode == Mode::kDryRun && check.run == reported_by_allocator) {
+        add_finding_of(check, finding, settings_.report, view.preview_findings);
+        if (view.enforcement.is_shadow) continue;
+      }
+      add_finding_of(check, std::move(finding), settings_.report, view.findings);
     }
   }
   pending_ = std::move(pending);
+  if (view.enforcement.mode == Mode::kDryRun) judge_dry_run(view);
   std::ranges::sort(view.findings);
+  std::ranges::sort(view.preview_findings);
+}
+
+// Beside a static kubelet the result is only a preview, so that it pages nobody.
+void Reconciler::judge_dry_run(NodeView& view) const {
+  NodeView result = would_be(view, readings_.placement->placements, readings_, settings_.report);
+  for (Finding& finding : result.findings) {
+    view.preview_findings.push_back(finding);
+    finding.message = "If the dry run were enforced: " + finding.message;
+    if (!view.enforcement.is_shadow) view.findings.push_back(std::move(finding));
+  }
 }
 
 void Reconciler::rebuild(TimePoint since) {

@@ -87,6 +87,7 @@ class Reconciler {
                                                 const std::string& uid, TimePoint since) const;
   void remember_allocatable(const NodeView& view);
   void run_checks(NodeView& view, TimePoint since);
+  void judge_dry_run(NodeView& view) const;
   void rebuild(TimePoint since);
 
   ReconcileSettings settings_;

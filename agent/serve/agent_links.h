@@ -19,6 +19,9 @@ using Rooms = std::map<int, std::map<std::string, std::uint64_t>>;
 struct AgentLinks {
   std::function<absl::StatusOr<v1::PlanResponse>(const NodeState&, const v1::PlanRequest&)>
       plan;  // May block.
+  std::function<absl::StatusOr<v1::PlanRunningResponse>(const NodeState&,
+                                                        const v1::PlanRunningRequest&)>
+      plan_running;  // May block.
   std::function<absl::StatusOr<v1::ProfilesResponse>(const NodeState&, const v1::ProfilesRequest&)>
       profiles;
   // The verdicts on the config's profiles. Call only from the thread that renders the HTTP pages.
@@ -26,8 +29,13 @@ struct AgentLinks {
   std::function<Rooms(const NodeState&)> rooms;
   std::function<PlacementStats()> stats;
   std::function<PublishStats()> published;
-  // Does not block: it calls back when the release is over.
-  std::function<void(std::function<void(const absl::StatusOr<v1::ReleaseResponse>&)>)> release;
+  // These two do not block: they call back when all is over.
+  std::function<void(const v1::PodSelection&, bool dry_run,
+                     std::function<void(const absl::StatusOr<v1::ReleaseResponse>&)>)>
+      release;
+  std::function<void(const v1::PodSelection&,
+                     std::function<void(const absl::StatusOr<v1::ResumeResponse>&)>)>
+      resume;
 };
 
 }  // namespace berth

@@ -188,14 +188,18 @@ void write_findings(std::ostream& page, const NodeView& view) {
     known.set({{"kind", text(check.kind)}},
               std::ranges::count(view.unknown_checks, check.kind, &UnknownCheck::kind) == 0);
   }
-  Family findings(page, "berth_findings", "Open findings.");
-  for (const Finding& finding : view.findings) {
-    findings.count({{"kind", finding.kind},
+  const auto count = [](const std::vector<Finding>& findings, Family&& family) {
+    for (const Finding& finding : findings) {
+      family.count({{"kind", finding.kind},
                     {"severity", text(name_of(finding.severity))},
                     {"namespace", finding.subject.pod.namespace_name},
                     {"pod", finding.subject.pod.name},
                     {"container", finding.subject.name}});
-  }
+    }
+  };
+  count(view.findings, Family(page, "berth_findings", "Open findings."));
+  count(view.preview_findings,
+        Family(page, "berth_preview_findings", "What a dry run would lead to, if enforced."));
 }
 
 void write_containers(std::ostream& page, const NodeView& view) {
@@ -219,7 +223,7 @@ void write_containers(std::ostream& page, const NodeView& view) {
       const Device* hardware = view.hardware_of(device);
       const std::string uuid = hardware != nullptr ? hardware->gpu.uuid : "";
       counts.set(about(pod, container, {{"resource", device.resource}}), ++ids[device.resource]);
-      if (ids[device.resource] <= kMostIds) {
+      if (ids[device.resource] <= kMostIds && !is_cpu_token(device)) {
         devices.set(about(pod, container,
                           {{"resource", device.resource},
                            {"device_id", device.id},

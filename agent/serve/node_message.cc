@@ -9,6 +9,7 @@
 #include "agent/reconcile/view_change.h"
 #include "agent/serve/container_usage.h"
 #include "base/text.h"
+#include "protos/finding_message.h"
 #include "protos/gpu_details.h"
 #include "protos/pod_request.h"
 
@@ -93,6 +94,7 @@ void add_enforcement(const EnforcementView& enforcement, v1::Enforcement& messag
   for (const auto& [name, cpus] : enforcement.pools)
     (*message.mutable_pools())[pool_title(name)] = cpus.str();
   message.set_withheld_cpus(enforcement.withheld.str());
+  message.set_shadow(enforcement.is_shadow);
 }
 
 void add_decision(const Allocation& decision, v1::Decision& message) {
@@ -139,6 +141,7 @@ void add_container(const NodeView& view, const ContainerView& container, v1::Con
   message.set_listed(container.listed);
   if (container.holds_anything())
     message.set_origin(container.placed_by_berth ? "berth" : "kubelet");
+  message.set_leftover_pin(container.pin_is_leftover);
   if (container.decision) add_decision(*container.decision, *message.mutable_decision());
   message.set_cpus(container.cpus.str());
   copy_to(view.topology->nodes_of(container.cpus), message.mutable_numa_nodes());
@@ -151,16 +154,6 @@ void add_container(const NodeView& view, const ContainerView& container, v1::Con
   if (container.cgroup.mems) message.set_effective_mems(container.cgroup.mems->str());
   if (container.role) message.set_role(std::string(name_of(*container.role)));
   store_resources(container.requests, *message.mutable_requests());
-}
-
-void add_finding(const Finding& finding, v1::Finding& message) {
-  message.set_kind(finding.kind);
-  message.set_severity(std::string(name_of(finding.severity)));
-  message.set_namespace_(finding.subject.pod.namespace_name);
-  message.set_pod(finding.subject.pod.name);
-  message.set_container(finding.subject.name);
-  message.set_message(finding.message);
-  message.set_remedy(finding.remedy);
 }
 
 void add_usage(const ContainerUsage& entry, v1::ContainerUsage& message) {
@@ -235,7 +228,9 @@ v1::Node to_message(const NodeView& view) {
   for (const PodView& pod : view.pods) *node.add_pods() = to_message(view, pod);
   for (const DeviceRef& device : view.allocatable_devices)
     add_device(view, device, *node.add_allocatable_devices());
-  for (const Finding& finding : view.findings) add_finding(finding, *node.add_findings());
+  for (const Finding& finding : view.findings) *node.add_findings() = to_message(finding);
+  for (const Finding& finding : view.preview_findings)
+    *node.add_preview_findings() = to_message(finding);
   for (const UnknownCheck& check : view.unknown_checks) {
     v1::UnknownCheck& entry = *node.add_unknown_checks();
     entry.set_kind(std::string(check.kind));
@@ -274,6 +269,11 @@ v1::Event to_message(const HistoryEvent& event) {
   message.set_pod_uid(event.subject.pod.uid);
   message.set_container(event.subject.name);
   message.set_detail(event.detail);
+  if (!event.audit) return message;
+  message.set_pool(event.audit->pool);
+  message.set_old_value(event.audit->old_value);
+  message.set_new_value(event.audit->new_value);
+  message.set_cause(printable(event.audit->cause));
   return message;
 }
 
@@ -291,9 +291,11 @@ std::optional<v1::Change> change_between(const NodeView& before, const NodeView&
     for (const PodView& pod : is) *change.add_pods() = to_message(after, pod);
   });
   for (const Finding& finding : findings_without(before.findings, after.findings))
-    add_finding(finding, *change.add_cleared());
+    *change.add_cleared() = to_message(finding);
   for (const Finding& finding : findings_without(after.findings, before.findings))
-    add_finding(finding, *change.add_raised());
+    *change.add_raised() = to_message(finding);
+  for (const Finding& finding : after.preview_findings)
+    *change.add_preview_findings() = to_message(finding);
   add_kubelet(after.kubelet, *change.mutable_kubelet());
   add_enforcement(after.enforcement, *change.mutable_enforcement());
   for (const NumaResource& row : after.resources) add_resource(row, *change.add_resources());

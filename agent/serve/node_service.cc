@@ -22,6 +22,10 @@ void answer_on(Worker& worker, std::string_view what, const rpc::CallPtr& call,
   if (!queued) call->finish(absl::UnavailableError(fmt::format("too many {} are waiting", what)));
 }
 
+auto respond_to(const rpc::CallPtr& call) {
+  return [call](const auto& response) { rpc::respond(*call, response); };
+}
+
 }  // namespace
 
 template <typename Request, typename Response>
@@ -44,7 +48,7 @@ void NodeService::serve_search(
   };
 }
 
-void NodeService::add(rpc::Handlers& handlers) {
+void NodeService::add(rpc::Handlers& handlers, const absl::Status& refusal) {
   using namespace methods::node_service;
   rpc::serve(handlers, kGetNode, [this](const auto&, const rpc::CallPtr& call) {
     call->reply(rpc::serialise(to_message(views_->latest()->node, Clock::now())));
@@ -60,9 +64,11 @@ void NodeService::add(rpc::Handlers& handlers) {
   });
   serve_search(handlers, kPlan, links_->plan);
   serve_search(handlers, kCheckProfiles, links_->profiles);
-  rpc::serve(handlers, kRelease, [this](const auto&, const rpc::CallPtr& call) {
-    links_->release([call](const auto& response) { rpc::respond(*call, response); });
+  serve_search(handlers, kPlanRunning, links_->plan_running);
+  rpc::serve(handlers, kPreviewRelease, [this](const auto& pods, const rpc::CallPtr& call) {
+    links_->release(pods, true, respond_to(call));
   });
+  add_changes(handlers, refusal);
   rpc::serve(handlers, kGetHistory, [this](const auto&, const rpc::CallPtr& call) {
     std::unique_lock lock(history_mutex_);
     const std::vector<HistoryEvent> events = history_.events();
@@ -71,6 +77,36 @@ void NodeService::add(rpc::Handlers& handlers) {
     for (const HistoryEvent& event : events) *history.add_events() = to_message(event);
     call->reply(rpc::serialise(history));
   });
+}
+
+void NodeService::add_changes(rpc::Handlers& handlers, const absl::Status& refusal) {
+  using namespace methods::node_service;
+  const auto serve = [&](auto method, auto change) {
+    rpc::serve(handlers, method, [refusal, change](const auto& request, const rpc::CallPtr& call) {
+      if (refusal.ok())
+        change(request, call);
+      else
+        call->finish(refusal);
+    });
+  };
+  serve(kRelease, [this](const auto&, const rpc::CallPtr& call) {
+    links_->release({}, false, respond_to(call));
+  });
+  serve(kReleasePod, [this](const v1::PodSelection& pod, const rpc::CallPtr& call) {
+    if (pod.pod().empty())
+      call->finish(absl::InvalidArgumentError("name a pod; the call Release is for all"));
+    else
+      links_->release(pod, false, respond_to(call));
+  });
+  serve(kResume, [this](const v1::PodSelection& pods, const rpc::CallPtr& call) {
+    links_->resume(pods, respond_to(call));
+  });
+}
+
+void NodeService::record(const AuditEntry& entry, WallTime now) {
+  const std::uint64_t revision = views_->latest()->node.view->revision;
+  const std::lock_guard lock(history_mutex_);
+  history_.record(entry, revision, now);
 }
 
 void NodeService::answer(const v1::LookupRequest& request, rpc::Call& call) const {

@@ -21,11 +21,14 @@ class NodeService {
   NodeService(const ViewStore& views, HostRoot root, const AgentLinks& links)
       : views_(&views), root_(std::move(root)), links_(&links) {}
 
-  void add(rpc::Handlers& handlers);
+  // The methods that change the node fail with `refusal`, unless that is OK.
+  void add(rpc::Handlers& handlers, const absl::Status& refusal);
+  void record(const AuditEntry& entry, WallTime now);
   // Tells the watchers, and returns what the view adds to the history.
   std::vector<HistoryEvent> publish(const std::shared_ptr<const NodeView>& view, WallTime now);
 
  private:
+  void add_changes(rpc::Handlers& handlers, const absl::Status& refusal);
   void answer(const v1::LookupRequest& request, rpc::Call& call) const;
   // For a method that may compute for seconds, which the server's thread must not.
   template <typename Request, typename Response>

@@ -2,12 +2,18 @@
 
 #include "agent/serve/pages.h"
 #include "base/os/files.h"
+#include "base/os/log.h"
 #include "base/rpc/reflection.h"
 #include "base/status.h"
 
 namespace berth {
+
 std::string fresh_socket_beside(const std::string& socket) {
   return parent_of(socket) + "/fresh/kubelet.sock";
+}
+
+std::string read_only_socket_beside(const std::string& socket) {
+  return parent_of(socket) + "/read-only/kubelet.sock";
 }
 
 Servers::Servers(ViewStore& views, HostRoot root, std::function<void()> request_read,
@@ -18,18 +24,34 @@ Servers::Servers(ViewStore& views, HostRoot root, std::function<void()> request_
       node_(views, std::move(root), links_),
       health_(views) {}
 
-absl::Status Servers::listen_grpc(const std::string& socket) {
-  rpc::Handlers cached;
-  pod_resources_.add_cached(cached);
-  node_.add(cached);
+absl::Status Servers::listen(const std::string& socket, rpc::Handlers handlers) {
+  health_.add(handlers);
+  rpc::add_reflection(handlers);
+  ASSIGN_OR_RETURN(auto server, rpc::Server::start(socket, std::move(handlers)));
+  grpc_.push_back(std::move(server));
+  return absl::OkStatus();
+}
+
+rpc::Handlers Servers::cached_handlers(const absl::Status& refusal_of_changes) {
+  rpc::Handlers handlers;
+  pod_resources_.add_cached(handlers);
+  node_.add(handlers, refusal_of_changes);
+  return handlers;
+}
+
+absl::Status Servers::listen_grpc(const std::string& socket, const std::string& control_socket) {
+  const bool has_control = !control_socket.empty();
+  const absl::Status refusal = absl::PermissionDeniedError(
+      "this socket is read-only; changes go to " + (has_control ? control_socket : socket));
+  RETURN_IF_ERROR(listen(socket, cached_handlers(has_control ? refusal : absl::OkStatus())));
+  if (has_control) RETURN_IF_ERROR(listen(control_socket, cached_handlers(absl::OkStatus())));
   rpc::Handlers fresh;
   pod_resources_.add_fresh(fresh);
-  for (rpc::Handlers* handlers : {&cached, &fresh}) {
-    health_.add(*handlers);
-    rpc::add_reflection(*handlers);
-  }
-  ASSIGN_OR_RETURN(cached_, rpc::Server::start(socket, std::move(cached)));
-  ASSIGN_OR_RETURN(fresh_, rpc::Server::start(fresh_socket_beside(socket), std::move(fresh)));
+  RETURN_IF_ERROR(listen(fresh_socket_beside(socket), std::move(fresh)));
+  // Its path is the longest, and a config that fitted the first release must still start.
+  absl::Status read_only = listen(read_only_socket_beside(socket), cached_handlers(refusal));
+  if (!absl::IsInvalidArgument(read_only)) return read_only;
+  log::warning("there is no read-only socket: " + message_of(read_only));
   return absl::OkStatus();
 }
 

@@ -12,33 +12,38 @@
 namespace berth {
 
 std::string fresh_socket_beside(const std::string& socket);
+// Its folder holds nothing else, so a pod that mounts the folder can change nothing.
+std::string read_only_socket_beside(const std::string& socket);
 
-// Everything that the agent serves: two gRPC sockets and the HTTP pages.
+// Everything that the agent serves: the gRPC sockets and the HTTP pages.
 class Servers {
  public:
   // `request_read` is as for PodResourcesService.
   Servers(ViewStore& views, HostRoot root, std::function<void()> request_read, AgentLinks links);
 
-  // Call either listen method only after the first publish(). The socket that serves fresh reads is
-  // created beside `socket`.
-  absl::Status listen_grpc(const std::string& socket);
+  // Call either listen method only after the first publish(). The fresh and the read-only socket
+  // are created beside `socket`. With a `control_socket`, only that one takes changes.
+  absl::Status listen_grpc(const std::string& socket, const std::string& control_socket);
   absl::Status listen_http(const std::string& host, std::uint16_t port);
   // Empty if there is none.
   [[nodiscard]] std::string http_address() const { return http_ ? http_->address() : ""; }
 
   // Returns what is new in the history.
   std::vector<HistoryEvent> publish(AgentState agent_state);
+  void record(const AuditEntry& entry) { node_.record(entry, std::chrono::system_clock::now()); }
   PodResourcesService& pod_resources() { return pod_resources_; }
 
  private:
+  absl::Status listen(const std::string& socket, rpc::Handlers handlers);
+  rpc::Handlers cached_handlers(const absl::Status& refusal_of_changes);
+
   ViewStore* views_;
   AgentLinks links_;
   PodResourcesService pod_resources_;
   NodeService node_;
   HealthService health_;
   // The servers are declared last, so that they stop before the services are destroyed.
-  std::unique_ptr<rpc::Server> cached_;
-  std::unique_ptr<rpc::Server> fresh_;
+  std::vector<std::unique_ptr<rpc::Server>> grpc_;
   std::unique_ptr<HttpServer> http_;
 };
 

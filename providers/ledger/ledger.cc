@@ -104,6 +104,20 @@ absl::StatusOr<Allocation> to_allocation(const ledger::Entry& entry) {
   return allocation;
 }
 
+absl::StatusOr<Placement> to_placement(const ledger::Entry& entry) {
+  Placement placement{.sandbox_id = entry.sandbox_id(),
+                      .cgroup = entry.cgroup(),
+                      .original_quota = entry.lifted_quota(),
+                      .has_gpu_hook = entry.frozen(),
+                      .failure = entry.failure(),
+                      .caveat = entry.caveat()};
+  ASSIGN_OR_RETURN(placement.allocation, to_allocation(entry));
+  ASSIGN_OR_RETURN(placement.fixed_cpus, CpuSet::parse(entry.fixed_cpus()));
+  ASSIGN_OR_RETURN(placement.gpu_mems, NodeSet::parse(entry.gpu_mems()));
+  placement.allocation.mems -= placement.gpu_mems;
+  return placement;
+}
+
 std::string header_of(std::string_view body) {
   return fmt::format("berth-ledger {} {:016x}\n", kLedgerFormat,
                      XXH3_64bits(body.data(), body.size()));
@@ -116,6 +130,9 @@ ledger::Ledger to_message(const PlacementReading& reading) {
   message.set_policy(reading.policy);
   for (const Placement& placement : reading.placements)
     fill_entry(placement, *message.add_entries());
+  for (const Placement& placement : reading.leftovers)
+    fill_entry(placement, *message.add_leftovers());
+  for (const std::string& uid : reading.released_pods) message.add_released_pods(uid);
   for (const ForeignCpuset& foreign : reading.foreign_cpusets) {
     ledger::ForeignCpuset& entry = *message.add_foreign_cpusets();
     store_container(foreign.container, entry);
@@ -126,19 +143,15 @@ ledger::Ledger to_message(const PlacementReading& reading) {
 }
 
 absl::StatusOr<PlacementReading> to_reading(const ledger::Ledger& message) {
-  PlacementReading reading{.mode = Mode::kEnforce, .policy = message.policy()};
+  PlacementReading reading{
+      .mode = message.leftovers().empty() ? Mode::kEnforce : Mode::kObserve,
+      .policy = message.policy(),
+      .released_pods = {message.released_pods().begin(), message.released_pods().end()}};
   for (const ledger::Entry& entry : message.entries()) {
-    Placement& placement =
-        reading.placements.emplace_back(Placement{.sandbox_id = entry.sandbox_id(),
-                                                  .cgroup = entry.cgroup(),
-                                                  .original_quota = entry.lifted_quota(),
-                                                  .has_gpu_hook = entry.frozen(),
-                                                  .failure = entry.failure(),
-                                                  .caveat = entry.caveat()});
-    ASSIGN_OR_RETURN(placement.allocation, to_allocation(entry));
-    ASSIGN_OR_RETURN(placement.fixed_cpus, CpuSet::parse(entry.fixed_cpus()));
-    ASSIGN_OR_RETURN(placement.gpu_mems, NodeSet::parse(entry.gpu_mems()));
-    placement.allocation.mems -= placement.gpu_mems;
+    ASSIGN_OR_RETURN(reading.placements.emplace_back(), to_placement(entry));
+  }
+  for (const ledger::Entry& entry : message.leftovers()) {
+    ASSIGN_OR_RETURN(reading.leftovers.emplace_back(), to_placement(entry));
   }
   for (const ledger::ForeignCpuset& entry : message.foreign_cpusets()) {
     ASSIGN_OR_RETURN(CpuSet cpus, CpuSet::parse(entry.cpus()));

@@ -20,7 +20,8 @@ inline std::string damaged_ledger_path(const std::string& state_dir) {
   return ledger_path(state_dir) + ".damaged";
 }
 
-// Of a reading, the ledger has the policy's name, the placements and the foreign cpusets.
+// Of a reading, the message has the policy's name, the placements, the foreign cpusets, the
+// released pods and the leftover pins.
 ledger::Ledger to_message(const PlacementReading& reading);
 absl::StatusOr<PlacementReading> to_reading(const ledger::Ledger& message);
 

@@ -212,6 +212,8 @@ class ClosestPolicy : public Policy {
     return place_closest(container, treatment, smt_sharing_, admission, allocation);
   }
 
+  [[nodiscard]] bool takes_whole_cores() const override { return !smt_sharing_; }
+
   [[nodiscard]] Pools pools(const Machine& machine, const State& state) const override {
     return {{"", shared_pool(machine, state, strict_)}};
   }

@@ -91,6 +91,8 @@ class PoolsPolicy : public Policy {
                     left, promised));
   }
 
+  [[nodiscard]] bool takes_whole_cores() const override { return !smt_sharing_; }
+
   [[nodiscard]] std::string default_pool() const override { return std::string(kDefaultPool); }
 
   [[nodiscard]] Pools pools(const Machine& machine, const State& state) const override {

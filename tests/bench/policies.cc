@@ -5,6 +5,7 @@
 #include "protos/pod_request.h"
 #include "providers/hardware/hardware.h"
 #include "providers/snapshot/snapshot.h"
+#include "qrm/kubelet_first.h"
 #include "qrm/preference.h"
 #include "tests/bench/report.h"
 #include "tests/support/admission_cases.h"
@@ -79,16 +80,24 @@ std::vector<Arrival> churn(int size, int nodes, int widest, int count, Dice& dic
   return arrivals;
 }
 
+using Admit = std::function<qrm::Decision(const PodSpec&, qrm::State&)>;
+
+Admit admit_by(qrm::Engine engine) {
+  return [engine = std::move(engine)](const PodSpec& pod, qrm::State& state) {
+    return engine.admit(pod, state);
+  };
+}
+
 // Calls visit(pod, decision, time taken) for each arrival.
 template <typename Visit>
-void play(const qrm::Engine& engine, const std::vector<Arrival>& arrivals, const Visit& visit) {
+void play(const Admit& admit, const std::vector<Arrival>& arrivals, const Visit& visit) {
   qrm::State state;
   std::multimap<int, std::string> staying;
   for (int now = 0; now < std::ssize(arrivals); ++now) {
     for (; !staying.empty() && staying.begin()->first <= now; staying.erase(staying.begin()))
       qrm::Engine::release(staying.begin()->second, state);
     qrm::Decision decision;
-    const Duration taken = timed([&] { decision = engine.admit(arrivals[now].pod, state); });
+    const Duration taken = timed([&] { decision = admit(arrivals[now].pod, state); });
     if (decision.admitted) staying.emplace(arrivals[now].leaves, arrivals[now].pod.ref.uid);
     visit(arrivals[now].pod, decision, taken);
   }
@@ -109,7 +118,7 @@ void time_fragmented() {
         (section = {.policy = "static", .options = kubelet}).options["topology_policy"] = name;
       std::vector<Duration> samples;
       int unproven = 0;
-      play(make_engine(make_topology(shape), section, 4), arrivals,
+      play(admit_by(make_engine(make_topology(shape), section, 4)), arrivals,
            [&](const PodSpec&, const qrm::Decision& decision, Duration taken) {
              samples.push_back(taken);
              unproven += decision.proven ? 0 : 1;
@@ -121,17 +130,18 @@ void time_fragmented() {
   }
 }
 
-// Returns how many pods were admitted on as few nodes as they could have on the empty machine.
-int judge(const std::string& label, const qrm::Engine& engine,
-          const std::vector<Arrival>& arrivals) {
-  const Topology& topology = *engine.machine().topology;
-  const qrm::Engine ideal = make_engine(topology, {.policy = "closest"}, 8);
+// Returns the percentage of all pods that were admitted on as few nodes as they could have on the
+// empty machine, where `ideal` places them.
+double judge(const std::string& label, const Admit& admit, const qrm::Engine& ideal,
+             const std::vector<Arrival>& arrivals) {
+  const qrm::Machine& machine = ideal.machine();
+  const Topology& topology = *machine.topology;
   int admitted = 0;
   int aligned = 0;
   int l3_groups = 0;
   int gpus = 0;
   int distance = 0;
-  play(engine, arrivals, [&](const PodSpec& pod, const qrm::Decision& decision, Duration) {
+  play(admit, arrivals, [&](const PodSpec& pod, const qrm::Decision& decision, Duration) {
     if (!decision.admitted) return;
     const Allocation& allocation = decision.allocations[0];
     qrm::State empty;
@@ -142,22 +152,36 @@ int judge(const std::string& label, const qrm::Engine& engine,
                    : 0;
     l3_groups += l3_groups_of(topology, allocation.cpus);
     const auto site = [&](const AllocatedDevice& device) {
-      return engine.machine().find_unit(device.ref.resource, device.ref.id)->site;
+      return machine.find_unit(device.ref.resource, device.ref.id)->site;
     };
     for (const AllocatedDevice& gpu : allocation.devices) {
       if (gpu.ref.resource != kGpu) continue;
       int nearest = static_cast<int>(PcieDistance::kAcrossSockets);
       for (const AllocatedDevice& nic : allocation.devices) {
         if (nic.ref.resource == kNic)
-          nearest = std::min(nearest, engine.machine().pcie_distance[site(gpu)][site(nic)]);
+          nearest = std::min(nearest, machine.pcie_distance[site(gpu)][site(nic)]);
       }
       ++gpus;
       distance += nearest;
     }
   });
-  fmt::print("  {:10}{:9}{:9}{:8.1f}%{:11.2f}{:12.2f}\n", label, admitted, aligned,
-             100.0 * aligned / admitted, 1.0 * l3_groups / admitted, 1.0 * distance / gpus);
-  return aligned;
+  const auto all = static_cast<double>(arrivals.size());
+  fmt::print("  {:28}{:8.1f}%{:8.1f}%{:11.2f}{:12.2f}\n", label, 100 * aligned / all,
+             100 - (100 * admitted / all), 1.0 * l3_groups / admitted, 1.0 * distance / gpus);
+  return 100 * aligned / all;
+}
+
+// The kubelet admits each pod and chooses its devices, and then `berth` places it. If the kubelet
+// is steered, each pod requests a token for each of its CPUs.
+Admit admit_behind(const qrm::Section& kubelet, const qrm::Engine& berth, bool is_steered) {
+  const std::string resource = is_steered ? "berth.dev/cpu" : "";
+  const std::shared_ptr<const Topology>& topology = berth.machine().topology;
+  return [=, first = must(qrm::KubeletFirst::make(kubelet, topology, whole_inventory(*topology, 8),
+                                                  resource))](PodSpec pod, qrm::State& state) {
+    ContainerSpec& container = pod.containers.front();
+    if (is_steered) container.limits[resource] = container.request(kCpuResource);
+    return first.plan(berth, pod, state, nullptr);
+  };
 }
 
 void compare_quality() {
@@ -172,14 +196,25 @@ void compare_quality() {
     Dice dice(7);
     const std::vector<Arrival> arrivals = churn(
         topology.nodes[0].cpus.size(), static_cast<int>(topology.nodes.size()), 1, 100'000, dice);
-    fmt::print("{}, 100,000 pods\n  {:10}{:>9}{:>9}{:>9}{:>11}{:>12}\n", name, "", "admitted",
-               "aligned", "share", "L3 groups", "GPU to NIC");
-    const int theirs = judge(
-        "static",
-        make_engine(topology, {.policy = "static", .options = {{"full_pcpus_only", "true"}}}, 8),
-        arrivals);
-    const int ours = judge("closest", make_engine(topology, {.policy = "closest"}, 8), arrivals);
-    fmt::print("  target, more aligned pods: {}\n", ours > theirs ? "met" : "MISSED");
+    fmt::print("{}, 100,000 pods\n  {:28}{:>9}{:>9}{:>11}{:>12}\n", name, "", "aligned", "refused",
+               "L3 groups", "GPU to NIC");
+    const qrm::Engine closest = make_engine(topology, {.policy = "closest"}, 8);
+    for (const std::string policy : {"best-effort", "single-numa-node"}) {
+      const qrm::Section kubelet{
+          .policy = "static",
+          .options = {{"full_pcpus_only", "true"}, {"topology_policy", policy}}};
+      // The rule with which Berth is as strict as that kubelet.
+      qrm::Section section{.policy = "closest"};
+      if (policy == "single-numa-node")
+        section.rules = {{.treatment = {.align = qrm::Align::kNuma}}};
+      const qrm::Engine berth = make_engine(topology, section, 8);
+      const double theirs = judge(policy + ", static", admit_by(make_engine(topology, kubelet, 8)),
+                                  closest, arrivals);
+      judge(policy + ", unsteered", admit_behind(kubelet, berth, false), closest, arrivals);
+      const double ours =
+          judge(policy + ", steered", admit_behind(kubelet, berth, true), closest, arrivals);
+      fmt::print("  target, steered within a point: {}\n", ours >= theirs - 1 ? "met" : "MISSED");
+    }
   }
 }
 

@@ -73,8 +73,9 @@ TEST_SUITE("the API source, which needs kube-apiserver, etcd and Helm" *
     CHECK_FALSE(has(saved, "hunter2"));
     CHECK_FALSE(has(saved, "elsewhere"));
     CHECK(has(berth({"status", "--from", snapshot.path(), "-o", "json"}).out, "\"250m\""));
-    const Output plan = berth({"plan", "--from", snapshot.path(), recording("busy/pods.yaml")});
-    CHECK_MESSAGE(has(plan.out, "kubelet 1.31 (CPU"), plan.out, plan.err);
+    const Output plan =
+        berth({"plan", "--from", snapshot.path(), "-o", "json", recording("busy/pods.yaml")});
+    CHECK_MESSAGE(has(plan.out, R"("kubelet_version": "1.31")"), plan.out, plan.err);
   }
 
   TEST_CASE_FIXTURE(WatchingApi,

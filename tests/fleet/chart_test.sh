@@ -214,6 +214,7 @@ brings "mode=dry-run,$policy" "${runtime[@]}" "${files[@]}" +BERTH_MODE=dry-run 
 brings "mode=enforce,$policy,nri.enabled=false" "${enforce[@]}"
 brings "mode=enforce,$policy" "${enforce[@]}" "+read /var/run/nri created" \
   +BERTH_NRI_SOCKET=/host/var/run/nri/nri.sock -BERTH_NRI_SOCKET=none
+brings cpuResource=berth.dev/cpu "+write /var/lib/kubelet/device-plugins" +BERTH_CPU_RESOURCE=berth.dev/cpu +hook
 brings hostProcesses=true "${processes[@]}"
 brings migratePages=true +hostPID +SYS_NICE +SYS_PTRACE "+no seccomp"
 brings nvml.enabled=true "${processes[@]}" "+read /usr created followed" +BERTH_NVML=true +hostPID \

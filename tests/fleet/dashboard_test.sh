@@ -155,8 +155,8 @@ jq -e '[.. | objects | select(.targets or .type == "query") | .datasource.uid] |
 jq -e '.panels | .[[.[].title] | index("Node $node"):] | all(.[].targets[]?.expr; contains("$node_label=\"$node\""))' \
   "$DASHBOARD" >/dev/null || fail "a panel below the fleet's does not select the node"
 
-# A dry run beside the demo's static kubelet is refused, which gives the panels an error to show.
-echo '{mode: dry-run, policies: [{policy: closest}]}' >"$work/config.yaml"
+# Enforcing beside the demo's static kubelet is refused, which gives the panels an error to show.
+echo '{mode: enforce, policies: [{policy: closest}]}' >"$work/config.yaml"
 TMPDIR=$work "$BERTH" demo --listen 127.0.0.1:0 --config "$work/config.yaml" >"$work/demo.log" 2>&1 &
 started+=($!)
 demo=$(address_in demo 'curl http://.*/metrics')

@@ -185,7 +185,7 @@ in_cluster() (
 )
 
 run_scenario() {
-  if [[ $1 == @(systemd|helm) ]] && [ ! -d "$SHARE/dist" ]; then
+  if [[ $1 == @(systemd|helm|rollout) ]] && [ ! -d "$SHARE/dist" ]; then
     BERTH=build/berth COMPRESSION=1 scripts/package.sh "$SHARE/dist" >/dev/null
   fi
   if [ -f "tests/lab/cluster/$1.sh" ]; then

@@ -45,6 +45,11 @@ install_software() {
   echo "Linux $(uname -r), $(stat -fc %T /sys/fs/cgroup) at /sys/fs/cgroup"
 }
 
+write_topology_policy() {
+  printf 'apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\ntopologyManagerPolicy: %s\n' "$1" \
+    >/etc/kubernetes/kubelet.conf.d/10-topology.conf
+}
+
 set_up_node() {
   rm -rf /opt/berth
   cp -r /lab/berth /opt/berth
@@ -55,8 +60,7 @@ set_up_node() {
     mkdir -p /var/lib/kubelet /etc/kubernetes/kubelet.conf.d
     install_software
     ctr -n k8s.io images import /opt/busybox.tar >/dev/null
-    printf 'apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\ntopologyManagerPolicy: best-effort\n' \
-      >/etc/kubernetes/kubelet.conf.d/10-topology.conf
+    write_topology_policy best-effort
     systemctl start kubelet
   fi
   start_plugins
@@ -70,11 +74,14 @@ set_up_node() {
 # usage: begin_scenario NAME
 begin_scenario() {
   rm -f "$MANIFESTS"/* /var/lib/berth/released
+  # CPU tokens would count among the devices.
+  ! grep -qs cpu_resource /etc/berth/config.yaml || restart_berth '{}'
   # Kubelet 1.31 keeps the CPUs of the pod that it admitted last, until it admits another.
   local freed='.kubelet.unlisted_cpus == ""'
   [ "$(cat /lab/node)" != old-kubelet ] || freed=true
   within 180 "the node is empty, with its four devices" \
     status_is "(.pods | length) == 0 and (.allocatable_devices | length) == 4 and $freed"
+  topology_policy best-effort
   # Those that enforce set the node up themselves.
   [[ $1 != @(enforce*|systemd|device-plugin) ]] || return 0
   [ ! -e /etc/berth/config.yaml ] || { rm /etc/berth/config.yaml && restart_berth; }
@@ -178,6 +185,8 @@ same_as_kubelet() {
   done
 }
 
+has_four_devices() { status_is '[.allocatable_devices[] | select(.resolved)] | length == 4'; }
+
 # usage: kubelet_pins yes|no   Switches its CPU and memory policies, on an empty node.
 kubelet_pins() {
   local drop_in=/etc/kubernetes/kubelet.conf.d/20-unpinned.conf now=yes
@@ -192,7 +201,15 @@ cpuManagerPolicy: none
 memoryManagerPolicy: None
 YAML
   restart_kubelet
-  within 120 "with its four devices" status_is '(.allocatable_devices | length) == 4'
+  within 120 "with its four devices" has_four_devices
+}
+
+# usage: topology_policy NAME   Switches the kubelet's, on an empty node.
+topology_policy() {
+  ! grep -q ": $1\$" /etc/kubernetes/kubelet.conf.d/10-topology.conf || return 0
+  write_topology_policy "$1"
+  restart_kubelet
+  within 120 "with its four devices" has_four_devices
 }
 
 restart_kubelet() {

@@ -62,6 +62,9 @@ class SimulatedEnforcement final : private ContainerControl {
   void perform(const allocate::ReadSource& /*read*/) {}
   void perform(const allocate::AskPolicy& /*question*/) {}
   void perform(const allocate::RemovePodFromPolicy& /*pod*/) {}
+  // Nor is there a device plugin, or a history.
+  void perform(const allocate::OfferCpuTokens& /*offer*/) {}
+  void perform(const allocate::Audit& /*audit*/) {}
 
   std::optional<Pin> read_pin(const std::string& cgroup) override;
   std::optional<std::uint64_t> read_memory_limit(const std::string& /*cgroup*/) override {

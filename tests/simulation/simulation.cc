@@ -199,7 +199,7 @@ class Simulation {
   void release() {
     if (!enforcement_) return;
     enforcement_->healthy = true;
-    const auto result = ask<allocate::ReleaseAll, allocate::ReleaseResult>({}, 10s);
+    const auto result = ask<allocate::Release, allocate::ReleaseResult>({}, 10s);
     invariants_.check_released();
     outcome.released += static_cast<int>(result.released.size());
     disk_.is_released = false;

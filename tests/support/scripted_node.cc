@@ -32,6 +32,16 @@ void add_slots(int count, Message& message) {
   }
 }
 
+template <typename Message>
+void add_cpu_tokens(const Words& ids, Message& message) {
+  for (const std::string& id : ids) {
+    podresources::ContainerDevices& entry = *message.add_devices();
+    entry.set_resource_name("berth.dev/cpu");
+    entry.add_device_ids(id);
+    entry.mutable_topology()->add_nodes()->set_id(CpuToken::parse(id).value().node);
+  }
+}
+
 Pin to_pin(const nri_api::LinuxResources& resources) {
   const nri_api::LinuxCPU& cpu = resources.cpu();
   return {must(CpuSet::parse(cpu.cpus())), must(NodeSet::parse(cpu.mems())),
@@ -102,6 +112,7 @@ void ScriptedNode::serve_cri() {
           RuntimePod{.ref = {.namespace_name = "ns", .name = pod.script.name, .uid = pod.uid},
                      .sandbox_id = 's' + pod.uid,
                      .ready = true,
+                     .created_ns = pod.created_ns,
                      .handler = runtime_name == "cri-o" ? "" : pod.script.handler});
       for (const auto& [name, container] : pod.containers)
         listed.containers.push_back({.id = container.id,
@@ -300,6 +311,7 @@ void ScriptedNode::publish_list() {
     for (const int gpu : pod.script.gpus) add_gpu(machine_, gpu, container);
     for (const int cpu : pod.script.kubelet_cpus) container.add_cpu_ids(cpu);
     add_slots(pod.script.slots, container);
+    add_cpu_tokens(pod.script.cpu_tokens, container);
   }
   if (writes_device_checkpoint) write_device_checkpoint();
   kubelet_.set_list(list);
@@ -311,15 +323,18 @@ void ScriptedNode::write_device_checkpoint() const {
     for (const int gpu : pod.script.gpus)
       checkpoint.entries[pod.uid]["main"].push_back(
           {.resource = "nvidia.com/gpu", .id = machine_.gpu_address(gpu)});
+    for (const std::string& id : pod.script.cpu_tokens)
+      checkpoint.entries[pod.uid]["main"].push_back({.resource = "berth.dev/cpu", .id = id});
   }
   must(write_file(root() + "/var/lib/kubelet/device-plugins/" + kDeviceCheckpointName,
                   to_json(checkpoint)));
 }
 
-void ScriptedNode::offer_slots(int count) {
+void ScriptedNode::offer_slots(int count, const Words& cpu_tokens) {
   podresources::AllocatableResourcesResponse allocatable;
   for (int gpu = 0; gpu < machine_.gpus(); ++gpu) add_gpu(machine_, gpu, allocatable);
   add_slots(count, allocatable);
+  add_cpu_tokens(cpu_tokens, allocatable);
   kubelet_.set_allocatable(allocatable);
 }
 
@@ -333,7 +348,9 @@ void ScriptedNode::supersede(const std::string& pod_name, const std::string& as)
 void ScriptedNode::admit(const PodScript& script) {
   const std::lock_guard lock(mutex_);
   const Pod& pod = pods_[script.name] = {
-      .script = script, .uid = script.uid.empty() ? fmt::format("{:032x}", ++serial_) : script.uid};
+      .script = script,
+      .uid = script.uid.empty() ? fmt::format("{:032x}", ++serial_) : script.uid,
+      .created_ns = std::chrono::system_clock::now().time_since_epoch() / 1ns};
   publish_list();
   nri_->send("RunPodSandbox", 1, event_of(pod));
 }
@@ -479,6 +496,12 @@ bool ScriptedNode::nri_connected() {
 void ScriptedNode::set_cpu_policy(const std::string& policy) const {
   must(write_file(root() + "/var/lib/kubelet/cpu_manager_state",
                   R"({"policyName": ")" + policy + R"("})"));
+}
+
+void ScriptedNode::set_topology_policy(const std::string& policy) const {
+  must(write_file(
+      root() + "/var/lib/kubelet/config.yaml",
+      "kind: KubeletConfiguration\nreservedSystemCPUs: 0,16\ntopologyManagerPolicy: " + policy));
 }
 
 std::string ScriptedNode::cgroup_directory(const std::string& pod) {

@@ -25,6 +25,7 @@ struct PodScript {
   std::string uid;  // By default, a new one.
   int milli = 0;    // A whole number of CPUs makes it Guaranteed.
   std::vector<int> gpus;
+  Words cpu_tokens;  // Ids of berth.dev/cpu.
   Labels annotations;
   Words env;
   bool gpu_nodes = true;     // Else a hook is to bring its GPUs.
@@ -96,8 +97,10 @@ class ScriptedNode {
   // Under the runtime's lock.
   void with_nri(const std::function<void(ScriptedNri&)>& action);
   bool nri_connected();
-  // Makes that many ids of example.com/slot allocatable, beside the GPUs.
-  void offer_slots(int count);
+  // Makes that many ids of example.com/slot allocatable, beside the GPUs and these tokens.
+  void offer_slots(int count, const Words& cpu_tokens = {});
+  // Writes the kubelet's config, which also reserves the first core.
+  void set_topology_policy(const std::string& policy) const;
   void set_cpu_policy(const std::string& policy) const;
   void set_config(const std::string& text) const {
     must(write_file(root() + "/config.yaml", text));
@@ -125,7 +128,7 @@ class ScriptedNode {
   struct Pod {
     PodScript script;
     std::string uid;
-
+    std::int64_t created_ns = 0;
     std::map<std::string, Container> containers;
 
     [[nodiscard]] bool guaranteed() const {

@@ -25,6 +25,17 @@ v1beta1::ListAndWatchResponse device_list(const OfferedResource& resource) {
   return list;
 }
 
+v1beta1::ListAndWatchResponse device_list(const std::map<CpuToken, bool>& health) {
+  v1beta1::ListAndWatchResponse list;
+  for (const auto& [token, is_healthy] : health) {
+    v1beta1::Device& entry = *list.add_devices();
+    entry.set_id(token.str());
+    entry.set_health(is_healthy ? "Healthy" : "Unhealthy");
+    entry.mutable_topology()->add_nodes()->set_id(token.node);
+  }
+  return list;
+}
+
 std::vector<allocate::DeviceChoice> to_choices(const v1beta1::PreferredAllocationRequest& request) {
   std::vector<allocate::DeviceChoice> choices;
   for (const auto& container : request.container_requests())

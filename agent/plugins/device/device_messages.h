@@ -8,6 +8,7 @@
 namespace berth {
 
 v1beta1::ListAndWatchResponse device_list(const OfferedResource& resource);
+v1beta1::ListAndWatchResponse device_list(const std::map<CpuToken, bool>& health);
 
 std::vector<allocate::DeviceChoice> to_choices(const v1beta1::PreferredAllocationRequest& request);
 v1beta1::PreferredAllocationResponse to_message(

@@ -78,8 +78,8 @@ std::vector<DeviceRef> DevicePlugin::also_held(const NodeState& node, TimePoint 
 
 void DevicePlugin::offer(const std::shared_ptr<const Config>& config, const NodeState& node,
                          TimePoint now) {
-  if (config->devices.empty() && !thread_.joinable()) return;
-  if (!thread_.joinable() && !may_start(*config, node)) return;
+  offers_devices_ = offers_devices_ || (!config->devices.empty() && may_start(*config, node));
+  if (!offers_devices_) return;
   const auto before = latest();
   if (config == config_ && node.view == view_ && node.readings.gpu == gpus_ &&
       node.readings.kubelet == kubelet_ && now < next_look_)
@@ -101,6 +101,25 @@ void DevicePlugin::offer(const std::shared_ptr<const Config>& config, const Node
       log::warning(resource.name + " has no device to offer here; berth topology lists the GPUs");
   }
   if (reloaded || *after != *before) waiter_.wake();
+  start();
+}
+
+void DevicePlugin::offer_cpu_tokens(const std::string& resource, allocate::OfferCpuTokens tokens) {
+  {
+    const std::lock_guard lock(mutex_);
+    cpu_resource_ = resource;
+    cpu_tokens_ = std::move(tokens);
+  }
+  waiter_.wake();
+  start();
+}
+
+std::pair<std::string, allocate::OfferCpuTokens> DevicePlugin::latest_cpu_tokens() const {
+  const std::lock_guard lock(mutex_);
+  return {cpu_resource_, cpu_tokens_};
+}
+
+void DevicePlugin::start() {
   if (!thread_.joinable())
     thread_ = start_thread("berth-devices", [this](const std::stop_token& stop) { run(stop); });
 }
@@ -115,6 +134,7 @@ absl::Status DevicePlugin::check_reload(const Config& wanted, const NodeState& n
 
 void DevicePlugin::run(const std::stop_token& stop) {
   std::map<std::string, PluginEndpoint> endpoints;
+  std::optional<PluginEndpoint> cpu_endpoint;
   DirectoryWatch watch;
   while (!stop.stop_requested()) {
     const auto offers = latest();
@@ -123,12 +143,16 @@ void DevicePlugin::run(const std::stop_token& stop) {
     watch.watch({directory_});
     static_cast<void>(watch.changed_names());
     absl::Status status;
+    if (const std::string name = latest_cpu_tokens().first; !cpu_endpoint && !name.empty())
+      cpu_endpoint.emplace(
+          directory_, name,
+          answers_for_cpu_tokens([this] { return latest_cpu_tokens().second; }, post_));
+    if (cpu_endpoint) status.Update(cpu_endpoint->keep_registered(false, stop));
     for (const auto& [name, resource] : resources) {
+      const auto answers = answers_for_devices(name, [this] { return latest(); }, grants_, post_);
       PluginEndpoint& endpoint =
-          endpoints.try_emplace(
-                       name, directory_, name, [this] { return latest(); }, grants_, post_)
-              .first->second;
-      status.Update(endpoint.keep_registered(resource, stop));
+          endpoints.try_emplace(name, directory_, name, answers).first->second;
+      status.Update(endpoint.keep_registered(resource.contested, stop));
     }
     deliver_(
         {.source = Source::kDevicePlugin,

@@ -13,24 +13,28 @@
 
 namespace berth {
 
-// Offers the config's `devices` to the kubelet. The agent's loop decides what is offered, a
-// thread keeps each resource registered, and the Allocator answers the kubelet's questions.
+// Offers the config's `devices` and its `cpu_resource` to the kubelet. The agent's loop says what
+// is offered, a thread keeps each resource registered, and the Allocator answers the kubelet's
+// questions.
 class DevicePlugin {
  public:
   // `deliver` is called on the registration thread, and must not block.
   DevicePlugin(const HostRoot& root, std::function<void(Observation)> deliver,
                allocate::PostEvent post);
 
-  // offer() and check_reload() are called from the agent's loop, and do not block.
+  // These three are called from the agent's loop, and do not block.
   void offer(const std::shared_ptr<const Config>& config, const NodeState& node, TimePoint now);
+  void offer_cpu_tokens(const std::string& resource, allocate::OfferCpuTokens tokens);
   // Fails if the config would take away a device that is in use.
   [[nodiscard]] absl::Status check_reload(const Config& wanted, const NodeState& node,
                                           TimePoint now) const;
 
  private:
   [[nodiscard]] std::shared_ptr<const Offers> latest() const;
+  [[nodiscard]] std::pair<std::string, allocate::OfferCpuTokens> latest_cpu_tokens() const;
   [[nodiscard]] bool may_start(const Config& config, const NodeState& node) const;
   [[nodiscard]] std::vector<DeviceRef> also_held(const NodeState& node, TimePoint now) const;
+  void start();
   void run(const std::stop_token& stop);
 
   std::string directory_;
@@ -42,10 +46,13 @@ class DevicePlugin {
   std::shared_ptr<const GpuReading> gpus_;
   std::shared_ptr<const KubeletReading> kubelet_;
   TimePoint next_look_;
+  bool offers_devices_ = false;
   std::shared_ptr<RecentGrants> grants_ = std::make_shared<RecentGrants>();
 
   mutable std::mutex mutex_;
   std::shared_ptr<const Offers> offers_ = std::make_shared<const Offers>();
+  std::string cpu_resource_;  // Empty until there are tokens to offer.
+  allocate::OfferCpuTokens cpu_tokens_;
   Waiter waiter_;
   std::jthread thread_;
 };

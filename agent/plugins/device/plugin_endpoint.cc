@@ -33,15 +33,13 @@ std::optional<FileIdentity> identity_of(const std::string& path) {
 
 }  // namespace
 
-PluginEndpoint::PluginEndpoint(const std::string& directory, std::string resource, Latest latest,
-                               std::shared_ptr<RecentGrants> grants, allocate::PostEvent post)
+PluginEndpoint::PluginEndpoint(const std::string& directory, std::string resource,
+                               PluginAnswers answers)
     : kubelet_path_(directory + "/kubelet.sock"),
       path_(fmt::format("{}/berth-{:08x}.sock", directory,
                         XXH32(resource.data(), resource.size(), 0))),
       resource_(std::move(resource)),
-      latest_(std::move(latest)),
-      grants_(std::move(grants)),
-      post_(std::move(post)) {}
+      answers_(std::move(answers)) {}
 
 PluginEndpoint::~PluginEndpoint() {
   server_.reset();
@@ -50,14 +48,6 @@ PluginEndpoint::~PluginEndpoint() {
 
 bool PluginEndpoint::is_socket_name(std::string_view name) {
   return name.starts_with("berth-") && name.ends_with(".sock") && name.size() == kSocketNameSize;
-}
-
-std::shared_ptr<const OfferedResource> PluginEndpoint::latest_offer() const {
-  const std::shared_ptr<const Offers> offers = latest_();
-  const auto found = offers->resources.find(resource_);
-  if (found != offers->resources.end()) return {offers, &found->second};
-  return std::make_shared<const OfferedResource>(
-      OfferedResource{.spec = {.name = "a withdrawn resource"}});
 }
 
 rpc::Handlers PluginEndpoint::handlers() {
@@ -80,37 +70,19 @@ rpc::Handlers PluginEndpoint::handlers() {
              });
   rpc::serve(handlers, methods::device_plugin::kGetPreferredAllocation,
              [this](const auto& request, const rpc::CallPtr& call) {
-               const auto reply = [call](const auto& preferred) {
-                 call->reply(rpc::serialise(to_message(preferred)));
-               };
-               std::vector<allocate::DeviceChoice> choices = to_choices(request);
-               for (const auto& choice : choices) resend_list_if_foreign(choice.available);
-               post_(allocate::PreferDevices{
-                   .resource = latest_offer(), .containers = std::move(choices), .reply = reply});
+               for (const auto& choice : to_choices(request))
+                 resend_list_if_foreign(choice.available);
+               answers_.prefer(request, call);
              });
-  rpc::serve(
-      handlers, methods::device_plugin::kAllocate,
-      [this](const auto& request, const rpc::CallPtr& call) {
-        const auto resource = latest_offer();
-        const std::vector<allocate::DeviceIdList> containers = to_id_lists(request);
-        for (const auto& ids : containers) resend_list_if_foreign(ids);
-        const auto reply = [call, resource, containers, grants = grants_](const auto& access) {
-          const absl::Status status =
-              access.ok() ? grants->add(*resource, containers, Clock::now()) : access.status();
-          if (status.ok())
-            call->reply(rpc::serialise(to_message(*access, resource->spec.nvidia)));
-          else
-            call->finish(status);
-        };
-        post_(allocate::AllocateDevices{
-            .resource = resource, .containers = containers, .reply = reply});
-      });
-  // PreStartContainer only checks the devices' health, so it does not go to the Allocator.
+  rpc::serve(handlers, methods::device_plugin::kAllocate,
+             [this](const auto& request, const rpc::CallPtr& call) {
+               for (const auto& ids : to_id_lists(request)) resend_list_if_foreign(ids);
+               answers_.allocate(request, call);
+             });
   rpc::serve(handlers, methods::device_plugin::kPreStartContainer,
              [this](const auto& request, const rpc::CallPtr& call) {
-               const allocate::DeviceIdList ids(request.device_ids().begin(),
-                                                request.device_ids().end());
-               const absl::Status status = allocate::device_access(*latest_offer(), {ids}).status();
+               const absl::Status status =
+                   answers_.pre_start({request.device_ids().begin(), request.device_ids().end()});
                call->reply(status.ok() ? absl::StatusOr<rpc::Bytes>(rpc::share("")) : status);
              });
   return handlers;
@@ -120,7 +92,7 @@ bool PluginEndpoint::send_list() {
   const std::lock_guard lock(mutex_);
   std::erase_if(streams_, [](const Stream& stream) { return stream.call->closed(); });
   if (streams_.empty()) return false;
-  const std::string list = device_list(*latest_offer()).SerializeAsString();
+  const std::string list = answers_.list().SerializeAsString();
   for (Stream& stream : streams_) {
     // Each message makes the kubelet rewrite its checkpoint.
     if (!stream.call->busy() && std::exchange(stream.sent, list) != list)
@@ -132,7 +104,9 @@ bool PluginEndpoint::send_list() {
 // When another plugin of this name leaves, a kubelet that tracks plugins by socket sends the calls
 // here again, but keeps the other's devices until it gets a list.
 void PluginEndpoint::resend_list_if_foreign(const allocate::DeviceIdList& ids) {
-  if (std::ranges::all_of(ids, is_own_id)) return;
+  if (std::ranges::all_of(
+          ids, [](const std::string& id) { return is_own_id(id) || CpuToken::parse(id); }))
+    return;
   {
     const std::lock_guard lock(mutex_);
     for (Stream& stream : streams_) stream.sent.reset();
@@ -163,11 +137,10 @@ absl::Status PluginEndpoint::join(const std::stop_token& stop) {
                       "the kubelet does not register it");
 }
 
-absl::Status PluginEndpoint::keep_registered(const OfferedResource& offered,
-                                             const std::stop_token& stop) {
+absl::Status PluginEndpoint::keep_registered(bool is_contested, const std::stop_token& stop) {
   // The kubelet would mistake Berth's device list for the other plugin's.
-  displaced_ = displaced_ || offered.contested;
-  if (offered.contested) return absl::OkStatus();
+  displaced_ = displaced_ || is_contested;
+  if (is_contested) return absl::OkStatus();
   const TimePoint now = Clock::now();
   const bool streaming = !displaced_ && send_list();
   const std::optional<FileIdentity> kubelet = identity_of(kubelet_path_);
@@ -190,9 +163,7 @@ absl::Status PluginEndpoint::keep_registered(const OfferedResource& offered,
   status_ = with_context(join(stop), resource_);
   joined_ = Clock::now();
   next_attempt_ = joined_ + Backoff{500ms, 16s}.after(++attempts_);
-  if (status_.ok())
-    log::info(
-        fmt::format("offering {} as {}", count_of(offered.devices.size(), "device"), resource_));
+  if (status_.ok()) log::info("offering " + resource_);
   return status_;
 }
 

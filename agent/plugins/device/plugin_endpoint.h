@@ -1,13 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
-#include "agent/allocate/events.h"
-#include "agent/plugins/device/recent_grants.h"
+#include "agent/plugins/device/plugin_answers.h"
 #include "base/os/unix_socket.h"
 #include "base/rpc/server.h"
 
@@ -17,10 +15,7 @@ namespace berth {
 // resource needs its own socket.
 class PluginEndpoint {
  public:
-  using Latest = std::function<std::shared_ptr<const Offers>()>;  // From any thread.
-
-  PluginEndpoint(const std::string& directory, std::string resource, Latest latest,
-                 std::shared_ptr<RecentGrants> grants, allocate::PostEvent post);
+  PluginEndpoint(const std::string& directory, std::string resource, PluginAnswers answers);
   PluginEndpoint(const PluginEndpoint&) = delete;
   PluginEndpoint& operator=(const PluginEndpoint&) = delete;
   ~PluginEndpoint();
@@ -29,7 +24,8 @@ class PluginEndpoint {
 
   // Serves and registers again if the kubelet has lost this plugin, and sends the device list if it
   // has changed. Call this about once a second. It blocks while the kubelet calls back.
-  absl::Status keep_registered(const OfferedResource& offered, const std::stop_token& stop);
+  // `is_contested` says that another plugin has the resource's name.
+  absl::Status keep_registered(bool is_contested, const std::stop_token& stop);
 
  private:
   struct Stream {
@@ -39,7 +35,6 @@ class PluginEndpoint {
 
   absl::Status join(const std::stop_token& stop);
   [[nodiscard]] rpc::Handlers handlers();
-  [[nodiscard]] std::shared_ptr<const OfferedResource> latest_offer() const;
   // False if no stream is open.
   bool send_list();
   void resend_list_if_foreign(const allocate::DeviceIdList& ids);
@@ -47,9 +42,7 @@ class PluginEndpoint {
   std::string kubelet_path_;
   std::string path_;
   std::string resource_;
-  Latest latest_;
-  std::shared_ptr<RecentGrants> grants_;
-  allocate::PostEvent post_;
+  PluginAnswers answers_;
 
   std::optional<FileIdentity> kubelet_;  // The kubelet socket of the last attempt.
   std::optional<FileIdentity> own_;

@@ -1,5 +1,9 @@
 #include "agent/reconcile/checks/check.h"
 
+#include <algorithm>
+
+#include "base/text.h"
+
 namespace berth {
 
 const std::vector<Check>& all_checks() {
@@ -9,8 +13,8 @@ const std::vector<Check>& all_checks() {
   // cpu_intruder's pending_for is two of the 10 s cycles on which the kubelet shrinks the shared
   // pool.
   static const std::vector<Check> checks = {
-      {"numa_misaligned", std::nullopt, {kKubelet}, 0s, find_numa_misaligned},
-      {"split_core", std::nullopt, {kKubelet}, 0s, find_split_core},
+      {"numa_misaligned", std::nullopt, {kKubelet}, 0s, find_numa_misaligned, true},
+      {"split_core", std::nullopt, {kKubelet}, 0s, find_split_core, true},
       {"cpu_conflict", std::nullopt, {kKubelet}, 0s, find_cpu_conflict},
       {"cpu_unknown", kError, {kKubelet}, 0s, find_cpu_unknown},
       {"device_numa_mismatch", kWarning, {kKubelet}, 0s, find_device_numa_mismatch},
@@ -27,6 +31,8 @@ const std::vector<Check>& all_checks() {
       {"gpu_unassigned_use", kWarning, {kKubelet, kRuntime, kNvml}, 60s, find_gpu_unassigned_use},
       {"cgroup_missing", kInfo, {kKubelet, kRuntime, kKernel}, 10s, find_cgroup_missing},
       {"runtime_unsupported", kInfo, {kKubelet}, 0s, find_runtime_unsupported},
+      {"steering_ineffective", kWarning, {kKubelet}, 0s, find_steering_ineffective},
+      {"pins_left", kWarning, {kPlacement, kKubelet}, 3s, find_pins_left},
       {"enforcement_refused", kError, {kPlacement}, 0s, reported_by_allocator},
       {"placement_failed", kWarning, {kPlacement}, 0s, reported_by_allocator},
       {"placement_incomplete", kWarning, {kPlacement}, 3s, reported_by_allocator},
@@ -43,6 +49,21 @@ const std::vector<Check>& all_checks() {
       {"cdi_spec_missing", kWarning, {kDevicePlugin}, 0s, reported_by_device_plugin},
   };
   return checks;
+}
+
+void add_finding_of(const Check& check, Finding finding, const ReportSettings& settings,
+                    Findings& findings) {
+  const bool is_silenced = std::ranges::any_of(settings.silences, [&](const Silence& silence) {
+    return silence.kind == check.kind &&
+           silence.namespace_name.matches(finding.subject.pod.namespace_name) &&
+           silence.pod.matches(finding.subject.pod.name);
+  });
+  if (is_silenced) return;
+  finding.kind = check.kind;
+  finding.severity = check.severity.value_or(finding.severity);
+  finding.message = printable(finding.message);
+  finding.remedy = printable(finding.remedy);
+  findings.push_back(std::move(finding));
 }
 
 }  // namespace berth

@@ -34,9 +34,15 @@ struct Check {
   Duration pending_for{};
   // Returns the findings that apply now. The Reconciler fills in their kind and severity.
   Findings (*run)(const CheckInput&) = nullptr;
+  // It needs only who holds what, so it can also judge a placement that is not in force.
+  bool judges_placements = false;
 };
 
 const std::vector<Check>& all_checks();
+
+// Completes a finding that the check has returned, and adds it unless it is silenced.
+void add_finding_of(const Check& check, Finding finding, const ReportSettings& settings,
+                    Findings& findings);
 
 Findings find_cgroup_missing(const CheckInput& input);
 Findings find_cpu_conflict(const CheckInput& input);
@@ -53,10 +59,12 @@ Findings find_irq_on_exclusive_cpu(const CheckInput& input);
 Findings find_mems_drift(const CheckInput& input);
 Findings find_numa_misaligned(const CheckInput& input);
 Findings find_pcie_link_degraded(const CheckInput& input);
+Findings find_pins_left(const CheckInput& input);
 Findings reported_by_allocator(const CheckInput& input);
 Findings find_remote_memory(const CheckInput& input);
 Findings find_resource_lost(const CheckInput& input);
 Findings find_runtime_unsupported(const CheckInput& input);
 Findings find_split_core(const CheckInput& input);
+Findings find_steering_ineffective(const CheckInput& input);
 
 }  // namespace berth

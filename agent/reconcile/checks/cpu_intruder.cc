@@ -22,6 +22,10 @@ Findings find_cpu_intruder(const CheckInput& input) {
   std::vector<CpuHolder> holders = cpu_holders(input.view);
   // Until a container runs there is no one to disturb, and the kubelet may be slow to make room.
   std::erase_if(holders, [](const CpuHolder& holder) { return !holder.known_to_run(); });
+  // Nothing keeps others off a leftover pin. pins_left says that once, for all of them.
+  std::erase_if(holders, [](const CpuHolder& holder) {
+    return holder.container != nullptr && holder.container->pin_is_leftover;
+  });
   std::ranges::stable_sort(holders, {},
                            [](const CpuHolder& holder) { return holder.pod->created_ns; });
   CpuSet exclusive;

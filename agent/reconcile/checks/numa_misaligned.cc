@@ -74,7 +74,7 @@ class Judge {
     bool across_sockets = false;
     for (const DeviceRef& device : placement.devices) {
       const NodeSet homes = topology_->home_nodes(device.nodes);
-      if (homes.empty() || homes.intersects(nodes)) continue;
+      if (homes.empty() || homes.intersects(nodes) || is_cpu_token(device)) continue;
       far.push_back(
           fmt::format("{} {} is on {}", device.resource, device.id, name_nodes(device.nodes)));
       across_sockets =
@@ -137,6 +137,7 @@ class Judge {
     NodeSet wanted;
     for (const bool has_choice : {false, true}) {
       for (const DeviceRef& device : placement.devices) {
+        if (is_cpu_token(device)) continue;
         const NodeSet homes = topology_->home_nodes(device.nodes) & nodes;
         if (!homes.empty() && (homes.size() > 1) == has_choice && !homes.intersects(wanted)) {
           wanted.insert(homes.first());
@@ -185,7 +186,18 @@ Spread whole_pod(const PodView& pod) {
   return whole;
 }
 
-std::string remedy_for(const KubeletSettings& kubelet) {
+std::string remedy_for(const KubeletSettings& kubelet, const ContainerView* container) {
+  const bool is_berths = container != nullptr && container->placed_by_berth;
+  const bool is_steered = is_berths && kubelet.topology_policy != "none" &&
+                          std::ranges::any_of(container->devices, is_cpu_token);
+  if (is_berths && !is_steered)
+    return container->devices.empty()
+               ? "Recreate the pod when one node has room for it. To have such pods refused "
+                 "instead, give their rule align: numa and on_failure: fail."
+               : "With its CPU policy off, the kubelet chooses devices without regard to free "
+                 "CPUs, "
+                 "and Berth can only follow. To steer it, set cpu_resource, have the pod request "
+                 "that, and give the kubelet a topology policy other than none.";
   const std::string policy = kubelet.topology_policy.value_or("");
   if (policy == "restricted" || policy == "single-numa-node") {
     return "Recreate the pod. If it lands the same way, check that its device plugins report the "
@@ -217,7 +229,7 @@ Findings find_numa_misaligned(const CheckInput& input) {
                                 name_nodes(view.topology->nodes_of(placement.cpus)),
                                 fmt::join(reasons, ", and "),
                                 across_sockets ? "across sockets" : "within one socket"),
-         .remedy = remedy_for(view.kubelet.settings)});
+         .remedy = remedy_for(view.kubelet.settings, container)});
   };
   const bool pod_scope = view.kubelet.settings.topology_scope == "pod" &&
                          view.kubelet.settings.topology_policy != "none";

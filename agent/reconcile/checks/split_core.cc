@@ -13,8 +13,8 @@ Findings find_split_core(const CheckInput& input) {
   Findings found;
   for (const CpuHolder& holder : holders) {
     CpuSet siblings = view.topology->whole_cores(holder.cpus) - holder.cpus;
-    if (holder.container != nullptr && holder.container->placed_by_berth)
-      siblings -= holder.container->decision->idle;
+    const bool is_berths = holder.container != nullptr && holder.container->placed_by_berth;
+    if (is_berths) siblings -= holder.container->decision->idle;
     if (siblings.empty()) continue;
     std::vector<std::string> others;
     for (const CpuHolder& other : holders) {
@@ -35,15 +35,16 @@ Findings find_split_core(const CheckInput& input) {
                                       name_cpus(siblings));
     if (!others.empty()) message += ", held by " + name_some(others);
     if (broken) message += ", although the kubelet has full-pcpus-only";
-    found.push_back(
-        {.severity = broken || !others.empty() ? Severity::kWarning : Severity::kInfo,
-         .subject = ref_of(*holder.pod, holder.container),
-         .message = message + '.',
-         .remedy =
-             promised
-                 ? "Recreate the pod, and check that the kubelet's reserved CPUs are whole cores."
-                 : "Request a multiple of a core's threads, and set the kubelet's CPU "
-                   "policy option full-pcpus-only."});
+    const char* remedy =
+        promised ? "Recreate the pod, and check that the kubelet's reserved CPUs are whole cores."
+                 : "Request a multiple of a core's threads, and set the kubelet's CPU policy "
+                   "option full-pcpus-only.";
+    if (is_berths)
+      remedy = "Request a multiple of a core's threads, or use a policy that gives whole cores.";
+    found.push_back({.severity = broken || !others.empty() ? Severity::kWarning : Severity::kInfo,
+                     .subject = ref_of(*holder.pod, holder.container),
+                     .message = message + '.',
+                     .remedy = remedy});
   }
   return found;
 }

@@ -11,6 +11,9 @@ image:
 mode: observe
 # Give a drifted container back what the kubelet assigned to it.
 repair: false
+# Offer the CPUs as this extended resource, such as berth.dev/cpu, so that the kubelet aligns other
+# vendors' devices with them. Read docs/steering.md first: it has a price.
+cpuResource: ""
 
 # These four are the config file, which reloads without a restart.
 policies: []

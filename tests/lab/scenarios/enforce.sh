@@ -43,4 +43,5 @@ berth release --all
 within 30 "release frees the pinned pod" sees late "0-7 0-1"
 within 30 "and the shared one" sees web "0-7 0-1"
 expect "and gives the quota back" quota_is late 200000
-rm /var/lib/berth/released
+berth resume
+within 60 "resume pins it again" sees late "(2-3 0|4-5 1)"

@@ -72,7 +72,7 @@ leaves:
   - {{ . }}
   {{- end }}
   {{- end }}
-  {{- if $v.devices }}
+  {{- if or $v.devices $v.cpuResource }}
   - devices
   {{- end }}
 {{- end }}
@@ -100,6 +100,9 @@ publish_topology: {{ $v.publish.topology }}
 publish_labels: {{ $v.publish.labels }}
 publish_events: {{ $v.publish.events }}
 plugin_dir: {{ get ($v.config | default dict) "plugin_dir" | quote }}
+{{- with $v.cpuResource }}
+cpu_resource: {{ quote . }}
+{{- end }}
 {{- if $v.publish.featureFile }}
 feature_file: /host{{ $v.publish.featureDir }}/berth
 {{- end }}
@@ -150,8 +153,10 @@ One that says `file` is a single file.
 {{- if $v.nvml.enabled -}}
   {{- $_ := set $dirs $v.nvml.hostDir (dict "follow" true "create" true) -}}
 {{- end -}}
-{{- if $v.devices -}}
+{{- if or $v.devices $v.cpuResource -}}
   {{- $_ := set $dirs "/var/lib/kubelet/device-plugins" (dict "write" true) -}}
+{{- end -}}
+{{- if $v.devices -}}
   {{- range $v.cdiDirs -}}
     {{- $_ := set $dirs . (dict "create" true) -}}
   {{- end -}}

@@ -3,6 +3,7 @@
   "repair" "set the value repair"
   "policies" "set the value policies"
   "devices" "set the value devices"
+  "cpu_resource" "set the value cpuResource"
   "profiles" "set the value profiles"
   "kubelet_socket" "set kubelet.root"
   "kubelet_max_reply" "set kubelet.maxReplyMiB"
