@@ -198,11 +198,12 @@ class CommandLine {
                        "Manifests in YAML or JSON; - is standard input");
     const auto take_files = [this](const std::vector<std::string>& paths) {
       arguments_.policy_files = paths;
-      arguments_.config_file = paths.front();
+      if (paths.front() != "-") arguments_.config_file = paths.front();
     };
     command
         .add_option_function<std::vector<std::string>>(
-            "--config", take_files, "Run this file's policies, not the kubelet's")
+            "--config", take_files,
+            "Run this file's policies, not those in force; - is standard input")
         ->type_name("PATH")
         ->allow_extra_args(false);
     std::vector<std::string> names;

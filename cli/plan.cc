@@ -50,7 +50,8 @@ absl::StatusOr<std::vector<v1::PlanRequest>> one_for_each_policy(const Arguments
                                                                  const v1::PlanRequest& common) {
   std::vector<v1::PlanRequest> requests;
   for (const std::string& path : arguments.policy_files) {
-    ASSIGN_OR_RETURN(const std::string text, read_text_file(path, kMostConfigBytes));
+    ASSIGN_OR_RETURN(const std::string text,
+                     path == "-" ? read_text_stream("") : read_text_file(path, kMostConfigBytes));
     Config config = default_config();
     RETURN_IF_ERROR(read_config_text(path, text, config));
     if (config.policies.empty())

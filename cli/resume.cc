@@ -23,7 +23,8 @@ absl::StatusOr<v1::ResumeResponse> ask_to_resume(const Arguments& arguments) {
   note("no agent at " + config.socket_path() + "; going by " + config.state_dir);
   const StateDir state_dir(config.state_dir);
   v1::ResumeResponse response;
-  response.set_node(state_dir.is_released());
+  ASSIGN_OR_RETURN(const bool had_pods, state_dir.forget_released_pods());
+  response.set_node(had_pods || state_dir.is_released());
   RETURN_IF_ERROR(state_dir.unmark_released());
   return response;
 }
@@ -33,7 +34,8 @@ absl::StatusOr<v1::ResumeResponse> ask_to_resume(const Arguments& arguments) {
 Outcome resume(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const v1::ResumeResponse response, ask_to_resume(arguments));
   std::string text = response.node() ? "The release has ended. Berth does as its mode says.\n" : "";
-  for (const std::string& pod : response.pods()) text += printable(pod) + " is placed again.\n";
+  for (const std::string& pod : response.pods())
+    text += printable(pod) + " will be placed again.\n";
   if (text.empty()) text = "Nothing was released.\n";
   RETURN_IF_ERROR(print(arguments.json() ? render::json_document(response) : text));
   return Answer::kFine;

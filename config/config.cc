@@ -357,12 +357,11 @@ Mode Config::mode_for(const Topology& machine, const Labels* labels_from_api) co
   if (const qrm::Section* section = section_for(machine, labels_from_api))
     return lower_of(mode, section->mode.value_or(mode));
   // Until its labels have come, the node may belong to any section.
-  Mode lowest = mode;
-  if (labels_from_api == nullptr && watches_node()) {
-    for (const qrm::Section& section : policies)
-      lowest = lower_of(lowest, section.mode.value_or(mode));
-  }
-  return lowest == Mode::kObserve ? lowest : mode;
+  const bool may_be_lowered = labels_from_api == nullptr && watches_node() &&
+                              std::ranges::any_of(policies, [&](const qrm::Section& section) {
+                                return lower_of(mode, section.mode.value_or(mode)) != mode;
+                              });
+  return may_be_lowered ? Mode::kObserve : mode;
 }
 
 std::vector<qrm::DeadEntry> Config::sections_above_mode() const {

@@ -14,6 +14,15 @@ void add_sentence(const std::string& sentence, Decision& decision) {
   decision.notes.push_back(sentence);
 }
 
+// For a container that holds tokens and gets no CPUs. `chosen` is what the kubelet has given it.
+void keep_promise(const Engine& berth, const Allocation& chosen, State& state) {
+  CpuCounts tokens;
+  for (const AllocatedDevice& device : chosen.devices) {
+    if (is_cpu_token(device.ref) && chosen.role != Role::kInit) ++tokens[device.ref.nodes.first()];
+  }
+  state.withheld |= state.set_aside(berth.machine(), berth.with_idle_siblings(tokens));
+}
+
 }  // namespace
 
 absl::StatusOr<KubeletFirst> KubeletFirst::make(Section kubelet,
@@ -98,6 +107,9 @@ Decision KubeletFirst::plan(const Engine& berth, const PodSpec& pod, State& stat
 
   Decision decision = berth.plan(admitted, state, plugins);
   if (decision.admitted && kubelet_pins_memory) state.memory = std::move(kubelets.memory);
+  for (std::size_t i = 0; i < decision.allocations.size(); ++i) {
+    if (decision.allocations[i].cpus.empty()) keep_promise(berth, chosen.allocations[i], state);
+  }
   decision.certain = decision.certain && chosen.certain;
   for (const std::string& note : chosen.notes) {
     if (!chosen.certain) add_sentence(note, decision);
@@ -113,6 +125,19 @@ Decision KubeletFirst::plan(const Engine& berth, const PodSpec& pod, State& stat
                      : "The kubelet admits it all the same, and it runs on the shared pool.",
                  decision);
   return decision;
+}
+
+void KubeletFirst::keep_devices(const Engine& berth, const PodSpec& pod, State& state) const {
+  State kubelets = as_the_kubelet_sees(berth, state);
+  const Decision decision = kubelet_.plan(pod, kubelets);
+  for (const Allocation& chosen : decision.allocations) {
+    keep_promise(berth, chosen, state);
+    state.allocations.push_back({.owner = chosen.owner,
+                                 .allocated_by = AllocatedBy::kPlan,
+                                 .role = chosen.role,
+                                 .requests = chosen.requests,
+                                 .devices = chosen.devices});
+  }
 }
 
 bool has_distant_device(const Machine& machine, const Decision& decision) {

@@ -76,12 +76,14 @@ std::string fits_phrase(const Machine& machine, const PodSpec& pod, const std::v
 Verdict Planner::admit(const PodSpec& pod) {
   Verdict verdict{.decision = decide(pod, state_)};
   Decision& decision = verdict.decision;
-  if (decision.admitted || decision.reason == kInvalidRequest || decision.reason == kPluginError)
-    return verdict;
-  hard_trials_ = 0;
-  containers_tried_ = 0;
-  verdict.largest_fits = largest_fits(pod, decision.refused_container);
-  decision.explanation += fits_phrase(engine_->machine(), pod, verdict.largest_fits);
+  if (decision.admitted) return verdict;
+  if (decision.reason != kInvalidRequest && decision.reason != kPluginError) {
+    hard_trials_ = 0;
+    containers_tried_ = 0;
+    verdict.largest_fits = largest_fits(pod, decision.refused_container);
+    decision.explanation += fits_phrase(engine_->machine(), pod, verdict.largest_fits);
+  }
+  if (kubelet_ != nullptr && !check_totals(pod)) kubelet_->keep_devices(*engine_, pod, state_);
   return verdict;
 }
 

@@ -84,6 +84,19 @@ absl::Status StateDir::unmark_released() const {
   return is_released() ? remove_file(release_marker_path(path_)) : absl::OkStatus();
 }
 
+absl::StatusOr<bool> StateDir::forget_released_pods() const {
+  // A damaged ledger is rebuilt without them.
+  if (load_ledger().value_or(PlacementReading()).released_pods.empty()) return false;
+  Descriptor lock;
+  if (!ledger_lock_.valid()) {
+    ASSIGN_OR_RETURN(lock, lock_beside(ledger_path(path_)));
+  }
+  ASSIGN_OR_RETURN(PlacementReading ledger, load_ledger());
+  ledger.released_pods.clear();
+  RETURN_IF_ERROR(save_ledger(ledger.placements.empty() ? nullptr : &ledger));
+  return true;
+}
+
 bool StateDir::has_ledger() const { return exists(ledger_path(path_)); }
 
 absl::StatusOr<PlacementReading> StateDir::load_ledger() const {

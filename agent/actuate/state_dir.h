@@ -31,6 +31,9 @@ class StateDir {
   [[nodiscard]] bool is_released() const;
   [[nodiscard]] absl::Status mark_released() const;
   [[nodiscard]] absl::Status unmark_released() const;
+  // Takes the released pods out of the saved ledger, and tells whether there were any. Not for an
+  // agent that is enforcing, which has the ledger in memory.
+  [[nodiscard]] absl::StatusOr<bool> forget_released_pods() const;
 
   [[nodiscard]] bool has_ledger() const;
   // Empty if there is none.

@@ -31,12 +31,16 @@ bool has_its_cpus(const Ledger* ledger, const TokenHolder& holder) {
 std::vector<TokenHolder> find_token_holders(const NodeState& node, const KubeletState* kubelet,
                                             const std::vector<TokenGrant>& grants) {
   std::vector<TokenHolder> listed;
-  for_each_container(*node.view, [&](const PodView& pod, const ContainerView& container) {
-    if (CpuTokens tokens = cpu_tokens_in(container.devices); !tokens.empty())
-      listed.push_back({.container = {pod.ref.uid, container.name},
-                        .tokens = std::move(tokens),
-                        .has_cpus = !container.cpus.empty()});
-  });
+  // Also of pods that look finished, as all do after a boot. The kubelet drops the devices of those
+  // that really are before it answers.
+  for (const PodView& pod : node.view->pods) {
+    for (const ContainerView& container : pod.containers) {
+      if (CpuTokens tokens = cpu_tokens_in(container.devices); !tokens.empty())
+        listed.push_back({.container = {pod.ref.uid, container.name},
+                          .tokens = std::move(tokens),
+                          .has_cpus = !container.cpus.empty()});
+    }
+  }
   std::vector<TokenHolder> holders = listed;
   if (kubelet != nullptr && kubelet->device_checkpoint) {
     for (const auto& [uid, containers] : kubelet->device_checkpoint->entries) {
@@ -53,8 +57,7 @@ std::vector<TokenHolder> find_token_holders(const NodeState& node, const Kubelet
   return holders;
 }
 
-CpuCounts promised_cpus(const Ledger* ledger, const std::vector<TokenHolder>& holders,
-                        CpuTokens own) {
+CpuCounts promised_cpus(const Ledger* ledger, std::vector<TokenHolder> holders, CpuTokens own) {
   if (holders.empty()) return {};
   CpuTokens counted = std::move(own);
   for (const TokenHolder& holder : holders) {
@@ -67,6 +70,10 @@ CpuCounts promised_cpus(const Ledger* ledger, const std::vector<TokenHolder>& ho
     }
   }
 
+  // The largest first, so that a container which takes over an init container's tokens is rounded
+  // up to whole cores only once.
+  std::ranges::stable_sort(holders, std::greater(),
+                           [](const TokenHolder& holder) { return holder.tokens.size(); });
   CpuCounts promised;
   for (const TokenHolder& holder : holders) {
     CpuCounts open;
@@ -76,6 +83,18 @@ CpuCounts promised_cpus(const Ledger* ledger, const std::vector<TokenHolder>& ho
     if (ledger != nullptr) open = ledger->engine().with_idle_siblings(std::move(open));
     for (const auto& [node, cpus] : open) promised[node] += cpus;
   }
+  return promised;
+}
+
+CpuCounts promised_to_others(const Ledger& ledger, const std::vector<TokenHolder>& holders,
+                             const CpuTokens& own) {
+  CpuCounts promised = promised_cpus(&ledger, holders, own);
+  if (promised.empty() || own.empty()) return promised;
+  // More can be promised than there is, as when tokens were given out while Berth only observed.
+  // If each holder then yielded to all the others, none would get any CPUs.
+  CpuCounts free = ledger.engine().free_cpus(ledger.state());
+  for (const auto& [node, share] : ledger.engine().with_idle_siblings(count_by_node(own)))
+    promised[node] = std::min(promised[node], std::max(0, free[node] - share));
   return promised;
 }
 

@@ -30,7 +30,10 @@ std::vector<TokenHolder> find_token_holders(const NodeState& node, const Kubelet
 
 // The CPUs that are promised to others than the holder of `own`, and that they have yet to get.
 // `ledger` is null if Berth gives out no CPUs.
-CpuCounts promised_cpus(const Ledger* ledger, const std::vector<TokenHolder>& holders,
-                        CpuTokens own = {});
+CpuCounts promised_cpus(const Ledger* ledger, std::vector<TokenHolder> holders, CpuTokens own = {});
+
+// Those of them that the holder of `own` must leave free.
+CpuCounts promised_to_others(const Ledger& ledger, const std::vector<TokenHolder>& holders,
+                             const CpuTokens& own);
 
 }  // namespace berth::allocate

@@ -56,6 +56,7 @@ struct SyncStateDir {
   Lock lock = Lock::kAsItIs;
   bool mark_released = false;
   bool unmark_released = false;
+  bool forget_released_pods = false;  // In the saved ledger.
   Load load = Load::kNothing;
 };
 

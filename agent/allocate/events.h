@@ -142,9 +142,9 @@ struct StateDirSynced {
   Ticket ticket = 0;
   absl::Status status;        // If it is not OK, the rest says nothing.
   absl::Status lock;          // Not OK only if another agent holds it.
-  bool was_released = false;  // Before unmark_released.
+  bool was_released = false;  // The node or a pod, before this request ended that.
   bool is_released = false;
-  absl::Status marking;  // Of mark_released, or of unmark_released.
+  absl::Status marking;  // Of the changes that were asked for.
   bool has_ledger = false;
   std::optional<absl::StatusOr<PlacementReading>> ledger;  // If it was to be loaded.
 };

@@ -129,6 +129,11 @@ qrm::State holdings(const NodeState& node, const qrm::Machine& machine) {
   for (const Placement& placed : node.readings.placement->placements)
     state.adopt(machine, placed.allocation);
   state.withheld = node.readings.placement->withheld;
+  // These are promised to the holders of CPU tokens.
+  for_each_container(*node.view, [&](const PodView&, const ContainerView& container) {
+    if (container.cpus.empty())
+      state.withheld |= state.set_aside(machine, count_by_node(cpu_tokens_in(container.devices)));
+  });
   return state;
 }
 

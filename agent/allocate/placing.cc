@@ -59,7 +59,7 @@ std::vector<std::string> blockers(const Ledger& ledger) {
 // Nothing while an external policy has yet to answer.
 std::optional<qrm::Decision> decide(Ledger& ledger, const PodSpec& pod, const CpuTokens& own_tokens,
                                     const DecisionInput& input) {
-  const CpuCounts promised = promised_cpus(&ledger, input.token_holders, own_tokens);
+  const CpuCounts promised = promised_to_others(ledger, input.token_holders, own_tokens);
   qrm::Decision decision =
       ledger.decide(pod, unpromised_memory(ledger, input), promised, input.policies);
   if (input.policies.has_open_question()) return std::nullopt;
@@ -78,11 +78,24 @@ std::optional<qrm::Decision> decide(Ledger& ledger, const PodSpec& pod, const Cp
   return decision;
 }
 
+// An init container has ended before the others start, so it may use what they are promised.
+CpuTokens usable_tokens(const ContainerRequest& request, const DecisionInput& input) {
+  CpuTokens tokens = request.kubelet.cpu_tokens;
+  const auto& listed = request.kubelet.pod_resources_containers;
+  if (!listed || listed->contains(request.runtime.ref.name)) return tokens;
+  for (const TokenHolder& holder : input.token_holders) {
+    if (std::get<0>(holder.container) == request.pod.ref.uid)
+      tokens.insert(holder.tokens.begin(), holder.tokens.end());
+  }
+  return tokens;
+}
+
 // Some CPUs that would keep all the promises to others than this container.
 CpuSet cpus_for_promises(const Ledger& ledger, const ContainerRequest& request,
                          const DecisionInput& input) {
   return ledger.state().set_aside(
-      ledger.machine(), promised_cpus(&ledger, input.token_holders, request.kubelet.cpu_tokens));
+      ledger.machine(),
+      promised_to_others(ledger, input.token_holders, usable_tokens(request, input)));
 }
 
 // Room comes with a release or a new policy, which the ledger notes. But at any time an external
@@ -243,7 +256,7 @@ std::optional<absl::StatusOr<Adjustment>> place_new_container(Ledger& ledger,
     attach(ledger, *entry, request, input.now);
   } else {
     const std::optional<qrm::Decision> decision =
-        decide(ledger, request.pod, request.kubelet.cpu_tokens, input);
+        decide(ledger, request.pod, usable_tokens(request, input), input);
     if (!decision) return std::nullopt;
     if (!decision->admitted && decision->must_place) {
       ++input.stats.decisions["refused"];
@@ -313,7 +326,7 @@ void adopt(Ledger& ledger, const ContainerRequest& request, const DecisionInput&
   if (adopt_in_place(ledger, request, input.now)) return;
   share_earlier_containers(ledger, request);
   const std::optional<qrm::Decision> decision =
-      decide(ledger, request.pod, request.kubelet.cpu_tokens, input);
+      decide(ledger, request.pod, usable_tokens(request, input), input);
   if (!decision) return;
   const Entry& entry = record(ledger, request, *decision, input);
   ledger.changed();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/allocate/allocation_details.h"
 #include "agent/allocate/placing.h"
 #include "base/text.h"
 
@@ -91,7 +92,10 @@ std::set<std::string> resume_pods(Ledger& ledger, const std::optional<PodRef>& p
   for (auto& [key, entry] : ledger.entries()) {
     const PodRef& own = entry.container().pod;
     if (!ledger.is_released(own) || (pod && !own.may_be(*pod))) continue;
-    entry.is_resumed = entry.placed.allocation.cpus.empty();
+    const bool is_shared = entry.placed.allocation.cpus.empty();
+    entry.is_resumed = is_shared && !ledger.is_immovable(entry);
+    if (is_shared && entry.pod)
+      entry.outdated = how_it_is_outdated(ledger.engine(), *entry.pod, entry.placed.allocation);
     names.insert(own.str());
     uids.insert(own.uid);
   }

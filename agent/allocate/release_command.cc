@@ -70,6 +70,12 @@ void ReleaseCommand::take(Context& context, const StateDirSynced& state_dir) {
                                  "; run the agent in enforce mode, which rebuilds it, and release "
                                  "again");
   if (status.ok()) status = choose_placements(**state_dir.ledger);
+  // No later try could work, so the release is not put in force.
+  if (status.ok() && !placements_.empty() && context.node.find(Source::kRuntime) == nullptr &&
+      context.view().kubelet.settings.cpu_policy != "static")
+    status = absl::FailedPreconditionError(
+        "a release needs the container runtime's socket, and runtime_socket is none; under the "
+        "chart, set runtime.enabled");
   if (status.ok()) {
     start_undo(context);
     return;

@@ -24,8 +24,10 @@ void ResumeCommand::begin(Context& context, ReleaseCommand& release, Resume call
   release.forget_marker();
   const Ticket ticket = context.new_ticket();
   calls_[ticket] = {.reply = std::move(call.reply), .result = std::move(result)};
-  context.emit(
-      SyncStateDir{.ticket = ticket, .lock = SyncStateDir::Lock::kAsItIs, .unmark_released = true});
+  context.emit(SyncStateDir{.ticket = ticket,
+                            .lock = SyncStateDir::Lock::kAsItIs,
+                            .unmark_released = true,
+                            .forget_released_pods = !context.is_enforcing()});
 }
 
 void ResumeCommand::take(Context& context, const StateDirSynced& state_dir) {

@@ -85,6 +85,11 @@ allocate::StateDirSynced EffectRunner::sync_state_dir(const allocate::SyncStateD
     result.was_released = state_dir_.is_released();
     result.marking = state_dir_.unmark_released();
   }
+  if (request.forget_released_pods) {
+    const absl::StatusOr<bool> had_some = state_dir_.forget_released_pods();
+    result.was_released = result.was_released || had_some.value_or(false);
+    result.marking.Update(had_some.status());
+  }
   result.is_released = state_dir_.is_released();
   result.has_ledger = state_dir_.has_ledger();
   if (!result.lock.ok()) return result;

@@ -16,15 +16,16 @@ std::optional<AuditEntry> ModeAudit::follow(const std::shared_ptr<const Config>&
     return std::nullopt;
   const std::shared_ptr<const Config> old_config = std::exchange(config_, config);
   const Mode old_mode = std::exchange(mode_, config->mode_for(topology, node.node_labels.get()));
-  if (mode_ == old_mode) return std::nullopt;
+  if (mode_ == old_mode && (old_config || !has_ledger_)) return std::nullopt;
 
   std::string cause = "the Node's labels have changed";
   if (old_config != config)
     cause = old_config ? "the config was reloaded" : "the agent has started";
+  if (!old_config && has_ledger_) cause += " with the ledger of an earlier run that enforced";
   if (section != nullptr && mode_ != config->mode)
     cause += fmt::format(", and the section at line {} lowers the mode", section->line);
   return AuditEntry{.type = "mode",
-                    .old_value = std::string(name_of(old_mode)),
+                    .old_value = old_config ? std::string(name_of(old_mode)) : "stopped",
                     .new_value = std::string(name_of(mode_)),
                     .cause = std::move(cause)};
 }

@@ -3,6 +3,7 @@
 #include <future>
 #include <thread>
 
+#include "agent/daemon/node_inspector.h"
 #include "base/backoff.h"
 #include "providers/ledger/ledger.h"
 
@@ -28,6 +29,18 @@ Observation observe_in_time(const SourceSpec& spec, const SourceReader& reader,
   return {.source = spec.source,
           .began = began,
           .status = absl::DeadlineExceededError("no answer within " + format_duration(limit))};
+}
+
+// Without a runtime, only its cgroup tells a pinned container from a later one of the same name.
+std::vector<Placement> still_there(std::vector<Placement> placements, const Config& config) {
+  allocate::InspectNode request;
+  for (const Placement& placed : placements) request.cgroups_to_find.push_back(placed.cgroup);
+  const allocate::NodeInspected inspected =
+      NodeInspector(HostRoot(config.host_root)).inspect(request, config.kubelet_socket);
+  std::erase_if(placements, [&](const Placement& placed) {
+    return inspected.missing_cgroups.contains(placed.cgroup);
+  });
+  return placements;
 }
 
 }  // namespace
@@ -58,7 +71,7 @@ absl::StatusOr<NodeState> read_once(const Config& config, ReadScope scope,
     const qrm::Section* section = config.section_for(topology, nullptr);
     const Mode mode = section != nullptr ? config.mode_for(topology, nullptr) : config.mode;
     if (!is_enforced.value_or(mode == Mode::kEnforce))
-      *ledger = {.leftovers = std::move(ledger->placements)};
+      *ledger = {.leftovers = still_there(std::move(ledger->placements), config)};
     reconciler.step(
         Observation{
             .source = Source::kPlacement,

@@ -188,6 +188,13 @@ void add_notes(const NodeState& node, const KubeletModel& kubelet, const std::st
   if (node.view->kubelet.settling || !node.ready)
     response.add_notes("The kubelet is restarting or not answering, so pods may be missing.");
   response.set_approximate(!response.notes().empty());
+  std::vector<std::string> sandboxed;
+  for (const PodView& pod : node.view->pods) {
+    if (pod.is_active() && is_sandboxed(node, pod)) sandboxed.push_back(pod.ref.str());
+  }
+  if (!sandboxed.empty())
+    response.add_notes("Berth would leave sandboxed pods alone, and they may use any CPU: " +
+                       name_some(sandboxed) + '.');
   if (has_unsteered_devices && kubelet.settings.cpu_policy == "static")
     response.add_notes(fmt::format(
         "Each container keeps the devices that it has now. With its CPU policy off, the kubelet "

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "agent/reconcile/preview.h"
+
 namespace berth {
 namespace {
 
@@ -55,16 +57,24 @@ RunningContainer running_container(const NodeState& node, const PodView& pod,
   ContainerSpec& spec = running.pod.containers.front();
   spec.name = container.name;
   spec.id = container.id;
+  if (kubelet_keeps_memory(node.view->kubelet.settings))
+    spec.memory_unknown = "the kubelet's memory policy is not None";
   add_devices(*node.view, container, spec);
   return running;
 }
 
 }  // namespace
 
+bool is_sandboxed(const NodeState& node, const PodView& pod) {
+  const RuntimePod* listed =
+      node.readings.runtime ? node.readings.runtime->find_pod(pod.ref.uid) : nullptr;
+  return listed != nullptr && kind_of_handler(listed->handler) == HandlerKind::kSandbox;
+}
+
 std::vector<RunningContainer> running_containers(const NodeState& node) {
   std::vector<const PodView*> pods;
   for (const PodView& pod : node.view->pods) {
-    if (pod.is_active()) pods.push_back(&pod);
+    if (pod.is_active() && !is_sandboxed(node, pod)) pods.push_back(&pod);
   }
   std::ranges::stable_sort(pods, {}, &PodView::created_ns);
 

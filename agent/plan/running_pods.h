@@ -14,7 +14,10 @@ struct RunningContainer {
   bool is_described = false;  // By the runtime. If not, some of its requests are unknown.
 };
 
-// Oldest pod first.
+// Berth leaves such a pod alone.
+bool is_sandboxed(const NodeState& node, const PodView& pod);
+
+// Oldest pod first, and none that is sandboxed.
 std::vector<RunningContainer> running_containers(const NodeState& node);
 
 }  // namespace berth

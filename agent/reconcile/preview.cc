@@ -10,6 +10,7 @@ namespace berth {
 namespace {
 
 void unpin_all(NodeView& view) {
+  const bool keeps_memory = kubelet_keeps_memory(view.kubelet.settings);
   view.kubelet.unlisted_cpus = {};
   view.kubelet.settings.cpu_policy = "none";
   view.kubelet.settings.cpu_options.reset();
@@ -18,7 +19,7 @@ void unpin_all(NodeView& view) {
     pod.init_cpus = {};
     for (ContainerView& container : pod.containers) {
       container.cpus = {};
-      container.memory.clear();
+      if (!keeps_memory) container.memory.clear();
       container.decision.reset();
       container.placed_by_berth = container.pin_is_leftover = false;
     }
@@ -26,6 +27,10 @@ void unpin_all(NodeView& view) {
 }
 
 }  // namespace
+
+bool kubelet_keeps_memory(const KubeletSettings& kubelet) {
+  return kubelet.cpu_policy != "static" && kubelet.memory_policy == "Static";
+}
 
 std::vector<Finding> judge_placements(const NodeView& view, const Readings& readings,
                                       const ReportSettings& settings) {

@@ -6,6 +6,10 @@
 
 namespace berth {
 
+// Whether the kubelet would go on pinning memory. One that pins CPUs too is to be switched, and
+// then does neither.
+bool kubelet_keeps_memory(const KubeletSettings& kubelet);
+
 // Runs the checks that need only who holds what. The findings are sorted.
 std::vector<Finding> judge_placements(const NodeView& view, const Readings& readings,
                                       const ReportSettings& settings);

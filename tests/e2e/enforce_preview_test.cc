@@ -89,6 +89,11 @@ TEST_CASE_FIXTURE(BesideStaticKubelet, "plan --running marks what gets better or
     output = agent->ask(command);
   }
   SUBCASE("without one") { output = berth(command + sources); }
+  SUBCASE("with the policy on standard input, as through kubectl exec") {
+    output = run(Words{"/bin/sh", "-c", R"(cat "$0" | "$@")", policy, built("berth"), "plan",
+                       "--running", "--config", "-", "-o", "json"} +
+                 sources);
+  }
   SUBCASE("from a snapshot") {
     const std::string folder = node.root() + "/snapshot";
     REQUIRE(berth(Words{"snapshot", folder} + node.flags()).status == 0);
@@ -110,11 +115,13 @@ TEST_CASE_FIXTURE(Enforcing, "plan --running shows a shared pool that shrinks") 
   node.run({.name = "web", .milli = 500});
   node.run(
       {.name = "radio", .milli = 4000, .annotations = {{"berth.dev/class", "dedicated_cores"}}});
+  node.run({.name = "kata", .milli = 8000, .handler = "kata"});
   const Output output =
       berth(Words{"plan", "--running"} + node.flags() + Words{"--socket", node.root() + "/none"});
   INFO(output.out, output.err);
   CHECK(output.status == 0);
   CHECK(has(output.out, "better: gets CPUs of its own"));
+  CHECK(has(output.out, "leave sandboxed pods alone"));
   CHECK(has(output.out, "0-31 (32)  3-15,19-31 (26)  SHRINKS"));
 }
 

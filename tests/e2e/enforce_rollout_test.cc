@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "protos/methods.h"
+#include "providers/ledger/ledger.h"
 #include "tests/support/enforcing.h"
 
 namespace berth::test {
@@ -49,6 +50,17 @@ TEST_CASE_FIXTURE(Enforcing, "a section lowers the mode for its nodes, without a
   CHECK(node.comes_to("a", "1,17"));
 }
 
+TEST_CASE_FIXTURE(Enforcing, "until the Node's labels have come, a canary's config only observes") {
+  node.set_cpu_policy("static");
+  node.set_config(
+      "mode: enforce\nread_node_labels: true\nkubeconfig: /nonexistent\npolicies: [{nodes: "
+      "{labels: {ring: canary}}, policy: closest}, {mode: dry-run, policy: closest}]");
+  launch();
+  settle();
+  CHECK(agent->node().enforcement().mode() == "observe");
+  CHECK(summary(agent->node()) == "");
+}
+
 TEST_CASE_FIXTURE(Enforcing, "a section cannot raise the mode") {
   node.set_config(canary_config("dry-run", "canary"));
   node.run({.name = "a", .milli = 2000});
@@ -91,19 +103,29 @@ TEST_CASE_FIXTURE(Enforcing, "pins that outlast enforcing are shown, counted and
             .pod_resources()
             .containers(0)
             .cpu_ids_size() == 4);
-  CHECK(audits(*agent, "mode : enforce > observe: the "));
+  CHECK(audits(*agent, has_runtime
+                           ? "mode : enforce > observe: the config was reloaded"
+                           : "mode : stopped > observe: the agent has started with the ledger"));
 
   // A container's next attempt has no pin.
   node.stop("brief");
   must(node.create("brief"));
   node.start("brief");
   CHECK(eventually([&] { return has(agent->node().findings(0).message(), "on 2 containers"); }));
-  if (!has_runtime) return;
+  if (!has_runtime) {
+    const Words offline = node.flags() + Words{"--socket", node.root() + "/none"};
+    CHECK(has(berth(Words{"check"} + offline).out, "on 2 containers"));
+    CHECK(has(agent->ask({"release", "--all"}).err, "set runtime.enabled"));
+    CHECK_FALSE(exists(node.state_dir() + "/released"));
+    return;
+  }
   CHECK(has(agent->ask({"release", "--all", "--dry-run"}).out, "Would release 2 containers"));
   CHECK(agent->ask({"release", "ns/trainer"}).status == 0);
   CHECK(node.get("trainer").cgroup == Pin{CpuSet::range(0, 31), {0, 1}, 400'000});
   CHECK(node.get("web").cgroup.cpus.size() == 26);
   CHECK(eventually([&] { return agent->metric(held) == 0; }));
+  CHECK(has(agent->ask({"resume"}).out, "The release has ended"));
+  CHECK(must(read_ledger(ledger_path(node.state_dir()))).released_pods.empty());
   CHECK(agent->ask({"release", "--all"}).status == 0);
   CHECK(node.get("web").cgroup.cpus.size() == 32);
   CHECK(finds(""));
@@ -128,7 +150,7 @@ TEST_CASE_FIXTURE(Enforcing, "leftover pins show without an agent, and in a snap
   launch_with_nri();
   settle();
   CHECK(node.get("trainer").cgroup.cpus.size() == 32);
-  CHECK(agent->ask({"resume"}).out == "ns/trainer is placed again.\n");
+  CHECK(agent->ask({"resume"}).out == "ns/trainer will be placed again.\n");
   CHECK(node.comes_to("trainer", "1,17"));
 }
 
@@ -210,7 +232,7 @@ TEST_CASE_FIXTURE(Enforcing, "each change is in the history and the log, and a p
   REQUIRE(node.comes_to("web3", "0-7,9-23,25-31"));
   settle();
   REQUIRE(agent->ask({"release", "--all"}).status == 0);
-  CHECK(audits(*agent, R"(mode : observe > enforce: the agent has started
+  CHECK(audits(*agent, R"(mode : stopped > enforce: the agent has started
 moved old: CPUs 0-31, memory on nodes 0-1 > CPUs 1,17, memory on node 0: it was running without a placement
 pool shared: CPUs 0-31 > CPUs 0,2-16,18-31: ns/old/main took CPUs
 moved new: nothing > CPUs 8,24, memory on node 1: it is being created

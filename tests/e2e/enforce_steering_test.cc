@@ -142,6 +142,76 @@ TEST_CASE_FIXTURE(Steering, "no other container takes CPUs that are promised") {
   CHECK((own | node.get("modest").first.cpus).str() == "8-15,24-31");
 }
 
+TEST_CASE_FIXTURE(Steering, "an init container may use the CPUs that its own pod is promised") {
+  configure("enforce", "{on_failure: fail}");
+  launch_with_nri();
+  follow_list();
+  node.run({.name = "hog", .milli = 28'000});
+  REQUIRE(offers(0, 2));
+  // The kubelet hands an init container's token on to the next container.
+  CHECK(grant(tokens_on(1, 1)).ok());
+  CHECK(grant(tokens_on(1, 2)).ok());
+  node.admit({.name = "app", .milli = 2000, .cpu_tokens = tokens_on(1, 2)});
+  settle();
+  must(node.create("app", "init"));
+  node.start("app", "init");
+  node.stop("app", "init");
+  CHECK(node.create("app").ok());
+}
+
+TEST_CASE_FIXTURE(Steering, "when more is promised than there is, as many as fit get their CPUs") {
+  for (int i = 0; i < 20; ++i)
+    node.run(
+        {.name = fmt::format("p{}", i), .milli = 1000, .cpu_tokens = tokens_on(i % 2, 1, i / 2)});
+  launch();
+  CHECK(eventually(
+      [&] { return agent->metric(R"(berth_placement_decisions_total{outcome="placed"})") == 15; }));
+}
+
+TEST_CASE_FIXTURE(Steering, "under pools, the spare CPUs are promised only once") {
+  node.set_config(
+      "mode: enforce\ncpu_resource: berth.dev/cpu\n"
+      "policies: [{policy: pools, pools: {web: {min_cpus: 26}}}]");
+  launch_with_nri();
+  follow_list();
+  REQUIRE(offers(4, 4));
+  CHECK(grant(tokens_on(0, 4)).ok());
+  CHECK(absl::IsResourceExhausted(grant(tokens_on(1, 4))));
+  CHECK(offers(4, 0));
+}
+
+TEST_CASE_FIXTURE(Steering,
+                  "with no topology policy, tokens on one node and CPUs on another strand none") {
+  node.set_topology_policy("none");
+  launch_with_nri();
+  follow_list();
+  node.run({.name = "far", .milli = 14'000, .gpus = {2}, .cpu_tokens = tokens_on(0, 14)});
+  settle();
+  CHECK(eventually([&] { return occurrences(lister->text(), "!") == 2; }));
+}
+
+TEST_CASE("a plan keeps the tokens and devices of pods that get no CPUs of their own") {
+  const TemporaryDirectory folder;
+  const auto admitted = [&](const Words& limits) {
+    std::string pods;
+    for (const std::string& own : limits)
+      pods += fmt::format(
+          "---\n{{kind: Pod, apiVersion: v1, metadata: {{name: p{}}}, spec: {{containers: "
+          "[{{name: main, resources: {{limits: {{{}}}}}}}]}}}}\n",
+          pods.size(), own);
+    write_tree(folder.path(),
+               {{"/pods.yaml", pods},
+                {"/c.yaml", "{cpu_resource: berth.dev/cpu, policies: [{policy: closest}]}"}});
+    return berth({"plan", "--from", recording("empty"), "--config", folder.path() + "/c.yaml",
+                  folder.path() + "/pods.yaml"})
+        .out;
+  };
+  CHECK(has(admitted({"berth.dev/cpu: 4", "berth.dev/cpu: 4"}), "1 admitted, 1 refused"));
+  CHECK(has(admitted({"cpu: 4, memory: 1Mi", "cpu: 3, memory: 1Mi, example.com/gpu: 2",
+                      "example.com/gpu: 2"}),
+            "1 admitted, 2 refused"));
+}
+
 TEST_CASE_FIXTURE(Steering, "tokens on two NUMA nodes give CPUs on both, in the same numbers") {
   node.set_topology_policy("best-effort");
   launch_with_nri();

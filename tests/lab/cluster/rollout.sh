@@ -21,7 +21,7 @@ expect "a dry run becomes Ready beside the static kubelet" release --set "mode=d
 on_node "$start_pods"
 on_node 'within 60 "it runs as a shadow" status_is ".enforcement.shadow and any(.pods[].containers[]; (.decision.cpus // \"\") != \"\")"
   within 60 "with no warning or error" berth check
-  berth plan --running
+  echo "policies: [{policy: closest}]" | berth plan --running --config -
   expect "and has moved nothing" never_moved trainer'
 
 echo "-- canary"
