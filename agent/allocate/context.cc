@@ -16,10 +16,12 @@ bool Context::is_shadow() const {
   return settings.mode == Mode::kDryRun && kubelet_cpu_policy() == "static";
 }
 
-bool Context::may_pin_memory() const {
-  return is_shadow() || (kubelet->memory_checkpoint ? kubelet->memory_checkpoint->policy
-                                                    : kubelet->settings.memory_policy) == "None";
+std::string Context::kubelet_memory_policy() const {
+  return kubelet->memory_checkpoint ? kubelet->memory_checkpoint->policy
+                                    : kubelet->settings.memory_policy.value_or("");
 }
+
+bool Context::may_pin_memory() const { return is_shadow() || kubelet_memory_policy() == "None"; }
 
 Ledger::Options Context::ledger_options() const {
   return {.engine = engines.engine(),

@@ -73,8 +73,9 @@ struct Context {
     return std::min(settings.policy_timeout, kLongestWait);
   }
 
-  // These need `kubelet`. The policy is empty if it is unknown.
+  // These need `kubelet`. A policy is empty if it is unknown.
   [[nodiscard]] std::string kubelet_cpu_policy() const;
+  [[nodiscard]] std::string kubelet_memory_policy() const;
   [[nodiscard]] bool is_shadow() const;
   [[nodiscard]] bool may_pin_memory() const;
   [[nodiscard]] Ledger::Options ledger_options() const;

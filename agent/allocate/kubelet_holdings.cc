@@ -10,6 +10,11 @@ bool same_blocks(const std::vector<MemoryBlock>& a, const std::vector<MemoryBloc
   return std::ranges::is_permutation(a, b);
 }
 
+// What Berth is enforcing comes from its ledger. A leftover pin is held like the kubelet's.
+bool is_in_open_ledger(const ContainerView& container) {
+  return container.placed_by_berth && !container.pin_is_leftover;
+}
+
 // The kubelet's checkpoints name pods by UID. Without the runtime the view has no UIDs, so the pod
 // is found by matching the entry against its containers' resources.
 template <typename Entry, typename Holds>
@@ -85,8 +90,7 @@ qrm::State kubelet_holdings(const NodeView& view, const KubeletState& checkpoint
     // Entries with no owner are those of pods that have gone, unless a pod's UID is unknown.
     if (pod.ref.uid.empty()) unlisted.cpus |= view.kubelet.unlisted_cpus;
     for (const ContainerView& container : pod.containers) {
-      // What Berth is enforcing comes from its ledger. A leftover pin is held like the kubelet's.
-      if (container.placed_by_berth && !container.pin_is_leftover) {
+      if (is_in_open_ledger(container)) {
         unlisted.cpus -= container.cpus;
         continue;
       }

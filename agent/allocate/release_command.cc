@@ -130,6 +130,9 @@ void ReleaseCommand::take(const NodeInspected& inspected) {
 std::shared_ptr<const Desired> ReleaseCommand::desired(const Context& context) {
   const RuntimeReading& listing = *context.node.readings.runtime;
   Desired desired{.action = Desired::Action::kUndo, .runtime_socket = listing.socket};
+  // An agent that only observes may not see the kubelet's files, and must undo its pins all the
+  // same.
+  const bool may_restore_memory = context.kubelet_memory_policy() != "Static";
   for (const Placement& placed : placements_) {
     const ContainerRef& container = placed.allocation.owner;
     const RuntimeContainer* listed = listing.find_container(container);
@@ -141,7 +144,7 @@ std::shared_ptr<const Desired> ReleaseCommand::desired(const Context& context) {
         {.container = container,
          .cgroup = placed.cgroup,
          .original = original_pin(placed, *context.view().topology, context.view().cpus_for_pods(),
-                                  context.may_pin_memory()),
+                                  may_restore_memory),
          .is_exclusive = !placed.allocation.cpus.empty(),
          .pool = placed.allocation.pool,
          .may_update = !placed.has_gpu_hook || context.settings.update_gpu_containers,

@@ -295,10 +295,9 @@ SnapshotFile text_file(const std::string& name, std::shared_ptr<const Reading> R
 
 // For a reading that has a protobuf message, with to_message() and to_reading().
 template <typename Reading>
-SnapshotFile json_file(std::string name, std::shared_ptr<const Reading> Readings::* member) {
+SnapshotFile json_file(const std::string& name, std::shared_ptr<const Reading> Readings::* member) {
   return text_file(
-      std::move(name), member,
-      [](const Reading& reading) { return print_message(to_message(reading)); },
+      name, member, [](const Reading& reading) { return print_message(to_message(reading)); },
       [](const std::string& json, const auto& /*annotations*/) -> absl::StatusOr<Reading> {
         decltype(to_message(Reading())) message;
         RETURN_IF_ERROR(parse_message(json, message));

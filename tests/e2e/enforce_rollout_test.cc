@@ -119,6 +119,8 @@ TEST_CASE_FIXTURE(Enforcing, "pins that outlast enforcing are shown, counted and
     CHECK_FALSE(exists(node.state_dir() + "/released"));
     return;
   }
+  // A chart that only observes does not mount the kubelet's files.
+  must(remove_file(node.root() + "/var/lib/kubelet/memory_manager_state"));
   CHECK(has(agent->ask({"release", "--all", "--dry-run"}).out, "Would release 2 containers"));
   CHECK(agent->ask({"release", "ns/trainer"}).status == 0);
   CHECK(node.get("trainer").cgroup == Pin{CpuSet::range(0, 31), {0, 1}, 400'000});

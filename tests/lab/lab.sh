@@ -169,7 +169,8 @@ on_node() { guest "source /lab/berth/node.sh; $1"; }
 
 # A scenario of tests/lab/cluster runs on the host, with the node joined to a control plane.
 in_cluster() (
-  local plane=tests/fleet/control_plane.sh
+  # Not local, since the trap runs after a failure has left the function.
+  plane=tests/fleet/control_plane.sh
   use_kubernetes || die "this scenario gets its control plane from conda-forge: install micromamba"
   # shellcheck source=tests/lab/verbs.sh
   source tests/lab/verbs.sh

@@ -24,7 +24,8 @@ steer() {
   restart_berth "{mode: $1, cpu_resource: berth.dev/cpu, policies: [$strict]}"
   within 60 "the kubelet has CPU tokens" status_is 'any(.allocatable_devices[]; .resource == "berth.dev/cpu")'
 }
-was_rejected() { journalctl -u kubelet -o cat --since "@$2" | grep -E "lab/$1-labnode" | grep -E 'healthy devices|UnexpectedAdmissionError'; }
+# usage: was_rejected POD SINCE REASON
+was_rejected() { journalctl -u kubelet -o cat --since "@$2" | grep -E "admission denied.*lab/$1-labnode.*$3"; }
 
 restart_berth '{}'
 topology_policy single-numa-node
@@ -75,7 +76,7 @@ within 180 "only upf is left" status_is '(.pods | length) == 1'
 since=$EPOCHSECONDS
 systemctl stop berth
 pod orphan "cpu: 100m, berth.dev/cpu: 1"
-within 120 "while Berth is down, the kubelet rejects a pod that requests tokens" was_rejected orphan "$since"
+within 120 "while Berth is down, the kubelet rejects a pod that requests tokens" was_rejected orphan "$since" TopologyAffinityError
 steer enforce
 start later "cpu: 100m, berth.dev/cpu: 1"
 expect "and does not try it again" not running orphan
@@ -88,6 +89,7 @@ systemctl stop berth kubelet
 for task in $(ctr -n k8s.io tasks list -q); do ctr -n k8s.io tasks kill -s KILL "$task" || true; done
 has_running_task() { ctr -n k8s.io tasks list | grep RUNNING; }
 within 60 "no container runs" not has_running_task
+write_topology_policy best-effort
 systemctl start kubelet
-within 180 "if Berth is late after a boot, the kubelet rejects such a pod too" was_rejected upf "$since"
+within 180 "if Berth is late after a boot, the kubelet rejects such a pod too" was_rejected upf "$since" UnexpectedAdmissionError
 restart_berth '{}'
