@@ -26,6 +26,36 @@ TEST_CASE("the pod fingerprint is the scheduler's, in any order") {
   } while (std::ranges::next_permutation(listed).found);
 }
 
+TEST_CASE("the CPUs of a leftover pin are not published as free") {
+  Scene scene;
+  scene.kubelet.state.settings = {.cpu_policy = "none"};
+  scene.add("trainer");
+  scene.kernel.cgroups["trainer"].cpus = cpus("4-5,20-21");
+  scene.read();
+  const auto available = [&] {
+    const auto content =
+        publish::topology_content(scene.reconciler.state(scene.now), default_config());
+    return content.value()
+        .at("zones")
+        .at(1)
+        .at("resources")
+        .at(0)
+        .at("available")
+        .get<std::string>();
+  };
+  CHECK(available() == "8");
+  const Allocation pin{
+      .owner = {.pod = scene.runtime_pod("trainer").ref, .name = "main", .id = "trainer"},
+      .cpus = cpus("4-5,20-21")};
+  const auto reading = std::make_shared<const PlacementReading>(
+      PlacementReading{.leftovers = {{.allocation = pin}}});
+  scene.reconciler.step(
+      Observation{
+          .source = Source::kPlacement, .began = scene.now, .readings = {.placement = reading}},
+      scene.now);
+  CHECK(available() == "4");
+}
+
 TEST_CASE("zones with gaps or without resources are warned of, and can be compacted") {
   Scene scene;
   scene.kubelet.state.settings = {.cpu_policy = "none"};
