@@ -16,7 +16,7 @@ examples() {
     cpu-lists) printf '%s\0' 0-3,8,64-127 ' 5 ' ;;
     quantities) printf '%s\0' 1500m 2Gi 129e6 1m30s 25Gbit/s ;;
     device-ids) printf '%s\0' 0000:01:00.0::1 GPU-de300000-0000-4000-8000-000000000001-2 nvidia0/vgpu1 card0-1 \
-      nvidia.com/gpu=0 MIG-GPU-a/1/0 10de:2330 ;;
+      nvidia.com/gpu=0 MIG-GPU-a/1/0 10de:2330 berth-numa1-token7 ;;
     cgroup-paths) printf '%s\0' "kubepods-burstable-pod1_2.slice:cri-containerd:$(printf '%064d' 1)" \
       /kubepods/besteffort/pod1-2/crio-3 ;;
     annotations) printf '%s\0' $'berth.dev/align=numa\nberth.dev/class.main=shared_cores\nberth.dev/pool=a' \

@@ -16,6 +16,7 @@
 #include "config/config_file.h"
 #include "config/profile_file.h"
 #include "model/cgroup_path.h"
+#include "model/cpu_tokens.h"
 #include "model/device_index.h"
 #include "protos/pod_request.h"
 #include "providers/api/api_objects.h"
@@ -65,6 +66,7 @@ void device_ids(const std::string& text) {
   names_hardware(text);
   gpu_instance_of(text, {});
   if (const auto own = OwnId::parse(text)) must_hold(own->str() == text);
+  if (const auto token = CpuToken::parse(text)) must_hold(CpuToken::parse(token->str()) == token);
   if (const auto address = normalise_pci_address(text))
     must_hold(normalise_pci_address(*address) == address);
   if (const auto id = PciId::parse(text); id.ok()) must_hold(PciId::parse(id->str()).ok());
