@@ -1,7 +1,8 @@
 #include "agent/allocate/inventory.h"
 
 #include <algorithm>
-#include <set>
+
+#include "model/device_keys.h"
 
 namespace berth {
 namespace {
@@ -25,7 +26,7 @@ MemoryAmounts allocatable_memory(const NumaNode& node, const KubeletSettings& se
 
 }  // namespace
 
-qrm::Inventory inventory_of(const NodeView& view, const KubeletSettings& settings) {
+qrm::Inventory inventory_without_devices(const NodeView& view, const KubeletSettings& settings) {
   const Topology& topology = *view.topology;
   qrm::Inventory inventory{.reserved_cpus = settings.reserved_cpus.value_or(CpuSet())};
   // A kubelet that pins does not look at that cpuset.
@@ -38,10 +39,15 @@ qrm::Inventory inventory_of(const NodeView& view, const KubeletSettings& setting
     for (const NumaNode& node : topology.nodes)
       inventory.memory[node.id] = allocatable_memory(node, settings);
   }
-  std::set<std::pair<std::string_view, std::string_view>> seen;
+  return inventory;
+}
+
+qrm::Inventory inventory_of(const NodeView& view, const KubeletSettings& settings) {
+  qrm::Inventory inventory = inventory_without_devices(view, settings);
+  inventory.devices.reserve(view.allocatable_devices.size());
+  DeviceKeys seen(view.allocatable_devices.size());
   const auto add = [&](const DeviceRef& device, bool healthy) {
-    if ((device.claim && device.nodes.empty()) || !seen.emplace(device.resource, device.id).second)
-      return;
+    if ((device.claim && device.nodes.empty()) || !seen.insert(device.key()).second) return;
     inventory.devices.push_back(device);
     inventory.devices.back().healthy = healthy;
   };

@@ -9,6 +9,7 @@ namespace berth {
 
 // Where the kubelet does not say what is allocatable, it is worked out from `settings`.
 qrm::Inventory inventory_of(const NodeView& view, const KubeletSettings& settings);
+qrm::Inventory inventory_without_devices(const NodeView& view, const KubeletSettings& settings);
 
 // The node allocatable: what all pods together may request. The estimate errs on the high side.
 Resources totals_of(const NodeView& view, const KubeletSettings& settings,

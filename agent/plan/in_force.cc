@@ -20,19 +20,17 @@ absl::StatusOr<PolicyInForce> policy_in_force(const NodeState& node, const Confi
       return absl::InvalidArgumentError("the ledger names an unknown policy, " + excerpt(policy));
     section = own != nullptr && own->policy == policy ? *own : qrm::Section{.policy = policy};
   }
-  return PolicyInForce{.section = std::move(section),
-                       .is_berths = is_enforcing(node),
-                       .kubelet = kubelet.settings,
-                       .inventory = inventory_of(*node.view, kubelet.settings)};
+  return PolicyInForce{
+      .section = std::move(section), .is_berths = is_enforcing(node), .kubelet = kubelet.settings};
 }
 
 std::map<int, qrm::Room> room_on(const NodeState& node, const Config& config) {
-  auto policy = policy_in_force(node, config);
+  const auto policy = policy_in_force(node, config);
   if (!policy.ok() || (!policy->is_berths && policy->kubelet.cpu_policy != "static" &&
                        policy->kubelet.memory_policy != "Static"))
     return {};
-  policy->inventory.devices.clear();
-  const auto engine = qrm::Engine::make(policy->section, node.view->topology, policy->inventory);
+  const auto engine = qrm::Engine::make(policy->section, node.view->topology,
+                                        inventory_without_devices(*node.view, policy->kubelet));
   if (!engine.ok()) return {};
   return engine->rooms(holdings(node, engine->machine()));
 }

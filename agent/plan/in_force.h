@@ -12,7 +12,6 @@ struct PolicyInForce {
   qrm::Section section;
   bool is_berths = false;
   KubeletSettings kubelet;
-  qrm::Inventory inventory;
 };
 
 // Fails while the kubelet's list of pods is unknown.

@@ -132,12 +132,13 @@ absl::StatusOr<std::vector<qrm::ProfileVerdict>> judge_profiles(
     const std::vector<Profile>& profiles, const NodeState& node, const Config& config) {
   ASSIGN_OR_RETURN(PolicyInForce policy, policy_in_force(node, config));
   const GpuAvailability availability(*node.view, node.readings.kubelet->state);
-  policy.inventory.devices = availability.offers();
+  qrm::Inventory inventory = inventory_without_devices(*node.view, policy.kubelet);
+  inventory.devices = availability.offers();
   // A profile names no pod for a rule to match, and no amount of the host's memory.
   policy.section.rules.clear();
   policy.section.options.erase("memory_policy");
   ASSIGN_OR_RETURN(const qrm::Engine engine,
-                   qrm::Engine::make(policy.section, node.view->topology, policy.inventory));
+                   qrm::Engine::make(policy.section, node.view->topology, inventory));
   const qrm::State state = holdings(node, engine.machine());
   const qrm::GpuNode gpus{.engine = engine,
                           .state = state,

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "agent/allocate/inventory.h"
 #include "agent/plan/in_force.h"
 #include "base/status.h"
 
@@ -159,8 +160,8 @@ std::vector<std::string> topology_warnings(const json& content, const Config& co
 absl::StatusOr<json> topology_content(const NodeState& node, const Config& config) {
   const NodeView& view = *node.view;
   ASSIGN_OR_RETURN(const PolicyInForce policy, policy_in_force(node, config));
-  ASSIGN_OR_RETURN(const qrm::Engine engine,
-                   qrm::Engine::make(policy.section, view.topology, policy.inventory));
+  ASSIGN_OR_RETURN(const qrm::Engine engine, qrm::Engine::make(policy.section, view.topology,
+                                                               inventory_of(view, policy.kubelet)));
   const qrm::State state = holdings(node, engine.machine());
 
   json content = {{"attributes", json::array()}};

@@ -1,7 +1,8 @@
 #include "agent/reconcile/accounting.h"
 
 #include <algorithm>
-#include <set>
+
+#include "model/device_keys.h"
 
 namespace berth {
 namespace {
@@ -108,12 +109,11 @@ void count_memory(const NodeView& view, Table& table) {
 }
 
 void count_devices(const NodeView& view, Table& table) {
-  using Ids = std::set<std::pair<std::string_view, std::string_view>>;
-  Ids seen;
-  Ids assigned;
+  DeviceKeys seen(view.allocatable_devices.size());
+  DeviceKeys assigned;
   const auto count = [&](const DeviceRef& device,
                          std::optional<std::uint64_t> NumaResource::* column) {
-    const bool is_new = seen.emplace(device.resource, device.id).second;
+    const bool is_new = seen.insert(device.key()).second;
     std::vector<int> nodes(device.nodes.begin(), device.nodes.end());
     if (nodes.empty()) nodes.push_back(kNoNode);
     for (const int node : nodes) {
@@ -129,7 +129,7 @@ void count_devices(const NodeView& view, Table& table) {
     count(device, &NumaResource::allocatable);
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
     for (const DeviceRef& device : container.devices) {
-      if (!device.resource.empty() && assigned.emplace(device.resource, device.id).second) {
+      if (!device.resource.empty() && assigned.insert(device.key()).second) {
         count(device, &NumaResource::assigned);
       }
     }

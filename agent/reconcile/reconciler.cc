@@ -137,7 +137,7 @@ Reconciler::PendingFinding Reconciler::continue_pending(const std::string& key, 
 
 void Reconciler::remember_allocatable(const NodeView& view) {
   if (!view.allocatable) return;
-  DeviceIds ids;
+  DeviceIds ids(view.allocatable_devices.size());
   for (const DeviceRef& device : view.allocatable_devices) ids.emplace(device.resource, device.id);
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
     for (const DeviceRef& device : container.devices) {

@@ -1,9 +1,9 @@
 #include "providers/kubelet/settling.h"
 
 #include <algorithm>
-#include <set>
 #include <tuple>
 
+#include "model/device_keys.h"
 #include "providers/kubelet/replies.h"
 
 namespace berth {
@@ -17,8 +17,7 @@ bool all_among(const std::vector<Item>& some, const std::vector<Item>& all) {
 
 // A container may hold tens of thousands of ids.
 bool all_among(const std::vector<DeviceRef>& some, const std::vector<DeviceRef>& all) {
-  std::map<DeviceRef::Key, const DeviceRef*> by_key;
-  for (const DeviceRef& device : all) by_key[device.key()] = &device;
+  const DevicesByKey by_key = index_by_key(all);
   return std::ranges::all_of(some, [&](const DeviceRef& device) {
     const auto found = by_key.find(device.key());
     return found != by_key.end() && *found->second == device;
@@ -61,6 +60,7 @@ void restore_pods(const std::vector<Pod>& earlier, std::vector<Pod>& current) {
 
 // Works on the protobuf messages, so that the restored entries keep their unknown fields.
 Allocatable restore_allocatable(const Allocatable& earlier, const Allocatable& current) {
+  if (earlier.wire == current.wire) return current;
   podresources::AllocatableResourcesResponse old;
   podresources::AllocatableResourcesResponse merged;
   old.ParseFromString(earlier.wire);
@@ -77,10 +77,7 @@ Allocatable restore_allocatable(const Allocatable& earlier, const Allocatable& c
       *merged.add_memory() = old.memory(i);
     }
   }
-  std::set<std::pair<std::string_view, std::string_view>> present;
-  for (const DeviceRef& device : current.holdings.devices) {
-    present.emplace(device.resource, device.id);
-  }
+  const DevicesByKey present = index_by_key(current.holdings.devices);
   for (const podresources::ContainerDevices& entry : old.devices()) {
     podresources::ContainerDevices absent = entry;
     absent.clear_device_ids();

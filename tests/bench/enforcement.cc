@@ -6,6 +6,24 @@ namespace berth::test {
 
 namespace {
 
+// From the kubelet's restart until a watcher is told of it.
+Duration time_kubelet_restart(ScriptedNode& node, const Agent& agent) {
+  std::optional<TimePoint> restarted;
+  Duration taken{};
+  must(connect(agent.socket())
+           ->stream("/berth.v1.NodeService/Watch", "", [&](const std::string& bytes) {
+             if (!restarted) {
+               restarted = Clock::now();
+               must(node.kubelet().start(0s));
+               return true;
+             }
+             taken = Clock::now() - *restarted;
+             const auto update = must(rpc::parse_reply<v1::WatchResponse>(bytes));
+             return !update.change().kubelet().settling() && !update.node().kubelet().settling();
+           }));
+  return taken;
+}
+
 void measure_many_device_ids() {
   ScriptedNode node;
   node.offer_slots(80'000);
@@ -24,12 +42,10 @@ void measure_many_device_ids() {
   node.start("many");
   fmt::print("A container with 20,000 of a resource's 80,000 ids\n");
   report("CreateContainer", milliseconds(node.last_create), "ms", 1000);
-  agent.wait_for_read("runtime");
-  report("following a kubelet restart", milliseconds(timed([&] {
-           must(node.kubelet().start(0s));
-           eventually([&] { return agent.metric("berth_kubelet_settling") == 1; });
-         })),
-         "ms", 1000);
+  // The readings that the new container has caused are not part of the restart.
+  for (const char* source : {"runtime", "kernel", "kubelet"}) agent.wait_for_read(source);
+  report("following a kubelet restart", milliseconds(time_kubelet_restart(node, agent)), "ms",
+         1000);
 }
 
 void measure_creation() {

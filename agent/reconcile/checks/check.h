@@ -1,9 +1,12 @@
 #pragma once
 
+#include <absl/hash/hash.h>
+
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
 #include "agent/reconcile/node_view.h"
@@ -12,7 +15,8 @@
 namespace berth {
 
 // By resource and id.
-using DeviceIds = std::set<std::pair<std::string, std::string>>;
+using DeviceIds = std::unordered_set<std::pair<std::string, std::string>,
+                                     absl::Hash<std::pair<std::string, std::string>>>;
 
 // What a check may look at. The readings of its sources are never null.
 struct CheckInput {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "agent/reconcile/checks/check.h"
+#include "model/device_keys.h"
 
 namespace berth {
 namespace {
@@ -10,15 +11,20 @@ namespace {
 template <typename Visit>
 void for_each_absent(const CheckInput& input, const Visit& visit) {
   if (!input.view.allocatable) return;
-  std::map<std::string_view, std::set<std::string_view>> offered;
-  for (const DeviceRef& device : input.view.allocatable_devices)
-    offered[device.resource].insert(device.id);
+  DeviceKeys absent;
+  for_each_container(input.view, [&](const PodView&, const ContainerView& container) {
+    for (const DeviceRef& device : container.devices) absent.insert(device.key());
+  });
+  std::set<std::string_view> offered_resources;
+  for (const DeviceRef& device : input.view.allocatable_devices) {
+    absent.erase(device.key());
+    offered_resources.insert(device.resource);
+  }
   for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
     for (const DeviceRef& device : container.devices) {
-      const auto ids = offered.find(device.resource);
-      if ((ids == offered.end() || !ids->second.contains(device.id)) &&
+      if (absent.contains(device.key()) &&
           input.once_allocatable.contains({device.resource, device.id})) {
-        visit(pod, container, device, ids != offered.end());
+        visit(pod, container, device, offered_resources.contains(device.resource));
       }
     }
   });

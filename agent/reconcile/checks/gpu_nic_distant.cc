@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "agent/reconcile/checks/check.h"
+#include "model/device_keys.h"
 
 namespace berth {
 namespace {
@@ -29,15 +30,14 @@ std::optional<Pair> closest(const Topology& topology, const Devices& gpus, const
 }
 
 Devices free_nics(const NodeView& view) {
-  std::set<std::pair<std::string_view, std::string_view>> held;
+  DeviceKeys held;
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
-    for (const DeviceRef& device : container.devices) held.emplace(device.resource, device.id);
+    for (const DeviceRef& device : container.devices) held.insert(device.key());
   });
   Devices nics;
   for (const DeviceRef& device : view.allocatable_devices) {
     const Device* hardware = view.hardware_of(device);
-    if (is_rdma_nic(hardware) && !held.contains({device.resource, device.id}))
-      nics.push_back(hardware);
+    if (is_rdma_nic(hardware) && !held.contains(device.key())) nics.push_back(hardware);
   }
   return nics;
 }
