@@ -67,10 +67,10 @@ void Allocator::advance() {
   if (release_command_.advance(context_)) pass_.wanted = true;
   pod_release_.advance(context_);
   // Polling and actuation are skipped until the runtime has its reply, which goes out only when
-  // this step ends. Another step then follows at once, to catch up.
+  // this step ends. They catch up a moment later, so as not to take the CPU from that reply.
   if (was_creating) {
     pass_.wanted = true;
-    if (creation_.is_idle()) context_.wake_at(context_.now);
+    if (creation_.is_idle()) context_.wake_at(context_.now + 5ms);
   } else {
     poll_if_due();
     if (context_.ledger) adoption_.advance(context_);

@@ -24,7 +24,8 @@ void ContainerCreation::take(Context& context, const NodeInspected& inspected) {
   const auto call = std::ranges::find(calls_, inspected.ticket, &Call::inspection);
   if (call == calls_.end() || !context.is_enforcing()) return;
   if (!inspected.containers.empty())
-    call->request = context.request_for(inspected.containers.front(), call->pod_seen_at);
+    call->request =
+        context.request_for(inspected.containers.front(), call->pod_seen_at, PodMatch::kByName);
   if (call->request && context.unmanaged.holds_back(*context.ledger, *call->request, context.now))
     call->request.reset();
   call->available_memory = inspected.available_memory;
@@ -86,19 +87,9 @@ void ContainerCreation::enter(const Context& context, Call& call, Stage stage) {
   call.stage_began = context.now;
 }
 
-bool ContainerCreation::waits_for_kubelet(Context& context, Call& call) {
-  if (context.is_due(call.stage_began + kLongestWait)) return false;
-  if (context.node.read_at(Source::kKubelet) < call.pod_seen_at) return true;
-  // The kubelet's PodResources List has no UIDs. Until the runtime lists this pod too, the view may
-  // attribute its devices to an older pod of the same name, as after a StatefulSet's restart.
-  const PodRef& pod = call.event.container.ref.pod;
-  const PodView* listed = find_listed(context.view(), pod.namespace_name, pod.name);
-  if (listed == nullptr || listed->ref.may_be(pod) ||
-      context.node.read_at(Source::kRuntime) >= call.event.arrived)
-    return false;
-  if (!std::exchange(call.asked_for_runtime_listing, true))
-    context.emit(ReadSource{Source::kRuntime});
-  return true;
+bool ContainerCreation::waits_for_kubelet(Context& context, const Call& call) {
+  return !context.is_due(call.stage_began + kLongestWait) &&
+         context.node.read_at(Source::kKubelet) < call.pod_seen_at;
 }
 
 void ContainerCreation::decide(Context& context, Call& call) {

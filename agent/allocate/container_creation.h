@@ -36,7 +36,6 @@ class ContainerCreation {
     TimePoint stage_began;
     TimePoint kubelet_answered;
     TimePoint pod_seen_at;
-    bool asked_for_runtime_listing = false;
     Ticket inspection = 0;
     std::optional<ContainerRequest> request;
     std::map<int, MemoryAmounts> available_memory;
@@ -46,7 +45,7 @@ class ContainerCreation {
   };
 
   static void enter(const Context& context, Call& call, Stage stage);
-  static bool waits_for_kubelet(Context& context, Call& call);
+  static bool waits_for_kubelet(Context& context, const Call& call);
   static void decide(Context& context, Call& call);
   // Takes the call through the stages that are over, and tells whether its answer is final.
   static bool is_ready_to_reply(Context& context, LedgerSaver& saver, Call& call);

@@ -4,15 +4,14 @@
 
 #include "model/cgroup_path.h"
 #include "model/device_index.h"
+#include "model/device_keys.h"
 
 namespace berth::allocate {
 namespace {
 
 // The checkpoint has only ids.
 std::vector<DeviceRef> with_hardware(std::vector<DeviceRef> devices, const NodeView& view) {
-  std::map<DeviceRef::Key, const DeviceRef*> allocatable;
-  for (const DeviceRef& device : view.allocatable_devices)
-    allocatable.emplace(device.key(), &device);
+  const DevicesByKey allocatable = index_by_key(view.allocatable_devices);
   const DeviceIndex index(*view.topology);
   for (DeviceRef& device : devices) {
     if (const auto known = allocatable.find(device.key()); known != allocatable.end()) {
@@ -64,13 +63,13 @@ NodeSet gpu_mems_of(const RuntimeSpec& runtime, const KubeletDevices& kubelet,
 
 }  // namespace
 
-const PodView* find_in_pod_resources(const NodeView& view, const PodRef& pod) {
+const PodView* find_in_pod_resources(const NodeView& view, const PodRef& pod, PodMatch match) {
   const auto namesakes =
       std::ranges::equal_range(view.pods, pod.qualified_name(), {}, name_of_pod<PodView>);
   // List has no UIDs, so nothing tells two entries of one name apart.
   if (std::ranges::count_if(namesakes, &PodView::listed) != 1) return nullptr;
   const PodView& listed = *std::ranges::find_if(namesakes, &PodView::listed);
-  return listed.ref.may_be(pod) ? &listed : nullptr;
+  return match == PodMatch::kByName || listed.ref.may_be(pod) ? &listed : nullptr;
 }
 
 std::set<std::string> pod_resources_containers(const PodView& pod) {
@@ -83,9 +82,10 @@ std::set<std::string> pod_resources_containers(const PodView& pod) {
 
 KubeletDevices find_kubelet_devices(const ContainerRef& container, const NodeView& view,
                                     bool view_is_fresh,
-                                    const std::optional<DeviceCheckpoint>& checkpoint) {
+                                    const std::optional<DeviceCheckpoint>& checkpoint,
+                                    PodMatch match) {
   KubeletDevices found;
-  const PodView* pod = view_is_fresh ? find_in_pod_resources(view, container.pod) : nullptr;
+  const PodView* pod = view_is_fresh ? find_in_pod_resources(view, container.pod, match) : nullptr;
   if (pod != nullptr && !pod->unconfirmed)
     found.pod_resources_containers = pod_resources_containers(*pod);
   // Without a checkpoint, an init container is placed as if it had no devices.

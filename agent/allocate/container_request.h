@@ -31,9 +31,19 @@ struct ContainerRequest {
   [[nodiscard]] const ContainerSpec& container() const { return pod.containers.front(); }
 };
 
+// The kubelet's List has no UIDs. The view takes them from the runtime's listing, which can lag.
+enum class PodMatch : std::uint8_t {
+  // For a container that exists. Its pod may have gone, and another have taken the name.
+  kByUid,
+  // For a container that is being created. The kubelet has that pod, so a fresh List with one entry
+  // of its name shows it, even if the view still has the UID of a StatefulSet's earlier pod.
+  kByName,
+};
+
 // The pod's entry in the kubelet's List. Null if there is none, or if it may be that of another pod
-// of the same name, such as a StatefulSet's earlier one.
-const PodView* find_in_pod_resources(const NodeView& view, const PodRef& pod);
+// of the same name.
+const PodView* find_in_pod_resources(const NodeView& view, const PodRef& pod,
+                                     PodMatch match = PodMatch::kByUid);
 
 std::set<std::string> pod_resources_containers(const PodView& pod);
 
@@ -41,7 +51,8 @@ std::set<std::string> pod_resources_containers(const PodView& pod);
 // containers, only the checkpoint can tell, which is not a public interface.
 KubeletDevices find_kubelet_devices(const ContainerRef& container, const NodeView& view,
                                     bool view_is_fresh,
-                                    const std::optional<DeviceCheckpoint>& checkpoint);
+                                    const std::optional<DeviceCheckpoint>& checkpoint,
+                                    PodMatch match = PodMatch::kByUid);
 
 // The CPU request in thousandths, from the shares and the quota that the kubelet made of it.
 std::uint64_t requested_milli(const RuntimeSpec& container, QosClass qos);

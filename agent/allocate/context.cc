@@ -43,10 +43,10 @@ absl::Status Context::refresh_engine(const std::vector<DeviceRef>& given) {
 }
 
 std::optional<ContainerRequest> Context::request_for(InspectedContainer container,
-                                                     TimePoint pod_seen_at) {
+                                                     TimePoint pod_seen_at, PodMatch match) {
   KubeletDevices devices = find_kubelet_devices(container.spec.ref, view(),
                                                 node.read_at(Source::kKubelet) >= pod_seen_at,
-                                                kubelet->device_checkpoint);
+                                                kubelet->device_checkpoint, match);
   refresh_engine(devices.devices).IgnoreError();  // PlacementGate reports it.
   auto request =
       make_request(std::move(container), std::move(devices), *view().topology, may_pin_memory());

@@ -85,7 +85,8 @@ struct Context {
   absl::Status refresh_engine(const std::vector<DeviceRef>& given = {});
   // It needs the ledger, and makes the container's devices known to the engine. `pod_seen_at` is
   // when its pod was first seen: only a later read of the kubelet is sure to have it.
-  std::optional<ContainerRequest> request_for(InspectedContainer container, TimePoint pod_seen_at);
+  std::optional<ContainerRequest> request_for(InspectedContainer container, TimePoint pod_seen_at,
+                                              PodMatch match = PodMatch::kByUid);
 };
 
 }  // namespace berth::allocate

@@ -158,6 +158,18 @@ TEST_CASE_FIXTURE(Enforcing,
   CHECK(finds(""));
 }
 
+TEST_CASE_FIXTURE(Enforcing, "a pod that is recreated again and again needs no checkpoint") {
+  launch_with_nri();
+  // More often than the runtime may be listed, so the view has the earlier pod's UID.
+  for (int round = 0; round < 8; ++round) {
+    const bool on_second_node = round % 2 == 1;
+    const auto pod = node.run({.name = "db-0", .milli = 2000, .gpus = {on_second_node ? 2 : 0}});
+    CHECK(pod.first.cpus.str() == (on_second_node ? "8,24" : "1,17"));
+    CHECK(eventually([&] { return has(agent->get("/metrics").body, "pod=\"db-0\""); }));
+    node.remove("db-0");
+  }
+}
+
 TEST_CASE_FIXTURE(Enforcing, "a container that was created in the future is adopted all the same") {
   node.run(
       {.name = "early", .milli = 2000, .listed = false, .clock_ahead = 1h, .grace_seconds = 0});
