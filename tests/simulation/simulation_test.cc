@@ -9,7 +9,8 @@ namespace {
 
 TEST_CASE("the invariants hold through churn, faults and crashes") {
   constexpr int kEvents = kSanitized ? 250 : 1000;
-  int published_cpus = 0;  // A node may be full at each of one seed's audits.
+  int published_cpus = 0;      // A node may be full at each of one seed's audits.
+  int pinned_at_creation = 0;  // NRI may be down for most of one seed's events.
   for (const unsigned seed : {0, 1, 2, 3, 5}) {
     const SimulationOutcome outcome = simulate(seed, kEvents);
     CHECK(outcome.faults > 0);
@@ -17,10 +18,12 @@ TEST_CASE("the invariants hold through churn, faults and crashes") {
     CHECK(outcome.held_cpus > 0);
     published_cpus += outcome.published_cpus;
     if (seed == 0) continue;  // The kubelet pins.
-    CHECK(outcome.pinned_at_creation > kEvents / 5);
+    CHECK(outcome.pinned_at_creation > 0);
+    pinned_at_creation += outcome.pinned_at_creation;
     CHECK(outcome.released > 0);
   }
   CHECK(published_cpus > 0);
+  CHECK(pinned_at_creation > 4 * kEvents / 5);
 }
 
 TEST_CASE("a simulation is replayed from its seed") {
