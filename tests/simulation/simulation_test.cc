@@ -9,8 +9,8 @@ namespace {
 
 TEST_CASE("the invariants hold through churn, faults and crashes") {
   constexpr int kEvents = kSanitized ? 250 : 1000;
-  int published_cpus = 0;      // A node may be full at each of one seed's audits.
-  int pinned_at_creation = 0;  // NRI may be down for most of one seed's events.
+  int published_cpus = 0;  // A node may be full at each of one seed's audits.
+  int pinned_at_creation = 0;
   for (const unsigned seed : {0, 1, 2, 3, 5}) {
     const SimulationOutcome outcome = simulate(seed, kEvents);
     CHECK(outcome.faults > 0);
@@ -18,7 +18,8 @@ TEST_CASE("the invariants hold through churn, faults and crashes") {
     CHECK(outcome.held_cpus > 0);
     published_cpus += outcome.published_cpus;
     if (seed == 0) continue;  // The kubelet pins.
-    CHECK(outcome.pinned_at_creation > 0);
+    // The share varies too much between seeds in a sanitizer's short run.
+    CHECK(outcome.pinned_at_creation > (kSanitized ? 0 : kEvents / 5));
     pinned_at_creation += outcome.pinned_at_creation;
     CHECK(outcome.released > 0);
   }
