@@ -1,5 +1,6 @@
 #include "base/units.h"
 
+#include <absl/strings/str_replace.h>
 #include <absl/time/time.h>
 #include <fmt/format.h>
 
@@ -28,6 +29,24 @@ absl::StatusOr<Duration> parse_duration(std::string_view text) {
 
 std::string format_duration(Duration duration) {
   return absl::FormatDuration(absl::FromChrono(duration));
+}
+
+absl::StatusOr<WallTime> parse_time(std::string_view text) {
+  const std::string spelt = absl::StrReplaceAll(lower_case(trim(text)), {{"utc", "z"}, {"t", " "}});
+  for (const char* format : {"%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M %Ez",
+                             "%Y-%m-%d %H:%M:%E*S", "%Y-%m-%d %H:%M:%E*S %Ez"}) {
+    absl::Time time;
+    // The bounds keep a two-digit year from meaning the first century.
+    if (absl::ParseTime(format, spelt, &time, nullptr) && time > absl::UnixEpoch() &&
+        time < absl::FromChrono(WallTime::max()))
+      return absl::ToChronoTime(time);
+  }
+  return absl::InvalidArgumentError(fmt::format(
+      "'{}' is not a time such as 2027-01-15 or 2027-01-15T18:00:00+01:00", excerpt(text)));
+}
+
+std::string format_time(WallTime time) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromChrono(time), absl::UTCTimeZone());
 }
 
 absl::StatusOr<std::uint64_t> parse_bytes(std::string_view text) {

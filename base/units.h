@@ -26,6 +26,11 @@ inline double to_seconds(Duration duration) {
 absl::StatusOr<Duration> parse_duration(std::string_view text);
 std::string format_duration(Duration duration);
 
+// "2027-01-15", or with a time such as "2027-01-15T18:00:00+01:00". With no zone it is in UTC.
+absl::StatusOr<WallTime> parse_time(std::string_view text);
+// "2027-01-15T17:00:00Z".
+std::string format_time(WallTime time);
+
 // "67108864", "64Mi", "64MiB", "17.8M".
 absl::StatusOr<std::uint64_t> parse_bytes(std::string_view text);
 // Rounded for people: "384Mi", "2.2Gi".

@@ -12,14 +12,16 @@ Outcome check(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const NodeAccess access, NodeAccess::open(arguments));
   ASSIGN_OR_RETURN(const v1::Node node, access.node());
   RETURN_IF_ERROR(require_pods(node));
-  RETURN_IF_ERROR(
-      print(arguments.json()
-                ? render::json_document(node, {"findings", "unknown_checks", "preview_findings"})
-                : render::findings(node, wants_colour())));
-  const bool fine = std::ranges::all_of(node.findings(), [](const v1::Finding& finding) {
-    return finding.severity() == name_of(Severity::kInfo);
+  RETURN_IF_ERROR(print(arguments.json()
+                            ? render::json_document(node, {"findings", "unknown_checks",
+                                                           "preview_findings", "silences"})
+                            : render::findings(node, wants_colour())));
+  const std::optional<Severity> lowest = parse_severity(arguments.fail_on);
+  const bool fails = std::ranges::any_of(node.findings(), [&](const v1::Finding& finding) {
+    return lowest &&
+           is_at_least(parse_severity(finding.severity()).value_or(Severity::kError), *lowest);
   });
-  return fine ? Answer::kFine : Answer::kBad;
+  return fails ? Answer::kBad : Answer::kFine;
 }
 
 }  // namespace berth::cli

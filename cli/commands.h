@@ -23,6 +23,7 @@ struct Arguments {
   std::string from;
   std::string output = "table";
   std::string path;  // The one positional argument.
+  std::string fail_on = "warning";
   bool once = false;
   bool full = false;
   bool stay = false;

@@ -76,7 +76,13 @@ class CommandLine {
     add_settings(add(app_, "run", "Run the agent", run), {});
     add_reader(add(app_, "status", "Show who holds which CPUs, memory and devices", status),
                {"table", "json", "html"});
-    add_reader(add(app_, "check", "List what is misplaced; exit 1 on a warning or error", check));
+    CLI::App& judge =
+        add(app_, "check", "List what is misplaced; exit 1 on a warning or error", check);
+    judge
+        .add_option("--fail-on", arguments_.fail_on,
+                    "Exit 1 on a finding of this severity or a worse one [warning]")
+        ->check(CLI::IsMember({"error", "warning", "info", "never"}, CLI::ignore_case));
+    add_reader(judge);
     add_reader(add(app_, "topology", "Show the sockets, NUMA nodes and devices", topology));
     add_plan(add(app_, "plan",
                  "Say whether pods would fit, where, and why not; exit 1 if one is refused", plan));

@@ -2,31 +2,49 @@
 
 #include <algorithm>
 
-#include "agent/plan/manifest.h"
+#include "agent/plan/manifest/manifests.h"
 #include "base/os/files.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "cli/node_access.h"
 #include "cli/terminal.h"
 #include "config/config_file.h"
-#include "protos/pod_request.h"
 #include "render/json.h"
 #include "render/text.h"
 
 namespace berth::cli {
 namespace {
 
-absl::StatusOr<v1::PlanRequest> read_pods(const Arguments& arguments) {
-  Manifests manifests;
+absl::StatusOr<Manifests> read_pods(const Arguments& arguments) {
+  std::vector<ManifestFile> files;
   for (const std::string& path : arguments.manifests) {
     const bool piped = path == "-";
-    ASSIGN_OR_RETURN(const std::string text, read_text_stream(piped ? "" : path));
-    RETURN_IF_ERROR(read_manifests(piped ? "standard input" : path, text, manifests));
+    ASSIGN_OR_RETURN(std::string text, read_text_stream(piped ? "" : path));
+    files.push_back({.name = piped ? "standard input" : path, .text = std::move(text)});
   }
-  for (const std::string& remark : manifests.notes) note(remark);
-  if (manifests.pods.empty()) return absl::InvalidArgumentError("the manifests have no pods");
-  v1::PlanRequest request;
-  for (const PodSpec& pod : manifests.pods) *request.add_pods() = to_message(pod);
-  return request;
+  ASSIGN_OR_RETURN(Manifests manifests, read_manifests(files));
+  for (const std::string& remark : manifests.remarks) note(remark);
+  if (!manifests.pods.empty() || !manifests.left_out.empty()) return manifests;
+  for (const std::vector<std::string>* texts : {&manifests.caveats, &manifests.notes}) {
+    for (const std::string& text : *texts) note(text);
+  }
+  return absl::InvalidArgumentError("the manifests have no pods");
+}
+
+// The agent sees only pods, and so cannot tell what the manifests had besides.
+void add_what_the_manifests_lack(const Manifests& manifests, v1::PlanResponse& plan) {
+  plan.mutable_left_out()->Add(manifests.left_out.begin(), manifests.left_out.end());
+  plan.set_approximate(plan.approximate() || !manifests.caveats.empty());
+  for (const std::string& caveat : manifests.caveats) plan.add_notes(caveat);
+  for (const std::string& text : manifests.notes) plan.add_notes(text);
+}
+
+absl::Status left_out_error(const Manifests& manifests) {
+  std::vector<std::string> names;
+  names.reserve(manifests.left_out.size());
+  for (const v1::LeftOut& workload : manifests.left_out)
+    names.push_back(excerpt(workload.kind()) + ' ' + excerpt(workload.name()));
+  return absl::InvalidArgumentError("the plan lacks the pods of " + name_some(names));
 }
 
 // Only what was typed goes to the agent: its own config has the rest.
@@ -70,7 +88,7 @@ absl::StatusOr<std::vector<v1::PlanRequest>> one_for_each_policy(const Arguments
     return requests;
   }
   for (const auto& [name, text] : arguments.kubelet_flags) {
-    if (!name.starts_with("reserved-"))
+    if (name.find("-manager-") != std::string::npos)
       return absl::InvalidArgumentError(
           "--" + name + " is for predicting the kubelet; a policy takes options from its file");
   }
@@ -98,7 +116,9 @@ Outcome plan(const Arguments& arguments) {
   if (arguments.running) return plan_running_containers(arguments);
   if (arguments.manifests.empty())
     return absl::InvalidArgumentError("PODS is required: give a manifest, or --running");
-  ASSIGN_OR_RETURN(v1::PlanRequest common, read_pods(arguments));
+  ASSIGN_OR_RETURN(const Manifests manifests, read_pods(arguments));
+  v1::PlanRequest common;
+  common.mutable_pods()->Add(manifests.pods.begin(), manifests.pods.end());
   RETURN_IF_ERROR(add_overrides(arguments, common));
   ASSIGN_OR_RETURN(const std::vector<v1::PlanRequest> requests,
                    one_for_each_policy(arguments, common));
@@ -107,9 +127,11 @@ Outcome plan(const Arguments& arguments) {
   bool all_admitted = true;
   for (const v1::PlanRequest& request : requests) {
     ASSIGN_OR_RETURN(plans.emplace_back(), access.plan(request));
+    add_what_the_manifests_lack(manifests, plans.back());
     all_admitted = all_admitted && std::ranges::all_of(plans.back().pods(), &v1::PodPlan::admitted);
   }
   RETURN_IF_ERROR(print(arguments.json() ? render::plan_json(plans) : render::plan_text(plans)));
+  if (!manifests.left_out.empty()) return left_out_error(manifests);
   return all_admitted ? Answer::kFine : Answer::kBad;
 }
 

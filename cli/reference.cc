@@ -195,7 +195,11 @@ std::string commented_config() {
   return text + R"(
 ## The rest are examples, and empty by default. Findings to hide:
 #silence:
-#  - {kind: split_core, namespace: 'batch|ci'}
+#  - {kind: split_core, namespace: 'batch|ci', reason: Nobody waits for these, until: 2030-01-01}
+
+## Severities in place of the findings' own:
+#severity:
+#  gpu_throttled: info
 
 ## What decides where containers go, in the modes dry-run and enforce:
 #policies:

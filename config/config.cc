@@ -376,9 +376,17 @@ std::vector<qrm::DeadEntry> Config::sections_above_mode() const {
 }
 
 ReportSettings Config::report_settings() const {
+  std::vector<Silence> silences = silence;
+  const WallTime wall = std::chrono::system_clock::now();
+  std::erase_if(silences, [&](const Silence& one) { return one.until && *one.until <= wall; });
+  for (Silence& one : silences) {
+    if (one.until) one.ends_at = Clock::now() + (*one.until - wall);
+  }
   return {.remote_memory_share = remote_memory_share,
           .gpu_exempt_namespaces = gpu_exempt_namespaces,
-          .silences = silence,
+          .silences = std::move(silences),
+          .severities = severity,
+          .cpu_resource = cpu_resource,
           .labels = export_labels,
           .annotations = export_annotations};
 }

@@ -57,7 +57,8 @@ struct Config {
   std::vector<Pattern> gpu_exempt_namespaces;
   std::vector<Pattern> export_labels;
   std::vector<Pattern> export_annotations;
-  std::vector<Silence> silence;  // From the file only.
+  std::vector<Silence> silence;  // From the file only, as is `severity`.
+  std::map<std::string, Severity, std::less<>> severity;
 
   Mode mode = Mode::kObserve;
   bool repair = false;

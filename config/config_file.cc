@@ -34,23 +34,41 @@ void read_setting(YamlFile& file, const Entry& entry, Config& config) {
                                                : setting.parse(texts, config));
 }
 
-Silence read_silence(YamlFile& file, const Entry& item) {
+Names finding_kinds() {
   Names kinds;
   for (const Check& check : all_checks()) kinds.push_back(check.kind);
+  return kinds;
+}
+
+Silence read_silence(YamlFile& file, const Entry& item) {
+  const Names kinds = finding_kinds();
   Silence silence;
-  bool has_kind = false;
-  file.for_each_key(item, {"kind", "namespace", "pod"}, [&](const Entry& entry) {
-    if (entry.key != "kind") {
+  file.for_each_key(item, {"kind", "namespace", "pod", "reason", "until"}, [&](const Entry& entry) {
+    if (entry.key == "kind") {
+      silence.kind = file.scalar(entry).value_or(std::string(kinds.front()));
+      if (std::ranges::count(kinds, silence.kind) == 0)
+        file.complain(entry, unknown_name("kind", silence.kind, kinds));
+    } else if (entry.key == "reason") {
+      silence.reason = printable(trim(file.scalar(entry).value_or("")));
+    } else if (entry.key == "until") {
+      const auto until = parse_time(file.scalar(entry).value_or(""));
+      if (file.check(entry, until.status())) silence.until = *until;
+    } else {
       (entry.key == "pod" ? silence.pod : silence.namespace_name) = file.pattern(entry);
-      return;
     }
-    has_kind = true;
-    silence.kind = file.scalar(entry).value_or(std::string(kinds.front()));
-    if (std::ranges::count(kinds, silence.kind) == 0)
-      file.complain(entry, unknown_name("kind", silence.kind, kinds));
   });
-  if (!has_kind) file.complain(item, "a silence needs a kind");
+  if (silence.kind.empty()) file.complain(item, "a silence needs a kind");
   return silence;
+}
+
+void read_severities(YamlFile& file, const Entry& mapping, Config& config) {
+  file.for_each_key(mapping, finding_kinds(), [&](const Entry& entry) {
+    const std::string name = file.scalar(entry).value_or("info");
+    if (const auto severity = parse_severity(name))
+      config.severity[entry.key] = *severity;
+    else
+      file.complain(entry, unknown_name("severity", name, {"error", "warning", "info"}));
+  });
 }
 
 }  // namespace
@@ -58,7 +76,7 @@ Silence read_silence(YamlFile& file, const Entry& item) {
 absl::Status read_config_text(const std::string& name, const std::string& text, Config& config) {
   Names keys;
   for (const Setting& setting : all_settings()) keys.push_back(setting.key);
-  keys.insert(keys.end(), {"silence", "policies", "devices", "profiles"});
+  keys.insert(keys.end(), {"silence", "severity", "policies", "devices", "profiles"});
   YamlFile file(name);
   bool seen = false;
   file.for_each_document(text, [&](const Entry& document) {
@@ -68,6 +86,8 @@ absl::Status read_config_text(const std::string& name, const std::string& text, 
       if (entry.key == "silence") {
         file.for_each_item(
             entry, [&](const Entry& item) { config.silence.push_back(read_silence(file, item)); });
+      } else if (entry.key == "severity") {
+        read_severities(file, entry, config);
       } else if (entry.key == "policies") {
         config.policies = read_sections(file, entry);
       } else if (entry.key == "devices") {

@@ -150,7 +150,7 @@ absl::Status SimulatedNode::write_container(Running& pod, const CpuSet& shared) 
       {{"/cpuset.mems.effective", mems.str() + '\n'},
        {"/memory.numa_stat", numa_stat(machine_, pod.plan.node)},
        {"/cpu.stat", fmt::format("nr_periods 1000\nnr_throttled {0}\nthrottled_usec {0}0000\n",
-                                 pinned ? 0 : 120)},
+                                 pod.plan.throttled_periods)},
        {"/cpu.pressure", fmt::format("some avg10=0.00 avg60={0}.00 avg300=0.00 total={0}000000\n",
                                      pinned ? 0 : 7)}}));
   return write_all(fmt::format("{}/proc/{}", root_, pid_of(pod.plan.name)),

@@ -18,6 +18,7 @@ struct PodPlan {
   int node = 0;  // Where its memory is. That is pinned if it has CPUs.
   std::vector<int> gpus;
   std::vector<int> vfs;
+  int throttled_periods = 0;  // Of a thousand.
 };
 
 // A whole made-up node in a folder, which serves as the agent's host root: a kubelet and a runtime

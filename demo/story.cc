@@ -16,7 +16,7 @@ void add_opening_pods(SimulatedNode& node) {
             .cpus = machine.cores(1, 0, 4),
             .node = 1,
             .gpus = {1}});
-  node.add({.namespace_name = "ml", .name = "inference", .gpus = {2}});
+  node.add({.namespace_name = "ml", .name = "inference", .gpus = {2}, .throttled_periods = 120});
   node.add({.namespace_name = "telco",
             .name = "upf",
             .cpus = machine.cores(1, 4, 2) | CpuSet{machine.cores(1, 6, 1).first()},

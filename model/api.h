@@ -13,12 +13,9 @@
 namespace berth {
 
 struct ApiPod {
-  // With no labels or annotations. A static pod has the UID that the kubelet gave it, and not that
-  // of its mirror pod.
+  // With no labels, and only the annotations that checks read. A static pod has the UID that the
+  // kubelet gave it, and not that of its mirror pod.
   PodSpec spec;
-  // Of spec.resources.
-  Resources pod_requests;
-  Resources pod_limits;
   // Set once the pod has been deleted, and the kubelet is to stop its containers.
   std::optional<Duration> deletion_grace;
 
@@ -30,9 +27,25 @@ struct ApiPod {
   bool operator==(const ApiPod&) const = default;
 };
 
+struct Taint {
+  std::string key;
+  std::string value;
+  std::string effect;
+  bool operator==(const Taint&) const = default;
+};
+
+struct ApiNode {
+  std::string name;
+  Labels labels;
+  std::vector<Taint> taints;
+  Resources allocatable;  // Empty until a kubelet has posted the Node's status.
+  bool operator==(const ApiNode&) const = default;
+};
+
 struct ApiReading {
   std::string kubelet_version;  // "v1.34.3". Empty if the Node does not say.
   std::vector<ApiPod> pods;     // Those that have not finished, sorted by UID.
+  ApiNode node;
 
   // Null if there is none.
   [[nodiscard]] const ApiPod* find_pod(std::string_view uid) const {

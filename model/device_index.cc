@@ -1,13 +1,12 @@
 #include "model/device_index.h"
 
+#include <algorithm>
 #include <cctype>
 
 #include "base/text.h"
 
 namespace berth {
 namespace {
-
-constexpr std::size_t kGpuUuidLength = 40;  // "GPU-" and 36 characters.
 
 bool is_numbered(std::string_view id, std::string_view prefix) {
   return id.starts_with(prefix) && id.size() > prefix.size() &&
@@ -51,6 +50,11 @@ const Device* DeviceIndex::resolve(std::string_view id) const {
 const Device* DeviceIndex::find(std::string_view name) const {
   const auto found = by_name_.find(name);
   return found == by_name_.end() ? nullptr : found->second;
+}
+
+bool is_whole_device(std::string_view id, const Device& device) {
+  return id == device.pci_address || (!id.empty() && id == device.gpu.uuid) ||
+         std::ranges::count(device.names, id) > 0;
 }
 
 std::string_view mig_slice_of(std::string_view id) {

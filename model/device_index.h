@@ -10,6 +10,8 @@
 
 namespace berth {
 
+inline constexpr std::size_t kGpuUuidLength = 40;  // "GPU-" and 36 characters.
+
 // Resolves the ids that device plugins use to hardware. The topology must outlive it.
 class DeviceIndex {
  public:
@@ -27,6 +29,9 @@ class DeviceIndex {
 
 // Whether the id has a form that names hardware, known or not.
 bool names_hardware(std::string_view id);
+
+// Whether the id stands for all of the device that it resolves to, and not for a share or a slice.
+bool is_whole_device(std::string_view id, const Device& device);
 
 // The MIG slice that an id names, less its share; empty if it names none.
 std::string_view mig_slice_of(std::string_view id);

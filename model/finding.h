@@ -2,12 +2,16 @@
 
 #include <compare>
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
 #include <vector>
 
 #include "base/pattern.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "model/identity.h"
 
 namespace berth {
@@ -21,6 +25,18 @@ constexpr std::string_view name_of(Severity severity) {
     case Severity::kInfo: break;
   }
   return "info";
+}
+
+constexpr bool is_at_least(Severity severity, Severity lowest) {
+  return severity == lowest || severity == Severity::kError || lowest == Severity::kInfo;
+}
+
+// In any letter case.
+inline std::optional<Severity> parse_severity(std::string_view name) {
+  for (const Severity severity : {Severity::kError, Severity::kWarning, Severity::kInfo}) {
+    if (lower_case(name) == name_of(severity)) return severity;
+  }
+  return std::nullopt;
 }
 
 struct Finding {
@@ -52,6 +68,10 @@ struct Silence {
   std::string kind;
   Pattern namespace_name;
   Pattern pod;
+  std::string reason;
+  std::optional<WallTime> until;
+  // `until` on the clock that the Reconciler is given. Only Config::report_settings() sets it.
+  TimePoint ends_at = TimePoint::max();
   bool operator==(const Silence&) const = default;
 };
 
@@ -60,6 +80,8 @@ struct ReportSettings {
   double remote_memory_share = 0;
   std::vector<Pattern> gpu_exempt_namespaces;
   std::vector<Silence> silences;
+  std::map<std::string, Severity, std::less<>> severities;  // By kind, in place of its own.
+  std::string cpu_resource;  // The resource of Berth's CPU tokens, if it offers them.
   std::vector<Pattern> labels;
   std::vector<Pattern> annotations;
   bool operator==(const ReportSettings&) const = default;

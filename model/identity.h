@@ -55,6 +55,9 @@ struct DeviceRef {
   NodeSet nodes;  // The hardware's NUMA nodes, or else the plugin's.
   std::string pci_address;
 
+  // HAMi gave the container another GPU than the one that `id` names, or may have. The two fields
+  // above are then those of the real one.
+  bool is_swapped = false;
   bool healthy = true;  // False if it must not be given to a new container.
 
   // What tells one device from another.

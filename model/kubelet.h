@@ -5,12 +5,14 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "model/id_set.h"
 #include "model/identity.h"
+#include "model/quantity.h"
 
 namespace berth {
 
@@ -79,22 +81,47 @@ struct KubeletSettings {
   std::optional<PolicyOptions> system_reserved;  // Quantities by resource, as is kube_reserved.
   std::optional<PolicyOptions> kube_reserved;
   std::optional<std::map<int, PolicyOptions>> reserved_memory;  // By node.
-  std::optional<std::string> version;                           // "v1.34.3".
+  std::optional<PolicyOptions> eviction_hard;  // By signal: an amount or a percentage.
+  std::optional<std::string> merges_eviction_defaults;
+  std::optional<std::string> max_pods;
+  std::optional<std::string> pods_per_core;
+  std::optional<PolicyOptions> feature_gates;
+  std::optional<std::string> version;  // "v1.34.3".
   std::optional<std::string> runtime_endpoint;
   // The settings are from files, and the kubelet's command line, which overrides them, was not
   // seen.
   bool flags_unseen = false;
+  // Everything that sets them was read, so an absent value is the kubelet's default.
+  bool is_complete = false;
 
   // True only if the option is known to be on.
   [[nodiscard]] bool has_cpu_option(std::string_view name) const;
+  // Nothing unless the gate is set.
+  [[nodiscard]] std::optional<bool> feature_gate(std::string_view name) const;
+  // The sum of system-reserved and kube-reserved.
+  [[nodiscard]] Quantity reserved_amount(std::string_view resource) const;
+  // What reserved-memory sets aside on one NUMA node.
+  [[nodiscard]] Quantity reserved_on(int node, std::string_view resource) const;
+  // The hard eviction threshold for memory.available, on a machine with so much memory.
+  [[nodiscard]] Quantity eviction_threshold(std::uint64_t capacity) const;
   bool operator==(const KubeletSettings&) const = default;
 };
+
+inline constexpr std::string_view kMemorySignal = "memory.available";
+inline constexpr std::string_view kDefaultEvictionThreshold = "100Mi";
+
+// An eviction threshold such as "500Mi" or "5%", of `capacity`.
+absl::StatusOr<Quantity> parse_threshold(std::string_view text, std::uint64_t capacity);
 
 struct CpuCheckpoint {
   std::string policy;
   CpuSet shared_pool;
   // By pod UID, then container name. Init containers are included.
   std::map<std::string, std::map<std::string, CpuSet>> entries;
+  std::map<std::string, CpuSet> pod_entries;  // Pod-level allocations, by UID.
+
+  // Those of all entries.
+  [[nodiscard]] CpuSet assigned_cpus() const;
   bool operator==(const CpuCheckpoint&) const = default;
 };
 
@@ -106,9 +133,18 @@ struct BookedNode {
   bool operator==(const BookedNode&) const = default;
 };
 
+// What the memory manager found on a NUMA node when it made its checkpoint.
+struct RecordedMemory {
+  std::uint64_t total = 0;
+  std::uint64_t system_reserved = 0;
+  bool operator==(const RecordedMemory&) const = default;
+};
+
 struct MemoryCheckpoint {
   std::string policy;
   std::map<int, BookedNode> nodes;
+  // By node id, then type. Empty in a snapshot that did not keep them.
+  std::map<int, std::map<std::string, RecordedMemory>> totals;
   // By pod UID, then container name. Pods that have gone stay until the next admission.
   std::map<std::string, std::map<std::string, std::vector<MemoryBlock>>> entries;
 
@@ -120,11 +156,14 @@ struct MemoryCheckpoint {
 struct DeviceCheckpoint {
   // By pod UID, then container name. Init containers are included.
   std::map<std::string, std::map<std::string, std::vector<DeviceRef>>> entries;
+  std::set<std::string> resources;  // Those for which a plugin has registered.
   bool operator==(const DeviceCheckpoint&) const = default;
 };
 
 struct KubeletState {
   KubeletSettings settings;
+  // What the kubelet would start with, if its files have been edited since `settings` was read.
+  std::optional<KubeletSettings> edited_settings;
   std::optional<CpuCheckpoint> cpu_checkpoint;
   std::optional<MemoryCheckpoint> memory_checkpoint;
   std::optional<DeviceCheckpoint> device_checkpoint;

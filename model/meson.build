@@ -9,6 +9,7 @@ model_sources = files(
   'gpu_requests.cc',
   'id_set.cc',
   'kubelet.cc',
+  'kubelet_startup.cc',
   'placement.cc',
   'quantity.cc',
   'runtime.cc',

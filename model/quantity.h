@@ -2,6 +2,7 @@
 
 #include <absl/status/statusor.h>
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <string>
@@ -29,6 +30,13 @@ class Quantity {
   // Exact, so that parse() gives it back: "1500m", "8", "16Gi".
   [[nodiscard]] std::string str() const;
   auto operator<=>(const Quantity&) const = default;
+  // A sum stops at 8Pi, so that no number of terms overflows. A difference stops at zero.
+  friend Quantity operator+(Quantity a, Quantity b) {
+    return from_milli(std::min(a.milli() + b.milli(), std::uint64_t{1000} << 53U));
+  }
+  friend Quantity operator-(Quantity a, Quantity b) {
+    return from_milli(a.milli() - std::min(a.milli(), b.milli()));
+  }
 
  private:
   std::uint64_t units_ = 0;

@@ -17,6 +17,16 @@ namespace berth {
 
 using Labels = std::map<std::string, std::string>;
 
+// HAMi's scheduler records here which GPUs a pod's containers really get.
+inline constexpr std::string_view kHamiDevicesAnnotation = "hami.io/vgpu-devices-allocated";
+// With a container's name after it, this asks CRI-O to add its shared CPUs to the container's own.
+inline constexpr std::string_view kSharedCpusAnnotation = "cpu-shared.crio.io/";
+
+// Whether checks need the annotation. These are kept whatever export_annotations says.
+constexpr bool is_checked_annotation(std::string_view name) {
+  return name == kHamiDevicesAnnotation || name.starts_with(kSharedCpusAnnotation);
+}
+
 enum class ContainerState : std::uint8_t { kUnknown, kCreated, kRunning, kExited };
 
 constexpr std::string_view name_of(ContainerState state) {
@@ -52,7 +62,7 @@ struct RuntimePod {
   bool ready = false;
   std::int64_t created_ns = 0;
   Labels labels;
-  Labels annotations;                        // Only those that the config lists.
+  Labels annotations;                        // Only those that the config or a check names.
   std::vector<RuntimeContainer> containers;  // Sorted by name.
   std::string handler;  // Of its RuntimeClass. Empty for the default, and in CRI-O's lists.
   bool operator==(const RuntimePod&) const = default;

@@ -41,6 +41,14 @@ const Device* Topology::find_device(std::string_view pci_address) const {
   return found != devices.end() && found->pci_address == pci_address ? &*found : nullptr;
 }
 
+MemoryAmounts Topology::total_memory() const {
+  MemoryAmounts total;
+  for (const NumaNode& node : nodes) {
+    for (const auto& [type, bytes] : node.memory) total[type] += bytes;
+  }
+  return total;
+}
+
 NodeSet Topology::node_ids() const {
   NodeSet ids;
   for (const NumaNode& node : nodes) ids.insert(node.id);

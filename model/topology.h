@@ -71,6 +71,8 @@ struct Topology {
   [[nodiscard]] const Device* find_device(std::string_view pci_address) const;
 
   [[nodiscard]] NodeSet node_ids() const;
+  // Summed over the NUMA nodes.
+  [[nodiscard]] MemoryAmounts total_memory() const;
   // The resource names of the hugepage sizes that have pages, sorted.
   [[nodiscard]] std::vector<std::string> hugepage_pools() const;
   [[nodiscard]] NodeSet nodes_of(const CpuSet& cpus) const;

@@ -7,6 +7,21 @@
 
 namespace berth {
 
+Quantity amount_of(const Resources& resources, std::string_view name) {
+  const auto found = resources.find(name);
+  return found == resources.end() ? Quantity() : found->second;
+}
+
+bool HostPort::conflicts_with(const HostPort& other) const {
+  const auto is_any = [](const std::string& address) {
+    return address.empty() || address == "0.0.0.0";
+  };
+  return port == other.port && protocol == other.protocol &&
+         (is_any(ip) || is_any(other.ip) || ip == other.ip);
+}
+
+std::string HostPort::str() const { return std::to_string(port) + '/' + protocol; }
+
 Quantity ContainerSpec::request(std::string_view resource) const {
   for (const Resources* list : {&requests, &limits}) {
     if (const auto found = list->find(resource); found != list->end()) return found->second;
@@ -38,14 +53,40 @@ QosClass PodSpec::qos() const {
   bool guaranteed = true;
   for (const ContainerSpec& container : containers) {
     for (const std::string_view resource : {kCpuResource, kMemoryResource}) {
-      const auto found = container.limits.find(resource);
-      const Quantity limit = found == container.limits.end() ? Quantity() : found->second;
+      const Quantity limit = amount_of(container.limits, resource);
       asks = asks || !limit.is_zero() || !container.request(resource).is_zero();
       guaranteed = guaranteed && !limit.is_zero() && limit == container.request(resource);
     }
   }
   if (!asks) return QosClass::kBestEffort;
   return guaranteed ? QosClass::kGuaranteed : QosClass::kBurstable;
+}
+
+Resources PodSpec::container_requests() const {
+  Resources staying;
+  Resources peak;
+  for (const ContainerSpec& container : containers) {
+    for (const std::string& resource : container.resources()) {
+      const Quantity sum = staying[resource] + container.request(resource);
+      peak[resource] = std::max(peak[resource], sum);
+      if (container.role != Role::kInit) staying[resource] = sum;
+    }
+  }
+  return peak;
+}
+
+Resources PodSpec::effective_requests() const {
+  Resources requests = container_requests();
+  // The API server makes a pod-level limit the request, unless containers request the resource.
+  // Hugepages cannot be overcommitted, so their limit always is.
+  for (const auto& [resource, limit] : pod_limits) {
+    if (!requests.contains(resource) || resource.starts_with("hugepages-"))
+      requests[resource] = limit;
+  }
+  for (const auto& [resource, amount] : pod_requests) requests[resource] = amount;
+  for (const auto& [resource, amount] : overhead) requests[resource] = requests[resource] + amount;
+  std::erase_if(requests, [](const auto& entry) { return entry.second.is_zero(); });
+  return requests;
 }
 
 std::string_view name_of(Role role) {
@@ -88,6 +129,15 @@ bool is_gpu_resource(std::string_view name) {
   const std::string lower = lower_case(name);
   return lower.ends_with("/gpu") || lower.ends_with("/gpu.shared") ||
          lower.starts_with("nvidia.com/mig-");
+}
+
+std::optional<int> gpu_vendor_of(std::string_view name) {
+  if (name == "gpu.nvidia.com" || (name.starts_with("nvidia.com/") && is_gpu_resource(name)))
+    return kVendorNvidia;
+  if (name == "gpu.amd.com" || name == "amd.com/gpu") return kVendorAmd;
+  if (name == "gpu.intel.com" || name == "gpu.intel.com/i915" || name == "gpu.intel.com/xe")
+    return kVendorIntel;
+  return std::nullopt;
 }
 
 }  // namespace berth

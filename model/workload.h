@@ -32,6 +32,12 @@ constexpr bool is_policy_annotation(std::string_view name) {
 
 using Resources = std::map<std::string, Quantity, std::less<>>;
 
+inline constexpr std::string_view kPodsResource = "pods";
+inline constexpr std::string_view kStorageResource = "ephemeral-storage";
+
+// Zero if the resource is absent.
+Quantity amount_of(const Resources& resources, std::string_view name);
+
 // An init container ends before the next one starts; a sidecar stays.
 enum class Role : std::uint8_t { kApp, kInit, kSidecar };
 enum class QosClass : std::uint8_t { kGuaranteed, kBurstable, kBestEffort };
@@ -66,6 +72,18 @@ struct ContainerSpec {
   bool operator==(const ContainerSpec&) const = default;
 };
 
+// A port of the node that a pod binds.
+struct HostPort {
+  std::string protocol = "TCP";
+  std::string ip;  // Empty for every address.
+  int port = 0;
+
+  [[nodiscard]] bool conflicts_with(const HostPort& other) const;
+  // "8080/TCP".
+  [[nodiscard]] std::string str() const;
+  bool operator==(const HostPort&) const = default;
+};
+
 struct PodSpec {
   PodRef ref;
   Labels labels;
@@ -74,7 +92,18 @@ struct PodSpec {
   bool has_pod_resources = false;         // spec.resources, which the managers leave alone.
   std::optional<QosClass> known_qos;      // If `containers` is not enough to tell.
 
+  // These are known only from a manifest or the API server.
+  Resources pod_requests;  // Of spec.resources, as are the limits.
+  Resources pod_limits;
+  Resources overhead;  // Of its RuntimeClass.
+  std::vector<HostPort> host_ports;
+
   [[nodiscard]] QosClass qos() const;
+  // What the containers request at one time, at most.
+  [[nodiscard]] Resources container_requests() const;
+  // What the pod takes of the node allocatable: its pod-level requests where it has them, else its
+  // containers', and its overhead.
+  [[nodiscard]] Resources effective_requests() const;
   // `container` is one of `containers`.
   [[nodiscard]] PlaceInPod place_of(const ContainerSpec& container) const;
   bool operator==(const PodSpec&) const = default;
@@ -92,7 +121,7 @@ std::string_view name_of(QosClass qos);
 std::optional<QosClass> parse_qos_class(std::string_view name);
 
 bool is_memory_resource(std::string_view resource);
-// An extended resource, which is taken for a device plugin's.
+// An extended resource that could be a device plugin's.
 bool is_device_resource(std::string_view resource);
 
 // The most of a resource that the pod uses at one time. `amount` gives a container's part.
@@ -110,5 +139,7 @@ std::uint64_t peak_of(const PodSpec& pod, const Amount& amount) {
 
 // Judges by the resource's name alone, for ids that name no known hardware.
 bool is_gpu_resource(std::string_view name);
+// The PCI vendor whose GPUs a resource or a DRA driver of this name gives out, if it is known.
+std::optional<int> gpu_vendor_of(std::string_view name);
 
 }  // namespace berth

@@ -11,10 +11,9 @@ void store_resources(const Resources& resources, ResourceTexts& texts) {
   for (const auto& [name, amount] : resources) texts[name] = amount.str();
 }
 
-absl::StatusOr<Resources> to_resources(const ResourceTexts& texts) {
-  constexpr std::size_t kMostResources = 64;
-  if (texts.size() > kMostResources)
-    return absl::InvalidArgumentError("a container names more than 64 resources");
+absl::StatusOr<Resources> to_resources(const ResourceTexts& texts, std::size_t most) {
+  if (texts.size() > most)
+    return absl::InvalidArgumentError("names more than " + count_of(most, "resource"));
   Resources resources;
   for (const auto& [name, text] : texts) {
     const auto amount = Quantity::parse(text);
@@ -31,7 +30,17 @@ v1::PodRequest to_message(const PodSpec& pod) {
   message.set_has_pod_resources(pod.has_pod_resources);
   message.mutable_labels()->insert(pod.labels.begin(), pod.labels.end());
   for (const auto& [name, text] : pod.annotations) {
-    if (is_policy_annotation(name)) (*message.mutable_annotations())[name] = text;
+    if (is_policy_annotation(name) || is_checked_annotation(name))
+      (*message.mutable_annotations())[name] = text;
+  }
+  store_resources(pod.pod_requests, *message.mutable_pod_requests());
+  store_resources(pod.pod_limits, *message.mutable_pod_limits());
+  store_resources(pod.overhead, *message.mutable_overhead());
+  for (const HostPort& port : pod.host_ports) {
+    v1::HostPort& entry = *message.add_host_ports();
+    entry.set_protocol(port.protocol);
+    entry.set_ip(port.ip);
+    entry.set_port(port.port);
   }
   for (const ContainerSpec& container : pod.containers) {
     v1::ContainerRequest& entry = *message.add_containers();
@@ -53,7 +62,16 @@ absl::StatusOr<PodSpec> to_spec(const v1::PodRequest& message) {
               .name = printable(message.name())},
       .labels = {message.labels().begin(), message.labels().end()},
       .annotations = {message.annotations().begin(), message.annotations().end()},
-      .has_pod_resources = message.has_pod_resources()};
+      .has_pod_resources = message.has_pod_resources() || !message.pod_requests().empty() ||
+                           !message.pod_limits().empty()};
+  ASSIGN_OR_RETURN(pod.pod_requests, to_resources(message.pod_requests()));
+  ASSIGN_OR_RETURN(pod.pod_limits, to_resources(message.pod_limits()));
+  ASSIGN_OR_RETURN(pod.overhead, to_resources(message.overhead()));
+  for (const v1::HostPort& port : message.host_ports())
+    pod.host_ports.push_back(
+        {.protocol = port.protocol().empty() ? "TCP" : printable(port.protocol()),
+         .ip = printable(port.ip()),
+         .port = port.port()});
   std::set<std::string> names;
   for (const v1::ContainerRequest& entry : message.containers()) {
     if (!names.insert(entry.name()).second || !v1::ContainerRequest::Role_IsValid(entry.role()))

@@ -11,10 +11,10 @@ namespace berth {
 // Quantities, by resource.
 using ResourceTexts = google::protobuf::Map<std::string, std::string>;
 void store_resources(const Resources& resources, ResourceTexts& texts);
-absl::StatusOr<Resources> to_resources(const ResourceTexts& texts);
+absl::StatusOr<Resources> to_resources(const ResourceTexts& texts, std::size_t most = 64);
 
-// Leaves out the annotations that no policy reads: kubectl's last-applied-configuration holds the
-// whole manifest.
+// Leaves out the annotations that no policy or check reads: kubectl's last-applied-configuration
+// holds the whole manifest.
 v1::PodRequest to_message(const PodSpec& pod);
 absl::StatusOr<PodSpec> to_spec(const v1::PodRequest& message);
 

@@ -127,7 +127,7 @@ Decision KubeletFirst::plan(const Engine& berth, const PodSpec& pod, State& stat
   return decision;
 }
 
-void KubeletFirst::keep_devices(const Engine& berth, const PodSpec& pod, State& state) const {
+bool KubeletFirst::keep_devices(const Engine& berth, const PodSpec& pod, State& state) const {
   State kubelets = as_the_kubelet_sees(berth, state);
   const Decision decision = kubelet_.plan(pod, kubelets);
   for (const Allocation& chosen : decision.allocations) {
@@ -138,6 +138,7 @@ void KubeletFirst::keep_devices(const Engine& berth, const PodSpec& pod, State& 
                                  .requests = chosen.requests,
                                  .devices = chosen.devices});
   }
+  return decision.admitted;
 }
 
 bool has_distant_device(const Machine& machine, const Decision& decision) {

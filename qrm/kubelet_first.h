@@ -19,8 +19,8 @@ class KubeletFirst {
   // As Engine::plan().
   Decision plan(const Engine& berth, const PodSpec& pod, State& state, Plugins* plugins) const;
   // For a pod that plan() has refused: books its devices, if it was only Berth's policy that
-  // refused.
-  void keep_devices(const Engine& berth, const PodSpec& pod, State& state) const;
+  // refused, and tells whether it was.
+  bool keep_devices(const Engine& berth, const PodSpec& pod, State& state) const;
   // It has every resource that a pod may request, the tokens too.
   [[nodiscard]] const Machine& machine() const { return kubelet_.machine(); }
 

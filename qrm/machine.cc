@@ -154,7 +154,9 @@ absl::StatusOr<Machine> Machine::make(std::shared_ptr<const Topology> topology,
     return absl::InvalidArgumentError(
         fmt::format("the machine has more than {} NUMA nodes or sockets", kMaxNodes));
   }
-  Machine machine{.topology = std::move(topology), .port_megabits = inventory.port_megabits};
+  Machine machine{.topology = std::move(topology),
+                  .predicts_kubelet = inventory.predicts_kubelet,
+                  .port_megabits = inventory.port_megabits};
   add_nodes(inventory, machine);
   if (machine.cpus.empty())
     return absl::InvalidArgumentError("no NUMA node of the machine has a CPU");

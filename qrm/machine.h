@@ -20,6 +20,9 @@ struct Inventory {
   std::vector<DeviceRef> devices;
   std::map<std::string, std::uint64_t> port_megabits;  // Overrides the ports' own speeds.
   std::optional<CpuSet> kubepods_cpus;  // Set if pods may use only some of the online CPUs.
+  // The real kubelet can give out a CPU that is not free, where cores differ in width. A prediction
+  // of it copies that fault, and a policy that Berth enforces must not.
+  bool predicts_kubelet = false;
   bool operator==(const Inventory&) const = default;
 };
 
@@ -82,6 +85,7 @@ struct Machine {
   Mask cpu_nodes = 0;
   CpuSet cpus;  // Online, and in a node.
   CpuSet reserved;
+  bool predicts_kubelet = false;  // As in Inventory.
   std::map<std::string, Resource, std::less<>> resources;
   std::map<std::string, std::uint64_t> port_megabits;  // Absent if unknown.
   // Between sites: a PcieDistance, and the bandwidth of NVLink or XGMI in GB/s.

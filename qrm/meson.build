@@ -15,6 +15,7 @@ qrm_sources = files(
   'hints/merge_unpreferred.cc',
   'kubelet_first.cc',
   'machine.cc',
+  'node_allocatable.cc',
   'node_sets.cc',
   'options.cc',
   'phrases.cc',

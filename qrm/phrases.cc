@@ -44,6 +44,14 @@ std::string amount_phrase(const Machine& machine, std::string_view resource, std
   return noun.empty() ? fmt::format("{} {}", amount, resource) : count_of(amount, noun);
 }
 
+std::string quantity_phrase(const Machine& machine, std::string_view resource, Quantity amount) {
+  if (resource == kStorageResource)
+    return fmt::format("{} of {}", format_bytes(amount.rounded_up()), resource);
+  return amount.is_whole() || resource != kCpuResource
+             ? amount_phrase(machine, resource, amount.rounded_up())
+             : amount.str() + " of CPU";
+}
+
 std::string list_phrase(const std::vector<std::string>& parts) {
   if (parts.size() < 2) return parts.empty() ? "" : parts[0];
   return fmt::format("{} and {}", fmt::join(parts.begin(), parts.end() - 1, ", "), parts.back());

@@ -12,6 +12,8 @@ namespace berth::qrm {
 
 // "8 CPUs", "16Gi of memory", "1 GPU", "2 example.com/fpga".
 std::string amount_phrase(const Machine& machine, std::string_view resource, std::uint64_t amount);
+// The same, and "1500m of CPU".
+std::string quantity_phrase(const Machine& machine, std::string_view resource, Quantity amount);
 // "a, b and c".
 std::string list_phrase(const std::vector<std::string>& parts);
 // "8 CPUs and 1 GPU".

@@ -14,6 +14,7 @@ namespace {
 
 constexpr int kMostHardTrials = 20;
 constexpr std::size_t kMostContainersTried = 20'000;
+constexpr std::size_t kMostRefusalsKept = 16;
 
 std::set<std::string> resources_of(const PodSpec& pod) {
   std::set<std::string> names;
@@ -49,12 +50,6 @@ std::uint64_t step_of(const std::string& resource) {
   return page.ok() && !page->is_zero() ? page->rounded_up() : kMiB;
 }
 
-std::string quantity_phrase(const Machine& machine, const std::string& resource, Quantity amount) {
-  return amount.is_whole() || resource != kCpuResource
-             ? amount_phrase(machine, resource, amount.rounded_up())
-             : amount.str() + " of CPU";
-}
-
 std::string fits_phrase(const Machine& machine, const PodSpec& pod, const std::vector<Fit>& fits) {
   std::vector<std::string> ways;
   for (const Fit& fit : fits) {
@@ -73,58 +68,65 @@ std::string fits_phrase(const Machine& machine, const PodSpec& pod, const std::v
 
 }  // namespace
 
-Verdict Planner::admit(const PodSpec& pod) {
-  Verdict verdict{.decision = decide(pod, state_)};
+Verdict Planner::admit(const PodSpec& pod, const MaybeRefusal& mismatch) {
+  if (const Verdict* earlier = find_refusal(pod, mismatch)) return *earlier;
+  Verdict verdict{.decision = decide(pod, mismatch, state_)};
   Decision& decision = verdict.decision;
-  if (decision.admitted) return verdict;
-  if (decision.reason != kInvalidRequest && decision.reason != kPluginError) {
+  const bool less_may_fit = decision.reason != kInvalidRequest && decision.reason != kPluginError &&
+                            !mismatch && allocatable_.has_room_for_a_pod() &&
+                            !pod.has_pod_resources;
+  if (!decision.admitted && less_may_fit) {
     hard_trials_ = 0;
     containers_tried_ = 0;
     verdict.largest_fits = largest_fits(pod, decision.refused_container);
     decision.explanation += fits_phrase(engine_->machine(), pod, verdict.largest_fits);
   }
-  if (kubelet_ != nullptr && !check_totals(pod)) kubelet_->keep_devices(*engine_, pod, state_);
+  verdict.kubelet_admits = decision.admitted || (kubelet_ != nullptr && !mismatch &&
+                                                 !allocatable_.check(pod, offered()) &&
+                                                 kubelet_->keep_devices(*engine_, pod, state_));
+  if (verdict.kubelet_admits) {
+    allocatable_.add(pod);
+    refused_.clear();
+  } else if (decision.reason != kPluginError) {
+    refused_.push_front({.pod = pod, .mismatch = mismatch, .verdict = verdict});
+    if (refused_.size() > kMostRefusalsKept) refused_.pop_back();
+  }
   return verdict;
 }
 
-// Like the kubelet, this checks the node allocatable last.
-Decision Planner::decide(const PodSpec& pod, State& state) const {
-  const MaybeRefusal excess = check_totals(pod);
+// Replicas differ only in their names, which matter only if a rule matches by name.
+const Verdict* Planner::find_refusal(const PodSpec& pod, const MaybeRefusal& mismatch) const {
+  const std::vector<Rule>& rules = engine_->section().rules;
+  for (const auto& [earlier, earlier_mismatch, verdict] : refused_) {
+    if (earlier_mismatch != mismatch || earlier.containers != pod.containers) continue;
+    PodSpec renamed = pod;
+    renamed.ref.name = earlier.ref.name;
+    renamed.ref.uid = earlier.ref.uid;
+    const auto matches_both_or_neither = [&](const Rule& rule) {
+      return rule.pod.matches(pod.ref.name) == rule.pod.matches(renamed.ref.name);
+    };
+    if (renamed == earlier && std::ranges::all_of(rules, matches_both_or_neither)) return &verdict;
+  }
+  return nullptr;
+}
+
+// The kubelet asks its resource managers first, then checks the node allocatable, and then the
+// rest.
+Decision Planner::decide(const PodSpec& pod, const MaybeRefusal& mismatch, State& state) const {
+  MaybeRefusal later = allocatable_.check(pod, offered());
+  if (!later) later = mismatch;
   const auto plan_on = [&](State& own) {
     return kubelet_ != nullptr ? kubelet_->plan(*engine_, pod, own, plugins_)
                                : engine_->plan(pod, own, plugins_);
   };
-  if (!excess) return plan_on(state);
+  if (!later) return plan_on(state);
   State scratch = state;
-  Decision decision = plan_on(scratch);
-  if (!decision.admitted) return decision;
-  return {.reason = excess->reason, .explanation = "The pod " + excess->explanation + '.'};
-}
-
-MaybeRefusal Planner::check_totals(const PodSpec& pod) const {
-  const Machine& machine = offered();
-  for (const std::string& resource : resources_of(pod)) {
-    if (is_device_resource(resource) && !machine.resources.contains(resource))
-      return Refusal("OutOf" + resource,
-                     fmt::format("needs {}, which no device plugin offers here", resource));
-    if (resource != kCpuResource && !is_memory_resource(resource)) continue;
-    std::uint64_t left = totals_.contains(resource) ? totals_.at(resource).milli() : 0;
-    for (const Allocation& allocation : state_.allocations) {
-      if (allocation.role != Role::kInit && allocation.requests.contains(resource))
-        left -= std::min(left, allocation.requests.at(resource).milli());
-    }
-    // Capped, so that the sum over many containers cannot overflow.
-    const std::uint64_t wanted = peak_of(pod, [&](const ContainerSpec& container) {
-      return std::min(container.request(resource).milli(), kGiB * kMiB * 16);
-    });
-    if (wanted > left) {
-      return Refusal("OutOf" + resource,
-                     fmt::format("requests {}, and the node has at most {} left to request",
-                                 quantity_phrase(machine, resource, Quantity::from_milli(wanted)),
-                                 quantity_phrase(machine, resource, Quantity::from_milli(left))));
-    }
+  // Berth's policy has no say about a pod that the kubelet refuses.
+  if (kubelet_ == nullptr || !kubelet_->keep_devices(*engine_, pod, scratch)) {
+    Decision decision = plan_on(scratch);
+    if (!decision.admitted) return decision;
   }
-  return std::nullopt;
+  return {.reason = later->reason, .explanation = "The pod " + later->explanation + '.'};
 }
 
 bool Planner::fits(PodSpec pod, const Fit& fit) {
@@ -142,7 +144,7 @@ bool Planner::fits(PodSpec pod, const Fit& fit) {
     }
   }
   State scratch = state_;
-  const Decision decision = decide(pod, scratch);
+  const Decision decision = decide(pod, std::nullopt, scratch);
   if (!decision.proven) ++hard_trials_;
   return decision.admitted;
 }

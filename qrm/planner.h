@@ -1,6 +1,9 @@
 #pragma once
 
+#include <deque>
+
 #include "qrm/kubelet_first.h"
+#include "qrm/node_allocatable.h"
 
 namespace berth::qrm {
 
@@ -14,32 +17,44 @@ struct Fit {
 struct Verdict {
   Decision decision;
   std::vector<Fit> largest_fits;  // Of a refused pod. Each is one way out.
+  bool kubelet_admits = false;    // It may, even if Berth's policy refuses the pod.
 };
 
 // Admits pods one after another, on a state of its own.
 class Planner {
  public:
-  // `totals` are what the kubelet lets all pods together request, of CPU, memory and hugepages.
   // `kubelet` is null if the engine chooses the devices itself.
-  Planner(const Engine& engine, State state, Resources totals, Plugins* plugins,
+  Planner(const Engine& engine, State state, NodeAllocatable allocatable, Plugins* plugins,
           const KubeletFirst* kubelet = nullptr)
       : engine_(&engine),
         kubelet_(kubelet),
         state_(std::move(state)),
-        totals_(std::move(totals)),
+        allocatable_(std::move(allocatable)),
         plugins_(plugins) {}
 
-  Verdict admit(const PodSpec& pod);
+  // `mismatch` is why the node does not suit the pod, whatever is free: a taint, for example.
+  Verdict admit(const PodSpec& pod, const MaybeRefusal& mismatch = std::nullopt);
+  // Whether a replica of the pod has been refused, with nothing changed since.
+  [[nodiscard]] bool has_refused(const PodSpec& pod, const MaybeRefusal& mismatch) const {
+    return find_refusal(pod, mismatch) != nullptr;
+  }
+  [[nodiscard]] const NodeAllocatable& allocatable() const { return allocatable_; }
   [[nodiscard]] const State& state() const { return state_; }
   [[nodiscard]] const Engine& engine() const { return *engine_; }
-
- private:
   // The one that has every resource that a pod may request.
   [[nodiscard]] const Machine& offered() const {
     return kubelet_ != nullptr ? kubelet_->machine() : engine_->machine();
   }
-  Decision decide(const PodSpec& pod, State& state) const;
-  [[nodiscard]] MaybeRefusal check_totals(const PodSpec& pod) const;
+
+ private:
+  struct RefusedPod {
+    PodSpec pod;
+    MaybeRefusal mismatch;
+    Verdict verdict;
+  };
+
+  [[nodiscard]] const Verdict* find_refusal(const PodSpec& pod, const MaybeRefusal& mismatch) const;
+  Decision decide(const PodSpec& pod, const MaybeRefusal& mismatch, State& state) const;
   bool fits(PodSpec pod, const Fit& fit);
   // The most of one resource that would be admitted, with the others as `base` has them.
   std::optional<Quantity> largest_amount(const PodSpec& pod, Fit base, const std::string& resource);
@@ -49,8 +64,9 @@ class Planner {
   const Engine* engine_;
   const KubeletFirst* kubelet_;
   State state_;
-  Resources totals_;
+  NodeAllocatable allocatable_;
   Plugins* plugins_;
+  std::deque<RefusedPod> refused_;  // The latest, since the state last changed.
   // For the current pod: the trials that hit the work limit, and the containers of all trials.
   int hard_trials_ = 0;
   std::size_t containers_tried_ = 0;

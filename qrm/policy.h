@@ -27,6 +27,7 @@ struct Refusal {
 
   std::string reason;
   std::string explanation;
+  bool operator==(const Refusal&) const = default;
 };
 
 // Nothing if all went well.

@@ -65,6 +65,11 @@ std::string findings(const v1::Node& node, bool colour) {
   if (const auto unread = unread_cgroups(node); !unread.empty() && !unknown.contains("kernel")) {
     out += paragraph("Unknown: ", "the cgroup of " + name_some(unread));
   }
+  for (const v1::Silence& silence : node.silences()) {
+    out += paragraph("Silenced: ", silence.kind() +
+                                       (silence.has_until() ? " until " + silence.until() : "") +
+                                       (silence.reason().empty() ? "" : ": " + silence.reason()));
+  }
   // In any other dry run, these are among the findings above.
   if (node.enforcement().shadow())
     out += "\nPreview, if the dry run were enforced. It does not count for the exit status:\n" +

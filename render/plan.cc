@@ -71,18 +71,46 @@ std::string explanations(const v1::PlanResponse& plan, bool refusals_only) {
   return out;
 }
 
-std::string single(const v1::PlanResponse& plan) {
-  std::vector<Row> rows = {{"POD", "RESULT", "CONTAINER", "CPUS", "MEMORY", "DEVICES"}};
-  for (const v1::PodPlan& pod : plan.pods()) {
-    Row lead = {subject(pod.namespace_(), pod.pod()), pod.admitted() ? "admitted" : "refused"};
-    if (!pod.admitted()) rows.push_back(lead);
-    for (const v1::ContainerPlan& container : pod.containers()) {
-      rows.push_back({std::exchange(lead[0], ""), std::exchange(lead[1], ""), container.name(),
-                      cpus_of(container),
-                      container.memory_nodes().empty() ? "-" : node_list(container.memory_nodes()),
-                      or_dash(devices_of(container))});
-    }
+// The rows of one pod. The first cell of the first row is left for its name.
+struct PodRows {
+  std::string name;
+  std::vector<Row> rows;
+};
+
+// "shop/web-" for "shop/web-12".
+std::string_view stem_of(std::string_view name) {
+  return name.substr(0, name.find_last_not_of("0123456789") + 1);
+}
+
+// Four or more replicas in a row that fare alike take the rows of one.
+void add_folded(const std::vector<PodRows>& pods, std::vector<Row>& rows) {
+  constexpr std::ptrdiff_t kFewestFolded = 4;
+  for (auto pod = pods.begin(); pod != pods.end();) {
+    auto next = std::find_if(pod, pods.end(), [&](const PodRows& other) {
+      return stem_of(other.name) != stem_of(pod->name) || other.rows != pod->rows;
+    });
+    if (next - pod < kFewestFolded) next = pod + 1;
+    const std::size_t first = rows.size();
+    rows.insert(rows.end(), pod->rows.begin(), pod->rows.end());
+    rows[first][0] =
+        pod->name + (next - pod > 1 ? fmt::format(" and {} more", next - pod - 1) : "");
+    pod = next;
   }
+}
+
+std::string single(const v1::PlanResponse& plan) {
+  std::vector<PodRows> pods;
+  for (const v1::PodPlan& pod : plan.pods()) {
+    std::vector<Row>& own = pods.emplace_back(PodRows{subject(pod.namespace_(), pod.pod())}).rows;
+    for (const v1::ContainerPlan& container : pod.containers()) {
+      own.push_back({"", own.empty() ? "admitted" : "", container.name(), cpus_of(container),
+                     container.memory_nodes().empty() ? "-" : node_list(container.memory_nodes()),
+                     or_dash(devices_of(container))});
+    }
+    if (own.empty()) own.push_back({"", "refused"});
+  }
+  std::vector<Row> rows = {{"POD", "RESULT", "CONTAINER", "CPUS", "MEMORY", "DEVICES"}};
+  add_folded(pods, rows);
   std::vector<std::string> pools;
   for (const auto& [name, cpus] : plan.pools()) pools.push_back(fmt::format("{} {}", name, cpus));
   std::ranges::sort(pools);
@@ -106,9 +134,11 @@ std::string cell(const v1::PodPlan& pod) {
 
 std::string side_by_side(const v1::PlanResponse& a, const v1::PlanResponse& b) {
   std::vector<Row> rows = {{"POD", "A", "B"}};
-  for (int i = 0; i < std::min(a.pods_size(), b.pods_size()); ++i)
-    rows.push_back(
-        {subject(a.pods(i).namespace_(), a.pods(i).pod()), cell(a.pods(i)), cell(b.pods(i))});
+  std::vector<PodRows> pods(std::min(a.pods_size(), b.pods_size()));
+  for (int i = 0; i < std::ssize(pods); ++i)
+    pods[i] = {subject(a.pods(i).namespace_(), a.pods(i).pod()),
+               {{"", cell(a.pods(i)), cell(b.pods(i))}}};
+  add_folded(pods, rows);
   rows.push_back({"", tally(a), tally(b)});
   std::string out = heading("A: ", a) + heading("B: ", b) + '\n' + table(rows);
   for (const auto& [name, plan] : {std::pair("A", &a), {"B", &b}}) {

@@ -37,10 +37,13 @@ test_sources = files(
   'e2e/enforce_safety_test.cc',
   'e2e/enforce_steering_test.cc',
   'e2e/enforce_test.cc',
+  'e2e/findings_test.cc',
   'e2e/fleet_test.cc',
   'e2e/kubelet_faults_test.cc',
   'e2e/limits_test.cc',
   'e2e/node_api_test.cc',
+  'e2e/plan_admission_test.cc',
+  'e2e/plan_manifests_test.cc',
   'e2e/plan_test.cc',
   'e2e/profiles_test.cc',
   'e2e/publish_test.cc',
@@ -48,8 +51,10 @@ test_sources = files(
   'e2e/serving_test.cc',
   'project_test.cc',
   'simulation/simulation_test.cc',
+  'unit/agent/device_checks_test.cc',
   'unit/agent/enforcement_test.cc',
   'unit/agent/kernel_checks_test.cc',
+  'unit/agent/kubelet_checks_test.cc',
   'unit/agent/placement_checks_test.cc',
   'unit/agent/plugin_test.cc',
   'unit/agent/publish_test.cc',
@@ -79,7 +84,7 @@ suites = executable('berth-tests', test_sources, ttrpc.get_variable('suite'),
 test('berth', suites, depends: [berth, example_plugin, nvml_stand_in, many_cpus],
      workdir: meson.project_source_root(), timeout: 900)
 
-executable('berth-bench', 'bench/enforcement.cc', 'bench/main.cc', 'bench/policies.cc', 'bench/reactions.cc',
+executable('berth-bench', 'bench/enforcement.cc', 'bench/main.cc', 'bench/plans.cc', 'bench/policies.cc', 'bench/reactions.cc',
            'bench/scaling.cc', 'bench/serving.cc', 'bench/soak.cc', 'bench/steady.cc',
            link_with: simulation, dependencies: [support, daemon], override_options: unoptimised)
 executable('berth-baseline', 'bench/baseline.cc', dependencies: protos)

@@ -11,11 +11,4 @@ namespace berth {
 qrm::Inventory inventory_of(const NodeView& view, const KubeletSettings& settings);
 qrm::Inventory inventory_without_devices(const NodeView& view, const KubeletSettings& settings);
 
-// The node allocatable: what all pods together may request. The estimate errs on the high side.
-Resources totals_of(const NodeView& view, const KubeletSettings& settings,
-                    const qrm::Inventory& inventory);
-
-// The sum of system-reserved and kube-reserved.
-Quantity reserved_amount(const KubeletSettings& settings, std::string_view resource);
-
 }  // namespace berth

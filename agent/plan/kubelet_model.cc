@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "agent/allocate/inventory.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "providers/kubelet/settings.h"
@@ -16,24 +15,43 @@ namespace {
 
 using Flags = std::map<std::string, std::string>;
 
+bool bears_on_allocatable(const std::string& flag) {
+  return flag.find("reserved") != std::string::npos || flag.find("pods") != std::string::npos ||
+         flag == "eviction-hard";
+}
+
+absl::Status check_pairs(const std::string& flag, std::string_view text) {
+  const char sign = flag == "eviction-hard" ? '<' : '=';
+  for (const std::string_view pair : split(text, ',')) {
+    const std::vector<std::string_view> sides = split(pair, sign);
+    if (sides.size() != 2)
+      return absl::InvalidArgumentError(
+          fmt::format("'{}' is not NAME{}VALUE", excerpt(pair), sign));
+    if (flag == "eviction-hard") {
+      RETURN_IF_ERROR(parse_threshold(sides[1], 0).status());
+    } else if (bears_on_allocatable(flag)) {
+      RETURN_IF_ERROR(Quantity::parse(sides[1]).status());
+    }
+  }
+  return absl::OkStatus();
+}
+
 // Validates a flag that the user gave. The kubelet has checked its own files, but not these flags.
 absl::Status check_flag(const std::string& name, const std::string& text) {
   if (std::ranges::count(kubelet_flag_names(), name) == 0)
     return absl::InvalidArgumentError("is not a flag that bears on a plan");
   if (name == "reserved-cpus") return CpuSet::parse(text).status();
-  if (name != "reserved-memory" && !name.ends_with("-options")) return absl::OkStatus();
-  for (std::string_view part : split(text, ';')) {
-    if (name == "reserved-memory") {
-      if (!parse_number<std::uint16_t>(split(part, ':')[0]))
-        return absl::InvalidArgumentError("expected such as 0:memory=1Gi;1:memory=2Gi");
-      part.remove_prefix(part.find(':') + 1);
-    }
-    for (const std::string_view pair : split(part, ',')) {
-      const std::vector<std::string_view> sides = split(pair, '=');
-      if (sides.size() != 2)
-        return absl::InvalidArgumentError(fmt::format("'{}' is not NAME=VALUE", excerpt(pair)));
-      if (name == "reserved-memory") RETURN_IF_ERROR(Quantity::parse(sides[1]).status());
-    }
+  if (name.find("pods") != std::string::npos)
+    return parse_number<std::uint32_t>(text)
+               ? absl::OkStatus()
+               : absl::InvalidArgumentError("expected a whole number");
+  if (name.ends_with("-policy") || name.ends_with("-scope") || text.empty())
+    return absl::OkStatus();
+  if (name != "reserved-memory") return check_pairs(name, text);
+  for (const std::string_view part : split(text, ';')) {
+    if (!parse_number<std::uint16_t>(split(part, ':')[0]))
+      return absl::InvalidArgumentError("expected such as 0:memory=1Gi;1:memory=2Gi");
+    RETURN_IF_ERROR(check_pairs(name, part.substr(part.find(':') + 1)));
   }
   return absl::OkStatus();
 }
@@ -67,8 +85,7 @@ bool keeps_pods_off_reserved_cpus(const NodeView& view, const KubeletModel& mode
   const KubeletView& kubelet = view.kubelet;
   return kubelet.shared_cpus && kubelet.settings.reserved_cpus &&
          !kubelet.shared_cpus->intersects(*kubelet.settings.reserved_cpus) &&
-         *qrm::parse_minor_version(model.section.options.at("kubelet_version")) >=
-             kFirstWithTheOption;
+         model.minor_version() >= kFirstWithTheOption;
 }
 
 void fill_unknown(const NodeView& view, KubeletModel& model) {
@@ -109,7 +126,7 @@ void fill_unknown(const NodeView& view, KubeletModel& model) {
 absl::Status pick_reserved_cpus(const NodeView& view, KubeletSettings& settings) {
   if (settings.reserved_cpus || settings.cpu_policy != "static") return absl::OkStatus();
   ASSIGN_OR_RETURN(const qrm::Machine machine, qrm::Machine::make(view.topology, {}));
-  const std::uint64_t amount = reserved_amount(settings, kCpuResource).rounded_up();
+  const std::uint64_t amount = settings.reserved_amount(kCpuResource).rounded_up();
   if (amount == 0 || amount > static_cast<std::uint64_t>(machine.cpus.size()))
     return absl::InvalidArgumentError(
         "a kubelet with the static CPU policy must reserve some of the CPUs; give --reserved-cpus");
@@ -144,18 +161,29 @@ const std::vector<std::string_view>& kubelet_flag_names() {
       "cpu-manager-policy",     "cpu-manager-policy-options",
       "memory-manager-policy",  "topology-manager-policy",
       "topology-manager-scope", "topology-manager-policy-options",
-      "reserved-cpus",          "reserved-memory"};
+      "reserved-cpus",          "reserved-memory",
+      "system-reserved",        "kube-reserved",
+      "eviction-hard",          "max-pods",
+      "pods-per-core",          "feature-gates"};
   return names;
 }
 
 absl::StatusOr<KubeletModel> model_kubelet(const NodeState& node, const Flags& flags,
                                            const std::string& version) {
   const NodeView& view = *node.view;
-  KubeletModel model{.section = {.policy = "static"}, .settings = view.kubelet.settings};
+  KubeletModel model{.section = {.policy = "static"},
+                     .settings = view.kubelet.settings,
+                     .is_what_if = !flags.empty(),
+                     .changes_allocatable = std::ranges::any_of(
+                         flags, [](const auto& flag) { return bears_on_allocatable(flag.first); })};
   KubeletSettings& settings = model.settings;
   // The kubelet's allocatable CPUs show what it runs with, even if its config was edited since.
   if (view.allocatable && !view.allocatable->holdings.cpus.empty())
     settings.reserved_cpus = view.topology->online - view.allocatable->holdings.cpus;
+  // If only an amount was reserved, another amount makes the kubelet pick anew.
+  if ((flags.contains("system-reserved") || flags.contains("kube-reserved")) &&
+      !node.readings.kubelet->state.settings.reserved_cpus)
+    settings.reserved_cpus.reset();
   for (const auto& [name, text] : flags)
     RETURN_IF_ERROR(with_context(check_flag(name, text), "--" + excerpt(name)));
   apply_kubelet_flags({flags.begin(), flags.end()}, settings);

@@ -115,6 +115,8 @@ void count_devices(const NodeView& view, Table& table) {
                          std::optional<std::uint64_t> NumaResource::* column) {
     const bool is_new = seen.insert(device.key()).second;
     std::vector<int> nodes(device.nodes.begin(), device.nodes.end());
+    // These are counts of ids, so an id stays where its plugin offers it.
+    if (device.is_swapped) nodes.assign(device.plugin_nodes.begin(), device.plugin_nodes.end());
     if (nodes.empty()) nodes.push_back(kNoNode);
     for (const int node : nodes) {
       NumaResource& row = table.at(node, device.resource);

@@ -11,7 +11,7 @@ void join_api(const ApiReading& reading, NodeView& view) {
     if (found == by_name.end() || !found->second->spec.ref.may_be(pod.ref)) continue;
     const ApiPod& known = *found->second;
     pod.deleting = known.deletion_grace.has_value();
-    pod.pod_requests = known.pod_requests;
+    pod.pod_requests = known.spec.pod_requests;
     for (ContainerView& container : pod.containers) {
       const ContainerSpec* spec = known.find_container(container.name);
       if (spec == nullptr) continue;

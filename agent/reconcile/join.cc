@@ -4,6 +4,8 @@
 
 #include "agent/reconcile/accounting.h"
 #include "agent/reconcile/api_join.h"
+#include "agent/reconcile/hami_join.h"
+#include "agent/reconcile/kubelet_join.h"
 #include "agent/reconcile/placement_join.h"
 #include "agent/reconcile/runtime_join.h"
 #include "model/device_index.h"
@@ -78,51 +80,6 @@ PodView to_view(const Pod& pod, const Topology& topology, const DeviceIndex& ind
   return view;
 }
 
-// The checkpoint names pods by UID. Without the runtime there are no UIDs, so the pod is found by a
-// container that has exactly the entry's CPUs.
-PodView* owner_of(const std::string& uid, const std::map<std::string, CpuSet>& entry,
-                  std::vector<PodView>& pods) {
-  const auto found = std::ranges::find_if(pods, [&](const PodView& pod) {
-    return pod.ref.uid.empty() ? fits_entry(pod, entry) : pod.ref.uid == uid;
-  });
-  return found == pods.end() ? nullptr : &*found;
-}
-
-void add_unlisted_cpus(const CpuCheckpoint& checkpoint, NodeView& view) {
-  CpuSet listed;
-  for (const PodView& pod : view.pods) listed |= pod.exclusive_cpus();
-  for (const auto& [uid, entry] : checkpoint.entries) {
-    CpuSet hidden;
-    for (const auto& [name, cpus] : entry) hidden |= cpus - listed;
-    if (hidden.empty()) continue;
-    PodView* pod = owner_of(uid, entry, view.pods);
-    if (pod != nullptr && !pod->is_active()) continue;
-    if (pod != nullptr) pod->init_cpus = hidden;
-    view.kubelet.unlisted_cpus |= hidden;
-  }
-}
-
-void add_kubelet_state(const KubeletReading& reading, NodeView& view) {
-  KubeletView& kubelet = view.kubelet;
-  kubelet = {.known = true, .settling = reading.settling, .settings = reading.state.settings};
-  // A kubelet whose checkpoint names another policy than its config does not start, so the
-  // checkpoint is right even if the config has been edited since.
-  if (const auto& cpu = reading.state.cpu_checkpoint) {
-    kubelet.settings.cpu_policy = cpu->policy;
-    if (!cpu->shared_pool.empty()) kubelet.shared_cpus = cpu->shared_pool;
-    add_unlisted_cpus(*cpu, view);
-  }
-  if (const auto& memory = reading.state.memory_checkpoint) {
-    kubelet.settings.memory_policy = memory->policy;
-    kubelet.memory_groups = memory->groups();
-  }
-  // Given only an amount to reserve, the kubelet picks the CPUs itself.
-  if (!kubelet.settings.reserved_cpus && reading.allocatable &&
-      !reading.allocatable->holdings.cpus.empty()) {
-    kubelet.settings.reserved_cpus = view.topology->online - reading.allocatable->holdings.cpus;
-  }
-}
-
 }  // namespace
 
 NodeView join(const Readings& readings, std::shared_ptr<const Topology> topology,
@@ -132,12 +89,14 @@ NodeView join(const Readings& readings, std::shared_ptr<const Topology> topology
     const DeviceIndex index(*view.topology);
     view.pods.reserve(kubelet->pods.size());
     for (const Pod& pod : kubelet->pods) view.pods.push_back(to_view(pod, *view.topology, index));
+    forget_listed_pool(*kubelet, view);
     view.list_unknown_fields = kubelet->list_unknown_fields;
     view.allocatable = kubelet->allocatable;
     if (view.allocatable)
       view.allocatable_devices = resolve(view.allocatable->holdings, *view.topology, index);
     if (readings.runtime) join_runtime(readings, settings, runtime_is_current, view.pods);
     add_kubelet_state(*kubelet, view);
+    join_hami(readings, index, view);
   }
   if (readings.kernel) {
     const CpuSet cpus = readings.kernel->kubepods.cpus.value_or(CpuSet()) & view.topology->online;

@@ -35,6 +35,14 @@ NodeSet nodes_of(const std::vector<MemoryBlock>& memory) {
   return nodes;
 }
 
+DeviceKeys held_devices(const NodeView& view) {
+  DeviceKeys held;
+  for_each_container(view, [&](const PodView&, const ContainerView& container) {
+    for (const DeviceRef& device : container.devices) held.insert(device.key());
+  });
+  return held;
+}
+
 const PodView* find_listed(const NodeView& view, const std::string& namespace_name,
                            const std::string& name) {
   const auto found = std::ranges::find_if(view.pods, [&](const PodView& pod) {

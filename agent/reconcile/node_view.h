@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/device_keys.h"
 #include "model/finding.h"
 #include "model/readings.h"
 
@@ -30,6 +31,7 @@ struct ContainerView {
   std::string id;
   ContainerState state = ContainerState::kUnknown;
   Cgroup cgroup;
+  bool asks_for_shared_cpus = false;  // Of CRI-O, beside its exclusive ones.
 
   // From the API server; empty without it.
   std::optional<Role> role;
@@ -86,6 +88,7 @@ struct KubeletView {
   bool settling = false;
   KubeletSettings settings;
   std::optional<CpuSet> shared_cpus;
+  bool shared_pool_is_empty = false;
   CpuSet unlisted_cpus;  // In the checkpoint, but not in List.
   std::vector<NodeSet> memory_groups;
   std::optional<CpuSet> kubepods_cpus;  // Set if that cgroup has only some of the online CPUs.
@@ -104,7 +107,7 @@ struct EnforcementView {
 
 struct UnknownCheck {
   std::string_view kind;
-  Source missing = Source::kKubelet;
+  std::string_view missing;  // The name of a source, or of a file of the kubelet's.
   bool operator==(const UnknownCheck&) const = default;
 };
 
@@ -122,6 +125,7 @@ struct NodeView {
   std::vector<Finding> findings;
   std::vector<Finding> preview_findings;  // What a dry run would lead to, if it were enforced.
   std::vector<UnknownCheck> unknown_checks;
+  std::vector<Silence> silences;  // Those in force that have a reason or an end.
 
   // The CPUs that the kernel lets a pod use.
   [[nodiscard]] const CpuSet& cpus_for_pods() const {
@@ -157,6 +161,9 @@ void for_each_container(const NodeView& view, const Visit& visit) {
     for (const ContainerView& container : pod.containers) visit(pod, container);
   }
 }
+
+// The ids that active pods hold. The keys point into the view.
+DeviceKeys held_devices(const NodeView& view);
 
 // The pod that the kubelet lists under this name, or null.
 const PodView* find_listed(const NodeView& view, const std::string& namespace_name,

@@ -42,6 +42,8 @@ std::vector<SourceState> Reconciler::step(const Event& event, TimePoint now) {
     outdated_ = true;
   }
   expire(now, changed_sources);
+  const auto has_ended = [&](const Silence& silence) { return silence.ends_at <= now; };
+  outdated_ |= std::erase_if(settings_.report.silences, has_ended) > 0;
   const bool became_firing = std::ranges::any_of(pending_, [&](const auto& entry) {
     return !entry.second.firing && has_lasted(entry.second);
   });
@@ -162,8 +164,12 @@ void Reconciler::run_checks(NodeView& view, TimePoint since) {
     // skipped rather than unknown.
     if (missing != check.sources.end() && is_own_report(*missing)) continue;
     input.kind = check.kind;
-    if (missing != check.sources.end()) {
-      const UnknownCheck unknown{.kind = check.kind, .missing = *missing};
+    UnknownCheck unknown{.kind = check.kind};
+    if (missing != check.sources.end())
+      unknown.missing = name_of(*missing);
+    else if (check.lacks != nullptr)
+      unknown.missing = check.lacks(input);
+    if (!unknown.missing.empty()) {
       if (std::ranges::count(view.unknown_checks, unknown) == 0)
         view.unknown_checks.push_back(unknown);
       continue;
@@ -209,6 +215,8 @@ void Reconciler::rebuild(TimePoint since) {
                        runtime != sources_.end() && runtime->second.state.up);
   remember_allocatable(view);
   run_checks(view, since);
+  std::ranges::copy_if(settings_.report.silences, std::back_inserter(view.silences),
+                       [](const Silence& one) { return one.until || !one.reason.empty(); });
   if (view_) {
     view.revision = view_->revision;
     if (view == *view_) return;

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "agent/reconcile/checks/check.h"
+#include "agent/reconcile/gpu_use.h"
 #include "agent/serve/container_usage.h"
 #include "base/os/threads.h"
 #include "base/text.h"
@@ -263,6 +264,21 @@ void write_gpus(std::ostream& page, const Topology& topology) {
   }
 }
 
+void write_stranded_gpus(std::ostream& page, const NodeView& view) {
+  if (!view.kubelet.known) return;
+  std::map<int, std::size_t> counts;
+  for (const Device& device : view.topology->devices) {
+    const NodeSet homes = view.topology->home_nodes(device.nodes);
+    if (device.kind == DeviceKind::kGpu && !homes.empty()) counts[homes.first()] = 0;
+  }
+  for (const StrandedGpus& group : stranded_gpus(view))
+    counts[group.nodes.first()] += group.gpus.size();
+  Family stranded(page, "berth_gpus_stranded",
+                  "Free GPUs whose NUMA node has no CPUs or memory left to give.");
+  for (const auto& [node, count] : counts)
+    stranded.set({{"numa_node", std::to_string(node)}}, count);
+}
+
 void write_usage(std::ostream& page, const NodeState& state) {
   Family waiting(page, "berth_container_cpu_pressure_seconds_total",
                  "Time in which a task waited for a CPU.");
@@ -335,6 +351,7 @@ std::string render_metrics(const AgentState& agent_state, const AgentLinks& link
   write_findings(page, view);
   write_containers(page, view);
   write_gpus(page, *view.topology);
+  write_stranded_gpus(page, view);
   write_usage(page, agent_state.node);
   write_pod_text(page, view);
   return std::move(page).str();

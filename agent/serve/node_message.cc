@@ -234,7 +234,13 @@ v1::Node to_message(const NodeView& view) {
   for (const UnknownCheck& check : view.unknown_checks) {
     v1::UnknownCheck& entry = *node.add_unknown_checks();
     entry.set_kind(std::string(check.kind));
-    entry.set_source(std::string(name_of(check.missing)));
+    entry.set_source(std::string(check.missing));
+  }
+  for (const Silence& silence : view.silences) {
+    v1::Silence& entry = *node.add_silences();
+    entry.set_kind(silence.kind);
+    entry.set_reason(silence.reason);
+    if (silence.until) entry.set_until(format_time(*silence.until));
   }
   return node;
 }
@@ -280,7 +286,7 @@ v1::Event to_message(const HistoryEvent& event) {
 std::optional<v1::Change> change_between(const NodeView& before, const NodeView& after) {
   if (before.topology != after.topology ||
       before.allocatable_devices != after.allocatable_devices ||
-      before.unknown_checks != after.unknown_checks) {
+      before.unknown_checks != after.unknown_checks || before.silences != after.silences) {
     return std::nullopt;
   }
   v1::Change change;

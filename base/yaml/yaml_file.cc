@@ -127,9 +127,40 @@ class Sizer : public YAML::EventHandler {
   std::map<YAML::anchor_t, Size> anchors_;
 };
 
+// JSON escapes a character above U+FFFF as a surrogate pair, which YAML lacks and yaml-cpp refuses.
+// This gives YAML's escape for it. Half a pair becomes U+FFFD, as in Go.
+std::string join_surrogates(std::string_view text) {
+  constexpr std::size_t kLength = 6;  // Of "\uD83D".
+  const auto unit_at = [&](std::size_t at) -> unsigned {
+    if (at + kLength > text.size() || text.substr(at, 2) != "\\u") return 0;
+    return parse_number<unsigned>(text.substr(at + 2, 4), 16).value_or(0);
+  };
+  const auto is_high = [](unsigned unit) { return unit >= 0xd800 && unit < 0xdc00; };
+  const auto is_low = [](unsigned unit) { return unit >= 0xdc00 && unit < 0xe000; };
+  std::string joined;
+  for (std::size_t at = 0; at < text.size();) {
+    const unsigned unit = text[at] == '\\' ? unit_at(at) : 0;
+    if (is_high(unit) && is_low(unit_at(at + kLength))) {
+      joined += fmt::format("\\U{:08x}",
+                            0x10000 + ((unit - 0xd800) << 10U) + unit_at(at + kLength) - 0xdc00);
+      at += 2 * kLength;
+    } else if (is_high(unit) || is_low(unit)) {
+      joined += "\\ufffd";
+      at += kLength;
+    } else {
+      // An escaped backslash starts no escape.
+      const std::size_t length = text[at] == '\\' ? 2 : text.find('\\', at) - at;
+      joined += text.substr(at, length);
+      at += std::min(length, text.size() - at);
+    }
+  }
+  return joined;
+}
+
 }  // namespace
 
-std::vector<YAML::Node> load_documents(const std::string& text, std::size_t most_values) {
+std::vector<YAML::Node> load_documents(const std::string& given, std::size_t most_values) {
+  const std::string text = join_surrogates(given);
   // yaml-cpp holds all the tokens between brackets before it reports the first value.
   const auto marks = std::ranges::count_if(text, [](char c) {
     return std::string_view(",[]{}:?&*!\"'").find(c) != std::string_view::npos;
@@ -180,15 +211,19 @@ void YamlFile::collect(const Entry& mapping, int depth, std::vector<Entry>& entr
     complain(mapping, "<<: expected the alias of a mapping, with merges up to 16 deep");
     return;
   }
-  std::set<std::string> seen;
+  std::map<std::string, std::size_t> positions;
   std::vector<Entry> merges;
   for (const auto& pair : mapping.value) {
     const Entry entry{.key = pair.first.Scalar(), .mark = pair.first.Mark(), .value = pair.second};
 
     if (entry.key == "<<") {
       merges.push_back(entry);
-    } else if (seen.insert(entry.key).second) {
+    } else if (positions.try_emplace(entry.key, entries.size()).second) {
       entries.push_back(entry);
+    } else if (repeated_keys_ == RepeatedKeys::kKeepLast) {
+      Entry& earlier = entries[positions.at(entry.key)];
+      earlier.mark = entry.mark;
+      earlier.value.reset(entry.value);  // Assigning would change the document.
     } else {
       complain(entry, excerpt(entry.key) + " is set twice");
     }

@@ -3,6 +3,7 @@
 #include <absl/status/status.h>
 #include <yaml-cpp/yaml.h>
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -20,7 +21,7 @@ inline constexpr std::size_t kMostValuesInAgent = 200'000;
 inline constexpr std::size_t kMostValuesInCommand = 1'000'000;
 
 // Throws YAML::Exception.
-std::vector<YAML::Node> load_documents(const std::string& text,
+std::vector<YAML::Node> load_documents(const std::string& given,
                                        std::size_t most_values = kMostValuesInAgent);
 
 // "unknown key 'pol'; did you mean 'policy'?"
@@ -42,7 +43,13 @@ class YamlFile {
   };
   using Visit = std::function<void(const Entry&)>;
 
-  explicit YamlFile(std::string name) : name_(std::move(name)) {}
+  // kubectl keeps the last value of a repeated key, and charts rely on that.
+  enum class RepeatedKeys : std::uint8_t { kRefuse, kKeepLast };
+
+  explicit YamlFile(std::string name, RepeatedKeys repeated_keys = RepeatedKeys::kRefuse)
+      : name_(std::move(name)), repeated_keys_(repeated_keys) {}
+
+  [[nodiscard]] const std::string& name() const { return name_; }
 
   // Visits each document that is not empty.
   void for_each_document(const std::string& text, const Visit& visit,
@@ -68,6 +75,7 @@ class YamlFile {
   void collect(const Entry& mapping, int depth, std::vector<Entry>& entries);
 
   std::string name_;
+  RepeatedKeys repeated_keys_;
   std::vector<std::string> mistakes_;
   int instructions_left_ = 1'000'000;  // Of compiled patterns.
 };

@@ -15,6 +15,8 @@ namespace berth {
 
 // Nothing for a pod that has finished. Throws if the JSON does not have a Pod's shape.
 std::optional<ApiPod> read_api_pod(const nlohmann::json& object);
+// Throws likewise.
+ApiNode read_api_node(const nlohmann::json& object);
 
 facts::Api to_message(const ApiReading& reading);
 absl::StatusOr<ApiReading> to_reading(const facts::Api& message);

@@ -34,7 +34,7 @@ class ApiProvider::Watches {
     for (const auto& status : {node_status_, pods_status_})
       RETURN_IF_ERROR(status.value_or(absl::UnavailableError("the API server has yet to answer")));
     if (reading_) return reading_;
-    ApiReading reading{.kubelet_version = kubelet_version_};
+    ApiReading reading{.kubelet_version = kubelet_version_, .node = node_};
     for (const auto& [uid, pod] : pods_) reading.pods.push_back(pod);
     std::ranges::sort(reading.pods, {}, [](const ApiPod& pod) { return pod.spec.ref.uid; });
     return reading_ = std::make_shared<const ApiReading>(std::move(reading));
@@ -50,6 +50,7 @@ class ApiProvider::Watches {
       const std::lock_guard lock(mutex_);
       set(kubelet_version_,
           printable(kubernetes::text_at(node, "/status/nodeInfo/kubeletVersion")));
+      set(node_, node.is_null() ? ApiNode() : read_api_node(node));
       set(node_status_, std::optional(node.is_null() ? absl::NotFoundError(fmt::format(
                                                            "there is no Node named '{}'; set "
                                                            "node_name",
@@ -133,6 +134,7 @@ class ApiProvider::Watches {
   std::optional<absl::Status> node_status_;  // Nothing until the first answer, as is the next.
   std::optional<absl::Status> pods_status_;
   std::string kubelet_version_;
+  ApiNode node_;
   Pods pods_;
   std::shared_ptr<const ApiReading> reading_;  // Null after a change.
 

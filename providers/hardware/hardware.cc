@@ -79,15 +79,22 @@ std::string HardwareProvider::fingerprint() const {
   const HostRoot root(origin_.host_root);
   std::string text;
   const auto add = [&](const std::string& path) {
-    text += read_attribute(root.path(path)).value_or("") + ';';
+    std::string value = read_attribute(root.path(path)).value_or("");
+    text += value + ';';
+    return value;
   };
   add("/sys/devices/system/cpu/online");
   add("/sys/devices/system/node/online");
   // A GPU's memory node gets its memory when the driver loads.
-  add("/sys/devices/system/node/has_memory");
-  // Pools are often filled after boot, when the agent is already running.
+  const NodeSet nodes =
+      NodeSet::parse(add("/sys/devices/system/node/has_memory")).value_or(NodeSet());
+  // Its first line is the total, which changes when memory is plugged in or a balloon takes some.
+  text += split(read_file(root.path("/proc/meminfo")).value_or(""), '\n').front();
+  // Pools are often filled, or moved between NUMA nodes, when the agent is already running.
   for (const std::string& size : list_directory(root.path("/sys/kernel/mm/hugepages"))) {
-    add("/sys/kernel/mm/hugepages/" + size + "/nr_hugepages");
+    if (add("/sys/kernel/mm/hugepages/" + size + "/nr_hugepages") == "0") continue;
+    for (const int node : nodes)
+      add(fmt::format("/sys/devices/system/node/node{}/hugepages/{}/nr_hugepages", node, size));
   }
   return text;
 }

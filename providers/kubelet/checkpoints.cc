@@ -43,6 +43,10 @@ absl::StatusOr<CpuCheckpoint> parse_cpu(const json& file) {
                        CpuSet::parse(container.value().get<std::string>()));
     }
   }
+  for (const auto& pod : member(file, "podEntries").items()) {
+    ASSIGN_OR_RETURN(checkpoint.pod_entries[pod.key()],
+                     CpuSet::parse(pod.value().value("cpuSet", "")));
+  }
   return checkpoint;
 }
 
@@ -67,6 +71,10 @@ absl::StatusOr<MemoryCheckpoint> parse_memory(const json& file) {
     for (const auto& type : member(state.value(), "memoryMap").items()) {
       if (const auto bytes = type.value().value("reserved", std::uint64_t{0}); bytes > 0)
         node.bytes[type.key()] = bytes;
+      if (type.value().contains("total"))
+        checkpoint.totals[*id][printable(type.key())] = {
+            .total = type.value().value("total", std::uint64_t{0}),
+            .system_reserved = type.value().value("systemReserved", std::uint64_t{0})};
     }
   }
   for (const auto& pod : member(file, "entries").items()) {
@@ -102,6 +110,8 @@ absl::StatusOr<DeviceCheckpoint> parse_devices(const json& file) {
     for (auto& [name, devices] : containers)
       std::ranges::stable_sort(devices, {}, &DeviceRef::resource);
   }
+  for (const auto& resource : member(file.at("Data"), "RegisteredDevices").items())
+    checkpoint.resources.insert(printable(resource.key()));
   return checkpoint;
 }
 
@@ -136,6 +146,8 @@ std::string to_json(const CpuCheckpoint& checkpoint) {
   for (const auto& [uid, containers] : checkpoint.entries) {
     for (const auto& [name, cpus] : containers) file["entries"][uid][name] = cpus.str();
   }
+  for (const auto& [uid, cpus] : checkpoint.pod_entries)
+    file["podEntries"][uid]["cpuSet"] = cpus.str();
   return file.dump();
 }
 
@@ -145,6 +157,13 @@ std::string to_json(const MemoryCheckpoint& checkpoint) {
     json& state = file["machineState"][std::to_string(id)];
     state = {{"numberOfAssignments", node.blocks}, {"cells", to_list(node.group)}};
     for (const auto& [type, bytes] : node.bytes) state["memoryMap"][type]["reserved"] = bytes;
+  }
+  for (const auto& [id, types] : checkpoint.totals) {
+    for (const auto& [type, recorded] : types) {
+      json& amounts = file["machineState"][std::to_string(id)]["memoryMap"][type];
+      amounts["total"] = recorded.total;
+      amounts["systemReserved"] = recorded.system_reserved;
+    }
   }
   for (const auto& [uid, containers] : checkpoint.entries) {
     for (const auto& [name, blocks] : containers) {
@@ -167,7 +186,10 @@ std::string to_json(const DeviceCheckpoint& checkpoint) {
       }
     }
   }
-  return json{{"Data", {{"PodDeviceEntries", entries}}}}.dump();
+  // The ids on offer are left out, since the allocatable reply has them.
+  json registered = json::object();
+  for (const std::string& resource : checkpoint.resources) registered[resource] = nullptr;
+  return json{{"Data", {{"PodDeviceEntries", entries}, {"RegisteredDevices", registered}}}}.dump();
 }
 
 }  // namespace berth

@@ -1,5 +1,7 @@
 #include "providers/kubelet/kubelet_files.h"
 
+#include <algorithm>
+
 #include "base/backoff.h"
 #include "base/os/log.h"
 #include "base/status.h"
@@ -43,7 +45,9 @@ bool KubeletFiles::try_settings() {
   // Finding the settings means searching /proc, and a config that is not mounted never becomes
   // readable, so retries back off.
   constexpr Backoff kRetry{std::chrono::seconds(1), std::chrono::minutes(5)};
-  const auto [settings, root_dir, problems] = find_kubelet_settings(root_, directory_);
+  const auto [settings, root_dir, files, problems] = find_kubelet_settings(root_, directory_);
+  remember_files(files);
+  state_.edited_settings.reset();
   const KubeletSettings before = std::exchange(state_.settings, settings);
   for (const std::string& problem : problems) {
     if (settings_failures_ == 0) log::warning("the kubelet's settings are unknown: " + problem);
@@ -53,8 +57,29 @@ bool KubeletFiles::try_settings() {
   return state_.settings != before;
 }
 
+void KubeletFiles::remember_files(const std::vector<std::string>& paths) {
+  settings_files_.clear();
+  for (const std::string& path : paths)
+    settings_files_[path] = identify(path).value_or(FileIdentity());
+}
+
+// The running kubelet keeps its settings, but an edit may keep the next one from starting.
+bool KubeletFiles::look_for_edits() {
+  constexpr std::chrono::seconds kInterval(5);
+  look_for_edits_at_ = Clock::now() + kInterval;
+  const auto is_unchanged = [](const auto& file) {
+    return identify(file.first).value_or(FileIdentity()) == file.second;
+  };
+  if (std::ranges::all_of(settings_files_, is_unchanged)) return false;
+  const FoundSettings found = find_kubelet_settings(root_, directory_);
+  remember_files(found.files);
+  state_.edited_settings = found.settings;
+  return true;
+}
+
 bool KubeletFiles::refresh() {
   bool changed = Clock::now() >= retry_settings_at_ && try_settings();
+  changed |= Clock::now() >= look_for_edits_at_ && look_for_edits();
   changed |= refresh_checkpoint(directory_ + '/' + kCpuCheckpointName, cpu_file_,
                                 state_.cpu_checkpoint, read_cpu_checkpoint);
   changed |= refresh_checkpoint(directory_ + '/' + kMemoryCheckpointName, memory_file_,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,8 +24,8 @@ class KubeletFiles {
 
   // Reads the settings of the kubelet that serves, or would serve, on this socket.
   void read_settings(const std::string& socket);
-  // Reads the checkpoints that have changed, and whatever could not be read before. Tells whether
-  // the state may have changed.
+  // Reads the files that have changed, and whatever could not be read before. Tells whether the
+  // state may have changed.
   bool refresh();
 
   [[nodiscard]] const KubeletState& state() const { return state_; }
@@ -33,6 +34,8 @@ class KubeletFiles {
 
  private:
   bool try_settings();
+  bool look_for_edits();
+  void remember_files(const std::vector<std::string>& paths);
 
   HostRoot root_;
   std::string directory_;  // The kubelet's root directory, as the agent sees it.
@@ -40,6 +43,8 @@ class KubeletFiles {
   KubeletState state_;
   int settings_failures_ = 0;
   TimePoint retry_settings_at_ = TimePoint::max();
+  std::map<std::string, FileIdentity> settings_files_;  // By path.
+  TimePoint look_for_edits_at_;
   LastRead cpu_file_;
   LastRead memory_file_;
   LastRead device_file_;

@@ -12,7 +12,7 @@ namespace {
 
 using ReservedMemory = std::map<int, PolicyOptions>;
 
-// Calls visit(config key, flag, member) for each setting.
+// Calls visit(config key, flag, member) for each setting. The flag is empty if there is none.
 template <typename Settings, typename Visit>
 void for_each_setting(Settings& settings, const Visit& visit) {
   visit("cpuManagerPolicy", "cpu-manager-policy", settings.cpu_policy);
@@ -26,6 +26,11 @@ void for_each_setting(Settings& settings, const Visit& visit) {
   visit("systemReserved", "system-reserved", settings.system_reserved);
   visit("kubeReserved", "kube-reserved", settings.kube_reserved);
   visit("reservedMemory", "reserved-memory", settings.reserved_memory);
+  visit("evictionHard", "eviction-hard", settings.eviction_hard);
+  visit("mergeDefaultEvictionSettings", "", settings.merges_eviction_defaults);
+  visit("maxPods", "max-pods", settings.max_pods);
+  visit("podsPerCore", "pods-per-core", settings.pods_per_core);
+  visit("featureGates", "feature-gates", settings.feature_gates);
   visit("containerRuntimeEndpoint", "container-runtime-endpoint", settings.runtime_endpoint);
 }
 
@@ -38,12 +43,13 @@ void set(std::optional<CpuSet>& value, const std::string& text) {
   value = cpus.ok() && !cpus->empty() ? std::optional(*cpus) : std::nullopt;
 }
 
-// "a=true,b=false". A repeated flag adds to the options.
+// "a=true,b=false", or for thresholds "a<5%,b<1Gi". A repeated flag adds to the options.
 void set(std::optional<PolicyOptions>& value, const std::string& text) {
   if (!value) value.emplace();
   for (const std::string_view pair : split(text, ',')) {
-    const std::vector<std::string_view> sides = split(pair, '=');
-    if (sides.size() == 2) (*value)[printable(trim(sides[0]))] = printable(trim(sides[1]));
+    const std::size_t sign = pair.find_first_of("=<");
+    if (sign != std::string_view::npos)
+      (*value)[printable(trim(pair.substr(0, sign)))] = printable(trim(pair.substr(sign + 1)));
   }
 }
 
@@ -197,6 +203,7 @@ std::string to_yaml(const KubeletSettings& settings) {
 }
 
 void fill_in_defaults(KubeletSettings& settings) {
+  settings.is_complete = true;
   settings.cpu_policy = settings.cpu_policy.value_or("none");
   settings.cpu_options = settings.cpu_options.value_or(PolicyOptions());
   settings.memory_policy = settings.memory_policy.value_or("None");
@@ -208,8 +215,11 @@ void fill_in_defaults(KubeletSettings& settings) {
 void apply_kubelet_flags(const std::multimap<std::string, std::string>& flags,
                          KubeletSettings& settings) {
   for_each_setting(settings, [&](const char*, const char* flag, auto& value) {
+    if (*flag == '\0') return;
     const auto [begin, end] = flags.equal_range(flag);
-    if (begin != end && !begin->second.empty()) value.reset();  // A flag replaces the files' value.
+    // A flag replaces the files' value, except that feature gates are merged.
+    if (begin != end && !begin->second.empty() && std::string_view(flag) != "feature-gates")
+      value.reset();
     for (auto given = begin; given != end; ++given) set(value, given->second);
   });
 }

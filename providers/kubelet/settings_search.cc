@@ -16,19 +16,22 @@ struct KubeletInputs {
   bool has_all_flags = false;
   std::string config;    // As the agent sees it.
   std::string drop_ins;  // A path of the host.
+  std::vector<std::string> flag_files;
 };
 
 // The kubelet walks the whole directory, in lexical order.
-absl::Status read_drop_ins(const HostRoot& root, const std::string& directory,
-                           KubeletSettings& settings, int depth_left = 8) {
+absl::Status read_drop_ins(const HostRoot& root, const std::string& directory, FoundSettings& found,
+                           int depth_left = 8) {
+  found.files.push_back(root.resolve(directory));
   RETURN_IF_ERROR(identify(root.resolve(directory)).status());
   for (const std::string& name : list_directory(root.resolve(directory))) {
     const std::string path = fmt::format("{}/{}", directory, name);
     if (is_directory(root.resolve(path))) {
       if (depth_left == 0) continue;
-      RETURN_IF_ERROR(read_drop_ins(root, path, settings, depth_left - 1));
+      RETURN_IF_ERROR(read_drop_ins(root, path, found, depth_left - 1));
     } else if (name.ends_with(".conf")) {
-      RETURN_IF_ERROR(read_kubelet_config(root.resolve(path), settings).status());
+      found.files.push_back(root.resolve(path));
+      RETURN_IF_ERROR(read_kubelet_config(root.resolve(path), found.settings).status());
     }
   }
   return absl::OkStatus();
@@ -51,7 +54,8 @@ std::vector<std::string> flag_files_of(const HostRoot& root, const Distribution&
 absl::Status read_flag_files(const HostRoot& root, const Distribution& distribution,
                              KubeletInputs& inputs) {
   std::vector<std::string> k3s_arguments;
-  for (const std::string& file : flag_files_of(root, distribution)) {
+  inputs.flag_files = flag_files_of(root, distribution);
+  for (const std::string& file : inputs.flag_files) {
     ASSIGN_OR_RETURN(const std::string text, read_text_file(file, kMiB));
     inputs.has_all_flags = distribution.has_all_flags_in_files;
     switch (distribution.flag_format) {
@@ -91,13 +95,21 @@ absl::Status use_usual_files(const HostRoot& root, const std::string& kubelet_di
   return absl::OkStatus();
 }
 
-absl::Status read_files(const HostRoot& root, KubeletInputs inputs, KubeletSettings& settings) {
+absl::Status read_files(const HostRoot& root, KubeletInputs inputs, FoundSettings& found) {
   if (const auto named = inputs.line.path("config")) inputs.config = root.resolve(*named);
   if (const auto named = inputs.line.path("config-dir")) inputs.drop_ins = *named;
-  if (!inputs.config.empty())
+  KubeletSettings& settings = found.settings;
+  if (!inputs.config.empty()) {
+    found.files.push_back(inputs.config);
     RETURN_IF_ERROR(read_kubelet_config(inputs.config, settings).status());
-  return inputs.drop_ins.empty() ? absl::OkStatus()
-                                 : read_drop_ins(root, inputs.drop_ins, settings);
+  }
+  if (inputs.drop_ins.empty()) return absl::OkStatus();
+  // The kubelet gives its config file the default thresholds before it merges the drop-ins.
+  const bool has_default_thresholds = !inputs.config.empty() && !settings.eviction_hard;
+  RETURN_IF_ERROR(read_drop_ins(root, inputs.drop_ins, found));
+  if (has_default_thresholds && settings.eviction_hard)
+    settings.eviction_hard->emplace(kMemorySignal, kDefaultEvictionThreshold);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -110,9 +122,10 @@ FoundSettings find_kubelet_settings(const HostRoot& root, const std::string& kub
   else
     status = use_usual_files(root, kubelet_directory, inputs);
 
-  FoundSettings found{.root_dir = inputs.line.path("root-dir").value_or("")};
+  FoundSettings found{.root_dir = inputs.line.path("root-dir").value_or(""),
+                      .files = inputs.flag_files};
   KubeletSettings& settings = found.settings;
-  if (status.ok()) status = read_files(root, inputs, settings);
+  if (status.ok()) status = read_files(root, inputs, found);
   if (!status.ok()) {
     found.problems.push_back(message_of(status));
     // The unreadable file may override any of the others.

@@ -12,7 +12,8 @@ namespace berth {
 
 struct FoundSettings {
   KubeletSettings settings;
-  std::string root_dir;  // Its --root-dir, as a path of the host. Empty if none was seen.
+  std::string root_dir;            // Its --root-dir, as a path of the host. Empty if none was seen.
+  std::vector<std::string> files;  // The files and folders that were read, as the agent sees them.
   std::vector<std::string> problems;
 };
 

@@ -36,7 +36,8 @@ void take_sandbox(const cri::PodSandbox& sandbox, const std::vector<Pattern>& an
     if (!key.starts_with("io.kubernetes.pod.")) pod.labels.emplace(key, value);
   }
   for (const auto& [key, value] : sandbox.annotations()) {
-    if (matches_any(annotations, key)) pod.annotations.emplace(key, value);
+    if (is_checked_annotation(key) || matches_any(annotations, key))
+      pod.annotations.emplace(key, value);
   }
 }
 

@@ -100,7 +100,7 @@ void add_kubelet_files(const KubeletReading& kubelet, std::map<std::string, std:
 
   facts::Snapshot mark;
   mark.set_format(kSnapshotFormat);
-  mark.set_partial_kubelet_config(true);
+  mark.set_partial_kubelet_config(!state.settings.is_complete);
   mark.set_no_allocatable(!kubelet.allocatable);
   mark.set_kubelet_flags_unseen(state.settings.flags_unseen);
   mark.set_kubelet_version(state.settings.version.value_or(""));

@@ -110,7 +110,10 @@ class Packer {
   }
 
   void take_if_free(const CpuSet& cpus, int full_size) {
-    if (cpus.size() <= wanted_ && free_in(cpus) == full_size) take(cpus);
+    if (cpus.size() > wanted_ || free_in(cpus) != full_size) return;
+    // The kubelet then takes all of the group, even if it is larger than `full_size`.
+    if (machine_->predicts_kubelet) available_ |= cpus - taken_;
+    take(cpus);
   }
 
   void take_singly(const CpuSet& cpus) {

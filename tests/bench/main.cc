@@ -29,6 +29,7 @@ int run_part(const std::string& part, std::optional<unsigned> number) {
       {"scaling", measure_scaling},
       {"reactions", measure_reactions},
       {"enforcement", measure_enforcement},
+      {"plans", measure_plans},
       {"policies", measure_policies}};
   bool known = false;
   for (const auto& [name, measure] : parts) {

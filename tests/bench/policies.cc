@@ -1,5 +1,5 @@
 #include "agent/daemon/sources.h"
-#include "agent/plan/manifest.h"
+#include "agent/plan/manifest/manifests.h"
 #include "agent/plan/plan.h"
 #include "agent/reconcile/reconciler.h"
 #include "protos/pod_request.h"
@@ -23,10 +23,9 @@ void time_cases() {
     std::vector<std::string> problems;
     const NodeState node = reconcile_once(
         must(read_snapshot(folder.path(), snapshot_files(), {}, problems)), {}, Clock::now());
-    Manifests manifests;
-    must(read_manifests("pods", one.at("pods").dump(), manifests));
+    const Manifests manifests = must(read_manifests({{"pods", one.at("pods").dump()}}));
     v1::PlanRequest request;
-    *request.add_pods() = to_message(manifests.pods.at(0));
+    *request.add_pods() = manifests.pods.at(0);
     const Config config = default_config();
     std::vector<Duration> samples(101);
     for (Duration& sample : samples) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "tests/support/cluster.h"
+#include "tests/support/desk.h"
 #include "tests/support/enforcing.h"
 
 namespace berth::test {
@@ -52,6 +53,41 @@ constexpr const char* kPlainPod = "containers: [{name: main, image: x}]";
 
 TEST_SUITE("the API source, which needs kube-apiserver, etcd and Helm" *
            doctest::skip(!is_installed("kube-apiserver") || !is_installed("helm"))) {
+  TEST_CASE_FIXTURE(WatchingApi, "a plan goes by the Node and its pods, live and in a snapshot") {
+    cluster.grant("api.watch=true");
+    cluster.kubectl({"label", "node", "demo", "pool=gpu"});
+    cluster.kubectl({"patch", "node", "demo", "-p",
+                     R"({"spec": {"taints": [{"key": "t", "effect": "NoExecute"}]}})"});
+    cluster.kubectl(
+        {"patch", "node", "demo", "--subresource=status", "-p",
+         R"({"status": {"allocatable": {"cpu": "8", "memory": "8Gi", "pods": "9", "example.com/seat": "1"}}})"});
+    node.run(create(
+        "web",
+        "hostNetwork: true, containers: [{name: main, image: x, ports: [{containerPort: 53}], "
+        "resources: {requests: {cpu: 6}}}]"));
+    launch(watching());
+    REQUIRE(learns_of("web"));
+    Desk desk;
+    desk.node = desk.folder.path() + "/node";
+    REQUIRE(berth(Words{"snapshot", desk.node} + node.flags() + watching()).status == 0);
+    std::string pods;
+    for (const auto& [name, spec, container] : std::vector<std::array<std::string, 3>>{
+             {"large", "", "resources: {requests: {cpu: 2500m}}"},
+             {"port", "", "ports: [{containerPort: 1, hostPort: 53}]"},
+             {"label", "nodeSelector: {pool: cpu}", ""},
+             {"taint", "", ""},
+             {"fits", "nodeSelector: {pool: gpu}, tolerations: [{key: t}]",
+              "resources: {limits: {cpu: 1500m, example.com/seat: 1}}"}})
+      pods += fmt::format(
+          "{{kind: Pod, metadata: {{name: {}}}, spec: {{containers: [{{name: a, {}}}], "
+          "{}}}}}\n---\n",
+          name, container, spec);
+    CHECK(desk.verdicts(pods) ==
+          "large:OutOfcpu port:NodePorts label:NodeAffinity taint:TaintToleration fits");
+    const Output live = agent->ask({"plan", "-o", "json", desk.file("pods.yaml", pods)});
+    CHECK(nlohmann::json::parse(live.out)["pods"] == desk.plan_json(pods)["pods"]);
+  }
+
   TEST_CASE_FIXTURE(WatchingApi, "it gives the version and the requests, and keeps no secret") {
     cluster.grant("api.watch=true");
     PodScript web = create("web",

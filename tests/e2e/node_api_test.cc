@@ -50,7 +50,7 @@ TEST_CASE_FIXTURE(WholeNode, "without the runtime all else works, and its return
   agent.wait_until_ready();
   CHECK(agent.metric(R"(berth_check_known{kind="cpuset_drift"})") == 0);
   CHECK(agent.metric(R"(berth_check_known{kind="numa_misaligned"})") == 1);
-  CHECK(has(agent.ask({"check"}).out, "Unknown: cpuset_drift"));
+  CHECK(has(agent.ask({"check"}).out, "cpuset_drift, mems_drift"));
   CHECK(has(agent.ask({"whois", "--pid", std::to_string(node.pid_of("front"))}).out,
             "de300000-0000-4000-8000-000000000003"));
 
@@ -216,6 +216,8 @@ TEST_CASE_FIXTURE(WholeNode, "labels and annotations appear only where the confi
 }
 
 TEST_CASE_FIXTURE(WholeNode, "usage is shown for containers that are pinned or hold a device") {
+  node.add({.namespace_name = "ml", .name = "inference", .gpus = {2}, .throttled_periods = 120});
+  must(node.publish());
   const Agent agent(flags());
   wait_for_all_sources(agent);
   const std::string inference = R"({namespace="ml",pod="inference",container="main")";

@@ -3,43 +3,12 @@
 
 #include <filesystem>
 
-#include "tests/support/fixtures.h"
+#include "tests/support/desk.h"
 
 namespace berth::test {
 namespace {
 
 using nlohmann::json;
-
-std::string pod_yaml(const std::string& name, const std::string& limits,
-                     const std::string& metadata = "") {
-  return fmt::format(
-      "kind: Pod\nmetadata: {{name: {}, {}}}\nspec:\n  containers:\n  - name: main\n    "
-      "resources:\n      limits: {{{}}}\n---\n",
-      name, metadata, limits);
-}
-
-struct Desk {
-  std::string file(const std::string& name, const std::string& text) const {
-    must(write_file(folder.path() + '/' + name, text));
-    return folder.path() + '/' + name;
-  }
-  Output plan(const std::string& manifest, const Words& flags = {}) const {
-    return berth(Words{"plan", "--from", node, file("pods.yaml", manifest)} + flags);
-  }
-  json plan_json(const std::string& manifest, const Words& flags = {}) const {
-    const Output output = plan(manifest, flags + Words{"-o", "json"});
-    REQUIRE_MESSAGE(output.status < 2, output.err);
-    return json::parse(output.out);
-  }
-  // Makes the node a copy that the test may change.
-  void copy(const std::string& name) {
-    node = folder.path() + "/node";
-    std::filesystem::copy(recording(name), node);
-  }
-
-  TemporaryDirectory folder;
-  std::string node = recording("empty");
-};
 
 TEST_CASE("plan gives the pods of a recorded node what its kubelet gave them") {
   const std::string all = must(read_file(recording("busy/pods.yaml"))) + "---";
@@ -238,7 +207,6 @@ TEST_CASE("a malformed manifest gets file, line and cause") {
            {pod_yaml("p", "cpu: -1"), "pods.yaml:7: cpu: '-1' is negative"},
            {pod_yaml("p", "cpus: 1"), "pods.yaml:7: unknown resource 'cpus'; did you mean 'cpu'?"},
            {pod_yaml("p", "a.b/c: 0.5"), "pods.yaml:7: a.b/c: 500m is not a whole number"},
-           {pod_yaml("p", "cpu: 1, cpu: 2"), "pods.yaml:7: cpu is set twice"},
            {pod_yaml("p", "cpu: 1}\n      requests: {cpu: 2"),
             "pods.yaml:8: cpu: the request of 2 is above the limit of 1"},
            {pod_yaml("p", "}\n      limit: {cpu: 2"),

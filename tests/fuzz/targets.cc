@@ -8,7 +8,8 @@
 
 #include "agent/allocate/device_ids.h"
 #include "agent/allocate/ledger.h"
-#include "agent/plan/manifest.h"
+#include "agent/plan/manifest/manifests.h"
+#include "agent/reconcile/hami_join.h"
 #include "base/json/parse_json.h"
 #include "base/os/environment.h"
 #include "base/rpc/unordered_digest.h"
@@ -54,6 +55,9 @@ void cpu_lists(const std::string& text) {
 void quantities(const std::string& text) {
   if (const auto amount = Quantity::parse(text); amount.ok())
     must_hold(Quantity::parse(amount->str()).value() == *amount);
+  if (const auto time = parse_time(text); time.ok()) format_time(*time);
+  if (const auto threshold = parse_threshold(text, kGiB); threshold.ok() && text.ends_with('%'))
+    must_hold(*threshold <= Quantity(kGiB));
   if (const auto time = parse_duration(text); time.ok()) format_duration(*time);
   if (const auto bytes = parse_bytes(text); bytes.ok()) format_bytes(*bytes);
   if (const auto speed = qrm::parse_megabits(text); speed.ok()) qrm::format_megabits(*speed);
@@ -64,6 +68,7 @@ void device_ids(const std::string& text) {
   if (const Device* device = index.resolve(text))
     must_hold(index.resolve(device->pci_address) == device);
   names_hardware(text);
+  for (const auto& uuids : parse_hami_devices(text)) must_hold(!uuids.empty());
   gpu_instance_of(text, {});
   if (const auto own = OwnId::parse(text)) must_hold(own->str() == text);
   if (const auto token = CpuToken::parse(text)) must_hold(CpuToken::parse(token->str()) == token);
@@ -92,9 +97,9 @@ void annotations(const std::string& text) {
 }
 
 void manifests(const std::string& text) {
-  Manifests read;
-  if (!read_manifests("fuzz", text, read).ok() || read.pods.empty()) return;
-  if (const auto pod = to_spec(to_message(read.pods[0])); pod.ok())
+  const auto read = read_manifests({{"fuzz", text}});
+  if (!read.ok() || read->pods.empty()) return;
+  if (const auto pod = to_spec(read->pods[0]); pod.ok())
     qrm::Planner(*open_engine(), {}, {}, nullptr).admit(*pod);
 }
 
@@ -150,6 +155,7 @@ void api_objects(const std::string& text) {
   ApiReading reading;
   try {
     parse_bounded_list(text, "items", [&](const nlohmann::json& item) {
+      reading.node = read_api_node(item);
       if (auto pod = read_api_pod(item)) reading.pods.push_back(*std::move(pod));
     }).IgnoreError();
   } catch (const nlohmann::json::exception&) {

@@ -8,6 +8,7 @@ KUBELET=/var/lib/kubelet/pod-resources/kubelet.sock
 BERTH=/var/lib/berth/pod-resources/kubelet.sock
 FRESH=/var/lib/berth/pod-resources/fresh/kubelet.sock
 MANIFESTS=/etc/kubernetes/manifests
+SCENARIO_SETTINGS=/etc/kubernetes/kubelet.conf.d/30-scenario.conf
 export KUBELET BERTH FRESH
 
 # Starts a program as a unit, in place of an earlier one.
@@ -74,6 +75,7 @@ set_up_node() {
 # usage: begin_scenario NAME
 begin_scenario() {
   rm -f "$MANIFESTS"/* /var/lib/berth/released
+  [ ! -e "$SCENARIO_SETTINGS" ] || reset_kubelet
   # CPU tokens would count among the devices.
   ! grep -qs cpu_resource /etc/berth/config.yaml || restart_berth '{}'
   # Kubelet 1.31 keeps the CPUs of the pod that it admitted last, until it admits another.
@@ -212,6 +214,21 @@ topology_policy() {
   within 120 "with its four devices" has_four_devices
 }
 
+# usage: write_kubelet_settings YAML   Over the node's own, until reset_kubelet or the next scenario.
+write_kubelet_settings() {
+  printf 'apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n%s\n' "$1" >"$SCENARIO_SETTINGS"
+}
+
+# usage: reset_kubelet [YAML]   Starts it with no pods and new checkpoints, and with these settings.
+reset_kubelet() {
+  systemctl stop kubelet
+  rm -f "$MANIFESTS"/* "$SCENARIO_SETTINGS" /var/lib/kubelet/{cpu,memory}_manager_state
+  [ $# -eq 0 ] || write_kubelet_settings "$1"
+  systemctl reset-failed kubelet
+  restart_kubelet
+  within 120 "with its four devices" has_four_devices
+}
+
 restart_kubelet() {
   systemctl restart kubelet
   within 120 "the kubelet is back" status_is '.kubelet.settling'
@@ -257,7 +274,7 @@ join_cluster() {
   link=$(basename /sys/bus/virtio/drivers/virtio_net/virtio*/net/*)
   ip address replace 10.0.2.15/24 dev "$link"
   ip link set "$link" up
-  ctr -n k8s.io images import /lab/dist/berth-*.oci.tar
+  [ ! -d /lab/dist ] || ctr -n k8s.io images import /lab/dist/berth-*.oci.tar
   systemctl stop berth
   rm -rf /var/lib/berth /etc/berth
   mkdir -p /run/systemd/system/kubelet.service.d

@@ -41,9 +41,18 @@ struct Enforcing {
     agent->wait_for_read("runtime");
     for (int i = 0; i < 3; ++i) agent->wait_for_read("placement");
   }
-  // As summary() has them.
+  // As summary() has them. Many tests fill a NUMA node, and so strand its GPUs: that is left out.
   [[nodiscard]] bool finds(const std::string& expected) const {
-    if (eventually([&] { return summary(agent->node()) == expected; })) return true;
+    const auto has_them = [&] {
+      v1::Node view = agent->node();
+      auto& found = *view.mutable_findings();
+      found.erase(
+          std::remove_if(found.begin(), found.end(),
+                         [](const v1::Finding& one) { return one.kind() == "gpu_stranded"; }),
+          found.end());
+      return summary(view) == expected;
+    };
+    if (eventually(has_them)) return true;
     MESSAGE(agent->ask({"check"}).out);
     return false;
   }

@@ -79,7 +79,7 @@ WholeNode::WholeNode() {
             .cpus = node.machine().cores(0, 1, 2),
             .gpus = {0},
             .vfs = {0}});
-  node.add({.namespace_name = "ml", .name = "inference", .node = 0, .gpus = {2}});
+  node.add({.namespace_name = "ml", .name = "inference", .node = 1, .gpus = {2}});
   node.add({.namespace_name = "web", .name = "front"});
   must(node.start());
 }

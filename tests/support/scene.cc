@@ -1,9 +1,14 @@
 #include "tests/support/scene.h"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 
+#include "agent/daemon/sources.h"
 #include "base/os/temporary_directory.h"
+#include "protos/podresources.h"
 #include "providers/hardware/hardware.h"
+#include "tests/support/agent.h"
 
 namespace berth::test {
 namespace {
@@ -18,6 +23,23 @@ Topology load_machine() {
 template <typename Reading>
 std::shared_ptr<const Reading> copy(const Reading& reading) {
   return std::make_shared<const Reading>(reading);
+}
+
+template <typename Message>
+void store_holdings(const Holdings& holdings, Message& message) {
+  for (const int cpu : holdings.cpus) message.add_cpu_ids(cpu);
+  for (const MemoryBlock& block : holdings.memory) {
+    podresources::ContainerMemory& entry = *message.add_memory();
+    entry.set_memory_type(block.type);
+    entry.set_size(block.bytes);
+    for (const int node : block.nodes) entry.mutable_topology()->add_nodes()->set_id(node);
+  }
+  for (const DeviceRef& device : holdings.devices) {
+    podresources::ContainerDevices& entry = *message.add_devices();
+    entry.set_resource_name(device.resource);
+    entry.add_device_ids(device.id);
+    for (const auto node : device.plugin_nodes) entry.mutable_topology()->add_nodes()->set_id(node);
+  }
 }
 
 }  // namespace
@@ -40,6 +62,7 @@ Holdings& Scene::add(const std::string& name, const std::string& cpus) {
                           .containers = {{.name = "main", .holdings = {.cpus = assigned}}}});
   runtime.pods.push_back(
       {.ref = {.namespace_name = "ns", .name = name, .uid = "uid-" + name},
+       .sandbox_id = "sandbox-" + name,
        .ready = true,
        .created_ns = now.time_since_epoch().count(),
        .containers = {{.id = name, .name = "main", .state = ContainerState::kRunning}}});
@@ -71,18 +94,60 @@ DeviceRef Scene::nic(int node, int function) {
           .plugin_nodes = {node}};
 }
 
-void Scene::read(Duration after) {
-  now += after;
+Readings Scene::readings() const {
   KubeletReading sorted = kubelet;
   std::ranges::stable_sort(sorted.pods, {}, &Pod::ref);
-  const Readings readings{.hardware = copy(topology),
-                          .gpu = copy(drivers),
-                          .nvml = copy(nvml),
-                          .kubelet = copy(sorted),
-                          .runtime = copy(runtime),
-                          .kernel = copy(kernel),
-                          .usage = copy(usage),
-                          .pci = copy(pci)};
+  RuntimeReading by_uid = runtime;
+  std::ranges::stable_sort(by_uid.pods, {}, [](const RuntimePod& pod) { return pod.ref.uid; });
+  return {.hardware = copy(topology),
+          .gpu = copy(drivers),
+          .nvml = copy(nvml),
+          .kubelet = copy(sorted),
+          .runtime = copy(by_uid),
+          .kernel = copy(kernel),
+          .usage = copy(usage),
+          .pci = copy(pci),
+          .api = api ? copy(*api) : nullptr};
+}
+
+void Scene::write_snapshot(const std::string& folder) const {
+  Scene whole = *this;
+  for (Pod& pod : whole.kubelet.pods) {
+    podresources::PodResources message;
+    message.set_namespace_(pod.ref.namespace_name);
+    message.set_name(pod.ref.name);
+    for (const Container& container : pod.containers) {
+      podresources::ContainerResources& entry = *message.add_containers();
+      entry.set_name(container.name);
+      store_holdings(container.holdings, entry);
+    }
+    pod.wire = message.SerializeAsString();
+  }
+  podresources::AllocatableResourcesResponse offered;
+  store_holdings(kubelet.allocatable->holdings, offered);
+  whole.kubelet.allocatable->wire = offered.SerializeAsString();
+  for (auto& [id, cgroup] : whole.kernel.cgroups) cgroup.path = "/kubepods/" + id;
+  must(berth::write_snapshot(folder, snapshot_files(), whole.readings(), kMachine.hwloc_xml()));
+}
+
+std::string Scene::lasting_and_in_snapshot() {
+  std::string summary = lasting();
+  const TemporaryDirectory folder;
+  write_snapshot(folder.path());
+  const Output output = berth({"check", "--from", folder.path(), "-o", "json"});
+  REQUIRE_MESSAGE(output.status < 2, output.err);
+  const auto found = nlohmann::json::parse(output.out)["findings"];
+  REQUIRE_MESSAGE(found.size() == view().findings.size(), output.out);
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    CHECK(found[i]["severity"] == name_of(view().findings[i].severity));
+    CHECK(found[i]["message"] == view().findings[i].message);
+  }
+  return summary;
+}
+
+void Scene::read(Duration after) {
+  now += after;
+  const Readings readings = this->readings();
   for_each_source([&](Source source, std::string_view, auto) {
     if (!silent.contains(source))
       reconciler.step(

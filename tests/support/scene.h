@@ -38,6 +38,11 @@ class Scene {
   std::string findings(Duration after = 1s);
   // The same with every hold over.
   std::string lasting();
+  // The same, having checked that `berth check` finds just that in a snapshot of the scene.
+  std::string lasting_and_in_snapshot();
+  // The folder must be new. The snapshot has the machine as it was made, not `topology`.
+  void write_snapshot(const std::string& folder) const;
+  [[nodiscard]] Readings readings() const;
   [[nodiscard]] const NodeView& view() const { return *reconciler.state(now).view; }
   [[nodiscard]] std::string message() const { return view().findings.at(0).message; }
 
@@ -55,6 +60,7 @@ class Scene {
   PciReading pci;
   GpuReading drivers;
   GpuReading nvml;
+  std::optional<ApiReading> api;
   std::set<Source> silent;
 
   ReconcileSettings settings{.report = {.remote_memory_share = 0.25}, .max_staleness = 60s};

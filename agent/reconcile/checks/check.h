@@ -40,6 +40,8 @@ struct Check {
   Findings (*run)(const CheckInput&) = nullptr;
   // It needs only who holds what, so it can also judge a placement that is not in force.
   bool judges_placements = false;
+  // Names what else it needs and lacks, which also makes its result unknown. Empty if nothing.
+  std::string_view (*lacks)(const CheckInput&) = nullptr;
 };
 
 const std::vector<Check>& all_checks();
@@ -48,27 +50,45 @@ const std::vector<Check>& all_checks();
 void add_finding_of(const Check& check, Finding finding, const ReportSettings& settings,
                     Findings& findings);
 
+Findings find_bad_cpu_checkpoint(const CheckInput& input);
+Findings find_bad_kubelet_settings(const CheckInput& input);
+Findings find_bad_memory_checkpoint(const CheckInput& input);
 Findings find_cgroup_missing(const CheckInput& input);
 Findings find_cpu_conflict(const CheckInput& input);
 Findings find_cpu_intruder(const CheckInput& input);
 Findings find_cpu_unknown(const CheckInput& input);
 Findings find_cpuset_drift(const CheckInput& input);
+Findings find_device_conflict(const CheckInput& input);
 Findings find_device_lost(const CheckInput& input);
 Findings find_device_numa_mismatch(const CheckInput& input);
 Findings find_device_numa_unknown(const CheckInput& input);
-Findings reported_by_device_plugin(const CheckInput& input);
+Findings find_gpu_cpuset_distant(const CheckInput& input);
 Findings find_gpu_nic_distant(const CheckInput& input);
+Findings find_gpu_remote_memory(const CheckInput& input);
+Findings find_gpu_stranded(const CheckInput& input);
+Findings find_gpu_throttled(const CheckInput& input);
 Findings find_gpu_unassigned_use(const CheckInput& input);
+Findings find_gpu_unhealthy(const CheckInput& input);
+Findings find_gpus_across_sockets(const CheckInput& input);
 Findings find_irq_on_exclusive_cpu(const CheckInput& input);
 Findings find_mems_drift(const CheckInput& input);
+Findings find_no_healthy_devices(const CheckInput& input);
 Findings find_numa_misaligned(const CheckInput& input);
 Findings find_pcie_link_degraded(const CheckInput& input);
 Findings find_pins_left(const CheckInput& input);
-Findings reported_by_allocator(const CheckInput& input);
 Findings find_remote_memory(const CheckInput& input);
+Findings find_reserved_cpu_held(const CheckInput& input);
 Findings find_resource_lost(const CheckInput& input);
 Findings find_runtime_unsupported(const CheckInput& input);
+Findings find_shared_pool_empty(const CheckInput& input);
 Findings find_split_core(const CheckInput& input);
 Findings find_steering_ineffective(const CheckInput& input);
+Findings reported_by_allocator(const CheckInput& input);
+Findings reported_by_device_plugin(const CheckInput& input);
+
+std::string_view lacks_cpu_checkpoint(const CheckInput& input);
+std::string_view lacks_device_checkpoint(const CheckInput& input);
+std::string_view lacks_gpu_health(const CheckInput& input);
+std::string_view lacks_memory_checkpoint(const CheckInput& input);
 
 }  // namespace berth

@@ -1,41 +1,44 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "agent/reconcile/checks/check.h"
 #include "agent/reconcile/checks/cpu_holders.h"
-#include "base/text.h"
 
 namespace berth {
 namespace {
 
-bool in_conflict(const CpuHolder& a, const CpuHolder& b) {
-  if (&a == &b || !a.cpus.intersects(b.cpus)) return false;
-  // The containers of a pod with its own allocation may share it.
-  if (a.pod == b.pod && !a.pod->pod_level.cpus.empty()) return false;
-  // An unconfirmed pod may be gone, and its CPUs given to a new pod.
-  return a.pod->unconfirmed == b.pod->unconfirmed;
+// The containers of a pod with its own allocation may share it.
+bool may_share(const CpuHolder& a, const CpuHolder& b) {
+  return &a == &b || (a.pod == b.pod && !a.pod->pod_level.cpus.empty());
 }
 
 }  // namespace
 
 Findings find_cpu_conflict(const CheckInput& input) {
-  const std::vector<CpuHolder> holders = cpu_holders(input.view);
+  std::vector<CpuHolder> holders = cpu_holders(input.view);
+  // Those that run come first, so that they are among the few that are kept for a CPU.
+  std::ranges::stable_partition(holders, &CpuHolder::known_to_run);
+  // An unconfirmed pod may be gone, and its CPUs given to a new pod.
+  HoldersByCpu confirmed;
+  HoldersByCpu unconfirmed;
+  for (const CpuHolder& holder : holders)
+    (holder.pod->unconfirmed ? unconfirmed : confirmed).add(holder);
   Findings found;
   for (const CpuHolder& holder : holders) {
+    const HoldersByCpu& alike = holder.pod->unconfirmed ? unconfirmed : confirmed;
+    std::vector<const CpuHolder*> others = alike.of(holder.cpus);
+    std::erase_if(others, [&](const CpuHolder* other) { return may_share(holder, *other); });
     CpuSet shared;
-    std::vector<std::string> others;
-    bool both_run = false;
-    for (const CpuHolder& other : holders) {
-      if (!in_conflict(holder, other)) continue;
-      shared |= holder.cpus & other.cpus;
-      others.push_back(other.name());
-      both_run = both_run || (holder.known_to_run() && other.known_to_run());
-    }
+    for (const CpuHolder* other : others) shared |= holder.cpus & other->cpus;
+    const bool both_run =
+        holder.known_to_run() && std::ranges::any_of(others, &CpuHolder::known_to_run);
     if (others.empty()) continue;
     found.push_back(
         {.severity = both_run ? Severity::kError : Severity::kWarning,
          .subject = ref_of(*holder.pod, holder.container),
          .message = fmt::format("The kubelet has also given its {} to {}.", name_cpus(shared),
-                                name_some(others)),
+                                name_holders(others, alike.has_more(shared))),
          .remedy =
              both_run
                  ? "Recreate one of the pods. If it recurs, drain the node, stop the kubelet and "

@@ -4,7 +4,6 @@
 
 #include "agent/reconcile/checks/check.h"
 #include "agent/reconcile/checks/cpu_holders.h"
-#include "base/text.h"
 
 namespace berth {
 namespace {
@@ -14,6 +13,14 @@ bool may_intrude(const PodView& pod, const ContainerView& container, const CpuHo
   // An init container borrows its pod's CPUs, and a pod-level pool is there for all containers.
   return holder.pod == &pod && container.listed && holder.container != nullptr &&
          holder.container != &container;
+}
+
+const char* remedy_for_intruder(const NodeView& view) {
+  if (view.enforcement.mode == Mode::kEnforce)
+    return "Berth moves it off those CPUs, unless a placement_blocked, placement_contested or "
+           "container_unmanaged finding says why not.";
+  return "Restart the container to reset its cpuset. If many intrude, look for failed CPU manager "
+         "updates in the kubelet's log.";
 }
 
 }  // namespace
@@ -29,31 +36,34 @@ Findings find_cpu_intruder(const CheckInput& input) {
   std::ranges::stable_sort(holders, {},
                            [](const CpuHolder& holder) { return holder.pod->created_ns; });
   CpuSet exclusive;
-  for (const CpuHolder& holder : holders) exclusive |= holder.cpus;
+  HoldersByCpu by_cpu;
+  for (const CpuHolder& holder : holders) {
+    exclusive |= holder.cpus;
+    by_cpu.add(holder);
+  }
+  const bool pool_is_empty = input.view.kubelet.shared_pool_is_empty;
 
   Findings found;
   for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
     // A CPU that was given to both is a cpu_conflict.
     const CpuSet foreign = (container.cgroup.cpus.value_or(CpuSet()) & exclusive) - container.cpus;
     if (foreign.empty()) return;
+    std::vector<const CpuHolder*> victims = by_cpu.of(foreign);
+    std::erase_if(victims,
+                  [&](const CpuHolder* one) { return !may_intrude(pod, container, *one); });
     CpuSet invaded;
-    std::vector<std::string> victims;
-    for (const CpuHolder& holder : holders) {
-      if (!holder.cpus.intersects(foreign) || !may_intrude(pod, container, holder)) continue;
-      invaded |= holder.cpus & foreign;
-      victims.push_back(holder.name());
-    }
+    for (const CpuHolder* victim : victims) invaded |= victim->cpus & foreign;
+    const bool has_nowhere_else = pool_is_empty && container.cpus.empty();
     if (victims.empty()) return;
     // The finding is pending anew when its oldest victim changes. Otherwise a stream of new pods,
     // each of whose CPUs the kubelet clears in time, would look like one lasting intrusion.
     found.push_back(
         {.subject = ref_of(pod, &container),
-         .instance = container.id + ' ' + victims.front(),
-         .message = fmt::format("Its cgroup allows {}, exclusive to {}.", name_cpus(invaded),
-                                name_some(victims)),
-         .remedy =
-             "Restart the container to reset its cpuset. If many intrude, look for failed CPU "
-             "manager updates in the kubelet's log."});
+         .instance = container.id + ' ' + victims.front()->name(),
+         .message = fmt::format("Its cgroup allows {}, exclusive to {}{}.", name_cpus(invaded),
+                                name_holders(victims, by_cpu.has_more(invaded)),
+                                has_nowhere_else ? ", because the shared pool is empty" : ""),
+         .remedy = has_nowhere_else ? kEmptyPoolRemedy : remedy_for_intruder(input.view)});
   });
   return found;
 }

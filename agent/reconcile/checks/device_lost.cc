@@ -11,10 +11,7 @@ namespace {
 template <typename Visit>
 void for_each_absent(const CheckInput& input, const Visit& visit) {
   if (!input.view.allocatable) return;
-  DeviceKeys absent;
-  for_each_container(input.view, [&](const PodView&, const ContainerView& container) {
-    for (const DeviceRef& device : container.devices) absent.insert(device.key());
-  });
+  DeviceKeys absent = held_devices(input.view);
   std::set<std::string_view> offered_resources;
   for (const DeviceRef& device : input.view.allocatable_devices) {
     absent.erase(device.key());

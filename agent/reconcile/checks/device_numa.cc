@@ -22,7 +22,7 @@ std::string contradiction(const NodeView& view, const DeviceRef& device) {
     claimed.insert(static_cast<int>(node));
   }
   const Device* hardware = view.hardware_of(device);
-  if (hardware == nullptr || claimed.intersects(hardware->nodes)) return {};
+  if (hardware == nullptr || device.is_swapped || claimed.intersects(hardware->nodes)) return {};
   // A plugin may name the node of a GPU's own memory, which has no CPUs to contradict.
   const NodeSet claimed_homes = topology.home_nodes(claimed);
   const NodeSet real_homes = topology.home_nodes(hardware->nodes);

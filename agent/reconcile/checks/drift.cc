@@ -16,6 +16,15 @@ const char* giver_of(const ContainerView& container) {
   return container.placed_by_berth ? "Berth" : "The kubelet";
 }
 
+// CRI-O's shared CPUs must be reserved, or the kubelet would give them to other pods.
+bool has_only_shared_cpus_more(const NodeView& view, const ContainerView& container,
+                               const CpuSet& expected) {
+  const CpuSet& actual = *container.cgroup.cpus;
+  const std::optional<CpuSet>& reserved = view.kubelet.settings.reserved_cpus;
+  return container.asks_for_shared_cpus && actual.includes(expected) && reserved &&
+         reserved->includes(actual - expected);
+}
+
 }  // namespace
 
 Findings find_cpuset_drift(const CheckInput& input) {
@@ -27,7 +36,8 @@ Findings find_cpuset_drift(const CheckInput& input) {
     const CpuSet expected = given & input.view.topology->online;
     const auto& actual = container.cgroup.cpus;
     // A container may run on any part of its pod's pod-level allocation.
-    if (expected.empty() || !actual || (own ? *actual == expected : expected.includes(*actual)))
+    if (expected.empty() || !actual || (own ? *actual == expected : expected.includes(*actual)) ||
+        has_only_shared_cpus_more(input.view, container, expected))
       return;
     found.push_back(
         {.subject = ref_of(pod, &container),

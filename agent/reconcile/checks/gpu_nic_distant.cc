@@ -30,10 +30,7 @@ std::optional<Pair> closest(const Topology& topology, const Devices& gpus, const
 }
 
 Devices free_nics(const NodeView& view) {
-  DeviceKeys held;
-  for_each_container(view, [&](const PodView&, const ContainerView& container) {
-    for (const DeviceRef& device : container.devices) held.insert(device.key());
-  });
+  const DeviceKeys held = held_devices(view);
   Devices nics;
   for (const DeviceRef& device : view.allocatable_devices) {
     const Device* hardware = view.hardware_of(device);

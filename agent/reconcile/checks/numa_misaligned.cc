@@ -75,8 +75,9 @@ class Judge {
     for (const DeviceRef& device : placement.devices) {
       const NodeSet homes = topology_->home_nodes(device.nodes);
       if (homes.empty() || homes.intersects(nodes) || is_cpu_token(device)) continue;
-      far.push_back(
-          fmt::format("{} {} is on {}", device.resource, device.id, name_nodes(device.nodes)));
+      far.push_back(fmt::format(
+          "{} {}{} is on {}", device.resource, device.is_swapped ? device.pci_address : device.id,
+          device.is_swapped ? ", which HAMi gave it," : "", name_nodes(device.nodes)));
       across_sockets =
           across_sockets || !topology_->sockets_of(homes).intersects(topology_->sockets_of(nodes));
     }
@@ -187,6 +188,11 @@ Spread whole_pod(const PodView& pod) {
 }
 
 std::string remedy_for(const KubeletSettings& kubelet, const ContainerView* container) {
+  if (container != nullptr && std::ranges::any_of(container->devices, &DeviceRef::is_swapped))
+    return "HAMi chooses the GPU without regard to the CPUs, so no topology policy can help. Name "
+           "a "
+           "GPU beside them in the pod's nvidia.com/use-gpuuuid annotation, or give the pod no "
+           "exclusive CPUs.";
   const bool is_berths = container != nullptr && container->placed_by_berth;
   const bool is_steered = is_berths && kubelet.topology_policy != "none" &&
                           std::ranges::any_of(container->devices, is_cpu_token);

@@ -10,6 +10,12 @@ Findings find_split_core(const CheckInput& input) {
   const NodeView& view = input.view;
   const bool promised = view.kubelet.settings.has_cpu_option("full-pcpus-only");
   const std::vector<CpuHolder> holders = cpu_holders(view);
+  HoldersByCpu by_cpu;
+  for (const CpuHolder& holder : holders) by_cpu.add(holder);
+  std::vector<const PodView*> with_init_cpus;
+  for (const PodView& pod : view.pods) {
+    if (!pod.init_cpus.empty()) with_init_cpus.push_back(&pod);
+  }
   Findings found;
   for (const CpuHolder& holder : holders) {
     CpuSet siblings = view.topology->whole_cores(holder.cpus) - holder.cpus;
@@ -17,16 +23,14 @@ Findings find_split_core(const CheckInput& input) {
     if (is_berths) siblings -= holder.container->decision->idle;
     if (siblings.empty()) continue;
     std::vector<std::string> others;
-    for (const CpuHolder& other : holders) {
+    for (const CpuHolder* other : by_cpu.of(siblings)) {
       // An unconfirmed pod may be gone, and its CPUs given to a new pod.
-      if (other.pod != holder.pod && other.pod->unconfirmed == holder.pod->unconfirmed &&
-          other.cpus.intersects(siblings)) {
-        others.push_back(other.name());
-      }
+      if (other->pod != holder.pod && other->pod->unconfirmed == holder.pod->unconfirmed)
+        others.push_back(other->name());
     }
-    for (const PodView& pod : view.pods) {
-      if (&pod != holder.pod && pod.init_cpus.intersects(siblings))
-        others.push_back("an init container of " + pod.ref.str());
+    for (const PodView* pod : with_init_cpus) {
+      if (pod != holder.pod && pod->init_cpus.intersects(siblings))
+        others.push_back("an init container of " + pod->ref.str());
     }
     // With a pod-level allocation, whole cores are guaranteed to the pod, not to each container.
     const bool broken = promised && !holder.pod->pod_level.cpus.includes(siblings);

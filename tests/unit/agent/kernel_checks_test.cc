@@ -70,6 +70,7 @@ TEST_CASE_FIXTURE(Scene, "cpu_intruder") {
     CHECK(lasting() == "");
   }
   SUBCASE("never a stream of pods that are each cleared in time") {
+    kubelet.allocatable->holdings.devices.clear();  // The stream would strand GPUs.
     add("shared");
     kernel.cgroups["shared"].cpus = cpus("1-15,17-31");
     for (int round = 1; round < 12; ++round) {

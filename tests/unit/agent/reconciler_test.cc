@@ -32,13 +32,13 @@ TEST_CASE_FIXTURE(Scene, "what is not said is unknown, not zero") {
   silent = {Source::kKubelet, Source::kRuntime};
   read();
   CHECK(row(view(), 0, "cpu") == NumaResource{0, "cpu", 8, {}, {}});
-  CHECK(view().unknown_checks.size() == 18);
+  CHECK(view().unknown_checks.size() == 29);
 
   silent = {Source::kRuntime};
   kubelet.allocatable = Allocatable();
   read();
   CHECK(row(view(), 0, "cpu") == NumaResource{0, "cpu", 8, {}, 0});
-  CHECK(view().unknown_checks.at(0) == UnknownCheck{"cpuset_drift", Source::kRuntime});
+  CHECK(std::ranges::count(view().unknown_checks, UnknownCheck{"cpuset_drift", "runtime"}) == 1);
 }
 
 TEST_CASE_FIXTURE(Scene,
@@ -175,7 +175,7 @@ TEST_CASE_FIXTURE(
   history.record(reconciler.state(now).view, WallTime());
   runtime.pods.clear();
   read();
-  CHECK(view().unknown_checks.at(0) == UnknownCheck{"cpuset_drift", Source::kRuntime});
+  CHECK(std::ranges::count(view().unknown_checks, UnknownCheck{"cpuset_drift", "runtime"}) == 1);
   CHECK(history.record(reconciler.state(now).view, WallTime()).empty());
 }
 

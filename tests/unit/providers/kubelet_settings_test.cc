@@ -50,6 +50,7 @@ TEST_CASE("the kubelet's settings") {
     KubeletSettings again;
     must(write_file(root + "/again.yaml", to_yaml(settings)));
     must(read_kubelet_config(root + "/again.yaml", again));
+    fill_in_defaults(again);
     CHECK(again == settings);
   }
   SUBCASE("null in a drop-in restores the default, or removes a map's entry") {

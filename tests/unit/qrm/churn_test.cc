@@ -162,7 +162,7 @@ TEST_CASE("the largest request that is said to fit does, and the next larger doe
     const Resources totals = {{"cpu", Quantity(1000)},
                               {"memory", Quantity(1ULL << 40U)},
                               {"hugepages-1Gi", Quantity(1ULL << 40U)}};
-    qrm::Planner planner(engine, {}, totals, nullptr);
+    qrm::Planner planner(engine, {}, {.allocatable = totals}, nullptr);
     for (int step = 0; step < 6; ++step) {
       PodSpec pod =
           make_pod("p" + std::to_string(step), fmt::format("cpu={} memory=1Gi", dice.roll(1, 9)));

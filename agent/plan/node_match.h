@@ -1,0 +1,40 @@
+#pragma once
+
+// Whether a node suits a pod, whatever is free on it: its name, labels, taints and host ports.
+
+#include "agent/reconcile/node_state.h"
+#include "protos/plan.pb.h"
+#include "qrm/policy.h"
+
+namespace berth {
+
+class NodeMatch {
+ public:
+  // Without the API source, all that is known of the Node is a likely name and some labels.
+  NodeMatch(const NodeState& node, std::string name, Labels labels);
+
+  // Adds to `not_judged` what of the pod depends on facts that are unknown.
+  qrm::MaybeRefusal check(const v1::PodRequest& request, const PodSpec& pod,
+                          std::vector<std::string>& not_judged) const;
+  // For a pod that has been admitted.
+  void take_ports(const PodSpec& pod);
+
+ private:
+  // These three give nothing if the answer is unknown.
+  [[nodiscard]] std::optional<bool> matches(const v1::NodeSelectorTerm::Requirement& requirement,
+                                            bool is_field) const;
+  [[nodiscard]] std::optional<bool> matches(const v1::NodeSelectorTerm& term) const;
+  [[nodiscard]] std::optional<bool> matches_affinity(const v1::PodRequest& request) const;
+  qrm::MaybeRefusal check_labels(const v1::PodRequest& request,
+                                 std::vector<std::string>& not_judged) const;
+  qrm::MaybeRefusal check_ports(const PodSpec& pod, std::vector<std::string>& not_judged) const;
+  [[nodiscard]] qrm::MaybeRefusal check_taints(const v1::PodRequest& request) const;
+
+  ApiNode node_;
+  bool node_is_known_ = false;
+  bool has_unknown_pods_ = false;
+  // By port number, each with the pod that binds it.
+  std::multimap<int, std::pair<HostPort, std::string>> ports_;
+};
+
+}  // namespace berth
