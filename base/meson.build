@@ -4,7 +4,7 @@ json = dependency('nlohmann_json')
 # What needs no I/O, so that the pure layers may use it too.
 base_values_uses = [common]
 base_values = declare_dependency(
-  link_with: static_library('base-values', 'pattern.cc', 'text.cc', 'units.cc', 'url.cc',
+  link_with: static_library('base-values', 'pattern.cc', 'spelling.cc', 'text.cc', 'units.cc', 'url.cc',
                             dependencies: base_values_uses),
   dependencies: base_values_uses,
 )

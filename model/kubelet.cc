@@ -37,6 +37,12 @@ absl::StatusOr<Quantity> parse_threshold(std::string_view text, std::uint64_t ca
                                              static_cast<double>(percent / 100)));
 }
 
+std::optional<int> KubeletSettings::minor_version() const {
+  if (!version) return std::nullopt;
+  const std::vector<std::string_view> parts = split(*version, '.');
+  return parts.size() < 2 ? std::nullopt : parse_number<int>(parts[1]);
+}
+
 bool KubeletSettings::has_cpu_option(std::string_view name) const {
   return parse_bool(option_in(cpu_options, name)).value_or(false);
 }

@@ -94,6 +94,8 @@ struct KubeletSettings {
   // Everything that sets them was read, so an absent value is the kubelet's default.
   bool is_complete = false;
 
+  // 34 for "v1.34.3".
+  [[nodiscard]] std::optional<int> minor_version() const;
   // True only if the option is known to be on.
   [[nodiscard]] bool has_cpu_option(std::string_view name) const;
   // Nothing unless the gate is set.
@@ -160,10 +162,18 @@ struct DeviceCheckpoint {
   bool operator==(const DeviceCheckpoint&) const = default;
 };
 
+// The keys of malformed_files.
+inline constexpr const char* kKubeletConfig = "config";
+inline constexpr const char* kCpuCheckpointName = "cpu_manager_state";
+inline constexpr const char* kMemoryCheckpointName = "memory_manager_state";
+
 struct KubeletState {
   KubeletSettings settings;
   // What the kubelet would start with, if its files have been edited since `settings` was read.
   std::optional<KubeletSettings> edited_settings;
+  // What is wrong with each file that the kubelet needs to start, and that is not well-formed: its
+  // config, and its CPU and memory checkpoints.
+  std::map<std::string, std::string> malformed_files;
   std::optional<CpuCheckpoint> cpu_checkpoint;
   std::optional<MemoryCheckpoint> memory_checkpoint;
   std::optional<DeviceCheckpoint> device_checkpoint;

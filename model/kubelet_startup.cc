@@ -46,57 +46,6 @@ void compare_node(const std::map<std::string, RecordedMemory>& recorded, const N
 
 }  // namespace
 
-Problems cpu_settings_problems(const KubeletSettings& settings, const Topology& topology) {
-  Problems problems;
-  const CpuSet reserved = settings.reserved_cpus.value_or(CpuSet());
-  if (!topology.online.includes(reserved))
-    problems.push_back(fmt::format("reservedSystemCPUs has {}, which the machine lacks",
-                                   name_cpus(reserved - topology.online)));
-  if (settings.cpu_policy == "none" && settings.cpu_options && !settings.cpu_options->empty())
-    problems.emplace_back("the CPU policy none takes no cpuManagerPolicyOptions");
-  if (settings.cpu_policy == "static" && settings.is_complete && reserved.empty() &&
-      settings.reserved_amount(kCpuResource).is_zero())
-    problems.emplace_back("the static CPU policy must reserve some CPUs");
-  return problems;
-}
-
-Problems memory_settings_problems(const KubeletSettings& settings, const Topology& topology) {
-  if (settings.memory_policy != "Static") return {};
-  Problems problems;
-  Quantity reserved;
-  for (const auto& [id, amounts] :
-       settings.reserved_memory.value_or(std::map<int, PolicyOptions>())) {
-    if (topology.find_node(id) == nullptr)
-      problems.push_back(fmt::format("reservedMemory names node {}, which the machine lacks", id));
-    reserved = reserved + settings.reserved_on(id, kMemoryResource);
-  }
-  if (!settings.is_complete) return problems;
-  const Quantity wanted =
-      settings.reserved_amount(kMemoryResource) +
-      settings.eviction_threshold(topology.total_memory()[std::string(kMemoryResource)]);
-  if (reserved != wanted)
-    problems.push_back(
-        fmt::format("the Static memory policy has {} of reservedMemory, which must equal the {} of "
-                    "systemReserved, kubeReserved and the hard eviction threshold",
-                    reserved.str(), wanted.str()));
-  else if (reserved.is_zero())
-    problems.emplace_back("the Static memory policy must reserve some memory in reservedMemory");
-  return problems;
-}
-
-Problems topology_settings_problems(const KubeletSettings& settings, const Topology& topology) {
-  constexpr std::size_t kDefaultMostNodes = 8;
-  if (settings.topology_policy.value_or("none") == "none" || !settings.topology_options) return {};
-  const auto option = settings.topology_options->find("max-allowable-numa-nodes");
-  const std::size_t most = option == settings.topology_options->end()
-                               ? kDefaultMostNodes
-                               : parse_number<std::size_t>(option->second).value_or(0);
-  if (most < kDefaultMostNodes) return {"max-allowable-numa-nodes must be a number from 8 up"};
-  if (topology.nodes.size() <= most) return {};
-  return {fmt::format("the machine has {} NUMA nodes, and max-allowable-numa-nodes is {}",
-                      topology.nodes.size(), most)};
-}
-
 Problems checkpoint_problems(const CpuCheckpoint& checkpoint, const KubeletSettings& settings,
                              const Topology& topology) {
   if (settings.cpu_policy && *settings.cpu_policy != checkpoint.policy)

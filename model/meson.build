@@ -10,6 +10,7 @@ model_sources = files(
   'id_set.cc',
   'kubelet.cc',
   'kubelet_startup.cc',
+  'kubelet_validation.cc',
   'placement.cc',
   'quantity.cc',
   'runtime.cc',

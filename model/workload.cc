@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/pattern.h"
 #include "base/text.h"
 #include "model/topology.h"
 
@@ -132,8 +133,10 @@ bool is_gpu_resource(std::string_view name) {
 }
 
 std::optional<int> gpu_vendor_of(std::string_view name) {
-  if (name == "gpu.nvidia.com" || (name.starts_with("nvidia.com/") && is_gpu_resource(name)))
-    return kVendorNvidia;
+  // GPUs are often renamed after their model, as in nvidia.com/A100. NICs have this prefix too.
+  static const Pattern kNvidiaGpu =
+      *Pattern::compile(R"((?i)nvidia\.com/(.*gpu.*|mig-.*|([abhlptv]|g[abhpv]|tu|ad|rtx)-?[0-9].*))");
+  if (name == "gpu.nvidia.com" || kNvidiaGpu.matches(name)) return kVendorNvidia;
   if (name == "gpu.amd.com" || name == "amd.com/gpu") return kVendorAmd;
   if (name == "gpu.intel.com" || name == "gpu.intel.com/i915" || name == "gpu.intel.com/xe")
     return kVendorIntel;

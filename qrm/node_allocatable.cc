@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "qrm/phrases.h"
 
 namespace berth::qrm {
@@ -24,12 +25,15 @@ MaybeRefusal NodeAllocatable::check(const PodSpec& pod, const Machine& machine) 
     // A size of hugepages that the Node does not list is one that it has none of.
     const bool is_judged = allocatable.contains(resource) || resource.starts_with("hugepages-");
     if (!is_judged || amount <= left(resource)) continue;
+    const bool look_alike = quantity_phrase(machine, resource, amount) ==
+                            quantity_phrase(machine, resource, left(resource));
     return Refusal(fmt::format("OutOf{}", resource),
-                   fmt::format("requests {}{}, and the node has {}{} left to request",
+                   fmt::format("requests {}{}, and the node has {}{} left to request{}",
                                quantity_phrase(machine, resource, amount),
                                pod.overhead.contains(resource) ? " with its overhead" : "",
                                requested_is_whole ? "" : "at most ",
-                               quantity_phrase(machine, resource, left(resource))));
+                               quantity_phrase(machine, resource, left(resource)),
+                               look_alike ? fmt::format(", which is {} less", format_bytes((amount - left(resource)).rounded_up())) : ""));
   }
   return std::nullopt;
 }

@@ -18,7 +18,7 @@ struct Layer {
   bool pure = false;  // It has no I/O, thread or clock.
 };
 
-const Words kBaseValues = {"base/backoff.h", "base/pattern.h", "base/status.h",
+const Words kBaseValues = {"base/backoff.h", "base/pattern.h", "base/spelling.h", "base/status.h",
                            "base/text.h",    "base/units.h",   "base/url.h"};
 
 const std::map<std::string, Layer> kLayers = {

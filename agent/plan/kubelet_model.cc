@@ -4,9 +4,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/status.h"
 #include "base/text.h"
+#include "model/kubelet_validation.h"
 #include "providers/kubelet/settings.h"
 #include "qrm/static/packing.h"
 
@@ -48,10 +50,15 @@ absl::Status check_flag(const std::string& name, const std::string& text) {
   if (name.ends_with("-policy") || name.ends_with("-scope") || text.empty())
     return absl::OkStatus();
   if (name != "reserved-memory") return check_pairs(name, text);
+  std::set<std::pair<std::string_view, std::string_view>> given;  // Each node and type.
   for (const std::string_view part : split(text, ';')) {
     if (!parse_number<std::uint16_t>(split(part, ':')[0]))
       return absl::InvalidArgumentError("expected such as 0:memory=1Gi;1:memory=2Gi");
     RETURN_IF_ERROR(check_pairs(name, part.substr(part.find(':') + 1)));
+    for (const std::string_view pair : split(part.substr(part.find(':') + 1), ',')) {
+      if (!given.emplace(split(part, ':')[0], split(pair, '=')[0]).second)
+        return absl::InvalidArgumentError("a kubelet would not start with one reservation twice");
+    }
   }
   return absl::OkStatus();
 }
@@ -71,11 +78,10 @@ absl::Status set_option(std::string name, const std::string& text, qrm::Section&
 // The first that is known of: what the user says, what the node says, and the newest that is
 // modelled.
 absl::Status choose_version(const std::string& given, KubeletModel& model) {
-  constexpr int kNewestModelled = 36;
   const auto own = qrm::parse_minor_version(model.settings.version.value_or(""));
   model.version_is_assumed = given.empty() && !own.ok();
   return set_option("kubelet-version",
-                    given.empty() ? fmt::format("1.{}", own.value_or(kNewestModelled)) : given,
+                    given.empty() ? fmt::format("1.{}", own.value_or(kNewestKubelet)) : given,
                     model.section);
 }
 
@@ -177,6 +183,9 @@ absl::StatusOr<KubeletModel> model_kubelet(const NodeState& node, const Flags& f
                      .changes_allocatable = std::ranges::any_of(
                          flags, [](const auto& flag) { return bears_on_allocatable(flag.first); })};
   KubeletSettings& settings = model.settings;
+  model.lists_reserved_cpus = flags.contains("reserved-cpus")
+                                  ? !flags.at("reserved-cpus").empty()
+                                  : node.readings.kubelet->state.settings.reserved_cpus.has_value();
   // The kubelet's allocatable CPUs show what it runs with, even if its config was edited since.
   if (view.allocatable && !view.allocatable->holdings.cpus.empty())
     settings.reserved_cpus = view.topology->online - view.allocatable->holdings.cpus;

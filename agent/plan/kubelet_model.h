@@ -18,6 +18,7 @@ struct KubeletModel {
   bool version_is_assumed = false;
   bool is_what_if = false;           // Flags override the node's settings.
   bool changes_allocatable = false;  // They do so in a way that the Node's status does not show.
+  bool lists_reserved_cpus = false;  // It is known to have a list, which overrides any amount.
   // Why the model may be wrong: first about how the kubelet decides, then about what is free.
   std::vector<std::string> setting_caveats;
   std::vector<std::string> state_caveats;

@@ -8,31 +8,10 @@
 #include <span>
 
 #include "model/kubelet_startup.h"
-#include "providers/kubelet/checkpoints.h"
+#include "model/kubelet_validation.h"
 
 namespace berth {
 namespace {
-
-// The CPU policy's options that still need a feature gate in this version.
-std::vector<std::string> gate_problems(const KubeletModel& kubelet) {
-  constexpr int kStillAlpha = INT32_MAX;
-  constexpr const char* kGate = "CPUManagerPolicyAlphaOptions";
-  const KubeletSettings& settings = kubelet.settings;
-  if (!settings.is_complete ||
-      settings.feature_gate(kGate).value_or(settings.feature_gate("AllAlpha").value_or(false)))
-    return {};
-  std::vector<std::string> problems;
-  for (const auto& [option, beta_from] : {std::pair("align-by-socket", kStillAlpha),
-                                          {"distribute-cpus-across-cores", kStillAlpha},
-                                          {"distribute-cpus-across-numa", 33},
-                                          {"strict-cpu-reservation", 33},
-                                          {"prefer-align-cpus-by-uncorecache", 34}}) {
-    if (settings.cpu_options && settings.cpu_options->contains(option) &&
-        kubelet.minor_version() < beta_from)
-      problems.push_back(fmt::format("{} needs the feature gate {}", option, kGate));
-  }
-  return problems;
-}
 
 // For each hint provider that the containers involve, the number of NUMA nodes whose subsets it
 // goes through.
@@ -78,14 +57,11 @@ double hint_combinations(const KubeletSettings& settings, const std::vector<int>
 }  // namespace
 
 std::vector<std::string> startup_failures(const KubeletModel& kubelet, const Topology& topology) {
-  std::vector<std::string> sentences;
-  for (const std::vector<std::string>& problems :
-       {cpu_settings_problems(kubelet.settings, topology), gate_problems(kubelet),
-        memory_settings_problems(kubelet.settings, topology),
-        topology_settings_problems(kubelet.settings, topology)}) {
-    for (const std::string& problem : problems)
-      sentences.push_back(fmt::format("A kubelet would not start: {}.", problem));
-  }
+  KubeletSettings settings = kubelet.settings;
+  settings.version = fmt::format("v1.{}", kubelet.minor_version());
+  std::vector<std::string> sentences = settings_problems(settings, topology);
+  for (std::string& problem : sentences)
+    problem = fmt::format("A kubelet would not start: {}.", problem);
   return sentences;
 }
 

@@ -7,6 +7,7 @@ plan_sources = files(
   'kubelet_warnings.cc',
   'manifest/fields.cc',
   'manifest/manifests.cc',
+  'manifest/limit_range.cc',
   'manifest/node_demands.cc',
   'manifest/objects.cc',
   'manifest/pod_template.cc',

@@ -46,10 +46,11 @@ bool is_tolerated_by_default(const Taint& taint) {
 
 }  // namespace
 
-NodeMatch::NodeMatch(const NodeState& node, std::string name, Labels labels) {
+NodeMatch::NodeMatch(const NodeState& node, const std::string& given_name, const std::string& likely_name, Labels labels) {
   const auto& api = node.readings.api;
   node_is_known_ = api && !api->node.name.empty();
-  node_ = node_is_known_ ? api->node : ApiNode{.name = std::move(name)};
+  node_ = node_is_known_ ? api->node : ApiNode{.name = given_name.empty() ? likely_name : given_name};
+  name_is_known_ = node_is_known_ || !given_name.empty();
   // What the user gives goes before what the Node has.
   labels.merge(node_.labels);
   node_.labels = std::move(labels);
@@ -68,7 +69,7 @@ std::optional<bool> NodeMatch::matches(const v1::NodeSelectorTerm::Requirement& 
   // The only field is metadata.name.
   if (is_field) {
     const bool is_named = std::ranges::count(requirement.values(), node_.name) > 0;
-    if (!node_is_known_ && !is_named) return std::nullopt;
+    if (!name_is_known_ && !is_named) return std::nullopt;
     return satisfies(requirement, &node_.name);
   }
   const auto label = node_.labels.find(requirement.key());
@@ -142,7 +143,7 @@ qrm::MaybeRefusal NodeMatch::check_ports(const PodSpec& pod,
   return std::nullopt;
 }
 
-qrm::MaybeRefusal NodeMatch::check_taints(const v1::PodRequest& request) const {
+qrm::MaybeRefusal NodeMatch::check_taints(const v1::PodRequest& request, const PodSpec& pod, std::vector<std::string>& not_judged) const {
   for (const Taint& taint : node_.taints) {
     // Only the scheduler heeds NoSchedule, and a pod that names its node does not pass through it.
     const bool is_schedulers = taint.effect == "NoSchedule" && request.node_name().empty();
@@ -150,6 +151,13 @@ qrm::MaybeRefusal NodeMatch::check_taints(const v1::PodRequest& request) const {
     if ((!is_schedulers && taint.effect != "NoExecute") || is_tolerated_by_default(taint) ||
         std::ranges::any_of(request.tolerations(), tolerates_it))
       continue;
+    if (is_schedulers && is_device_resource(taint.key) && pod.container_requests().contains(taint.key)) {
+      not_judged.push_back(fmt::format(
+          "the Node's taint {}, which it tolerates only if the API server has the admission plugin "
+          "ExtendedResourceToleration",
+          taint.key));
+      continue;
+    }
     return qrm::Refusal("TaintToleration",
                         fmt::format("does not tolerate the Node's taint {}{}:{}{}", taint.key,
                                     taint.value.empty() ? "" : '=' + taint.value, taint.effect,
@@ -166,13 +174,13 @@ qrm::MaybeRefusal NodeMatch::check(const v1::PodRequest& request, const PodSpec&
   if (qrm::MaybeRefusal refusal = check_labels(request, not_judged)) return refusal;
   if (!request.node_name().empty() && request.node_name() != node_.name) {
     const std::string name = excerpt(request.node_name());
-    if (node_is_known_)
+    if (name_is_known_)
       return qrm::Refusal("NodeName",
                           fmt::format("has the nodeName {}, and this is {}", name, node_.name));
     not_judged.push_back(fmt::format("its nodeName {}, {} or --node-name", name, kNeedsApi));
   }
   if (qrm::MaybeRefusal refusal = check_ports(pod, not_judged)) return refusal;
-  return check_taints(request);
+  return check_taints(request, pod, not_judged);
 }
 
 }  // namespace berth

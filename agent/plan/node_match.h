@@ -10,8 +10,9 @@ namespace berth {
 
 class NodeMatch {
  public:
-  // Without the API source, all that is known of the Node is a likely name and some labels.
-  NodeMatch(const NodeState& node, std::string name, Labels labels);
+  // Without the API source, all that is known of the Node is some labels, and a name that the user
+  // has given or else a likely one.
+  NodeMatch(const NodeState& node, const std::string& given_name, const std::string& likely_name, Labels labels);
 
   // Adds to `not_judged` what of the pod depends on facts that are unknown.
   qrm::MaybeRefusal check(const v1::PodRequest& request, const PodSpec& pod,
@@ -28,10 +29,11 @@ class NodeMatch {
   qrm::MaybeRefusal check_labels(const v1::PodRequest& request,
                                  std::vector<std::string>& not_judged) const;
   qrm::MaybeRefusal check_ports(const PodSpec& pod, std::vector<std::string>& not_judged) const;
-  [[nodiscard]] qrm::MaybeRefusal check_taints(const v1::PodRequest& request) const;
+  qrm::MaybeRefusal check_taints(const v1::PodRequest& request, const PodSpec& pod, std::vector<std::string>& not_judged) const;
 
   ApiNode node_;
   bool node_is_known_ = false;
+  bool name_is_known_ = false;
   bool has_unknown_pods_ = false;
   // By port number, each with the pod that binds it.
   std::multimap<int, std::pair<HostPort, std::string>> ports_;

@@ -17,12 +17,12 @@ const Resources* posted_allocatable(const NodeState& node, const KubeletModel& k
              : nullptr;
 }
 
-Quantity allocatable_cpu(const Topology& topology, const KubeletSettings& settings,
+Quantity allocatable_cpu(const Topology& topology, const KubeletModel& kubelet,
                          const qrm::Inventory& inventory) {
   // If only an amount is reserved, the kubelet picks that many CPUs, rounded up.
-  const Quantity amount = settings.reserved_amount(kCpuResource);
+  const Quantity amount = kubelet.settings.reserved_amount(kCpuResource);
   const Quantity listed(inventory.reserved_cpus.size());
-  const bool picked = listed.is_zero() || listed == Quantity(amount.rounded_up());
+  const bool picked = listed.is_zero() || (!kubelet.lists_reserved_cpus && listed == Quantity(amount.rounded_up()));
   return Quantity(topology.online.size()) - (picked ? amount : listed);
 }
 
@@ -76,7 +76,7 @@ std::set<PodName> undescribed_pods(const NodeState& node) {
   return names;
 }
 
-std::set<std::string_view> unseen_requests(const NodeState& node, const qrm::State& held) {
+std::map<std::string_view, int> unseen_requests(const NodeState& node, const qrm::State& held) {
   std::set<std::pair<std::string, std::string_view>> seen;
   for (const Allocation& allocation : held.allocations) {
     for (const auto& [resource, amount] : allocation.requests) {
@@ -84,12 +84,12 @@ std::set<std::string_view> unseen_requests(const NodeState& node, const qrm::Sta
     }
   }
   const std::set<PodName> undescribed = undescribed_pods(node);
-  std::set<std::string_view> unseen;
+  std::map<std::string_view, int> unseen;
   for_each_container(*node.view, [&](const PodView& pod, const ContainerView& container) {
     if (!undescribed.contains(name_of_pod(pod)) || pod.qos_class == name_of(QosClass::kBestEffort))
       return;
     for (const std::string_view resource : {kCpuResource, kMemoryResource}) {
-      if (!seen.contains({ref_of(pod, &container).str(), resource})) unseen.insert(resource);
+      if (!seen.contains({ref_of(pod, &container).str(), resource})) ++unseen[resource];
     }
   });
   return unseen;
@@ -112,7 +112,7 @@ qrm::NodeAllocatable node_allocatable(const NodeState& node, const KubeletModel&
   if (posted_allocatable(node, kubelet) == nullptr) {
     std::erase_if(allocatable, [](const auto& entry) { return is_memory_resource(entry.first); });
     allocatable[std::string(kCpuResource)] =
-        allocatable_cpu(*view.topology, kubelet.settings, inventory);
+        allocatable_cpu(*view.topology, kubelet, inventory);
     allocatable[std::string(kPodsResource)] = allocatable_pods(*view.topology, kubelet.settings);
     add_allocatable_memory(view, kubelet.settings, inventory, allocatable);
   }
@@ -146,7 +146,14 @@ void UnknownRequests::add_not_judged(const PodSpec& pod, const qrm::NodeAllocata
     return wanted.contains(resource) &&
            after.left(resource).milli() < before_.left(resource).milli() / parts;
   };
-  if (std::ranges::any_of(unseen_, [&](std::string_view name) { return leaves_under(name, 2); }))
+  // The unseen containers are taken to request up to half of what is left, or this much each.
+  const auto may_be_short = [&](const auto& unseen) {
+    const auto& [resource, containers] = unseen;
+    const Quantity each = *Quantity::parse(resource == kCpuResource ? "250m" : "512Mi");
+    return leaves_under(resource, 2) || (wanted.contains(resource) && after.allocatable.contains(resource) &&
+                                         after.left(resource).milli() / containers < each.milli());
+  };
+  if (std::ranges::any_of(unseen_, may_be_short))
     not_judged.emplace_back(
         "whether it fits beside the requests of running pods that are not pinned, which takes "
         "watch_api");

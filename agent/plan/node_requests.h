@@ -2,7 +2,7 @@
 
 // What pods may request on the node, and what those that run have requested.
 
-#include <set>
+#include <map>
 
 #include "agent/plan/kubelet_model.h"
 #include "qrm/node_allocatable.h"
@@ -28,8 +28,8 @@ class UnknownRequests {
 
  private:
   qrm::NodeAllocatable before_;
-  // For CPU and memory: whether a running container's request is unknown.
-  std::set<std::string_view> unseen_;
+  // For CPU and memory: how many running containers' requests are unknown.
+  std::map<std::string_view, int> unseen_;
   bool threshold_is_assumed_ = false;
 };
 

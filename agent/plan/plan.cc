@@ -1,6 +1,7 @@
 #include "agent/plan/plan.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -42,10 +43,7 @@ void add_kubelet_notes(const NodeState& node, const KubeletModel& kubelet, bool 
 NodeMatch match_for(const NodeState& node, const v1::PlanRequest& request, const Config& config) {
   Labels labels(request.node_labels().begin(), request.node_labels().end());
   labels.insert(config.node_labels.begin(), config.node_labels.end());
-  return {
-      node,
-      request.node_name().empty() ? config.name_of_node(*node.view->topology) : request.node_name(),
-      std::move(labels)};
+  return {node, request.node_name(), config.name_of_node(*node.view->topology), std::move(labels)};
 }
 
 absl::Status admit_all(const v1::PlanRequest& request, PodAdmitter admitter,
@@ -90,9 +88,15 @@ absl::Status plan_pods(const PlanInput& input, PlanNotes& notes, v1::PlanRespons
   qrm::Inventory inventory = inventory_of(view, kubelet.settings);
   inventory.predicts_kubelet = !asked.section;
   if (asked.section) std::erase_if(inventory.devices, is_cpu_token);
-  ASSIGN_OR_RETURN(
-      const qrm::Engine engine,
-      qrm::Engine::make(asked.section.value_or(kubelet.section), view.topology, inventory));
+  const auto made =
+      qrm::Engine::make(asked.section.value_or(kubelet.section), view.topology, inventory);
+  if (!made.ok() && !asked.section) {
+    // These name the settings as the kubelet does.
+    const std::vector<std::string> failures = startup_failures(kubelet, *view.topology);
+    if (!failures.empty()) return absl::InvalidArgumentError(fmt::to_string(fmt::join(failures, " ")));
+  }
+  RETURN_IF_ERROR(made.status());
+  const qrm::Engine& engine = *made;
   std::optional<qrm::KubeletFirst> live;
   if (asked.section) {
     ASSIGN_OR_RETURN(live, qrm::KubeletFirst::make(kubelet.section, view.topology, inventory,

@@ -22,9 +22,8 @@ void point_at(const Device* gpu, DeviceRef& device) {
   device.nodes = gpu != nullptr ? gpu->nodes : NodeSet();
 }
 
-// `spec` is null without the API source.
-void apply_annotation(std::string_view annotation, const PodSpec* spec, const DeviceIndex& index,
-                      PodView& pod) {
+// The annotation and the kubelet's list both have the containers in the order of the pod's spec.
+void apply_annotation(std::string_view annotation, const DeviceIndex& index, PodView& pod) {
   std::vector<ContainerView*> holders;
   for (ContainerView& container : pod.containers) {
     if (std::ranges::any_of(container.devices, is_hami_share)) holders.push_back(&container);
@@ -33,13 +32,7 @@ void apply_annotation(std::string_view annotation, const PodSpec* spec, const De
   if (lists.empty()) return;
   // Init containers come first in the annotation, and the kubelet does not list them.
   if (lists.size() > holders.size()) lists.erase(lists.begin(), lists.end() - std::ssize(holders));
-  // The annotation goes by the containers' order in the spec, which only the API server tells.
-  if (spec != nullptr)
-    std::ranges::sort(holders, {}, [&](const ContainerView* container) {
-      return std::ranges::find(spec->containers, container->name, &ContainerSpec::name);
-    });
-  const bool order_matters = std::ranges::adjacent_find(lists, std::not_equal_to()) != lists.end();
-  const bool is_clear = lists.size() == holders.size() && (spec != nullptr || !order_matters);
+  const bool is_clear = lists.size() == holders.size();
   for (std::size_t i = 0; i < holders.size(); ++i) {
     std::size_t next = 0;
     for (DeviceRef& device : holders[i]->devices) {
@@ -77,9 +70,9 @@ void join_hami(const Readings& readings, const DeviceIndex& index, NodeView& vie
     const auto spec = specs.find(name_of_pod(pod));
     const RuntimePod* listed = readings.runtime ? readings.runtime->find_pod(pod.ref.uid) : nullptr;
     if (spec != specs.end() && spec->second->ref.may_be(pod.ref))
-      apply_annotation(spec->second->annotations.at(key), spec->second, index, pod);
+      apply_annotation(spec->second->annotations.at(key), index, pod);
     else if (listed != nullptr && listed->annotations.contains(key))
-      apply_annotation(listed->annotations.at(key), nullptr, index, pod);
+      apply_annotation(listed->annotations.at(key), index, pod);
   }
 }
 

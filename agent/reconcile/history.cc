@@ -65,12 +65,15 @@ void add_holdings(std::string_view type, const std::vector<Holding>& these,
 }
 
 // A finding whose numbers move is still the same finding.
+bool has_finding(const std::vector<Finding>& sorted, const Finding& finding) {
+  return std::ranges::binary_search(sorted, finding.kind_and_subject(), {},
+                                    &Finding::kind_and_subject);
+}
+
 void add_findings(std::string_view type, const std::vector<Finding>& these,
                   const std::vector<Finding>& but_not, std::vector<HistoryEvent>& events) {
   for (const Finding& finding : these) {
-    if (std::ranges::binary_search(but_not, finding.kind_and_subject(), {},
-                                   &Finding::kind_and_subject))
-      continue;
+    if (has_finding(but_not, finding)) continue;
     events.push_back({.type = type,
                       .subject = finding.subject,
                       .detail = fmt::format("{} ({}): {}", finding.kind, name_of(finding.severity),
@@ -93,9 +96,16 @@ std::vector<HistoryEvent> History::record(const std::shared_ptr<const NodeView>&
     add_holdings("assigned", after, before, events);
   });
   // Likewise, a finding is not recorded as cleared just because its source is unavailable.
+  // A kind may have several checks, so one that was seen while these same checks were unknown has
+  // come from another, and does clear.
   std::vector<Finding> open = view->findings;
   for (const Finding& finding : open_) {
-    if (std::ranges::count(view->unknown_checks, finding.kind, &UnknownCheck::kind) > 0)
+    const bool was_seen = has_finding(last_->findings, finding);
+    const auto hides_it = [&](const UnknownCheck& unknown) {
+      return unknown.kind == finding.kind &&
+             (!was_seen || std::ranges::count(last_->unknown_checks, unknown) == 0);
+    };
+    if (!has_finding(view->findings, finding) && std::ranges::any_of(view->unknown_checks, hides_it))
       open.push_back(finding);
   }
   std::ranges::sort(open);

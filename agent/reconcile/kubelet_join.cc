@@ -59,22 +59,31 @@ void forget_listed_pool(const KubeletReading& reading, NodeView& view) {
   const CpuSet pool = checkpoint ? checkpoint->shared_pool : CpuSet();
   const CpuSet reserved = reserved_cpus_of(reading, *view.topology).value_or(CpuSet());
   const CpuSet assigned = checkpoint ? checkpoint->assigned_cpus() : CpuSet();
-  CpuSet rest = view.topology->online;
-  const auto has_reserved = [&](const CpuSet& cpus) {
-    return !reserved.empty() && cpus.includes(reserved);
-  };
-  for (const PodView& pod : view.pods) {
-    for (const ContainerView& container : pod.containers) {
-      if (!has_reserved(container.cpus)) rest -= container.cpus;
+  std::map<std::string, std::set<const PodView*>> listers;  // By list of CPUs.
+  CpuSet once;
+  CpuSet twice;  // In two different lists.
+  for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
+    if (container.cpus.empty()) return;
+    std::set<const PodView*>& pods = listers[container.cpus.str()];
+    if (pods.empty()) {
+      twice |= once & container.cpus;
+      once |= container.cpus;
     }
-  }
+    pods.insert(&pod);
+  });
+  // The checkpoint may be missing, or a moment newer than the list. The pool then has the reserved
+  // CPUs, and is listed for several pods or has all that the others lack.
+  const auto looks_like_pool = [&](const CpuSet& cpus) {
+    const bool has_reserved = !reserved.empty() && cpus.includes(reserved);
+    const bool is_repeated = listers.at(cpus.str()).size() > 1;
+    const bool is_the_rest = once.includes(view.topology->online) && !cpus.intersects(twice);
+    return has_reserved ? is_repeated || is_the_rest : reserved.empty() && is_repeated && is_the_rest;
+  };
   for (PodView& pod : view.pods) {
     for (ContainerView& container : pod.containers) {
-      // The checkpoint may be missing, or a moment newer than the list. The pool is then the set
-      // that has the reserved CPUs and all that no other container has.
-      const bool is_pool =
-          container.cpus == pool || (has_reserved(container.cpus) && container.cpus == rest);
-      if (is_pool && !assigned.includes(container.cpus)) container.cpus = {};
+      if (!container.cpus.empty() && !assigned.includes(container.cpus) &&
+          (container.cpus == pool || looks_like_pool(container.cpus)))
+        container.cpus = {};
     }
   }
 }

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <set>
 #include <sstream>
 
@@ -26,19 +25,6 @@ constexpr std::size_t kMostExpandedBytes = 32 * kMiB;
 struct Excess : YAML::Exception {
   using YAML::Exception::Exception;
 };
-
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 1; j < row.size(); ++j) {
-      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
-    }
-  }
-  return row.back();
-}
 
 std::string about(const YamlFile::Entry& entry, const std::string& what) {
   return entry.key.empty() ? what : excerpt(entry.key) + ": " + what;
@@ -174,19 +160,6 @@ std::vector<YAML::Node> load_documents(const std::string& given, std::size_t mos
     }
   }
   return YAML::LoadAll(text);
-}
-
-bool is_misspelling(const std::string& given, std::string_view name) {
-  return given != name && edit_distance(lower_case(excerpt(given)), lower_case(name)) <= 2;
-}
-
-std::string unknown_name(std::string_view what, const std::string& given, const Names& valid) {
-  const std::string lower = lower_case(excerpt(given));
-  // Prefer a name that contains what was typed to one that merely has the same length.
-  const std::string_view nearest = std::ranges::min(valid, {}, [&](std::string_view name) {
-    return std::pair(name.find(lower) == std::string_view::npos, edit_distance(lower, name));
-  });
-  return fmt::format("unknown {} '{}'; did you mean '{}'?", what, excerpt(given), nearest);
 }
 
 void YamlFile::for_each_document(const std::string& text, const Visit& visit,

@@ -11,10 +11,9 @@
 #include <vector>
 
 #include "base/pattern.h"
+#include "base/spelling.h"
 
 namespace berth {
-
-using Names = std::vector<std::string_view>;
 
 // Keys count, and an alias counts as what it stands for. yaml-cpp takes 500 bytes for each.
 inline constexpr std::size_t kMostValuesInAgent = 200'000;
@@ -23,12 +22,6 @@ inline constexpr std::size_t kMostValuesInCommand = 1'000'000;
 // Throws YAML::Exception.
 std::vector<YAML::Node> load_documents(const std::string& given,
                                        std::size_t most_values = kMostValuesInAgent);
-
-// "unknown key 'pol'; did you mean 'policy'?"
-std::string unknown_name(std::string_view what, const std::string& given, const Names& valid);
-
-// Whether `given` is a letter or two away from `name`, or differs in case.
-bool is_misspelling(const std::string& given, std::string_view name);
 
 // Reads a file that a person wrote, and collects its mistakes, each as "FILE:LINE: cause".
 class YamlFile {

@@ -18,7 +18,7 @@ template <typename Parse>
 auto read_checkpoint(const std::string& path, Parse parse) -> decltype(parse(json())) {
   ASSIGN_OR_RETURN(const std::string text, read_text_file(path));
   const auto document = parse_bounded_json(text);
-  RETURN_IF_ERROR(with_context(document.status(), path));
+  if (!document.ok()) return absl::DataLossError(path + ": " + message_of(document.status()));
   try {
     auto checkpoint = parse(*document);
     if (!checkpoint.ok()) return with_context(checkpoint.status(), path);
@@ -139,6 +139,13 @@ absl::StatusOr<RegisteredDevices> read_registered_devices(const std::string& pat
     }
     return devices;
   });
+}
+
+void note_if_malformed(const char* name, const absl::Status& result, KubeletState& state) {
+  if (absl::IsDataLoss(result))
+    state.malformed_files[name] = message_of(result);
+  else
+    state.malformed_files.erase(name);
 }
 
 std::string to_json(const CpuCheckpoint& checkpoint) {

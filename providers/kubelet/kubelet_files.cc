@@ -16,12 +16,13 @@ template <typename Checkpoint, typename Read>
 bool refresh_checkpoint(const std::string& path, KubeletFiles::LastRead& last,
                         std::optional<Checkpoint>& checkpoint, Read read) {
   const FileIdentity file = identify(path).value_or(FileIdentity());
-  if (last.file == file && !last.failed) return false;
+  if (last.file == file && last.result.ok()) return false;
   auto result = read(path);
   // The cause may pass while the file stays as it is, as a lack of descriptors does.
   const bool failed = !result.ok() && !absl::IsNotFound(result.status());
-  const bool failed_before = std::exchange(last, {.file = file, .failed = failed}).failed;
-  if (failed && failed_before) return false;
+  const absl::Status now = failed ? result.status() : absl::OkStatus();
+  const absl::Status before = std::exchange(last, {.file = file, .result = now}).result;
+  if (failed && before.code() == now.code()) return false;
   if (failed) log::warning("a kubelet checkpoint is unknown: " + message_of(result.status()));
   checkpoint = result.ok() ? std::optional(*std::move(result)) : std::nullopt;
   return true;
@@ -45,15 +46,15 @@ bool KubeletFiles::try_settings() {
   // Finding the settings means searching /proc, and a config that is not mounted never becomes
   // readable, so retries back off.
   constexpr Backoff kRetry{std::chrono::seconds(1), std::chrono::minutes(5)};
-  const auto [settings, root_dir, files, problems] = find_kubelet_settings(root_, directory_);
+  const auto [settings, root_dir, files, status] = find_kubelet_settings(root_, directory_);
   remember_files(files);
   state_.edited_settings.reset();
   const KubeletSettings before = std::exchange(state_.settings, settings);
-  for (const std::string& problem : problems) {
-    if (settings_failures_ == 0) log::warning("the kubelet's settings are unknown: " + problem);
-  }
+  note_if_malformed(kKubeletConfig, status, state_);
+  if (!status.ok() && settings_failures_ == 0)
+    log::warning("the kubelet's settings are unknown: " + message_of(status));
   retry_settings_at_ =
-      problems.empty() ? TimePoint::max() : Clock::now() + kRetry.after(++settings_failures_);
+      status.ok() ? TimePoint::max() : Clock::now() + kRetry.after(++settings_failures_);
   return state_.settings != before;
 }
 
@@ -74,6 +75,7 @@ bool KubeletFiles::look_for_edits() {
   const FoundSettings found = find_kubelet_settings(root_, directory_);
   remember_files(found.files);
   state_.edited_settings = found.settings;
+  note_if_malformed(kKubeletConfig, found.status, state_);
   return true;
 }
 
@@ -86,6 +88,8 @@ bool KubeletFiles::refresh() {
                                 state_.memory_checkpoint, read_memory_checkpoint);
   changed |= refresh_checkpoint(plugin_directory_ + '/' + kDeviceCheckpointName, device_file_,
                                 state_.device_checkpoint, read_device_checkpoint);
+  note_if_malformed(kCpuCheckpointName, cpu_file_.result, state_);
+  note_if_malformed(kMemoryCheckpointName, memory_file_.result, state_);
   return changed;
 }
 

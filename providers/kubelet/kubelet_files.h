@@ -17,7 +17,7 @@ class KubeletFiles {
  public:
   struct LastRead {
     std::optional<FileIdentity> file;
-    bool failed = false;
+    absl::Status result;  // OK also if there is no such file.
   };
 
   explicit KubeletFiles(HostRoot root) : root_(std::move(root)) {}

@@ -179,7 +179,7 @@ absl::StatusOr<ConfigCoverage> merge_kubelet_config(const std::string& name,
   try {
     RETURN_IF_ERROR(with_context(merge_documents(text, true, settings, coverage), name));
   } catch (const YAML::Exception& error) {
-    return absl::InvalidArgumentError(
+    return absl::DataLossError(
         fmt::format("{}:{}: {}", name, error.mark.line + 1, printable(error.msg)));
   }
   return coverage;

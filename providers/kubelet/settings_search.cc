@@ -126,11 +126,9 @@ FoundSettings find_kubelet_settings(const HostRoot& root, const std::string& kub
                       .files = inputs.flag_files};
   KubeletSettings& settings = found.settings;
   if (status.ok()) status = read_files(root, inputs, found);
-  if (!status.ok()) {
-    found.problems.push_back(message_of(status));
-    // The unreadable file may override any of the others.
-    settings = {};
-  }
+  found.status = status;
+  // The unreadable file may override any of the others.
+  if (!status.ok()) settings = {};
   apply_kubelet_flags(inputs.line.flags, settings);
   if (status.ok() && inputs.has_all_flags) fill_in_defaults(settings);
   settings.flags_unseen = !inputs.has_all_flags && settings != KubeletSettings();

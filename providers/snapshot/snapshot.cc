@@ -15,6 +15,8 @@ namespace berth {
 namespace {
 
 constexpr std::size_t kFileLimit = 256 * kMiB;
+constexpr const char* kConfigFile = "kubelet-config.yaml";
+constexpr const char* kEditedConfigFile = "kubelet-config-edited.yaml";
 
 template <typename Message>
 absl::StatusOr<Message> read_message(const std::string& path) {
@@ -30,21 +32,28 @@ KubeletState read_state(const std::string& folder, const facts::Snapshot& mark,
     if (!status.ok() && !absl::IsNotFound(status)) problems.push_back(message_of(status));
     return status.ok();
   };
-  KubeletState state;
-  const auto coverage = read_kubelet_config(folder + "kubelet-config.yaml", state.settings);
-  if (!usable(coverage.status()))
-    state.settings = {};
-  else if (*coverage == ConfigCoverage::kWhole && !mark.partial_kubelet_config())
-    fill_in_defaults(state.settings);
-  state.settings.flags_unseen = mark.kubelet_flags_unseen();
-  if (!mark.kubelet_version().empty()) state.settings.version = excerpt(mark.kubelet_version());
-  if (const auto cpu = read_cpu_checkpoint(folder + kCpuCheckpointName); usable(cpu.status())) {
-    state.cpu_checkpoint = *cpu;
-  }
-  if (const auto memory = read_memory_checkpoint(folder + kMemoryCheckpointName);
-      usable(memory.status())) {
-    state.memory_checkpoint = *memory;
-  }
+  const auto read_settings = [&](const char* name, bool is_partial) {
+    KubeletSettings settings;
+    const auto coverage = read_kubelet_config(folder + name, settings);
+    if (!usable(coverage.status()))
+      settings = {};
+    else if (*coverage == ConfigCoverage::kWhole && !is_partial)
+      fill_in_defaults(settings);
+    settings.flags_unseen = mark.kubelet_flags_unseen();
+    if (!mark.kubelet_version().empty()) settings.version = excerpt(mark.kubelet_version());
+    return settings;
+  };
+  KubeletState state{.settings = read_settings(kConfigFile, mark.partial_kubelet_config())};
+  if (exists(folder + kEditedConfigFile))
+    state.edited_settings = read_settings(kEditedConfigFile, mark.partial_edited_kubelet_config());
+  const auto cpu = read_cpu_checkpoint(folder + kCpuCheckpointName);
+  if (usable(cpu.status())) state.cpu_checkpoint = *cpu;
+  note_if_malformed(kCpuCheckpointName, cpu.status(), state);
+  const auto memory = read_memory_checkpoint(folder + kMemoryCheckpointName);
+  if (usable(memory.status())) state.memory_checkpoint = *memory;
+  note_if_malformed(kMemoryCheckpointName, memory.status(), state);
+  for (const auto& [name, cause] : mark.malformed_kubelet_files())
+    state.malformed_files[excerpt(name)] = printable(cause);
   if (const auto devices = read_device_checkpoint(folder + kDeviceCheckpointName);
       usable(devices.status())) {
     state.device_checkpoint = *devices;
@@ -93,7 +102,8 @@ void add_kubelet_files(const KubeletReading& kubelet, std::map<std::string, std:
     files["allocatable.json"] = print_message(allocatable);
   }
   const KubeletState& state = kubelet.state;
-  files["kubelet-config.yaml"] = to_yaml(state.settings);
+  files[kConfigFile] = to_yaml(state.settings);
+  if (state.edited_settings) files[kEditedConfigFile] = to_yaml(*state.edited_settings);
   if (state.cpu_checkpoint) files[kCpuCheckpointName] = to_json(*state.cpu_checkpoint);
   if (state.memory_checkpoint) files[kMemoryCheckpointName] = to_json(*state.memory_checkpoint);
   if (state.device_checkpoint) files[kDeviceCheckpointName] = to_json(*state.device_checkpoint);
@@ -101,6 +111,8 @@ void add_kubelet_files(const KubeletReading& kubelet, std::map<std::string, std:
   facts::Snapshot mark;
   mark.set_format(kSnapshotFormat);
   mark.set_partial_kubelet_config(!state.settings.is_complete);
+  mark.set_partial_edited_kubelet_config(state.edited_settings && !state.edited_settings->is_complete);
+  mark.mutable_malformed_kubelet_files()->insert(state.malformed_files.begin(), state.malformed_files.end());
   mark.set_no_allocatable(!kubelet.allocatable);
   mark.set_kubelet_flags_unseen(state.settings.flags_unseen);
   mark.set_kubelet_version(state.settings.version.value_or(""));

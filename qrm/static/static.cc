@@ -1,10 +1,12 @@
 #include "qrm/static/static.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/status.h"
+#include "model/kubelet_validation.h"
 
 namespace berth::qrm {
 namespace {
@@ -87,11 +89,9 @@ absl::Status check_together(const Options& options) {
       return absl::InvalidArgumentError(
           fmt::format("{} needs kubelet 1.{}, not 1.{}", name, since, version));
   }
-  for (const auto& [one, other] :
-       {std::pair("distribute_cpus_across_cores", "full_pcpus_only"),
-        {"distribute_cpus_across_cores", "distribute_cpus_across_numa"},
-        {"distribute_cpus_across_cores", "prefer_align_cpus_by_uncorecache"},
-        {"prefer_align_cpus_by_uncorecache", "distribute_cpus_across_numa"}}) {
+  for (const auto& pair : kClashingCpuOptions) {
+    const std::string one = absl::StrReplaceAll(pair.first, {{"-", "_"}});
+    const std::string other = absl::StrReplaceAll(pair.second, {{"-", "_"}});
     if (options.flag(one) && options.flag(other))
       return absl::InvalidArgumentError(fmt::format("{} does not go with {}", one, other));
   }

@@ -74,6 +74,14 @@ TEST_CASE_FIXTURE(PlannedScene,
   CHECK(plan["notes"].empty());
   CHECK(
       has(caveats(requesting("p", "cpu: 20")), "the requests of running pods that are not pinned"));
+  for (int i = 0; i < 100; ++i) scene.add(fmt::format("web-{}", i));
+  save();
+  CHECK(has(caveats(requesting("p", "cpu: 7")), "the requests of running pods"));
+}
+
+TEST_CASE_FIXTURE(PlannedScene, "a list of reserved CPUs overrides the amounts") {
+  configure("{kubeReserved: {cpu: 1500m}}");
+  CHECK(verdicts(requesting("over", "cpu: 30001m") + requesting("all", "cpu: 30")) == "over:OutOfcpu all");
 }
 
 TEST_CASE_FIXTURE(PlannedScene,
@@ -178,6 +186,8 @@ TEST_CASE_FIXTURE(PlannedScene, "extended resources that no device plugin offers
   CHECK(verdict("amd.com/gpu: 1") == "p:OutOfamd.com/gpu");
   CHECK(verdict("gpu.intel.com/i915: 1") == "p:OutOfgpu.intel.com/i915");
   CHECK(verdict("nvidia.com/gpu: 1") == "p");
+  CHECK(gpu_vendor_of("nvidia.com/A100") == kVendorNvidia);
+  CHECK(!gpu_vendor_of("nvidia.com/hostdev"));
   CHECK(verdict("hugepages-1Gi: 1Gi, cpu: 1") == "p:OutOfhugepages-1Gi");
 
   scene.kubelet.state.device_checkpoint->resources.insert("example.com/fpga");
@@ -236,6 +246,7 @@ TEST_CASE_FIXTURE(PlannedScene, "node selectors, affinity and taints") {
       {"nodeName: other", ":NodeName"}};
   for (const auto& [spec, reason] : specs)
     CHECK_MESSAGE(has(caveats(pod_with("p", spec)), "Not judged for default/p: its "), spec);
+  CHECK(verdicts(pod_with("p", "nodeName: other"), {"--node-name=demo"}) == "p:NodeName");
   CHECK(caveats(pod_with("p", "nodeSelector: {pool: gpu}"), {"--node-labels=pool=gpu"}) == "");
   CHECK(verdicts(pod_with("p", "nodeSelector: {kubernetes.io/os: windows}") +
                  pod_with("q", "os: {name: windows}")) == "p:NodeAffinity q:PodOSNotSupported");
@@ -259,6 +270,9 @@ TEST_CASE_FIXTURE(PlannedScene, "node selectors, affinity and taints") {
                  pod_with("other", "tolerations: [{key: gpu, value: 'no'}]") +
                  pod_with("effect", "tolerations: [{operator: Exists, effect: NoExecute}]")) ==
         "none:TaintToleration named equal other:TaintToleration effect:TaintToleration");
+  scene.api->node.taints = {{"example.com/gpu", "", "NoSchedule"}};
+  save();
+  CHECK(has(caveats(pod_yaml("p", "example.com/gpu: 1")), "ExtendedResourceToleration"));
   scene.api->node.taints = {{"gpu", "", "NoExecute"}};
   save();
   CHECK(verdicts(pod_with("named", "nodeName: demo")) == "named:TaintToleration");
@@ -277,6 +291,13 @@ TEST_CASE_FIXTURE(PlannedScene, "a what-if says if the kubelet would not start w
            {{policy}, "has 0 of reservedMemory, which must equal the 1Gi"},
            {{policy, "--reserved-memory=0:memory=1Gi", "--kube-reserved=memory=1Gi"},
             "must equal the 2Gi"},
+           {{policy, "--reserved-memory=0:memory=1Gi;1:memory=0"}, "has no memory on node 1"},
+           {{policy, "--reserved-memory=0:memory=1Gi,hugepages-2Mi=2Mi"}, "has hugepages-2Mi"},
+           {{"--system-reserved=memory=2Ti"}, "more than the machine has"},
+           {{"--system-reserved=mem=4Gi"}, "no reservable resource 'mem'"},
+           {{"--eviction-hard=memory.availble<4Gi"}, "no eviction signal"},
+           {{"--cpu-manager-policy-options=strict-cpu-reservation=true", "--kubelet-version=1.33", "--feature-gates=CPUManagerPolicyBetaOptions=false"}, "CPUManagerPolicyBetaOptions"},
+           {{"--topology-manager-policy=restricted", "--topology-manager-policy-options=prefer-closest-numa-nodes=true", "--kubelet-version=1.27"}, "TopologyManagerPolicyAlphaOptions"},
            {{"--cpu-manager-policy=none", "--cpu-manager-policy-options=full-pcpus-only=true"},
             "takes no cpuManagerPolicyOptions"},
            {{"--cpu-manager-policy-options=align-by-socket=true"}, "needs the feature gate"},
@@ -287,6 +308,7 @@ TEST_CASE_FIXTURE(PlannedScene, "a what-if says if the kubelet would not start w
   }
   CHECK(
       !has(caveats(pod, {policy, "--reserved-memory=0:memory=512Mi;1:memory=512Mi"}), "not start"));
+  CHECK(has(plan(pod, {"--cpu-manager-policy-options=full-pcpus-only=true,distribute-cpus-across-cores=true"}).err, "would not start: distribute-cpus-across-cores does not go with full-pcpus-only"));
   CHECK(caveats(pod, {"--cpu-manager-policy-options=align-by-socket=true",
                       "--feature-gates=CPUManagerPolicyAlphaOptions=true"}) == "");
   CHECK(has(plan_json(pod, {"--cpu-manager-policy=none"})["notes"].dump(),

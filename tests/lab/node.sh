@@ -224,7 +224,7 @@ reset_kubelet() {
   systemctl stop kubelet
   rm -f "$MANIFESTS"/* "$SCENARIO_SETTINGS" /var/lib/kubelet/{cpu,memory}_manager_state
   [ $# -eq 0 ] || write_kubelet_settings "$1"
-  systemctl reset-failed kubelet
+  ! systemctl is-failed --quiet kubelet || systemctl reset-failed kubelet
   restart_kubelet
   within 120 "with its four devices" has_four_devices
 }

@@ -25,6 +25,25 @@ bool is_later_helm_hook(const Object& object) {
          hooks.find("upgrade") == std::string::npos;
 }
 
+// Such an object bears on the pods of others.
+bool is_consulted(const std::string& kind) {
+  return std::ranges::count(Names{"LimitRange", "RuntimeClass", "HorizontalPodAutoscaler"}, kind) > 0;
+}
+
+// Each pod of a plan stays, which is not so for these.
+void add_caveats_on_lifetime(Workload& workload) {
+  const Object& object = workload.object;
+  const Fields metadata = object.fields.at("metadata");
+  if (metadata.at("annotations").text("helm.sh/hook").find("pre-") != std::string::npos &&
+      (object.kind == "Job" || object.kind == "Pod"))
+    workload.caveats.emplace_back(
+        "Helm waits for this hook to end before it starts the other pods, and here it stays");
+  const Object* last = workload.objects.find(object.kind, object.name, object.namespace_name);
+  if (metadata.has("name") && last != &object && last->api_version == object.api_version)
+    workload.caveats.emplace_back(
+        "it is given again and planned again, where kubectl apply would make only the last");
+}
+
 void check_name(const Object& object) {
   constexpr std::size_t kLongestName = 253;
   static const Pattern kDnsName =
@@ -32,6 +51,8 @@ void check_name(const Object& object) {
   const Fields metadata = object.fields.at("metadata");
   // The API server adds letters to a generateName.
   const std::string name = lower_release_name(object.name) + (metadata.has("name") ? "" : "x");
+  if (!is_dns_label(object.namespace_name))
+    metadata.complain("namespace", fmt::format("'{}' is no namespace's name", excerpt(object.namespace_name)));
   if (object.name.empty())
     metadata.complain(fmt::format("the {} has no metadata.name", excerpt(object.kind)));
   else if (name.size() > kLongestName || !kDnsName.matches(name))
@@ -48,14 +69,13 @@ class PodCollector {
     Workload workload{.object = object, .objects = objects};
     if (known == nullptr) guess_pods(workload);
     if (known == nullptr ? workload.replicas.empty() : known->read == nullptr) {
-      const std::string group = object.group();
-      const bool may_start_pods =
-          known == nullptr && group.find('.') != std::string::npos && !group.ends_with(".k8s.io");
+      const bool may_start_pods = known == nullptr && object.is_custom_resource();
       (may_start_pods ? custom_objects_ : other_objects_)[object.kind].push_back(&object);
     } else if (is_later_helm_hook(object)) {
       remark(object, "is a Helm hook that an installation does not run");
     } else {
       if (known != nullptr) read_known(*known, workload);
+      add_caveats_on_lifetime(workload);
       take(workload);
     }
   }
@@ -63,8 +83,8 @@ class PodCollector {
   Manifests finish() && {
     for (const auto& [kind, objects] : other_objects_)
       manifests_.remarks.push_back(
-          fmt::format("{}: left out a {}{}: that kind starts no pod",
-                      objects.front()->fields.place(), excerpt(kind),
+          fmt::format("{}: {} a {}{}: that kind starts no pod",
+                      objects.front()->fields.place(), is_consulted(kind) ? "consulted" : "left out", excerpt(kind),
                       objects.size() > 1 ? fmt::format(" and {} more", objects.size() - 1) : ""));
     for (const auto& [kind, objects] : custom_objects_) {
       std::vector<std::string> names;

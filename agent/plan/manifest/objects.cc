@@ -5,10 +5,26 @@
 #include "base/text.h"
 
 namespace berth {
+namespace {
+
+// A custom kind such as AllowList may have items of its own.
+bool has_objects(const YAML::Node& items) {
+  return items.IsSequence() && items.size() > 0 && items[0].IsMap() && items[0]["metadata"];
+}
+
+}  // namespace
 
 std::string Object::group() const {
   const std::size_t slash = api_version.find('/');
   return slash == std::string::npos ? "" : api_version.substr(0, slash);
+}
+
+bool Object::is_custom_resource() const {
+  // Some operators have a group under k8s.io too.
+  static const Pattern kBuiltIn = *Pattern::compile(
+      "[^.]*|(.*\\.)?(networking|authorization|storage|scheduling|node|resource|admissionregistration|"
+      "apiregistration|coordination|discovery|certificates|apiserver|autoscaling|events|config)\\.k8s\\.io");
+  return !kBuiltIn.matches(group());
 }
 
 std::string Object::title() const {
@@ -38,6 +54,11 @@ std::vector<const Object*> Objects::of_kind(const std::string& kind,
   return found;
 }
 
+const Object* Objects::scaler_of(const Object& object) const {
+  const auto found = scaler_positions_.find({object.kind, object.namespace_name, object.name});
+  return found == scaler_positions_.end() ? nullptr : &objects_[found->second];
+}
+
 void Objects::add(YamlFile& file, const YamlFile::Entry& entry, const Object* list, int depth) {
   constexpr int kDeepestList = 8;
   constexpr std::string_view kList = "List";
@@ -65,7 +86,8 @@ void Objects::add(YamlFile& file, const YamlFile::Entry& entry, const Object* li
     // Helm prints these two lines ahead of a chart that it has pulled from a registry.
     if (!fields.has("Pulled") || !fields.has("Digest"))
       fields.complain("has no kind, such as Pod or Deployment");
-  } else if (object.kind.ends_with(kList) && !fields.has("spec")) {
+  } else if (object.kind.ends_with(kList) && !fields.has("spec") &&
+             (!object.is_custom_resource() || has_objects(fields["items"].value))) {
     file.for_each_item(fields["items"],
                        [&](const auto& item) { add(file, item, &object, depth + 1); });
   } else {
@@ -73,6 +95,10 @@ void Objects::add(YamlFile& file, const YamlFile::Entry& entry, const Object* li
     object.namespace_name = metadata.text("namespace", "default");
     object.name = metadata.text("name", metadata.text("generateName"));
     positions_[{object.kind, object.namespace_name, object.name}] = objects_.size();
+    if (object.kind == "HorizontalPodAutoscaler" || object.kind == "Rollout") {
+      const Fields target = fields.at("spec").at(object.kind == "Rollout" ? "workloadRef" : "scaleTargetRef");
+      scaler_positions_[{target.text("kind"), object.namespace_name, target.text("name")}] = objects_.size();
+    }
     objects_.push_back(std::move(object));
   }
 }

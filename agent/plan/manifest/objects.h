@@ -20,6 +20,7 @@ struct Object {
 
   // "apps" for "apps/v1", and "" for "v1".
   [[nodiscard]] std::string group() const;
+  [[nodiscard]] bool is_custom_resource() const;
   // "Deployment shop/web".
   [[nodiscard]] std::string title() const;
 };
@@ -37,11 +38,17 @@ class Objects {
   [[nodiscard]] std::vector<const Object*> of_kind(const std::string& kind,
                                                    const std::string& namespace_name) const;
 
+  // The HorizontalPodAutoscaler or the Rollout that scales the object, or null.
+  [[nodiscard]] const Object* scaler_of(const Object& object) const;
+
  private:
+  using Key = std::tuple<std::string, std::string, std::string>;  // Kind, namespace and name.
+
   void add(YamlFile& file, const YamlFile::Entry& entry, const Object* list, int depth);
 
   std::vector<Object> objects_;
-  std::map<std::tuple<std::string, std::string, std::string>, std::size_t> positions_;
+  std::map<Key, std::size_t> positions_;
+  std::map<Key, std::size_t> scaler_positions_;  // By what they scale.
 };
 
 }  // namespace berth

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agent/plan/manifest/limit_range.h"
 #include "agent/plan/manifest/node_demands.h"
 #include "agent/plan/manifest/resource_lists.h"
 #include "base/pattern.h"
@@ -39,7 +40,6 @@ void read_ports(const Fields& container, bool has_host_network, PodSpec& pod) {
 }
 
 void read_container(const Fields& fields, Role role, const PodTemplate& whole, PodSpec& pod) {
-  static const Pattern kDnsLabel = *Pattern::compile("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?");
   if (pod.containers.size() == kMostContainers) {
     fields.complain(fmt::format("more than {} containers", kMostContainers));
     return;
@@ -52,7 +52,7 @@ void read_container(const Fields& fields, Role role, const PodTemplate& whole, P
     container.role = Role::kSidecar;
   if (container.name.empty())
     fields.complain("the container has no name");
-  else if (!kDnsLabel.matches(lower_release_name(container.name)))
+  else if (!is_dns_label(container.name))
     fields.complain("name", fmt::format("'{}' is no container's name: use up to 63 lower-case "
                                         "letters, digits and dashes",
                                         excerpt(container.name)));
@@ -97,24 +97,17 @@ void apply_runtime_class(const PodTemplate& pod_template, const Objects& objects
   }
 }
 
-// A container's own limit comes before a default request, as in the API server.
-void apply_limit_ranges(const Object& owner, const Objects& objects, PodSpec& pod) {
-  for (const Object* range : objects.of_kind("LimitRange", owner.namespace_name)) {
-    for (const Fields& entry : range->fields.at("spec").items("limits")) {
-      if (entry.text("type") != "Container") continue;
-      // Each default falls back on the next.
-      Resources limits = read_amounts(entry.at("default"));
-      limits.merge(read_amounts(entry.at("max")));
-      Resources requests = read_amounts(entry.at("defaultRequest"));
-      requests.merge(Resources(limits));
-      requests.merge(read_amounts(entry.at("min")));
-      for (ContainerSpec& container : pod.containers) {
-        container.requests.merge(Resources(container.limits));
-        container.requests.merge(Resources(requests));
-        container.limits.merge(Resources(limits));
-      }
-    }
+// The kubelet refuses other sysctls, unless its allowedUnsafeSysctls has them.
+void note_unsafe_sysctls(const Fields& spec, v1::PodRequest& pod) {
+  static const Pattern kSafe = *Pattern::compile(
+      "kernel.shm_rmid_forced|net.ipv4.(ip_local_(port_range|reserved_ports)|ping_group_range|"
+      "ip_unprivileged_port_start|tcp_(syncookies|fin_timeout|keepalive_(time|intvl|probes)|[rw]mem))");
+  std::vector<std::string> unsafe;
+  for (const Fields& sysctl : spec.at("securityContext").items("sysctls")) {
+    if (!kSafe.matches(sysctl.text("name"))) unsafe.push_back(excerpt(sysctl.text("name")));
   }
+  if (!unsafe.empty())
+    pod.add_not_judged(fmt::format("whether the kubelet's allowedUnsafeSysctls has {}", name_some(unsafe)));
 }
 
 }  // namespace
@@ -124,6 +117,11 @@ std::string lower_release_name(std::string name) {
   if (const std::size_t at = name.find(kPlaceholder); at != std::string::npos)
     name.replace(at, kPlaceholder.size(), lower_case(kPlaceholder));
   return name;
+}
+
+bool is_dns_label(const std::string& name) {
+  static const Pattern kDnsLabel = *Pattern::compile("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?");
+  return kDnsLabel.matches(lower_release_name(name));
 }
 
 v1::PodRequest read_pod_template(const PodTemplate& pod_template, const Object& owner,
@@ -142,11 +140,15 @@ v1::PodRequest read_pod_template(const PodTemplate& pod_template, const Object& 
   if (std::ranges::count(pod.containers, Role::kApp, &ContainerSpec::role) == 0)
     spec.complain("containers", "the pod has no containers");
   read_pod_level_resources(spec.at("resources", {"limits", "requests"}), pod);
-  if (!metadata.has("uid")) apply_limit_ranges(owner, objects, pod);
+  if (!metadata.has("uid")) {
+    for (const Object* range : objects.of_kind("LimitRange", owner.namespace_name))
+      apply_limit_range(*range, spec, pod);
+  }
 
   v1::PodRequest request = to_message(pod);
   read_node_demands(spec, request);
   apply_runtime_class(pod_template, objects, request);
+  note_unsafe_sysctls(spec, request);
   if (!spec.items("resourceClaims").empty())
     request.add_not_judged("its resource claims, which the scheduler allocates");
   return request;

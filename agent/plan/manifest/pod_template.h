@@ -18,6 +18,8 @@ struct PodTemplate {
 
 // Older versions of `helm template` write RELEASE-NAME where an installation has a valid name.
 std::string lower_release_name(std::string name);
+// Whether it is a valid name for a container or a namespace.
+bool is_dns_label(const std::string& name);
 
 // The pod has no name yet. `objects` may have its RuntimeClass and its namespace's LimitRange.
 v1::PodRequest read_pod_template(const PodTemplate& pod_template, const Object& owner,

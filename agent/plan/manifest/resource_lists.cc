@@ -30,6 +30,10 @@ std::string resource_name(const Fields& mapping, const std::string& key, Quantit
                        "nvidia.com/gpu"};
   if (key.find('/') == std::string::npos && std::ranges::count(known, key) == 0)
     mapping.complain(key, unknown_name("resource", key, known));
+  static const Pattern kQualifiedName =
+      *Pattern::compile("([a-z0-9]([-.a-z0-9]*[a-z0-9])?/)?[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?");
+  if (key.find('/') != std::string::npos && !kQualifiedName.matches(key))
+    mapping.complain(key, fmt::format("'{}' is no resource's name", excerpt(key)));
   if (is_device_resource(key) && key.starts_with("requests."))
     mapping.complain(key, excerpt(key) + ": only a ResourceQuota names resources so");
   return printable(key);
@@ -58,11 +62,12 @@ Resources read_list(const Fields& mapping, const Resources* limits) {
   return amounts;
 }
 
-void read_both(const Fields& resources, Resources& requests, Resources& limits) {
+// `inherited` is what stands in for requests that are not given.
+void read_both(const Fields& resources, const Resources& inherited, Resources& requests, Resources& limits) {
   limits = read_list(resources.at("limits"), nullptr);
   requests = read_list(resources.at("requests"), &limits);
   const auto names = [&](std::string_view resource) {
-    return requests.contains(resource) || limits.contains(resource);
+    return requests.contains(resource) || limits.contains(resource) || inherited.contains(resource);
   };
   if (std::ranges::any_of(limits, is_hugepages) && !names(kCpuResource) && !names(kMemoryResource))
     resources.complain("limits",
@@ -74,12 +79,12 @@ void read_both(const Fields& resources, Resources& requests, Resources& limits) 
 Resources read_amounts(const Fields& mapping) { return read_list(mapping, nullptr); }
 
 void read_container_resources(const Fields& resources, ContainerSpec& container) {
-  read_both(resources, container.requests, container.limits);
+  read_both(resources, {}, container.requests, container.limits);
 }
 
 void read_pod_level_resources(const Fields& resources, PodSpec& pod) {
-  read_both(resources, pod.pod_requests, pod.pod_limits);
   const Resources needed = pod.container_requests();
+  read_both(resources, needed, pod.pod_requests, pod.pod_limits);
   for (const auto& [key, amounts] :
        {std::pair("requests", &pod.pod_requests), {"limits", &pod.pod_limits}}) {
     for (const auto& [name, amount] : *amounts) {

@@ -17,8 +17,37 @@ void read_pod(const Fields& /*spec*/, Workload& workload) {
   workload.add("", PodTemplate::of(workload.object.fields), 1);
 }
 
+// Indented too little or too much, these keys would silently plan other pods.
+void refuse_misplaced_keys(const Fields& spec) {
+  const Fields pod = spec.at("template");
+  for (const char* key : {"resources", "containers", "initContainers", "nodeSelector", "affinity", "tolerations"}) {
+    for (const Fields* wrong : {&spec, &pod}) {
+      if (wrong->has(key))
+        wrong->complain(key, fmt::format("{}: belongs further in, under template.spec", key));
+    }
+  }
+  for (const char* key : {"replicas", "parallelism"}) {
+    for (const Fields& wrong : {pod, pod.at("spec")}) {
+      if (wrong.has(key))
+        wrong.complain(key, fmt::format("{}: belongs further out, beside template", key));
+    }
+  }
+}
+
+// The number of pods that it has once whatever scales it has acted.
+std::size_t scaled_replicas(const Fields& spec, const Workload& workload) {
+  const std::size_t own = spec.count("replicas", 1);
+  const Object* scaler = workload.objects.scaler_of(workload.object);
+  if (scaler == nullptr || own == 0) return own;
+  const Fields scaling = scaler->fields.at("spec");
+  if (scaler->kind == "Rollout")
+    return scaling.at("workloadRef").text("scaleDown", "never") == "never" ? own : 0;
+  return std::min(std::max(own, scaling.count("minReplicas", 1)), scaling.count("maxReplicas", SIZE_MAX));
+}
+
 // A controller's pods must keep running, and match its selector.
 v1::PodRequest& add_controlled(const Fields& spec, std::size_t count, Workload& workload) {
+  refuse_misplaced_keys(spec);
   v1::PodRequest& pod = workload.add("", spec, count);
   const Fields pod_spec = spec.at("template").at("spec");
   if (pod_spec.text("restartPolicy", "Always") != "Always")
@@ -33,7 +62,7 @@ v1::PodRequest& add_controlled(const Fields& spec, std::size_t count, Workload& 
 }
 
 void read_replicated(const Fields& spec, Workload& workload) {
-  add_controlled(spec, spec.count("replicas", 1), workload);
+  add_controlled(spec, scaled_replicas(spec, workload), workload);
 }
 
 void read_daemon_set(const Fields& spec, Workload& workload) {
@@ -58,10 +87,14 @@ std::size_t pods_of_job(const Fields& spec) {
 }
 
 void read_job(const Fields& spec, Workload& workload) {
+  refuse_misplaced_keys(spec);
   workload.add("", spec, pods_of_job(spec));
   const Fields pod_spec = spec.at("template").at("spec");
   if (pod_spec.text("restartPolicy") == "Always")
     pod_spec.complain("restartPolicy", "restartPolicy: a Job's pods must have Never or OnFailure");
+  if (!pod_spec.has("restartPolicy"))
+    workload.caveats.emplace_back(
+        "the API server refuses it until its pods have a restartPolicy of Never or OnFailure");
 }
 
 void read_cron_job(const Fields& spec, Workload& workload) {
@@ -163,7 +196,7 @@ void read_ray_service(const Fields& spec, Workload& workload) {
 
 void read_volcano_job(const Fields& spec, Workload& workload) {
   for (const Fields& task : spec.items("tasks"))
-    workload.add(task.text("name"), task, task.count("replicas", 0));
+    workload.add(task.text("name", fmt::format("default{}", workload.replicas.size())), task, task.count("replicas", 0));
 }
 
 void read_rollout(const Fields& spec, Workload& workload) {
@@ -180,7 +213,7 @@ void read_rollout(const Fields& spec, Workload& workload) {
   }
   // A PodTemplate has no spec of its own.
   workload.add("", source->kind == "PodTemplate" ? source->fields : source->fields.at("spec"),
-               spec.count("replicas", 1));
+               scaled_replicas(spec, workload));
 }
 
 // Knative gives each pod this container. It has no limits, and so makes the pod Burstable.
@@ -269,6 +302,9 @@ const std::vector<WorkloadKind>& all_kinds() {
       {"kubevirt.io", "VirtualMachineInstance", read_virtual_machine},
       {"kyverno.io", "Policy"},
       {"kyverno.io", "ClusterPolicy"},
+      {"mutations.gatekeeper.sh", "Assign"},
+      {"mutations.gatekeeper.sh", "ModifySet"},
+      {"apps.kruise.io", "SidecarSet"},
   };
   return kinds;
 }

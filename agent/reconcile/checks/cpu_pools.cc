@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "agent/reconcile/checks/check.h"
 #include "agent/reconcile/checks/cpu_holders.h"
 
@@ -9,6 +11,16 @@ namespace berth {
 
 Findings find_reserved_cpu_held(const CheckInput& input) {
   const CpuSet reserved = input.view.kubelet.settings.reserved_cpus.value_or(CpuSet());
+  const auto is_partly_reserved = [&](const CpuSet& core) {
+    return core.intersects(reserved) && !reserved.includes(core);
+  };
+  const char* remedy =
+      std::ranges::any_of(input.view.topology->cores, is_partly_reserved)
+          ? "Make reservedSystemCPUs a list of whole cores: where cores differ in width, the "
+            "kubelet gives away a partly reserved one. Then drain the node, stop the kubelet, "
+            "delete its cpu_manager_state and start it again."
+          : "If reservedSystemCPUs has been changed, drain the node, stop the kubelet, delete its "
+            "cpu_manager_state and start it again.";
   Findings found;
   for (const CpuHolder& holder : cpu_holders(input.view)) {
     // For Berth's own placements there is placement_outdated.
@@ -20,10 +32,7 @@ Findings find_reserved_cpu_held(const CheckInput& input) {
          .message = fmt::format("The kubelet has given it the reserved {}, on which the system's "
                                 "daemons run too.",
                                 name_cpus(holder.cpus & reserved)),
-         .remedy =
-             "Make reservedSystemCPUs a list of whole cores: where cores differ in width, the "
-             "kubelet gives away a partly reserved one. Then drain the node, stop the kubelet, "
-             "delete its cpu_manager_state and start it again."});
+         .remedy = remedy});
   }
   return found;
 }

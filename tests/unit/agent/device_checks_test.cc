@@ -180,20 +180,14 @@ TEST_CASE_FIXTURE(GpuScene, "under HAMi a pod has the GPU that its annotation na
   CHECK(lasting_and_in_snapshot() == "numa_misaligned warning notebook");
   CHECK(has(message(), kMachine.gpu_address(2) + ", which HAMi gave it, is on node 2"));
   CHECK(has(view().findings[0].remedy, "no topology policy can help"));
-  SUBCASE("which of two containers has which takes the API server's order") {
-    pod("notebook")
-        .containers.push_back({.name = "side", .holdings = {.devices = {nvidia(3, "-0")}}});
-    const Labels both = {{annotation, uuid(2) + ",NVIDIA,1,1:;" + uuid(0) + ",NVIDIA,1,1:;"}};
-    runtime_pod("notebook").annotations = both;
+  SUBCASE("two containers have theirs in the order of the spec, which the kubelet's list keeps") {
+    auto& containers = pod("notebook").containers;
+    containers.insert(containers.begin(), {.name = "side", .holdings = {.devices = {nvidia(3, "-0")}}});
+    runtime_pod("notebook").annotations[annotation] = uuid(2) + ",NVIDIA,1,1:;" + uuid(0) + ",NVIDIA,1,1:;";
     nvml.processes.clear();
     CHECK(lasting_and_in_snapshot() == "");
-    CHECK(view().pods[0].containers[0].devices[0].pci_address.empty());
-    api = ApiReading{.pods = {{.spec = {.ref = runtime_pod("notebook").ref,
-                                        .annotations = both,
-                                        .containers = {{.name = "side"}, {.name = "main"}}}}}};
-    CHECK(lasting_and_in_snapshot() == "");
-    CHECK(view().pods[0].containers[0].devices[0].pci_address == kMachine.gpu_address(0));
-    CHECK(view().pods[0].containers[1].devices[0].pci_address == kMachine.gpu_address(2));
+    CHECK(view().pods[0].containers[0].devices[0].pci_address == kMachine.gpu_address(2));
+    CHECK(view().pods[0].containers[1].devices[0].pci_address == kMachine.gpu_address(0));
   }
   SUBCASE("a pod without HAMi's ids cannot excuse itself with the annotation") {
     pod("notebook").containers[0].holdings.devices = {nvidia(0)};

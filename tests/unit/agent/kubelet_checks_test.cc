@@ -1,6 +1,7 @@
 // The checks of the kubelet's own state: its checkpoints, its config and its pools. Each situation
 // is also judged in a snapshot.
 
+#include "agent/reconcile/history.h"
 #include "providers/kubelet/settings.h"
 #include "tests/support/agent.h"
 #include "tests/support/scene.h"
@@ -79,6 +80,18 @@ TEST_CASE_FIXTURE(StaticKubelet, "a CPU checkpoint that the kubelet would refuse
     kubelet.state.settings = {};
     CHECK(lasting_and_in_snapshot() == "");
   }
+  SUBCASE("a larger amount is to be reserved") {
+    configure("{reservedSystemCPUs: null, kubeReserved: {cpu: '2'}}");
+    CHECK(lasting_and_in_snapshot() == "");
+    kubelet.state.edited_settings = kubelet.state.settings;
+    kubelet.state.edited_settings->kube_reserved = PolicyOptions{{"cpu", "4"}};
+    CHECK(restart_problem() == file + "its shared pool lacks the reserved CPUs 1,17.");
+  }
+  SUBCASE("it is not JSON") {
+    kubelet.state.cpu_checkpoint.reset();
+    kubelet.state.malformed_files[kCpuCheckpointName] = "it ends early";
+    CHECK(restart_problem() == file + "it cannot be parsed (it ends early).");
+  }
   SUBCASE("without the checkpoint, the result is unknown") {
     kubelet.state.cpu_checkpoint.reset();
     CHECK(lasting() == "");
@@ -131,6 +144,39 @@ TEST_CASE_FIXTURE(StaticKubelet,
   }
 }
 
+TEST_CASE_FIXTURE(StaticKubelet, "a config that the kubelet would refuse is found") {
+  for (const auto& [config, problem] : std::vector<std::pair<std::string, std::string>>{
+           {"{reservedSystemCPUs: null}", "must reserve some CPUs"},
+           {"{cpuManagerPolicyOptions: {align-by-socket: 'true'}}", "needs the feature gate"},
+           {"{cpuManagerPolicyOptions: {full-pcpu-only: 'true'}}", "no policy option"},
+           {"{topologyManagerPolicy: single-numa}", "no topology policy 'single-numa'"},
+           {"{topologyManagerPolicy: restricted, topologyManagerScope: Pod}", "no topology scope"},
+           {"{memoryManagerPolicy: static}", "no memory policy"},
+           {"{systemReserved: {memory: 2Ti}}", "more than the machine has"}}) {
+    configure(config);
+    CHECK_MESSAGE(has(restart_problem(), problem), config);
+  }
+  configure("{cpuManagerPolicyOptions: {an-option-of-the-future: 'true'}}");
+  CHECK(lasting_and_in_snapshot() == "");
+}
+
+TEST_CASE_FIXTURE(StaticKubelet, "a finding clears while another check of its kind is unknown") {
+  kubelet.state.cpu_checkpoint.reset();
+  History history;
+  const auto events = [&] {
+    lasting();
+    std::string text;
+    for (const HistoryEvent& event : history.record(std::make_shared<NodeView>(view()), {}))
+      text += event.severity ? event.type : "";
+    return text;
+  };
+  configure("{memoryManagerPolicy: static}");
+  CHECK(events() == "raised");
+  CHECK(events() == "");
+  configure("");
+  CHECK(events() == "cleared");
+}
+
 TEST_CASE_FIXTURE(StaticKubelet, "reserved_cpu_held") {
   pin("player", "0,16");
   CHECK(lasting_and_in_snapshot() ==
@@ -159,6 +205,14 @@ TEST_CASE_FIXTURE(StaticKubelet, "an old kubelet's listing of the shared pool is
   CHECK(lasting_and_in_snapshot() == "");
   CHECK(find_listed(view(), "ns", "web")->exclusive_cpus().empty());
   kubelet.state.cpu_checkpoint.reset();
+  CHECK(lasting_and_in_snapshot() == "");
+  SUBCASE("an init container holds a CPU") {
+    for (const char* name : {"web", "cache"}) pod(name).containers[0].holdings.cpus -= cpus("5");
+  }
+  SUBCASE("the reserved CPUs are unknown") {
+    kubelet.state.settings = {};
+    kubelet.allocatable->holdings.cpus = {};
+  }
   CHECK(lasting_and_in_snapshot() == "");
   add("twin", "1,17");
   CHECK(lasting_and_in_snapshot() == "cpu_conflict error db; cpu_conflict error twin");

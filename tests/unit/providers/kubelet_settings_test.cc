@@ -18,7 +18,8 @@ TEST_CASE("the kubelet's settings") {
   std::vector<std::string> problems;
   const auto read = [&] {
     FoundSettings found = find_kubelet_settings(HostRoot(root), root + "/var/lib/kubelet");
-    problems = found.problems;
+    problems.clear();
+    if (!found.status.ok()) problems.emplace_back(found.status.message());
     return found.settings;
   };
   const std::string started =
@@ -143,7 +144,7 @@ TEST_CASE("the settings are found on each distribution, with no process in sight
     const TemporaryDirectory root;
     write_tree(root.path(), files);
     const FoundSettings found = find_kubelet_settings(HostRoot(root.path()), "");
-    CHECK(found.problems.empty());
+    CHECK(found.status.ok());
     CHECK(found.settings.topology_policy == "restricted");
     CHECK(found.settings.flags_unseen == !is_complete);
     CHECK(found.settings.cpu_policy.has_value() == is_complete);
