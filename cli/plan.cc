@@ -119,6 +119,8 @@ Outcome plan(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Manifests manifests, read_pods(arguments));
   v1::PlanRequest common;
   common.mutable_pods()->Add(manifests.pods.begin(), manifests.pods.end());
+  common.mutable_device_classes()->Add(manifests.device_classes.begin(),
+                                       manifests.device_classes.end());
   RETURN_IF_ERROR(add_overrides(arguments, common));
   ASSIGN_OR_RETURN(const std::vector<v1::PlanRequest> requests,
                    one_for_each_policy(arguments, common));

@@ -7,6 +7,7 @@
 #include "base/os/files.h"
 #include "base/status.h"
 #include "model/cgroup_path.h"
+#include "providers/dra/checkpoint.h"
 #include "providers/kubelet/checkpoints.h"
 
 namespace berth::demo {
@@ -35,6 +36,23 @@ void add_devices(const Machine& machine, const std::vector<int>& gpus, const std
     add("nvidia.com/gpu", Machine::gpu_uuid(gpu), gpu / machine.gpus_per_node);
   for (const int vf : vfs)
     add("example.com/rdma", machine.vf_address(vf), vf / machine.vfs_per_node);
+}
+
+// As the kubelet does, this gives each device the CDI names of those before it too.
+void add_claim(const PreparedClaim& claim, podresources::ContainerResources& container) {
+  if (claim.devices.empty()) return;
+  podresources::DynamicResource& entry = *container.add_dynamic_resources();
+  entry.set_claim_namespace(claim.namespace_name);
+  entry.set_claim_name(claim.name);
+  std::map<std::string, podresources::ClaimResource> last_of_driver;
+  for (const ClaimedDevice& device : claim.devices) {
+    podresources::ClaimResource& resource = last_of_driver[device.driver];
+    resource.set_driver_name(device.driver);
+    resource.set_pool_name(device.pool);
+    resource.set_device_name(device.device);
+    resource.add_cdi_devices()->set_name(device.cdi_names.front());
+    *entry.add_claim_resources() = resource;
+  }
 }
 
 void set_memory(std::uint64_t bytes, int node, podresources::ContainerMemory& block) {
@@ -100,6 +118,7 @@ void SimulatedNode::remove(const std::string& name) {
   if (!pods_.contains(name)) return;
   leftovers_.push_back(parent_of(cgroup_directory(name)));
   leftovers_.push_back(fmt::format("{}/proc/{}", root_, pid_of(name)));
+  if (uses_dra) leftovers_.push_back(cdi_spec_path(pods_.at(name)));
   pods_.erase(name);
 }
 
@@ -112,6 +131,7 @@ absl::Status SimulatedNode::publish() {
     checkpoint.shared_pool -= pod.plan.cpus;
   }
   for (auto& [name, pod] : pods_) RETURN_IF_ERROR(write_container(pod, checkpoint.shared_pool));
+  if (uses_dra) RETURN_IF_ERROR(write_claims());
   runtime_.set_pods(runtime_pods());
   kubelet_.set_list(list());
   return write_file(root_ + "/var/lib/kubelet/" + kCpuCheckpointName, to_json(checkpoint));
@@ -122,6 +142,49 @@ std::string SimulatedNode::cgroup_directory(const std::string& pod) const {
 }
 
 int SimulatedNode::pid_of(const std::string& pod) const { return kFirstPid + pods_.at(pod).serial; }
+
+PreparedClaim SimulatedNode::claim_of(const Running& pod) const {
+  PreparedClaim claim{.namespace_name = pod.plan.namespace_name,
+                      .name = pod.plan.name + "-devices",
+                      .pod_uids = {pod.uid()}};
+  const auto add = [&](const std::string& driver, const std::string& device) {
+    claim.drivers.insert(driver);
+    claim.devices.push_back(
+        {.driver = driver,
+         .pool = "demo",
+         .device = device,
+         .cdi_names = {fmt::format("example.com/claim={}-{}", pod.uid(), device)}});
+  };
+  for (const int gpu : pod.plan.gpus) add("gpu.nvidia.com", fmt::format("gpu-{}", gpu));
+  for (const int vf : pod.plan.vfs) {
+    std::string address = machine_.vf_address(vf);
+    std::ranges::replace_if(address, [](char c) { return c == ':' || c == '.'; }, '-');
+    add("sriovnetwork.k8snetworkplumbingwg.io", address);
+  }
+  return claim;
+}
+
+std::string SimulatedNode::cdi_spec_path(const Running& pod) const {
+  return fmt::format("{}/var/run/cdi/claim_{}.yaml", root_, pod.uid());
+}
+
+absl::Status SimulatedNode::write_claims() const {
+  std::vector<PreparedClaim> claims;
+  for (const auto& [name, pod] : pods_) {
+    if (pod.plan.gpus.empty() && pod.plan.vfs.empty()) continue;
+    std::string spec = "cdiVersion: 0.5.0\nkind: example.com/claim\ndevices:\n";
+    for (const ClaimedDevice& device : claims.emplace_back(claim_of(pod)).devices) {
+      const std::string edits =
+          device.device.starts_with("gpu-")
+              ? fmt::format("deviceNodes: [{{path: /dev/nvidia{}}}]", device.device.substr(4))
+              : fmt::format("env: [VF={}]", device.device);
+      spec += fmt::format("- {{name: {}-{}, containerEdits: {{{}}}}}\n", pod.uid(), device.device,
+                          edits);
+    }
+    if (!exists(cdi_spec_path(pod))) RETURN_IF_ERROR(write_file(cdi_spec_path(pod), spec));
+  }
+  return write_file(root_ + "/var/lib/kubelet/" + kDraCheckpointName, print_dra_checkpoint(claims));
+}
 
 absl::Status SimulatedNode::write_machine() const {
   Files files = {
@@ -164,7 +227,7 @@ podresources::AllocatableResourcesResponse SimulatedNode::allocatable() const {
   for (const int cpu : machine_.all_cpus() - machine_.cores(0, 0, 1)) reply.add_cpu_ids(cpu);
   for (int node = 0; node < machine_.nodes(); ++node)
     set_memory(Machine::kNodeMemory - (2 * kGiB), node, *reply.add_memory());
-  add_devices(machine_, below(machine_.gpus()), below(machine_.vfs()), reply);
+  if (!uses_dra) add_devices(machine_, below(machine_.gpus()), below(machine_.vfs()), reply);
   return reply;
 }
 
@@ -178,7 +241,10 @@ podresources::ListPodResourcesResponse SimulatedNode::list() const {
     container.set_name("main");
     for (const int cpu : pod.plan.cpus) container.add_cpu_ids(cpu);
     if (!pod.plan.cpus.empty()) set_memory(kPodMemory, pod.plan.node, *container.add_memory());
-    add_devices(machine_, pod.plan.gpus, pod.plan.vfs, container);
+    if (uses_dra)
+      add_claim(claim_of(pod), container);
+    else
+      add_devices(machine_, pod.plan.gpus, pod.plan.vfs, container);
   }
   return reply;
 }

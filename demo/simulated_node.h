@@ -7,6 +7,7 @@
 #include "demo/machine.h"
 #include "demo/simulated_kubelet.h"
 #include "demo/simulated_runtime.h"
+#include "model/dra.h"
 
 namespace berth::demo {
 
@@ -44,6 +45,10 @@ class SimulatedNode {
   SimulatedKubelet& kubelet() { return kubelet_; }
   SimulatedRuntime& runtime() { return runtime_; }
 
+  // Set it before start(). Each pod then has its devices through one DRA claim, and no plugin
+  // offers any.
+  bool uses_dra = false;
+
  private:
   struct Running {
     PodPlan plan;
@@ -55,6 +60,9 @@ class SimulatedNode {
     [[nodiscard]] std::string cgroups_path() const;
   };
 
+  [[nodiscard]] PreparedClaim claim_of(const Running& pod) const;
+  [[nodiscard]] std::string cdi_spec_path(const Running& pod) const;
+  [[nodiscard]] absl::Status write_claims() const;
   [[nodiscard]] absl::Status write_machine() const;
   absl::Status write_container(Running& pod, const CpuSet& shared) const;
   [[nodiscard]] podresources::AllocatableResourcesResponse allocatable() const;

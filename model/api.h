@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/units.h"
+#include "model/dra.h"
 #include "model/workload.h"
 
 namespace berth {
@@ -18,6 +19,7 @@ struct ApiPod {
   PodSpec spec;
   // Set once the pod has been deleted, and the kubelet is to stop its containers.
   std::optional<Duration> deletion_grace;
+  std::vector<PodClaim> claims;
 
   // Null if there is none.
   [[nodiscard]] const ContainerSpec* find_container(std::string_view name) const {
@@ -46,6 +48,9 @@ struct ApiReading {
   std::string kubelet_version;  // "v1.34.3". Empty if the Node does not say.
   std::vector<ApiPod> pods;     // Those that have not finished, sorted by UID.
   ApiNode node;
+  // These two are nothing if the API server lacks DRA, or does not let Berth see it.
+  std::optional<std::vector<PublishedDevice>> published_devices;
+  std::optional<std::vector<DeviceClass>> device_classes;
 
   // Null if there is none.
   [[nodiscard]] const ApiPod* find_pod(std::string_view uid) const {

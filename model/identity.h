@@ -43,13 +43,16 @@ struct ContainerRef {
   auto operator<=>(const ContainerRef&) const = default;
 };
 
-// A device plugin's id or a DRA claim's device, and the hardware behind it.
+// Names and values, sorted by name.
+using Properties = std::vector<std::pair<std::string, std::string>>;
+
+// A device plugin's id or a DRA driver's device, and the hardware behind it.
 struct DeviceRef {
-  std::string resource;  // For a claim, the driver.
-  std::string id;        // Unique only within the resource.
+  std::string resource;  // For DRA, the driver.
+  std::string id;        // Unique only within the resource. For DRA, "pool/device".
   // The NUMA nodes that the plugin reports, sorted. They may not exist.
   std::vector<std::int64_t> plugin_nodes;
-  std::optional<std::string> claim;
+  std::optional<std::string> claim;  // The ResourceClaim through which a container has it.
 
   // `nodes` and `pci_address` are empty until the Reconciler has resolved the id, or if it cannot.
   NodeSet nodes;  // The hardware's NUMA nodes, or else the plugin's.
@@ -59,6 +62,13 @@ struct DeviceRef {
   // above are then those of the real one.
   bool is_swapped = false;
   bool healthy = true;  // False if it must not be given to a new container.
+
+  bool from_dra = false;
+  // The pod has claimed it, and this container may not be one that uses it.
+  bool is_uncertain = false;
+  // These two are from the API server: its ResourceSlice, and what its claim takes of its capacity.
+  Properties attributes;
+  Properties amounts;
 
   // What tells one device from another.
   using Key = std::pair<std::string_view, std::string_view>;

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/dra.h"
 #include "model/id_set.h"
 #include "model/identity.h"
 #include "model/quantity.h"
@@ -21,16 +22,6 @@ struct MemoryBlock {
   std::uint64_t bytes = 0;  // The total over all its nodes.
   NodeSet nodes;
   bool operator==(const MemoryBlock&) const = default;
-};
-
-// A device from a dynamic resource allocation (DRA) claim.
-struct ClaimedDevice {
-  std::string claim;
-  std::string driver;
-  std::string pool;
-  std::string device;
-  std::vector<std::string> cdi_names;
-  bool operator==(const ClaimedDevice&) const = default;
 };
 
 struct Holdings {
@@ -177,6 +168,7 @@ struct KubeletState {
   std::optional<CpuCheckpoint> cpu_checkpoint;
   std::optional<MemoryCheckpoint> memory_checkpoint;
   std::optional<DeviceCheckpoint> device_checkpoint;
+  DraState dra;
   bool operator==(const KubeletState&) const = default;
 };
 

@@ -23,6 +23,7 @@ inline constexpr std::array<std::pair<const char*, const char*>, 4> kClashingCpu
 }};
 
 // Judges only the settings that are known. Each problem is a clause for a sentence.
-std::vector<std::string> settings_problems(const KubeletSettings& settings, const Topology& topology);
+std::vector<std::string> settings_problems(const KubeletSettings& settings,
+                                           const Topology& topology);
 
 }  // namespace berth

@@ -6,6 +6,8 @@ model_sources = files(
   'cpu_tokens.cc',
   'device.cc',
   'device_index.cc',
+  'dra.cc',
+  'dra_drivers.cc',
   'gpu_requests.cc',
   'id_set.cc',
   'kubelet.cc',

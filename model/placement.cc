@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/dra.h"
 #include "model/workload.h"
 
 namespace berth {
@@ -18,6 +19,10 @@ void RuntimeSpec::see_device(std::string_view path) {
   constexpr std::string_view kPrefix = "/dev/nvidia";
   if (path.starts_with(kPrefix) && parse_number<unsigned>(path.substr(kPrefix.size())))
     has_nvidia_device_file = true;
+  // A privileged container has all of the host's.
+  constexpr std::size_t kMostNodes = 1024;
+  if (device_nodes.size() < kMostNodes && may_stand_for_hardware(path))
+    device_nodes.insert(printable(path));
 }
 
 void RuntimeSpec::see_hugepages(std::string_view page_size, std::uint64_t limit) {

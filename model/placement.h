@@ -94,6 +94,7 @@ struct RuntimeSpec {
 
   std::optional<bool> has_nvidia_variable;  // Nothing if its environment is unknown.
   bool has_nvidia_device_file = false;
+  std::set<std::string> device_nodes;  // Those that may stand for hardware, as far as is known.
 
   void see_variable(std::string_view assignment);
   void see_device(std::string_view path);

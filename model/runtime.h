@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -50,8 +51,9 @@ struct RuntimeContainer {
   std::string name;
   ContainerState state = ContainerState::kUnknown;
   std::int64_t created_ns = 0;
-  std::string cgroup;             // Below the cgroup mount; empty if the runtime does not say.
-  std::optional<Duration> grace;  // Its pod's terminationGracePeriodSeconds.
+  std::string cgroup;                  // Below the cgroup mount; empty if the runtime does not say.
+  std::optional<Duration> grace;       // Its pod's terminationGracePeriodSeconds.
+  std::set<std::string> device_nodes;  // As in RuntimeSpec.
   bool operator==(const RuntimeContainer&) const = default;
 };
 

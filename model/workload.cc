@@ -4,6 +4,7 @@
 
 #include "base/pattern.h"
 #include "base/text.h"
+#include "model/dra_drivers.h"
 #include "model/topology.h"
 
 namespace berth {
@@ -134,12 +135,12 @@ bool is_gpu_resource(std::string_view name) {
 
 std::optional<int> gpu_vendor_of(std::string_view name) {
   // GPUs are often renamed after their model, as in nvidia.com/A100. NICs have this prefix too.
-  static const Pattern kNvidiaGpu =
-      *Pattern::compile(R"((?i)nvidia\.com/(.*gpu.*|mig-.*|([abhlptv]|g[abhpv]|tu|ad|rtx)-?[0-9].*))");
-  if (name == "gpu.nvidia.com" || kNvidiaGpu.matches(name)) return kVendorNvidia;
-  if (name == "gpu.amd.com" || name == "amd.com/gpu") return kVendorAmd;
-  if (name == "gpu.intel.com" || name == "gpu.intel.com/i915" || name == "gpu.intel.com/xe")
-    return kVendorIntel;
+  static const Pattern kNvidiaGpu = *Pattern::compile(
+      R"((?i)nvidia\.com/(.*gpu.*|mig-.*|([abhlptv]|g[abhpv]|tu|ad|rtx)-?[0-9].*))");
+  if (const int vendor = dra_driver(name).gpu_vendor; vendor != 0) return vendor;
+  if (kNvidiaGpu.matches(name)) return kVendorNvidia;
+  if (name == "amd.com/gpu") return kVendorAmd;
+  if (name == "gpu.intel.com/i915" || name == "gpu.intel.com/xe") return kVendorIntel;
   return std::nullopt;
 }
 

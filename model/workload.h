@@ -17,6 +17,7 @@
 namespace berth {
 
 inline constexpr std::size_t kMostContainers = 256;
+inline constexpr std::size_t kMostPodClaims = 64;
 inline constexpr std::size_t kMostPlannedPods = 2000;
 
 // A pod asks for a placement through annotations that start with these.

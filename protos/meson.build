@@ -1,8 +1,8 @@
 generated_sources = []
 generated_headers = []
-foreach name : ['api_facts', 'berth', 'cri', 'deviceplugin', 'driver_facts', 'health', 'ledger', 'nri',
-                'plan', 'pluginregistration', 'podresources', 'profiles', 'qrm', 'requests',
-                'snapshot']
+foreach name : ['api_facts', 'berth', 'cri', 'deviceplugin', 'dra_facts', 'driver_facts', 'health',
+                'ledger', 'nri', 'plan', 'pluginregistration', 'podresources', 'profiles', 'qrm',
+                'requests', 'snapshot']
   generated = custom_target(name + '.pb',
     input: name + '.proto',
     output: [name + '.pb.cc', name + '.pb.h'],

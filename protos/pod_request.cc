@@ -1,6 +1,7 @@
 #include "protos/pod_request.h"
 
 #include <set>
+#include <utility>
 
 #include "base/status.h"
 #include "base/text.h"
@@ -56,6 +57,15 @@ absl::StatusOr<PodSpec> to_spec(const v1::PodRequest& message) {
   if (message.containers().empty() || message.containers_size() > static_cast<int>(kMostContainers))
     return absl::InvalidArgumentError("has no containers, or more than " +
                                       std::to_string(kMostContainers));
+  constexpr std::size_t kMostAlternativesInPod = 512;  // With the requests that they are in.
+  std::size_t alternatives = 0;
+  for (const v1::ClaimRequest& claim : message.claims()) {
+    for (const v1::ClaimRequest::Request& request : claim.requests())
+      alternatives += 1 + request.alternatives_size();
+  }
+  if (std::cmp_greater(message.claims_size(), kMostPodClaims) ||
+      alternatives > kMostAlternativesInPod)
+    return absl::InvalidArgumentError("has too many claims, or too many requests in them");
   PodSpec pod{
       .ref = {.namespace_name =
                   message.namespace_().empty() ? "default" : printable(message.namespace_()),
@@ -83,6 +93,24 @@ absl::StatusOr<PodSpec> to_spec(const v1::PodRequest& message) {
     ASSIGN_OR_RETURN(container.limits, to_resources(entry.limits()));
   }
   return pod;
+}
+
+v1::DeviceClass to_message(const DeviceClass& device_class) {
+  v1::DeviceClass message;
+  message.set_name(device_class.name);
+  message.set_driver(device_class.driver);
+  message.set_type(device_class.type);
+  message.set_has_other_selectors(device_class.has_other_selectors);
+  message.set_extended_resource(device_class.extended_resource);
+  return message;
+}
+
+DeviceClass to_device_class(const v1::DeviceClass& message) {
+  return {.name = printable(message.name()),
+          .driver = printable(message.driver()),
+          .type = printable(message.type()),
+          .has_other_selectors = message.has_other_selectors(),
+          .extended_resource = printable(message.extended_resource())};
 }
 
 facts::Requests to_message(const RequestsReading& reading) {

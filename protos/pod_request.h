@@ -2,6 +2,7 @@
 
 #include <absl/status/statusor.h>
 
+#include "model/dra.h"
 #include "model/workload.h"
 #include "protos/plan.pb.h"
 #include "protos/requests.pb.h"
@@ -20,5 +21,8 @@ absl::StatusOr<PodSpec> to_spec(const v1::PodRequest& message);
 
 facts::Requests to_message(const RequestsReading& reading);
 absl::StatusOr<RequestsReading> to_reading(const facts::Requests& message);
+
+v1::DeviceClass to_message(const DeviceClass& device_class);
+DeviceClass to_device_class(const v1::DeviceClass& message);
 
 }  // namespace berth

@@ -40,6 +40,8 @@ absl::StatusOr<KubeletFirst> KubeletFirst::make(Section kubelet,
   const bool aligns =
       Options(find_policy(kubelet.policy)->options, kubelet.options).text("topology_policy") !=
       "none";
+  // The kubelet's managers know nothing of claimed devices.
+  std::erase_if(inventory.devices, [](const DeviceRef& device) { return device.from_dra; });
   for (const CpuToken& token : cpu_resource.empty() ? CpuTokens() : cpu_tokens_of(*topology))
     inventory.devices.push_back({.resource = cpu_resource,
                                  .id = token.str(),

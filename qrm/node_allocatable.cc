@@ -27,13 +27,16 @@ MaybeRefusal NodeAllocatable::check(const PodSpec& pod, const Machine& machine) 
     if (!is_judged || amount <= left(resource)) continue;
     const bool look_alike = quantity_phrase(machine, resource, amount) ==
                             quantity_phrase(machine, resource, left(resource));
-    return Refusal(fmt::format("OutOf{}", resource),
-                   fmt::format("requests {}{}, and the node has {}{} left to request{}",
-                               quantity_phrase(machine, resource, amount),
-                               pod.overhead.contains(resource) ? " with its overhead" : "",
-                               requested_is_whole ? "" : "at most ",
-                               quantity_phrase(machine, resource, left(resource)),
-                               look_alike ? fmt::format(", which is {} less", format_bytes((amount - left(resource)).rounded_up())) : ""));
+    return Refusal(
+        fmt::format("OutOf{}", resource),
+        fmt::format("requests {}{}, and the node has {}{} left to request{}",
+                    quantity_phrase(machine, resource, amount),
+                    pod.overhead.contains(resource) ? " with its overhead" : "",
+                    requested_is_whole ? "" : "at most ",
+                    quantity_phrase(machine, resource, left(resource)),
+                    look_alike ? fmt::format(", which is {} less",
+                                             format_bytes((amount - left(resource)).rounded_up()))
+                               : ""));
   }
   return std::nullopt;
 }

@@ -34,6 +34,11 @@ class Planner {
 
   // `mismatch` is why the node does not suit the pod, whatever is free: a taint, for example.
   Verdict admit(const PodSpec& pod, const MaybeRefusal& mismatch = std::nullopt);
+  // What admit() would decide. It changes nothing.
+  [[nodiscard]] Decision preview(const PodSpec& pod) const {
+    State scratch = state_;
+    return decide(pod, std::nullopt, scratch);
+  }
   // Whether a replica of the pod has been refused, with nothing changed since.
   [[nodiscard]] bool has_refused(const PodSpec& pod, const MaybeRefusal& mismatch) const {
     return find_refusal(pod, mismatch) != nullptr;

@@ -42,6 +42,19 @@ std::string why_there(const v1::Kubelet& kubelet, const v1::Container& container
       container.numa_nodes_size() > 1 ? "as few nodes as could hold it" : "one node");
 }
 
+void add_who_chose_devices(const v1::Container& container, std::vector<std::string>& sentences) {
+  v1::Container by_kubelet;
+  v1::Container by_scheduler;
+  for (const v1::PluginDevice& device : container.devices())
+    *(device.has_claim() ? by_scheduler : by_kubelet).add_devices() = device;
+  if (!by_kubelet.devices().empty())
+    sentences.push_back("The kubelet chose its devices: " + devices_phrase(by_kubelet) + '.');
+  if (!by_scheduler.devices().empty())
+    sentences.push_back(
+        "The scheduler chose its claimed devices, which the kubelet does not align: " +
+        devices_phrase(by_scheduler) + '.');
+}
+
 std::string explain(const v1::Node& node, const v1::Pod& pod, const v1::Container& container) {
   const v1::Kubelet& kubelet = node.kubelet();
   const v1::Enforcement& enforcement = node.enforcement();
@@ -55,6 +68,10 @@ std::string explain(const v1::Node& node, const v1::Pod& pod, const v1::Containe
   } else if (container.has_decision() && enforcement.mode() == "enforce") {
     sentences.push_back(fmt::format("Berth's policy {} gave it {}", enforcement.policy(),
                                     container.decision().explanation()));
+  } else if (container.origin() == "dra") {
+    sentences.push_back(fmt::format("The DRA driver dra.cpu gave it {} on node {}.",
+                                    name_cpus(cpus_in(container.cpus())),
+                                    node_list(container.numa_nodes())));
   } else if (container.cpus().empty()) {
     sentences.push_back(why_shared(kubelet, pod, container));
   } else {
@@ -67,8 +84,7 @@ std::string explain(const v1::Node& node, const v1::Pod& pod, const v1::Containe
   if (!container.memory().empty() && container.origin() == "kubelet")
     sentences.push_back("The kubelet pinned its memory: " + memory_phrase(container.memory()) +
                         '.');
-  if (!container.devices().empty())
-    sentences.push_back("The kubelet chose its devices: " + devices_phrase(container) + '.');
+  add_who_chose_devices(container, sentences);
   if (container.has_alignment()) {
     const std::string& alignment = container.alignment();
     sentences.emplace_back(alignment == "none"

@@ -67,7 +67,8 @@ class Drawing {
         owners_.push_back({subject(pod.namespace_(), pod.name(), container.name()), cpus});
       pool -= cpus;
       for (const v1::PluginDevice& device : container.devices()) {
-        holders_[device.pci_address()].insert(subject(pod.namespace_(), pod.name()));
+        if (!device.admin_access())
+          holders_[device.pci_address()].insert(subject(pod.namespace_(), pod.name()));
       }
     }
     if (!pool.empty()) owners_.push_back({subject(pod.namespace_(), pod.name()), pool});

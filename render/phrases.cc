@@ -50,6 +50,23 @@ std::string memory_phrase(const MemoryList& memory) {
   return join({join(ordinary, " "), join(huge)});
 }
 
+namespace {
+
+// " (claim gpus, admin access)", or empty.
+std::string remarks_on(const v1::PluginDevice& device) {
+  std::vector<std::string> remarks;
+  if (device.has_claim()) remarks.push_back("claim " + device.claim());
+  for (const auto& [name, amount] :
+       std::map<std::string, std::string>(device.amounts().begin(), device.amounts().end()))
+    remarks.push_back(fmt::format("{} {}", name, amount));
+  if (device.admin_access()) remarks.emplace_back("admin access");
+  if (device.uncertain()) remarks.emplace_back("the pod's");
+  if (!device.resolved() && !device.no_hardware()) remarks.emplace_back("unresolved");
+  return remarks.empty() ? "" : " (" + join(remarks, ", ") + ')';
+}
+
+}  // namespace
+
 std::string devices_phrase(const v1::Container& container) {
   constexpr std::size_t kMostIds = 16;
   std::map<std::string, std::vector<std::string>> ids;
@@ -61,7 +78,7 @@ std::string devices_phrase(const v1::Container& container) {
     }
     ids[device.resource().empty() ? "claim" : device.resource()].push_back(
         device.id() + (device.numa_nodes().empty() ? "" : '@' + node_list(device.numa_nodes())) +
-        (device.resolved() ? "" : " (unresolved)"));
+        remarks_on(device));
   }
   // Their ids say nothing, so only their number on each node is shown.
   for (const auto& [resource, held] : tokens) {

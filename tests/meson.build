@@ -29,6 +29,7 @@ test_sources = files(
   'e2e/command_line_test.cc',
   'e2e/config_test.cc',
   'e2e/device_plugin_test.cc',
+  'e2e/dra_test.cc',
   'e2e/enforce_faults_test.cc',
   'e2e/enforce_nri_test.cc',
   'e2e/enforce_preview_test.cc',
@@ -43,6 +44,7 @@ test_sources = files(
   'e2e/limits_test.cc',
   'e2e/node_api_test.cc',
   'e2e/plan_admission_test.cc',
+  'e2e/plan_claims_test.cc',
   'e2e/plan_manifests_test.cc',
   'e2e/plan_test.cc',
   'e2e/profiles_test.cc',
@@ -51,6 +53,7 @@ test_sources = files(
   'e2e/serving_test.cc',
   'project_test.cc',
   'simulation/simulation_test.cc',
+  'unit/agent/claims_test.cc',
   'unit/agent/device_checks_test.cc',
   'unit/agent/enforcement_test.cc',
   'unit/agent/kernel_checks_test.cc',
@@ -63,6 +66,7 @@ test_sources = files(
   'unit/agent/watchers_test.cc',
   'unit/base/threads_test.cc',
   'unit/model/values_test.cc',
+  'unit/providers/dra_test.cc',
   'unit/providers/hardware_test.cc',
   'unit/providers/kernel_test.cc',
   'unit/providers/kubelet_settings_test.cc',
@@ -84,8 +88,8 @@ suites = executable('berth-tests', test_sources, ttrpc.get_variable('suite'),
 test('berth', suites, depends: [berth, example_plugin, nvml_stand_in, many_cpus],
      workdir: meson.project_source_root(), timeout: 900)
 
-executable('berth-bench', 'bench/enforcement.cc', 'bench/main.cc', 'bench/plans.cc', 'bench/policies.cc', 'bench/reactions.cc',
-           'bench/scaling.cc', 'bench/serving.cc', 'bench/soak.cc', 'bench/steady.cc',
+executable('berth-bench', 'bench/dra.cc', 'bench/enforcement.cc', 'bench/main.cc', 'bench/plans.cc',
+           'bench/policies.cc', 'bench/reactions.cc', 'bench/scaling.cc', 'bench/serving.cc', 'bench/soak.cc', 'bench/steady.cc',
            link_with: simulation, dependencies: [support, daemon], override_options: unoptimised)
 executable('berth-baseline', 'bench/baseline.cc', dependencies: protos)
 

@@ -169,8 +169,7 @@ void confirm_devices(Ledger& ledger, const NodeView& view, TimePoint read_at) {
   for (auto& [key, entry] : ledger.entries()) {
     Placement& placed = entry.placed;
     if (placed.caveat.empty() || read_at < entry.seen_at) continue;
-    const KubeletDevices kubelet =
-        find_kubelet_devices(entry.container(), view, true, std::nullopt);
+    const KubeletDevices kubelet = find_kubelet_devices({.ref = entry.container()}, view, true, {});
     if (!kubelet.pod_resources_containers) continue;
     if (kubelet.pod_resources_containers->contains(entry.container().name) &&
         kubelet.devices.size() != placed.allocation.devices.size())

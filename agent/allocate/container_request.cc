@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/allocate/claimed_devices.h"
 #include "model/cgroup_path.h"
 #include "model/device_index.h"
 #include "model/device_keys.h"
@@ -80,10 +81,10 @@ std::set<std::string> pod_resources_containers(const PodView& pod) {
   return names;
 }
 
-KubeletDevices find_kubelet_devices(const ContainerRef& container, const NodeView& view,
-                                    bool view_is_fresh,
-                                    const std::optional<DeviceCheckpoint>& checkpoint,
-                                    PodMatch match) {
+KubeletDevices find_kubelet_devices(const RuntimeSpec& spec, const NodeView& view,
+                                    bool view_is_fresh, const KubeletState& files, PodMatch match) {
+  const ContainerRef& container = spec.ref;
+  const std::optional<DeviceCheckpoint>& checkpoint = files.device_checkpoint;
   KubeletDevices found;
   const PodView* pod = view_is_fresh ? find_in_pod_resources(view, container.pod, match) : nullptr;
   if (pod != nullptr && !pod->unconfirmed)
@@ -99,7 +100,10 @@ KubeletDevices find_kubelet_devices(const ContainerRef& container, const NodeVie
       found.devices = with_hardware(by_name.at(container.name), view);
   }
   found.cpu_tokens = cpu_tokens_in(found.devices);
-  std::erase_if(found.devices, is_cpu_token);
+  std::erase_if(found.devices,
+                [](const DeviceRef& one) { return one.from_dra || is_cpu_token(one); });
+  std::ranges::move(claimed_devices(container, pod, spec.device_nodes, *view.topology, files.dra),
+                    std::back_inserter(found.devices));
   return found;
 }
 
@@ -120,12 +124,15 @@ bool may_have_gpu_hook(const RuntimeSpec& container, const KubeletDevices& kubel
   if (!kubelet.known && !container.has_nvidia_variable.has_value())
     return std::ranges::any_of(topology.devices, &Device::is_nvidia_gpu);
   // It has no device node that the runtime knows of, so something else must have brought its GPU.
-  return std::ranges::any_of(
-      kubelet.devices, [&](const DeviceRef& device) { return is_nvidia_gpu(device, topology); });
+  // A claimed one always comes through CDI, as one that is passed through with VFIO does.
+  return std::ranges::any_of(kubelet.devices, [&](const DeviceRef& device) {
+    return !device.from_dra && is_nvidia_gpu(device, topology);
+  });
 }
 
 std::optional<ContainerRequest> make_request(InspectedContainer container, KubeletDevices kubelet,
-                                             const Topology& topology, bool may_pin_memory) {
+                                             const Topology& topology,
+                                             std::string_view why_memory_stays) {
   RuntimeSpec& runtime = container.spec;
   const auto owner = cgroup_owner(runtime.cgroup);
   if (!owner || runtime.ref.pod.uid.empty()) return std::nullopt;
@@ -133,7 +140,7 @@ std::optional<ContainerRequest> make_request(InspectedContainer container, Kubel
   ContainerSpec spec{.name = runtime.ref.name, .id = runtime.ref.id};
   add_cpu(runtime, qos, spec);
   add_memory(runtime, topology, spec);
-  if (!may_pin_memory) spec.memory_unknown = "the kubelet's memory policy is not None";
+  if (!why_memory_stays.empty()) spec.memory_unknown = why_memory_stays;
   for (const DeviceRef& device : kubelet.devices)
     spec.given_devices[device.resource].insert(device.id);
   for (const auto& [resource, ids] : spec.given_devices)

@@ -10,7 +10,7 @@
 
 namespace berth::allocate {
 
-// The devices that the kubelet has given to one container.
+// The devices that the kubelet has given to one container, or has prepared for its claims.
 struct KubeletDevices {
   std::vector<DeviceRef> devices;  // Without the CPU tokens, which are no hardware.
   CpuTokens cpu_tokens;
@@ -48,10 +48,9 @@ const PodView* find_in_pod_resources(const NodeView& view, const PodRef& pod,
 std::set<std::string> pod_resources_containers(const PodView& pod);
 
 // `view_is_fresh` says that the kubelet was read after it admitted the pod. Otherwise, and for init
-// containers, only the checkpoint can tell, which is not a public interface.
-KubeletDevices find_kubelet_devices(const ContainerRef& container, const NodeView& view,
-                                    bool view_is_fresh,
-                                    const std::optional<DeviceCheckpoint>& checkpoint,
+// containers, only the checkpoints in `files` can tell, which are not a public interface.
+KubeletDevices find_kubelet_devices(const RuntimeSpec& spec, const NodeView& view,
+                                    bool view_is_fresh, const KubeletState& files,
                                     PodMatch match = PodMatch::kByUid);
 
 // The CPU request in thousandths, from the shares and the quota that the kubelet made of it.
@@ -62,8 +61,10 @@ std::uint64_t requested_milli(const RuntimeSpec& container, QosClass qos);
 bool may_have_gpu_hook(const RuntimeSpec& container, const KubeletDevices& kubelet,
                        const Topology& topology);
 
-// Nothing for a container that is not the kubelet's.
+// Nothing for a container that is not the kubelet's. `why_memory_stays` is empty if Berth may pin
+// memory.
 std::optional<ContainerRequest> make_request(InspectedContainer container, KubeletDevices kubelet,
-                                             const Topology& topology, bool may_pin_memory);
+                                             const Topology& topology,
+                                             std::string_view why_memory_stays);
 
 }  // namespace berth::allocate

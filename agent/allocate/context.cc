@@ -1,6 +1,7 @@
 #include "agent/allocate/context.h"
 
 #include "agent/allocate/pod_spec_signs.h"
+#include "model/dra_drivers.h"
 
 namespace berth::allocate {
 
@@ -21,14 +22,24 @@ std::string Context::kubelet_memory_policy() const {
                                     : kubelet->settings.memory_policy.value_or("");
 }
 
-bool Context::may_pin_memory() const { return is_shadow() || kubelet_memory_policy() == "None"; }
+bool Context::has_dra_driver(std::string_view name) const {
+  return view().dra_drivers.contains(name) ||
+         (kubelet && kubelet->dra.registered_drivers.contains(std::string(name)));
+}
+
+std::string_view Context::why_memory_stays() const {
+  if (has_dra_driver(kMemoryDriver)) return "the DRA driver dra.memory sets memory nodes";
+  return is_shadow() || kubelet_memory_policy() == "None"
+             ? ""
+             : "the kubelet's memory policy is not None";
+}
 
 Ledger::Options Context::ledger_options() const {
   return {.engine = engines.engine(),
           .dry_run = settings.mode == Mode::kDryRun,
           .is_shadow = is_shadow(),
           .update_gpu_containers = settings.update_gpu_containers || is_shadow(),
-          .may_pin_memory = may_pin_memory()};
+          .may_pin_memory = why_memory_stays().empty()};
 }
 
 std::vector<TokenHolder> Context::token_holders() const {
@@ -44,12 +55,11 @@ absl::Status Context::refresh_engine(const std::vector<DeviceRef>& given) {
 
 std::optional<ContainerRequest> Context::request_for(InspectedContainer container,
                                                      TimePoint pod_seen_at, PodMatch match) {
-  KubeletDevices devices = find_kubelet_devices(container.spec.ref, view(),
-                                                node.read_at(Source::kKubelet) >= pod_seen_at,
-                                                kubelet->device_checkpoint, match);
+  KubeletDevices devices = find_kubelet_devices(
+      container.spec, view(), node.read_at(Source::kKubelet) >= pod_seen_at, *kubelet, match);
   refresh_engine(devices.devices).IgnoreError();  // PlacementGate reports it.
   auto request =
-      make_request(std::move(container), std::move(devices), *view().topology, may_pin_memory());
+      make_request(std::move(container), std::move(devices), *view().topology, why_memory_stays());
   if (!request) return request;
   add_pod_spec(node.readings, *ledger, *request);
   // With no topology policy, the kubelet's choice of tokens says nothing of its devices.

@@ -69,6 +69,7 @@ struct Context {
     return node.readings.runtime ? node.readings.runtime->runtime : RuntimeVersion();
   }
   [[nodiscard]] bool has_unsupported_runtime() const { return runtime().is_cri_dockerd(); }
+  [[nodiscard]] bool has_dra_driver(std::string_view name) const;
   [[nodiscard]] Duration policy_timeout() const {
     return std::min(settings.policy_timeout, kLongestWait);
   }
@@ -77,7 +78,8 @@ struct Context {
   [[nodiscard]] std::string kubelet_cpu_policy() const;
   [[nodiscard]] std::string kubelet_memory_policy() const;
   [[nodiscard]] bool is_shadow() const;
-  [[nodiscard]] bool may_pin_memory() const;
+  // Empty if Berth may pin memory.
+  [[nodiscard]] std::string_view why_memory_stays() const;
   [[nodiscard]] Ledger::Options ledger_options() const;
   // Everyone who holds CPU tokens. Empty unless Berth offers them.
   [[nodiscard]] std::vector<TokenHolder> token_holders() const;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "model/dra_drivers.h"
 #include "model/workload.h"
 
 namespace berth {
@@ -88,9 +89,9 @@ void explain_refusals(const OfferedResource& resource,
     findings.push_back(
         {.kind = "device_offer_refused",
          .message = std::move(message),
-         .remedy =
-             "Remove the other plugin and let its pods end, or narrow the resource in the config's "
-             "devices. Berth offers a device five minutes after another last had it."});
+         .remedy = "Remove the other plugin or DRA driver and let its pods end, or narrow the "
+                   "resource in the config's "
+                   "devices. Berth offers a device five minutes after another last had it."});
   };
   const std::string& name = resource.spec.name;
   if (resource.contested) report(name + " is not offered: another device plugin has that name.");
@@ -203,6 +204,23 @@ void DeviceOfferTracker::note_other_plugin(const DeviceRef& device, TimePoint no
   }
 }
 
+// Without its ResourceSlices, a GPU driver may have any of its vendor's GPUs.
+void DeviceOfferTracker::note_dra_drivers(const NodeView& view, TimePoint now) {
+  std::set<std::string_view> publishers;
+  for (const DeviceRef& device : view.dra_devices) {
+    if (is_assumed(device) || device.pci_address.empty()) continue;
+    publishers.insert(device.resource);
+    other_plugins_devices_[device.pci_address] = {.resource = device.resource, .seen = now};
+  }
+  for (const std::string& driver : view.dra_drivers) {
+    const int vendor = publishers.contains(driver) ? 0 : dra_driver(driver).gpu_vendor;
+    for (const auto& [address, known] : known_) {
+      if (vendor != 0 && known.card.device.vendor_id == vendor)
+        other_plugins_devices_[address] = {.resource = driver, .seen = now};
+    }
+  }
+}
+
 void DeviceOfferTracker::update_other_plugins(const NodeView& view, TimePoint now) {
   for (const DeviceRef& device : view.allocatable_devices) {
     note_other_plugin(device, now);
@@ -211,6 +229,7 @@ void DeviceOfferTracker::update_other_plugins(const NodeView& view, TimePoint no
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
     for (const DeviceRef& device : container.devices) note_other_plugin(device, now);
   });
+  note_dra_drivers(view, now);
   if (!view.kubelet.known) return;
   std::erase_if(other_plugins_devices_, [&](const auto& entry) {
     return now - entry.second.seen >= kOtherPluginGracePeriod;

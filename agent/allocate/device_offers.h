@@ -77,6 +77,7 @@ class DeviceOfferTracker {
 
   void update_devices(const NodeState& node);
   void note_other_plugin(const DeviceRef& device, TimePoint now);
+  void note_dra_drivers(const NodeView& view, TimePoint now);
   void update_other_plugins(const NodeView& view, TimePoint now);
   // The PCI address for a UUID that is known. Anything else is returned as it is.
   [[nodiscard]] std::string address_of(std::string_view device) const;

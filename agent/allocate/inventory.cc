@@ -20,6 +20,15 @@ MemoryAmounts allocatable_memory(const NumaNode& node, const KubeletSettings& se
 
 }  // namespace
 
+DeviceRef as_unit(const DeviceRef& claimed) {
+  return {.resource = claimed.resource,
+          .id = claimed.id,
+          .plugin_nodes = {claimed.nodes.begin(), claimed.nodes.end()},
+          .nodes = claimed.nodes,
+          .pci_address = claimed.pci_address,
+          .from_dra = true};
+}
+
 qrm::Inventory inventory_without_devices(const NodeView& view, const KubeletSettings& settings) {
   const Topology& topology = *view.topology;
   qrm::Inventory inventory{.reserved_cpus = settings.reserved_cpus.value_or(CpuSet())};
@@ -41,11 +50,13 @@ qrm::Inventory inventory_of(const NodeView& view, const KubeletSettings& setting
   inventory.devices.reserve(view.allocatable_devices.size());
   DeviceKeys seen(view.allocatable_devices.size());
   const auto add = [&](const DeviceRef& device, bool healthy) {
-    if ((device.claim && device.nodes.empty()) || !seen.insert(device.key()).second) return;
-    inventory.devices.push_back(device);
+    if ((device.from_dra && device.nodes.empty()) || !seen.insert(device.key()).second) return;
+    inventory.devices.push_back(device.from_dra ? as_unit(device) : device);
     inventory.devices.back().healthy = healthy;
   };
   for (const DeviceRef& device : view.allocatable_devices) add(device, true);
+  // Only the scheduler gives these out, so no policy may choose one.
+  for (const DeviceRef& device : view.dra_devices) add(device, false);
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
     for (const DeviceRef& device : container.devices) add(device, false);
   });

@@ -11,4 +11,8 @@ namespace berth {
 qrm::Inventory inventory_of(const NodeView& view, const KubeletSettings& settings);
 qrm::Inventory inventory_without_devices(const NodeView& view, const KubeletSettings& settings);
 
+// A DRA driver's device as policies take it: with NUMA nodes as if a plugin had reported them, and
+// with nothing that differs between its holders.
+DeviceRef as_unit(const DeviceRef& claimed);
+
 }  // namespace berth

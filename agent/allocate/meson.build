@@ -3,6 +3,7 @@ allocate_sources = files(
   'allocation_details.cc',
   'allocator.cc',
   'audit_trail.cc',
+  'claimed_devices.cc',
   'container_changes.cc',
   'container_creation.cc',
   'container_request.cc',

@@ -1,6 +1,7 @@
 #include "agent/allocate/placement_gate.h"
 
 #include "base/status.h"
+#include "model/dra_drivers.h"
 
 namespace berth::allocate {
 namespace {
@@ -27,6 +28,12 @@ std::optional<Finding> find_obstacle(const Context& context) {
         "Drain the node; set cpuManagerPolicy: none and memoryManagerPolicy: None; delete "
         "cpu_manager_state and memory_manager_state; and restart the kubelet. To preview that, set "
         "mode: dry-run.");
+  if (context.has_dra_driver(kCpuDriver))
+    return nothing_is_placed(
+        "the DRA driver dra.cpu sets cpusets on this node, and two CPU managers would fight",
+        "Set mode: observe, or take that driver off the node. If it has gone, delete its socket "
+        "from "
+        "the kubelet's plugins_registry.");
   if (context.has_unsupported_runtime())
     return nothing_is_placed("the runtime is cri-dockerd, which Berth does not support",
                              "Set mode: observe, or move the node to containerd or CRI-O.");

@@ -7,8 +7,8 @@
 namespace berth::allocate {
 
 // Says whether Berth may decide placements: the config asks for it, the runtime is supported, a
-// policy fits, and, to enforce, the kubelet leaves CPUs alone, `berth release --all` is not in
-// force and no other agent holds the lock.
+// policy fits, and, to enforce, the kubelet and DRA leave CPUs alone, `berth release --all` is not
+// in force and no other agent holds the lock.
 class PlacementGate {
  public:
   // Call it before anything else in a step. If the ledger must be closed, the caller closes it.

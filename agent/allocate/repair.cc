@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/device_index.h"
+#include "model/dra_drivers.h"
 
 namespace berth::allocate {
 namespace {
@@ -38,6 +39,8 @@ void Repair::add_desired(Context& context, Desired& desired) {
   std::map<std::string, std::optional<bool>> tracked;
   std::vector<ListedContainer> to_describe;
   findings_.clear();
+  // That driver writes cpusets too, so a repair would only start a fight.
+  if (context.has_dra_driver(kCpuDriver)) return;
   for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
     if (!container.running() || !container.pinned() || container.placed_by_berth) return;
     const bool drifted = has_drifted(view, pod, container);
@@ -73,7 +76,7 @@ bool Repair::take(const Context& context, const ContainersDescribed& described) 
   for (const auto& [ref, spec] : described.containers) {
     if (!spec.ok() || !has_gpu_hook_.contains(ref.id)) continue;
     const KubeletDevices devices =
-        find_kubelet_devices(ref, context.view(), true, context.kubelet->device_checkpoint);
+        find_kubelet_devices({.ref = ref}, context.view(), true, *context.kubelet);
     has_gpu_hook_[ref.id] = may_have_gpu_hook(*spec, devices, *context.view().topology);
     learnt = true;
   }

@@ -32,7 +32,7 @@ absl::StatusOr<RequestsReading> read_requests(const Config& config,
 
   RequestsReading reading;
   for (allocate::InspectedContainer& container : inspected.containers) {
-    auto request = allocate::make_request(std::move(container), {}, *topology, true);
+    auto request = allocate::make_request(std::move(container), {}, *topology, "");
     if (!request) continue;
     PodSpec& pod = request->pod;
     pod.has_pod_resources = allocate::shows_pod_resources(*request, containers_by_pod[pod.ref.uid]);

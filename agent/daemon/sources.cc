@@ -8,12 +8,13 @@
 #include "base/os/threads.h"
 #include "base/status.h"
 #include "model/device_index.h"
+#include "model/dra_drivers.h"
 #include "protos/pod_request.h"
 #include "providers/api/api_objects.h"
 #include "providers/api/api_provider.h"
 #include "providers/cgroup/cpusets.h"
 #include "providers/cgroup/usage.h"
-#include "providers/gpu/cdi_specs.h"
+#include "providers/dra/cdi_specs.h"
 #include "providers/gpu/drivers.h"
 #include "providers/gpu/gpu_messages.h"
 #include "providers/gpu/nvml_provider.h"
@@ -64,10 +65,13 @@ std::set<std::string> unknown_devices(const NodeView& view) {
   std::set<std::string> ids;
   const auto add = [&](const std::vector<DeviceRef>& devices) {
     for (const DeviceRef& device : devices) {
-      if (device.pci_address.empty() && names_hardware(device.id)) ids.insert(device.id);
+      if (device.pci_address.empty() &&
+          (device.from_dra ? may_be_pci_device(device) : names_hardware(device.id)))
+        ids.insert(device.id);
     }
   };
   add(view.allocatable_devices);
+  add(view.dra_devices);
   for_each_container(
       view, [&](const PodView&, const ContainerView& container) { add(container.devices); });
   return ids;
@@ -96,7 +100,10 @@ SourceReader gpu_reader(const Config& config) {
   const auto specs = std::make_shared<CdiSpecs>(root);
   return {.read = [=](const ReadInput& in, Observation& out) {
     auto reading = read_gpu_drivers(root);
-    if (reading.ok() && !in.config.devices.empty()) reading->cdi_kinds = specs->read();
+    if (reading.ok() && !in.config.devices.empty()) {
+      specs->refresh();
+      reading->cdi_kinds = specs->kinds();
+    }
     take(std::move(reading), &Readings::gpu, out);
   }};
 }

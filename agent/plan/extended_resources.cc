@@ -26,22 +26,19 @@ bool has_gpu_of(int vendor, const Topology& topology) {
 }  // namespace
 
 ExtendedResources::ExtendedResources(const NodeState& node, const qrm::Machine& offered,
-                                     const qrm::NodeAllocatable& allocatable)
-    : node_(&node) {
+                                     const qrm::NodeAllocatable& allocatable,
+                                     bool knows_all_classes)
+    : node_(&node), knows_all_classes_(knows_all_classes) {
   for (const auto& [name, resource] : offered.resources) counted_.insert(name);
   for (const auto& [name, amount] : allocatable.allocatable) counted_.insert(name);
-  for_each_container(*node.view, [&](const PodView&, const ContainerView& container) {
-    for (const DeviceRef& device : container.devices) {
-      if (device.claim) dra_drivers_.insert(device.resource);
-    }
-  });
 }
 
-// A DeviceClass may answer to any extended resource's name.
+// A DeviceClass may answer to any extended resource's name. A known one has taken the request
+// already.
 bool ExtendedResources::may_come_through_dra(const std::string& resource) const {
   const std::optional<int> vendor = gpu_vendor_of(resource);
-  return resource.starts_with("deviceclass.resource.kubernetes.io/") ||
-         std::ranges::any_of(dra_drivers_, [&](const std::string& driver) {
+  return !knows_all_classes_ &&
+         std::ranges::any_of(node_->view->dra_drivers, [&](const std::string& driver) {
            return gpu_vendor_of(driver) == vendor;
          });
 }

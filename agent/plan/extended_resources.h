@@ -14,7 +14,12 @@ class ExtendedResources {
  public:
   // `offered` has the devices that plugins offer, and `allocatable` what the Node counts.
   ExtendedResources(const NodeState& node, const qrm::Machine& offered,
-                    const qrm::NodeAllocatable& allocatable);
+                    const qrm::NodeAllocatable& allocatable, bool knows_all_classes);
+
+  // Whether a device plugin or the Node has some.
+  [[nodiscard]] bool is_counted(const std::string& resource) const {
+    return counted_.contains(resource);
+  }
 
   // Adds to `not_judged` the resources that the node may or may not have.
   qrm::MaybeRefusal check(const PodSpec& pod, std::vector<std::string>& not_judged) const;
@@ -25,7 +30,7 @@ class ExtendedResources {
 
   const NodeState* node_;
   std::set<std::string> counted_;  // Something else judges these.
-  std::set<std::string> dra_drivers_;
+  bool knows_all_classes_;         // The DeviceClasses, that is.
 };
 
 }  // namespace berth

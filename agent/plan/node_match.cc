@@ -46,10 +46,12 @@ bool is_tolerated_by_default(const Taint& taint) {
 
 }  // namespace
 
-NodeMatch::NodeMatch(const NodeState& node, const std::string& given_name, const std::string& likely_name, Labels labels) {
+NodeMatch::NodeMatch(const NodeState& node, const std::string& given_name,
+                     const std::string& likely_name, Labels labels) {
   const auto& api = node.readings.api;
   node_is_known_ = api && !api->node.name.empty();
-  node_ = node_is_known_ ? api->node : ApiNode{.name = given_name.empty() ? likely_name : given_name};
+  node_ =
+      node_is_known_ ? api->node : ApiNode{.name = given_name.empty() ? likely_name : given_name};
   name_is_known_ = node_is_known_ || !given_name.empty();
   // What the user gives goes before what the Node has.
   labels.merge(node_.labels);
@@ -143,7 +145,8 @@ qrm::MaybeRefusal NodeMatch::check_ports(const PodSpec& pod,
   return std::nullopt;
 }
 
-qrm::MaybeRefusal NodeMatch::check_taints(const v1::PodRequest& request, const PodSpec& pod, std::vector<std::string>& not_judged) const {
+qrm::MaybeRefusal NodeMatch::check_taints(const v1::PodRequest& request, const PodSpec& pod,
+                                          std::vector<std::string>& not_judged) const {
   for (const Taint& taint : node_.taints) {
     // Only the scheduler heeds NoSchedule, and a pod that names its node does not pass through it.
     const bool is_schedulers = taint.effect == "NoSchedule" && request.node_name().empty();
@@ -151,7 +154,8 @@ qrm::MaybeRefusal NodeMatch::check_taints(const v1::PodRequest& request, const P
     if ((!is_schedulers && taint.effect != "NoExecute") || is_tolerated_by_default(taint) ||
         std::ranges::any_of(request.tolerations(), tolerates_it))
       continue;
-    if (is_schedulers && is_device_resource(taint.key) && pod.container_requests().contains(taint.key)) {
+    if (is_schedulers && is_device_resource(taint.key) &&
+        pod.container_requests().contains(taint.key)) {
       not_judged.push_back(fmt::format(
           "the Node's taint {}, which it tolerates only if the API server has the admission plugin "
           "ExtendedResourceToleration",

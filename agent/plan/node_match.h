@@ -12,7 +12,8 @@ class NodeMatch {
  public:
   // Without the API source, all that is known of the Node is some labels, and a name that the user
   // has given or else a likely one.
-  NodeMatch(const NodeState& node, const std::string& given_name, const std::string& likely_name, Labels labels);
+  NodeMatch(const NodeState& node, const std::string& given_name, const std::string& likely_name,
+            Labels labels);
 
   // Adds to `not_judged` what of the pod depends on facts that are unknown.
   qrm::MaybeRefusal check(const v1::PodRequest& request, const PodSpec& pod,
@@ -29,7 +30,8 @@ class NodeMatch {
   qrm::MaybeRefusal check_labels(const v1::PodRequest& request,
                                  std::vector<std::string>& not_judged) const;
   qrm::MaybeRefusal check_ports(const PodSpec& pod, std::vector<std::string>& not_judged) const;
-  qrm::MaybeRefusal check_taints(const v1::PodRequest& request, const PodSpec& pod, std::vector<std::string>& not_judged) const;
+  qrm::MaybeRefusal check_taints(const v1::PodRequest& request, const PodSpec& pod,
+                                 std::vector<std::string>& not_judged) const;
 
   ApiNode node_;
   bool node_is_known_ = false;

@@ -22,7 +22,8 @@ Quantity allocatable_cpu(const Topology& topology, const KubeletModel& kubelet,
   // If only an amount is reserved, the kubelet picks that many CPUs, rounded up.
   const Quantity amount = kubelet.settings.reserved_amount(kCpuResource);
   const Quantity listed(inventory.reserved_cpus.size());
-  const bool picked = listed.is_zero() || (!kubelet.lists_reserved_cpus && listed == Quantity(amount.rounded_up()));
+  const bool picked =
+      listed.is_zero() || (!kubelet.lists_reserved_cpus && listed == Quantity(amount.rounded_up()));
   return Quantity(topology.online.size()) - (picked ? amount : listed);
 }
 
@@ -111,8 +112,7 @@ qrm::NodeAllocatable node_allocatable(const NodeState& node, const KubeletModel&
   });
   if (posted_allocatable(node, kubelet) == nullptr) {
     std::erase_if(allocatable, [](const auto& entry) { return is_memory_resource(entry.first); });
-    allocatable[std::string(kCpuResource)] =
-        allocatable_cpu(*view.topology, kubelet, inventory);
+    allocatable[std::string(kCpuResource)] = allocatable_cpu(*view.topology, kubelet, inventory);
     allocatable[std::string(kPodsResource)] = allocatable_pods(*view.topology, kubelet.settings);
     add_allocatable_memory(view, kubelet.settings, inventory, allocatable);
   }
@@ -150,8 +150,9 @@ void UnknownRequests::add_not_judged(const PodSpec& pod, const qrm::NodeAllocata
   const auto may_be_short = [&](const auto& unseen) {
     const auto& [resource, containers] = unseen;
     const Quantity each = *Quantity::parse(resource == kCpuResource ? "250m" : "512Mi");
-    return leaves_under(resource, 2) || (wanted.contains(resource) && after.allocatable.contains(resource) &&
-                                         after.left(resource).milli() / containers < each.milli());
+    return leaves_under(resource, 2) ||
+           (wanted.contains(resource) && after.allocatable.contains(resource) &&
+            after.left(resource).milli() / containers < each.milli());
   };
   if (std::ranges::any_of(unseen_, may_be_short))
     not_judged.emplace_back(

@@ -88,12 +88,16 @@ absl::Status plan_pods(const PlanInput& input, PlanNotes& notes, v1::PlanRespons
   qrm::Inventory inventory = inventory_of(view, kubelet.settings);
   inventory.predicts_kubelet = !asked.section;
   if (asked.section) std::erase_if(inventory.devices, is_cpu_token);
+  ClaimSupply claims(node, request);
+  for (const DeviceRef& device : claims.unseen_devices())
+    inventory.devices.emplace_back(as_unit(device)).healthy = false;
   const auto made =
       qrm::Engine::make(asked.section.value_or(kubelet.section), view.topology, inventory);
   if (!made.ok() && !asked.section) {
     // These name the settings as the kubelet does.
     const std::vector<std::string> failures = startup_failures(kubelet, *view.topology);
-    if (!failures.empty()) return absl::InvalidArgumentError(fmt::to_string(fmt::join(failures, " ")));
+    if (!failures.empty())
+      return absl::InvalidArgumentError(fmt::to_string(fmt::join(failures, " ")));
   }
   RETURN_IF_ERROR(made.status());
   const qrm::Engine& engine = *made;
@@ -125,11 +129,14 @@ absl::Status plan_pods(const PlanInput& input, PlanNotes& notes, v1::PlanRespons
                                          .live = other_choice,
                                          .planner = planner,
                                          .match = match,
+                                         .claims = claims,
                                          .notes = notes}),
                             response));
   note_assumed_max_pods(node, kubelet, response, notes);
   const auto has_planned_devices = [](const Allocation& allocation) {
-    return allocation.allocated_by == AllocatedBy::kPlan && !allocation.devices.empty();
+    return allocation.allocated_by == AllocatedBy::kPlan &&
+           std::ranges::any_of(allocation.devices,
+                               [](const AllocatedDevice& one) { return !one.ref.from_dra; });
   };
   if (other_choice != nullptr &&
       std::ranges::any_of(planner.state().allocations, has_planned_devices))

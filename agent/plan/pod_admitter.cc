@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agent/plan/claim_choice.h"
 #include "agent/plan/exclusive_cpus_advice.h"
 #include "agent/plan/kubelet_warnings.h"
 #include "base/status.h"
@@ -63,7 +64,8 @@ bool asks_for_devices(const PodSpec& pod) {
 
 PodAdmitter::PodAdmitter(const Setting& setting)
     : setting_(setting),
-      extended_(setting.node, setting.planner.offered(), setting.planner.allocatable()),
+      extended_(setting.node, setting.planner.offered(), setting.planner.allocatable(),
+                setting.claims.knows_all_classes()),
       unknown_requests_(setting.node, setting.kubelet, setting.planner.state(),
                         setting.planner.allocatable()) {
   for (const PodView& pod : setting.node.view->pods) {
@@ -136,16 +138,25 @@ absl::StatusOr<v1::PodPlan> PodAdmitter::admit(const v1::PodRequest& request) {
   note_oddities(pod);
   drop_unknown_pod_resources(pod);
   std::vector<std::string> not_judged(request.not_judged().begin(), request.not_judged().end());
+  qrm::Planner& planner = setting_.planner;
+  const auto is_counted = [&](const std::string& resource) {
+    return extended_.is_counted(resource);
+  };
+  ClaimChoice claims(claims_of(request, setting_.claims, is_counted, pod), setting_.claims,
+                     planner);
   qrm::MaybeRefusal mismatch = extended_.check(pod, not_judged);
   if (!mismatch) mismatch = setting_.match.check(request, pod, not_judged);
+  if (!mismatch) mismatch = claims.choose(pod, not_judged, setting_.notes);
 
-  qrm::Planner& planner = setting_.planner;
   const bool is_repeat = planner.has_refused(pod, mismatch);
   const std::string warning = is_repeat ? "" : live_warning(pod);
   qrm::Verdict verdict = planner.admit(pod, mismatch);
   qrm::Decision& decision = verdict.decision;
   if (!is_repeat) note_kubelet_faults(pod, decision);
-  if (verdict.kubelet_admits) setting_.match.take_ports(pod);
+  if (verdict.kubelet_admits) {
+    setting_.match.take_ports(pod);
+    claims.take_devices(pod);
+  }
   if (decision.admitted) {
     if (!qrm::has_distant_device(planner.engine().machine(), decision))
       decision.explanation += warning;
@@ -153,10 +164,11 @@ absl::StatusOr<v1::PodPlan> PodAdmitter::admit(const v1::PodRequest& request) {
     unknown_requests_.add_not_judged(pod, planner.allocatable(), not_judged);
   }
   if (!is_certain_) decision.explanation += " It depends on how an earlier pod turns out.";
-  decision.certain = is_certain_ = is_certain_ && decision.certain;
+  decision.certain = is_certain_ = is_certain_ && decision.certain && claims.is_certain();
 
   v1::PodPlan plan = to_message(pod, verdict);
   if (!decision.admitted) return plan;
+  claims.describe(plan);
   for (const std::string& what : not_judged) {
     plan.add_not_judged(printable(what));
     setting_.notes.add_not_judged(what, pod.ref.str());

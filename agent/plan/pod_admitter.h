@@ -4,6 +4,7 @@
 
 #include <absl/status/statusor.h>
 
+#include "agent/plan/claim_supply.h"
 #include "agent/plan/extended_resources.h"
 #include "agent/plan/node_match.h"
 #include "agent/plan/node_requests.h"
@@ -23,6 +24,7 @@ class PodAdmitter {
     const qrm::KubeletFirst* live = nullptr;
     qrm::Planner& planner;
     NodeMatch& match;
+    ClaimSupply& claims;
     PlanNotes& notes;
   };
 

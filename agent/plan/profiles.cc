@@ -9,7 +9,7 @@
 #include "agent/plan/in_force.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "model/device_index.h"
+#include "model/dra_drivers.h"
 #include "model/workload.h"
 #include "protos/profile_messages.h"
 
@@ -37,6 +37,10 @@ class GpuAvailability {
     for (const DeviceRef& device : view.allocatable_devices) {
       const bool taken = !device.pci_address.empty() && held.contains({device.resource, device.id});
       see(device, taken ? "an init container" : "");
+    }
+    for (const DeviceRef& device : view.dra_devices) {
+      // A driver publishes the partitions that it could make, whether or not it has.
+      if (device.healthy && !is_partition(device)) see(device, "");
     }
     // Allocated GPUs do not show that the others are advertised: their plugin may be restarting.
     const bool any_offered = !offered_.empty();
@@ -74,8 +78,7 @@ class GpuAvailability {
  private:
   void see(const DeviceRef& device, const std::string& holder) {
     const auto gpu = gpus_.find(device.pci_address);
-    const bool is_slice =
-        device.resource.starts_with("nvidia.com/mig-") || !mig_slice_of(device.id).empty();
+    const bool is_slice = is_partition(device);
     if (gpu == gpus_.end()) {
       // As gpu.nvidia.com, gpu.amd.com and gpu.intel.com are named.
       const bool is_claimed_gpu = device.claim && device.resource.starts_with("gpu.");
@@ -91,11 +94,11 @@ class GpuAvailability {
     if (is_slice) split_.insert(device.pci_address);
     qrm::GpuUse& use = uses_[device.pci_address];
     if (!holder.empty()) use.holder = holder;
-    // A DRA driver does not say what it offers.
+    // One claim does not show what else its driver offers.
     if (device.claim) return;
     offered_.insert(device.pci_address);
     use.resource = device.resource;
-    gpu->second.plugin_nodes = device.plugin_nodes;
+    if (!device.from_dra) gpu->second.plugin_nodes = device.plugin_nodes;
   }
 
   // The id names no known GPU, so assume that it takes a free GPU on the same NUMA node.

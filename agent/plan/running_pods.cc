@@ -29,10 +29,15 @@ PodSpec guess_requests(const Readings& readings, const PodView& pod,
 }
 
 void add_devices(const NodeView& view, const ContainerView& container, ContainerSpec& spec) {
-  std::erase_if(spec.requests, [](const auto& entry) { return is_device_resource(entry.first); });
-  std::erase_if(spec.limits, [](const auto& entry) { return is_device_resource(entry.first); });
+  const auto is_device = [&](const auto& entry) {
+    return is_device_resource(entry.first) || view.dra_drivers.contains(entry.first);
+  };
+  std::erase_if(spec.requests, is_device);
+  std::erase_if(spec.limits, is_device);
   for (const DeviceRef& device : container.devices) {
-    if (!is_cpu_token(device)) spec.given_devices[device.resource].insert(device.id);
+    const bool says_nothing = device.from_dra && (device.is_uncertain || device.nodes.empty());
+    if (!is_cpu_token(device) && !says_nothing)
+      spec.given_devices[device.resource].insert(device.id);
   }
   for (const auto& [resource, ids] : spec.given_devices)
     spec.limits[resource] = Quantity(ids.size());

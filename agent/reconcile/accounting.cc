@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/device_keys.h"
+#include "model/dra_drivers.h"
 
 namespace berth {
 namespace {
@@ -111,9 +112,12 @@ void count_memory(const NodeView& view, Table& table) {
 void count_devices(const NodeView& view, Table& table) {
   DeviceKeys seen(view.allocatable_devices.size());
   DeviceKeys assigned;
-  const auto count = [&](const DeviceRef& device,
+  std::set<std::string_view> known_drivers;  // Nothing else tells how many devices a driver has.
+  for (const DeviceRef& device : view.dra_devices) known_drivers.insert(device.resource);
+  const auto count = [&](const DeviceRef& device, DeviceRef::Key key,
                          std::optional<std::uint64_t> NumaResource::* column) {
-    const bool is_new = seen.insert(device.key()).second;
+    if (!may_be_pci_device(device)) return;
+    const bool is_new = seen.insert(key).second;
     std::vector<int> nodes(device.nodes.begin(), device.nodes.end());
     // These are counts of ids, so an id stays where its plugin offers it.
     if (device.is_swapped) nodes.assign(device.plugin_nodes.begin(), device.plugin_nodes.end());
@@ -121,19 +125,21 @@ void count_devices(const NodeView& view, Table& table) {
     for (const int node : nodes) {
       NumaResource& row = table.at(node, device.resource);
       add(row.*column, 1);
-      // Nothing tells how many devices a DRA driver has.
-      if (device.claim || !view.allocatable) continue;
+      if (device.from_dra ? !known_drivers.contains(device.resource) : !view.allocatable) continue;
       add(row.capacity, is_new ? 1 : 0);
       add(row.allocatable, 0);
     }
   };
-  for (const DeviceRef& device : view.allocatable_devices)
-    count(device, &NumaResource::allocatable);
+  for (const auto* offers : {&view.allocatable_devices, &view.dra_devices}) {
+    for (const DeviceRef& device : *offers) count(device, device.key(), &NumaResource::allocatable);
+  }
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
     for (const DeviceRef& device : container.devices) {
-      if (!device.resource.empty() && assigned.insert(device.key()).second) {
-        count(device, &NumaResource::assigned);
-      }
+      // An assumed GPU counts once, however many partitions of it are claimed.
+      const DeviceRef::Key assumed(device.resource, device.pci_address);
+      const DeviceRef::Key key = device.from_dra && seen.contains(assumed) ? assumed : device.key();
+      if (!device.resource.empty() && assigned.insert(key).second)
+        count(device, key, &NumaResource::assigned);
     }
   });
 }

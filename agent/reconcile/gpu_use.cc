@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "model/dra_drivers.h"
+
 namespace berth {
 namespace {
 
@@ -12,7 +14,8 @@ constexpr std::uint64_t kLeastUsefulMemory = kGiB;
 bool is_gpu(const NodeView& view, const DeviceRef& device) {
   const Device* hardware = view.hardware_of(device);
   return (hardware != nullptr && hardware->kind == DeviceKind::kGpu) ||
-         is_gpu_resource(device.resource);
+         (device.from_dra ? dra_driver(device.resource).gives == DraDriver::Gives::kGpus
+                          : is_gpu_resource(device.resource));
 }
 
 // The CPUs that the kubelet or Berth could still give to one container. Nothing if neither pins.
@@ -61,7 +64,7 @@ std::vector<const DeviceRef*> gpus_of(const NodeView& view, const ContainerView&
   std::vector<const DeviceRef*> gpus;
   std::set<std::string_view> seen;
   for (const DeviceRef& device : container.devices) {
-    if (!seen.contains(name_of_gpu(device)) && is_gpu(view, device)) {
+    if (!device.is_uncertain && !seen.contains(name_of_gpu(device)) && is_gpu(view, device)) {
       seen.insert(name_of_gpu(device));
       gpus.push_back(&device);
     }
@@ -78,14 +81,19 @@ NodeSet home_nodes_of(const std::vector<const DeviceRef*>& gpus, const Topology&
 std::vector<const DeviceRef*> free_gpus(const NodeView& view) {
   std::set<std::string_view> seen;
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
-    for (const DeviceRef* gpu : gpus_of(view, container)) seen.insert(name_of_gpu(*gpu));
+    for (const DeviceRef& device : container.devices) {
+      if (is_gpu(view, device)) seen.insert(name_of_gpu(device));
+    }
   });
   std::vector<const DeviceRef*> gpus;
-  for (const DeviceRef& device : view.allocatable_devices) {
-    if (seen.contains(name_of_gpu(device)) || !is_gpu(view, device)) continue;
-    seen.insert(name_of_gpu(device));
-    const Device* hardware = view.hardware_of(device);
-    if (hardware == nullptr || hardware->gpu.health != Health::kUnhealthy) gpus.push_back(&device);
+  for (const auto* offers : {&view.allocatable_devices, &view.dra_devices}) {
+    for (const DeviceRef& device : *offers) {
+      if (!device.healthy || seen.contains(name_of_gpu(device)) || !is_gpu(view, device)) continue;
+      seen.insert(name_of_gpu(device));
+      const Device* hardware = view.hardware_of(device);
+      if (hardware == nullptr || hardware->gpu.health != Health::kUnhealthy)
+        gpus.push_back(&device);
+    }
   }
   return gpus;
 }

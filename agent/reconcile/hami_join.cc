@@ -10,7 +10,7 @@ namespace {
 // HAMi's ids are "GPU-<uuid>-<n>". A pod can write the annotation itself, so it counts only for
 // them.
 bool is_hami_share(const DeviceRef& device) {
-  return !device.claim && device.id.starts_with("GPU-") && device.id.size() > kGpuUuidLength &&
+  return device.id.starts_with("GPU-") && device.id.size() > kGpuUuidLength &&
          device.id[kGpuUuidLength] == '-';
 }
 

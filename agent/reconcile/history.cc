@@ -105,7 +105,8 @@ std::vector<HistoryEvent> History::record(const std::shared_ptr<const NodeView>&
       return unknown.kind == finding.kind &&
              (!was_seen || std::ranges::count(last_->unknown_checks, unknown) == 0);
     };
-    if (!has_finding(view->findings, finding) && std::ranges::any_of(view->unknown_checks, hides_it))
+    if (!has_finding(view->findings, finding) &&
+        std::ranges::any_of(view->unknown_checks, hides_it))
       open.push_back(finding);
   }
   std::ranges::sort(open);

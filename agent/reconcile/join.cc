@@ -4,6 +4,7 @@
 
 #include "agent/reconcile/accounting.h"
 #include "agent/reconcile/api_join.h"
+#include "agent/reconcile/claim_join.h"
 #include "agent/reconcile/hami_join.h"
 #include "agent/reconcile/kubelet_join.h"
 #include "agent/reconcile/placement_join.h"
@@ -30,26 +31,10 @@ void locate(const Device* hardware, const Topology& topology, DeviceRef& device)
 std::vector<DeviceRef> resolve(const Holdings& holdings, const Topology& topology,
                                const DeviceIndex& index) {
   std::vector<DeviceRef> devices;
-  devices.reserve(holdings.devices.size() + holdings.claims.size());
+  devices.reserve(holdings.devices.size());
   for (const DeviceRef& given : holdings.devices) {
     devices.push_back(given);
     locate(index.resolve(given.id), topology, devices.back());
-  }
-  for (const ClaimedDevice& given : holdings.claims) {
-    const auto add = [&](const std::string& id, const Device* hardware) {
-      devices.push_back({.resource = given.driver, .id = id, .claim = given.claim});
-      locate(hardware, topology, devices.back());
-    };
-    // Before 1.31 an entry has only CDI names, of any number of devices.
-    if (given.device.empty()) {
-      for (const std::string& name : given.cdi_names) add(name, index.resolve(name));
-      continue;
-    }
-    const Device* hardware = index.resolve(given.device);
-    for (const std::string& name : given.cdi_names) {
-      if (hardware == nullptr) hardware = index.resolve(name);
-    }
-    add(given.pool + '/' + given.device, hardware);
   }
   return devices;
 }
@@ -60,7 +45,7 @@ std::optional<Alignment> alignment_of(const ContainerView& container, const Topo
   if (nodes.empty()) return std::nullopt;
   for (const DeviceRef& device : container.devices) {
     const NodeSet homes = topology.home_nodes(device.nodes);
-    if (!homes.intersects(nodes) && !is_cpu_token(device)) nodes |= homes;
+    if (!homes.intersects(nodes) && !is_cpu_token(device) && !device.is_uncertain) nodes |= homes;
   }
   if (nodes.size() == 1) return Alignment::kNuma;
   return topology.sockets_of(nodes).size() == 1 ? Alignment::kSocket : Alignment::kNone;
@@ -80,13 +65,19 @@ PodView to_view(const Pod& pod, const Topology& topology, const DeviceIndex& ind
   return view;
 }
 
+void add_kubepods_cpus(const Readings& readings, NodeView& view) {
+  if (!readings.kernel) return;
+  const CpuSet cpus = readings.kernel->kubepods.cpus.value_or(CpuSet()) & view.topology->online;
+  if (!cpus.empty() && cpus != view.topology->online) view.kubelet.kubepods_cpus = cpus;
+}
+
 }  // namespace
 
 NodeView join(const Readings& readings, std::shared_ptr<const Topology> topology,
               const ReportSettings& settings, bool runtime_is_current) {
   NodeView view{.topology = std::move(topology)};
+  const DeviceIndex index(*view.topology);
   if (const auto& kubelet = readings.kubelet) {
-    const DeviceIndex index(*view.topology);
     view.pods.reserve(kubelet->pods.size());
     for (const Pod& pod : kubelet->pods) view.pods.push_back(to_view(pod, *view.topology, index));
     forget_listed_pool(*kubelet, view);
@@ -98,10 +89,8 @@ NodeView join(const Readings& readings, std::shared_ptr<const Topology> topology
     add_kubelet_state(*kubelet, view);
     join_hami(readings, index, view);
   }
-  if (readings.kernel) {
-    const CpuSet cpus = readings.kernel->kubepods.cpus.value_or(CpuSet()) & view.topology->online;
-    if (!cpus.empty() && cpus != view.topology->online) view.kubelet.kubepods_cpus = cpus;
-  }
+  add_kubepods_cpus(readings, view);
+  if (readings.kubelet) join_claims(readings, index, view);
   if (readings.api) join_api(*readings.api, view);
   if (readings.placement) join_placements(*readings.placement, view);
   sum_up(view);

@@ -77,7 +77,8 @@ void forget_listed_pool(const KubeletReading& reading, NodeView& view) {
     const bool has_reserved = !reserved.empty() && cpus.includes(reserved);
     const bool is_repeated = listers.at(cpus.str()).size() > 1;
     const bool is_the_rest = once.includes(view.topology->online) && !cpus.intersects(twice);
-    return has_reserved ? is_repeated || is_the_rest : reserved.empty() && is_repeated && is_the_rest;
+    return has_reserved ? is_repeated || is_the_rest
+                        : reserved.empty() && is_repeated && is_the_rest;
   };
   for (PodView& pod : view.pods) {
     for (ContainerView& container : pod.containers) {

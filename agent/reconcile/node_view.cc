@@ -38,7 +38,10 @@ NodeSet nodes_of(const std::vector<MemoryBlock>& memory) {
 DeviceKeys held_devices(const NodeView& view) {
   DeviceKeys held;
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
-    for (const DeviceRef& device : container.devices) held.insert(device.key());
+    for (const DeviceRef& device : container.devices) {
+      held.insert(device.key());
+      if (device.from_dra) held.insert({device.resource, device.pci_address});
+    }
   });
   return held;
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,9 @@ struct ContainerView {
   std::vector<std::int64_t> impossible_cpus;
   std::vector<MemoryBlock> memory;
   std::vector<DeviceRef> devices;
+  // Those that it has with DRA's admin access. It takes them from nobody, so no check judges them.
+  std::vector<DeviceRef> admin_devices;
+  std::string cpu_claim;               // "namespace/name", if its CPUs are from the driver dra.cpu.
   std::optional<Alignment> alignment;  // Only if it is pinned.
   bool placed_by_berth = false;        // Berth, not the kubelet, assigned its CPUs.
   bool pin_is_leftover = false;        // Berth pinned it while enforcing, and no longer enforces.
@@ -120,7 +124,12 @@ struct NodeView {
   std::vector<PodView> pods;  // Sorted by namespace and name, which two may share.
   std::string list_unknown_fields;
   std::optional<Allocatable> allocatable;
-  std::vector<DeviceRef> allocatable_devices;
+  std::vector<DeviceRef> allocatable_devices;  // What device plugins offer, held or not.
+  // The same for DRA drivers. A GPU driver whose ResourceSlices are unknown is taken to have each
+  // of its vendor's GPUs that no plugin offers, and those have their PCI addresses as ids.
+  std::vector<DeviceRef> dra_devices;
+  // Those that are registered, have published a device or have given one out.
+  std::set<std::string, std::less<>> dra_drivers;
   std::vector<NumaResource> resources;
   std::vector<Finding> findings;
   std::vector<Finding> preview_findings;  // What a dry run would lead to, if it were enforced.
@@ -162,7 +171,13 @@ void for_each_container(const NodeView& view, const Visit& visit) {
   }
 }
 
-// The ids that active pods hold. The keys point into the view.
+// Whether it is among the view's dra_devices without a ResourceSlice to say so.
+inline bool is_assumed(const DeviceRef& offered) {
+  return offered.from_dra && !offered.claim && offered.id == offered.pci_address;
+}
+
+// The ids that active pods hold, and those of the assumed devices behind them. The keys point into
+// the view.
 DeviceKeys held_devices(const NodeView& view);
 
 // The pod that the kubelet lists under this name, or null.

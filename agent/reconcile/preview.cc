@@ -19,6 +19,7 @@ void unpin_all(NodeView& view) {
     pod.init_cpus = {};
     for (ContainerView& container : pod.containers) {
       container.cpus = {};
+      container.cpu_claim.clear();
       if (!keeps_memory) container.memory.clear();
       container.decision.reset();
       container.placed_by_berth = container.pin_is_leftover = false;

@@ -112,10 +112,13 @@ Result by_device(const NodeView& view, const std::string& id) {
   const auto is_it = [&](const DeviceRef& device) {
     if (!mig_slice_of(id).empty() && !mig_slice_of(device.id).empty())
       return mig_slice_of(device.id) == mig_slice_of(id);
-    return device.id == id || (hardware != nullptr && device.pci_address == hardware->pci_address);
+    return device.id == id ||
+           (device.from_dra && (device_name_of(device) == id || device.claim == id)) ||
+           (hardware != nullptr && device.pci_address == hardware->pci_address);
   };
   const auto matches = [&](const ContainerView& container) {
-    return std::ranges::any_of(container.devices, is_it);
+    return std::ranges::any_of(container.devices, is_it) ||
+           std::ranges::any_of(container.admin_devices, is_it);
   };
   v1::LookupResponse response;
   for (const PodView& pod : view.pods) {
@@ -123,7 +126,8 @@ Result by_device(const NodeView& view, const std::string& id) {
   }
   if (hardware != nullptr) {
     *response.mutable_device() = to_message(*hardware);
-  } else if (response.pods().empty() && std::ranges::none_of(view.allocatable_devices, is_it)) {
+  } else if (response.pods().empty() && std::ranges::none_of(view.allocatable_devices, is_it) &&
+             std::ranges::none_of(view.dra_devices, is_it)) {
     return absl::NotFoundError("no device " + excerpt(id));
   }
   return response;

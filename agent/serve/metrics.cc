@@ -203,6 +203,19 @@ void write_findings(std::ostream& page, const NodeView& view) {
         Family(page, "berth_preview_findings", "What a dry run would lead to, if enforced."));
 }
 
+// Under dcgm-exporter's names.
+void add_claim_labels(const PodView& pod, const DeviceRef& device, SeriesLabels& labels) {
+  labels.insert(labels.end(), {{"dra_claim_name", device.claim.value_or("")},
+                               {"dra_claim_namespace", pod.ref.namespace_name},
+                               {"dra_driver_name", device.resource},
+                               {"dra_pool_name", device.id.substr(0, device.id.rfind('/'))},
+                               {"dra_device_name", text(device_name_of(device))}});
+  if (find_property(device.attributes, "type") != "mig") return;
+  labels.insert(labels.end(),
+                {{"dra_mig_profile", text(find_property(device.attributes, "profile"))},
+                 {"dra_mig_device_uuid", text(find_property(device.attributes, "uuid"))}});
+}
+
 void write_containers(std::ostream& page, const NodeView& view) {
   Family owners(page, "berth_gpu_owner_info",
                 "Each container that holds the GPU, or a share or slice of it.");
@@ -238,6 +251,7 @@ void write_containers(std::ostream& page, const NodeView& view) {
         // Under dcgm-exporter's name, whose series for a slice have the parent's UUID and this.
         if (const auto instance = gpu_instance_of(device.id, *hardware))
           labels.push_back({"GPU_I_ID", std::to_string(*instance)});
+        if (device.claim) add_claim_labels(pod, device, labels);
         owners.set(std::move(labels), 1);
       }
     }

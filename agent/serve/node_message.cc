@@ -9,6 +9,7 @@
 #include "agent/reconcile/view_change.h"
 #include "agent/serve/container_usage.h"
 #include "base/text.h"
+#include "model/dra_drivers.h"
 #include "protos/finding_message.h"
 #include "protos/gpu_details.h"
 #include "protos/pod_request.h"
@@ -58,7 +59,9 @@ void add_topology(const NodeView& view, v1::Topology& message) {
   if (topology.isolated) message.set_isolated_cpus(topology.isolated->str());
 
   std::set<std::string_view> offered;
-  for (const DeviceRef& device : view.allocatable_devices) offered.insert(device.pci_address);
+  for (const auto* offers : {&view.allocatable_devices, &view.dra_devices}) {
+    for (const DeviceRef& device : *offers) offered.insert(device.pci_address);
+  }
   for (const Device& device : topology.devices) {
     if (device.kind != DeviceKind::kOther || offered.contains(device.pci_address)) {
       *message.add_devices() = to_message(device);
@@ -124,6 +127,10 @@ void add_device(const NodeView& view, const DeviceRef& device, v1::PluginDevice&
   message.set_resource(device.resource);
   message.set_id(device.id);
   if (device.claim) message.set_claim(*device.claim);
+  message.set_uncertain(device.is_uncertain);
+  message.set_no_hardware(!may_be_pci_device(device));
+  message.mutable_attributes()->insert(device.attributes.begin(), device.attributes.end());
+  message.mutable_amounts()->insert(device.amounts.begin(), device.amounts.end());
   copy_to(device.nodes, message.mutable_numa_nodes());
   copy_to(device.plugin_nodes, message.mutable_plugin_numa_nodes());
   if (const Device* hardware = view.hardware_of(device)) {
@@ -139,7 +146,9 @@ void add_container(const NodeView& view, const ContainerView& container, v1::Con
   if (!container.id.empty()) message.set_id(container.id);
   message.set_state(std::string(name_of(container.state)));
   message.set_listed(container.listed);
-  if (container.holds_anything())
+  if (!container.cpu_claim.empty())
+    message.set_origin("dra");
+  else if (container.holds_anything() || !container.admin_devices.empty())
     message.set_origin(container.placed_by_berth ? "berth" : "kubelet");
   message.set_leftover_pin(container.pin_is_leftover);
   if (container.decision) add_decision(*container.decision, *message.mutable_decision());
@@ -148,6 +157,11 @@ void add_container(const NodeView& view, const ContainerView& container, v1::Con
   for (const MemoryBlock& block : container.memory) add_memory(block, *message.add_memory());
   for (const DeviceRef& device : container.devices)
     add_device(view, device, *message.add_devices());
+  for (const DeviceRef& device : container.admin_devices) {
+    v1::PluginDevice& entry = *message.add_devices();
+    add_device(view, device, entry);
+    entry.set_admin_access(true);
+  }
   if (container.alignment) message.set_alignment(std::string(name_of(*container.alignment)));
   if (!container.cgroup.path.empty()) message.set_cgroup(printable(container.cgroup.path));
   if (container.cgroup.cpus) message.set_effective_cpus(container.cgroup.cpus->str());
@@ -228,6 +242,8 @@ v1::Node to_message(const NodeView& view) {
   for (const PodView& pod : view.pods) *node.add_pods() = to_message(view, pod);
   for (const DeviceRef& device : view.allocatable_devices)
     add_device(view, device, *node.add_allocatable_devices());
+  for (const DeviceRef& device : view.dra_devices)
+    add_device(view, device, *node.add_dra_devices());
   for (const Finding& finding : view.findings) *node.add_findings() = to_message(finding);
   for (const Finding& finding : view.preview_findings)
     *node.add_preview_findings() = to_message(finding);
@@ -286,7 +302,8 @@ v1::Event to_message(const HistoryEvent& event) {
 std::optional<v1::Change> change_between(const NodeView& before, const NodeView& after) {
   if (before.topology != after.topology ||
       before.allocatable_devices != after.allocatable_devices ||
-      before.unknown_checks != after.unknown_checks || before.silences != after.silences) {
+      before.dra_devices != after.dra_devices || before.unknown_checks != after.unknown_checks ||
+      before.silences != after.silences) {
     return std::nullopt;
   }
   v1::Change change;

@@ -53,7 +53,7 @@ std::map<std::string, Amount> amounts_of(const NodeView& view, const ContainerVi
       memory.by_node[node] += static_cast<double>(bytes);
   }
   for (const DeviceRef& device : container.devices) {
-    if (device.claim) continue;
+    if (device.from_dra) continue;
     Amount& devices = amounts[device.resource];
     ++devices.total;
     for (const int node : device.nodes) ++devices.by_node[node];
@@ -112,7 +112,9 @@ void add_allocatable_resources(const NodeView& view,
                                podresources::AllocatableResourcesResponse& reply) {
   std::map<std::string, std::vector<const NumaResource*>> rows;
   for (const NumaResource& row : view.resources) {
-    if (row.allocatable) rows[row.resource].push_back(&row);
+    // A DRA driver is no resource that a pod could request.
+    if (row.allocatable && !view.dra_drivers.contains(row.resource))
+      rows[row.resource].push_back(&row);
   }
   for (const auto& [name, list] : rows) {
     podresources::AllocatableTopologyAwareResource& resource = *reply.add_resources();

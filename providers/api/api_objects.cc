@@ -3,6 +3,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "protos/pod_request.h"
+#include "providers/api/dra_objects.h"
 #include "providers/kubernetes/api_client.h"
 
 namespace berth {
@@ -65,6 +66,7 @@ std::optional<ApiPod> read_api_pod(const nlohmann::json& object) {
   }
   add_containers(spec, "initContainers", Role::kInit, pod.spec);
   add_containers(spec, "containers", Role::kApp, pod.spec);
+  pod.claims = read_pod_claims(object);
   // Deleting a mirror pod does not stop the static pod.
   if (!is_mirror && !text_at(metadata, "/deletionTimestamp").empty())
     pod.deletion_grace =
@@ -95,11 +97,13 @@ facts::Api to_message(const ApiReading& reading) {
     entry.set_value(taint.value);
     entry.set_effect(taint.effect);
   }
+  store_slices_and_classes(reading, message);
   message.set_kubelet_version(reading.kubelet_version);
   for (const ApiPod& pod : reading.pods) {
     facts::Api::Pod& entry = *message.add_pods();
     entry.set_uid(pod.spec.ref.uid);
     *entry.mutable_spec() = to_message(pod.spec);
+    for (const PodClaim& claim : pod.claims) *entry.add_claims() = to_message(claim);
     if (pod.deletion_grace)
       entry.set_deletion_grace_seconds(static_cast<std::uint32_t>(to_seconds(*pod.deletion_grace)));
   }
@@ -121,9 +125,11 @@ absl::StatusOr<ApiReading> to_reading(const facts::Api& message) {
     RETURN_IF_ERROR(with_context(spec.status(), "pod " + excerpt(entry.spec().name())));
     ApiPod& pod = reading.pods.emplace_back(ApiPod{.spec = *std::move(spec)});
     pod.spec.ref.uid = printable(entry.uid());
+    for (const facts::Api::Claim& claim : entry.claims()) pod.claims.push_back(to_pod_claim(claim));
     if (entry.has_deletion_grace_seconds())
       pod.deletion_grace = grace_period(entry.deletion_grace_seconds());
   }
+  load_slices_and_classes(message, reading);
   std::ranges::sort(reading.pods, {}, [](const ApiPod& pod) { return pod.spec.ref.uid; });
   return reading;
 }

@@ -9,7 +9,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "providers/api/api_objects.h"
-#include "providers/kubernetes/backoff.h"
+#include "providers/api/dra_watches.h"
 #include "providers/kubernetes/list_watch.h"
 
 namespace berth {
@@ -19,24 +19,26 @@ class ApiProvider::Watches {
   Watches(ApiOptions options, const Waiter& changed)
       : options_(std::move(options)),
         changed_(&changed),
+        dra_(options_.access, options_.node_name, changed),
         node_thread_(
             start_thread("berth-api-node", [this](const auto& stop) { watch_node(stop); })),
         pods_thread_(
             start_thread("berth-api-pods", [this](const auto& stop) { watch_pods(stop); })) {}
 
-  [[nodiscard]] bool has_heard_from_both() const {
+  [[nodiscard]] bool has_heard_from_all() const {
     const std::lock_guard lock(mutex_);
-    return node_status_ && pods_status_;
+    return node_status_ && pods_status_ && dra_.has_heard_from_all();
   }
 
   absl::StatusOr<std::shared_ptr<const ApiReading>> reading() {
     const std::lock_guard lock(mutex_);
     for (const auto& status : {node_status_, pods_status_})
       RETURN_IF_ERROR(status.value_or(absl::UnavailableError("the API server has yet to answer")));
-    if (reading_) return reading_;
+    if (!dra_.take_change() && reading_) return reading_;
     ApiReading reading{.kubelet_version = kubelet_version_, .node = node_};
     for (const auto& [uid, pod] : pods_) reading.pods.push_back(pod);
     std::ranges::sort(reading.pods, {}, [](const ApiPod& pod) { return pod.spec.ref.uid; });
+    dra_.add_to(reading);
     return reading_ = std::make_shared<const ApiReading>(std::move(reading));
   }
 
@@ -74,15 +76,18 @@ class ApiProvider::Watches {
     const auto on_listed = [&] {
       const std::lock_guard lock(mutex_);
       set(pods_, std::exchange(listed, {}));
+      want_claims();
       set(pods_status_, std::optional(absl::OkStatus()));
     };
     const auto on_change = [&](const Json& object, bool is_deleted) {
       std::optional<ApiPod> pod = is_deleted ? std::nullopt : read_api_pod(object);
       const std::lock_guard lock(mutex_);
+      const bool has_claims = !pod || !pod->claims.empty();
       if (pod)
         set(pods_[uid_of(object)], *std::move(pod));
       else if (pods_.erase(uid_of(object)) > 0)
         note_change();
+      if (has_claims) want_claims();
     };
     keep_watching(
         {.group_version = "v1",
@@ -97,22 +102,21 @@ class ApiProvider::Watches {
                      kubernetes::ListWatch::Handlers handlers,
                      const std::function<void()>& forget_list, std::optional<absl::Status>& status,
                      const std::stop_token& stop) {
-    const Waiter cancel;
-    const std::stop_callback cancel_on_stop(stop, [&] { cancel.wake(); });
-    kubernetes::ApiClient api(cancel.descriptor());
-    api.configure(options_.access);
-    kubernetes::ListWatch watch(std::move(handlers));
-    for (int failures = 0; !stop.stop_requested();) {
-      const absl::Status ended = watch.run(api, api_object);
-      failures = ended.ok() ? 0 : failures + 1;
-      if (!ended.ok()) {
-        forget_list();
-        const std::lock_guard lock(mutex_);
-        set(status, std::optional(ended));
-      }
-      cancel.wait_until(stop, Clock::now() + kubernetes::backoff(failures, api.retry_after(),
-                                                                 kubernetes::random_share()));
+    const auto on_failure = [&](const absl::Status& failure) {
+      forget_list();
+      const std::lock_guard lock(mutex_);
+      set(status, std::optional(failure));
+    };
+    kubernetes::keep_watching(options_.access, api_object, std::move(handlers), on_failure, stop);
+  }
+
+  // Call it with mutex_ held.
+  void want_claims() {
+    std::set<DraWatches::WantedClaim> wanted;
+    for (const auto& [uid, pod] : pods_) {
+      for (const PodClaim& claim : pod.claims) wanted.insert({pod.spec.ref, claim.name});
     }
+    dra_.want(std::move(wanted));
   }
 
   // Call these two with mutex_ held. Most events are of a status that Berth does not keep.
@@ -129,6 +133,7 @@ class ApiProvider::Watches {
 
   ApiOptions options_;
   const Waiter* changed_;
+  DraWatches dra_;
 
   mutable std::mutex mutex_;                 // For all up to the threads.
   std::optional<absl::Status> node_status_;  // Nothing until the first answer, as is the next.
@@ -152,7 +157,7 @@ absl::StatusOr<std::shared_ptr<const ApiReading>> ApiProvider::read(const ApiOpt
     watches_ = std::make_unique<Watches>(options, changed_);
     // A request has 10 s.
     const TimePoint deadline = Clock::now() + std::chrono::seconds(11);
-    while (!watches_->has_heard_from_both() && !stop.stop_requested() && Clock::now() < deadline)
+    while (!watches_->has_heard_from_all() && !stop.stop_requested() && Clock::now() < deadline)
       changed_.wait_until(stop, deadline);
   }
   return watches_->reading();

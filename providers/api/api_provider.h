@@ -18,8 +18,8 @@ struct ApiOptions {
   bool operator==(const ApiOptions&) const = default;
 };
 
-// Watches this node's Node and Pods, each on a thread of its own. A read costs no request: it gives
-// what the watches have seen.
+// Watches this node's Node, Pods and objects of DRA, each on a thread of its own. A read costs no
+// request: it gives what the watches have seen.
 class ApiProvider {
  public:
   ApiProvider();
@@ -28,7 +28,8 @@ class ApiProvider {
   ~ApiProvider();
 
   // Starts the watches if they do not run with these options, and then waits for their lists. Fails
-  // while either watch does. Gives the same pointer for as long as nothing changes.
+  // while the watch of the Node or of the Pods does. Gives the same pointer for as long as nothing
+  // changes.
   absl::StatusOr<std::shared_ptr<const ApiReading>> read(const ApiOptions& options,
                                                          const std::stop_token& stop);
   // Ends the watches, until the next read.

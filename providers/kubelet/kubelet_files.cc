@@ -90,7 +90,13 @@ bool KubeletFiles::refresh() {
                                 state_.device_checkpoint, read_device_checkpoint);
   note_if_malformed(kCpuCheckpointName, cpu_file_.result, state_);
   note_if_malformed(kMemoryCheckpointName, memory_file_.result, state_);
+  changed |= dra_.refresh(directory_, state_.dra);
   return changed;
+}
+
+void KubeletFiles::expect_claims() {
+  dra_.expect_claims();
+  dra_.refresh(directory_, state_.dra);
 }
 
 }  // namespace berth

@@ -8,6 +8,7 @@
 #include "base/os/files.h"
 #include "base/os/host_root.h"
 #include "model/kubelet.h"
+#include "providers/dra/dra_files.h"
 
 namespace berth {
 
@@ -20,13 +21,15 @@ class KubeletFiles {
     absl::Status result;  // OK also if there is no such file.
   };
 
-  explicit KubeletFiles(HostRoot root) : root_(std::move(root)) {}
+  explicit KubeletFiles(HostRoot root) : root_(std::move(root)), dra_(root_) {}
 
   // Reads the settings of the kubelet that serves, or would serve, on this socket.
   void read_settings(const std::string& socket);
   // Reads the files that have changed, and whatever could not be read before. Tells whether the
   // state may have changed.
   bool refresh();
+  // For when the kubelet lists a DRA claim. Reads the CDI specs, if that has not begun.
+  void expect_claims();
 
   [[nodiscard]] const KubeletState& state() const { return state_; }
   [[nodiscard]] const std::string& directory() const { return directory_; }
@@ -38,6 +41,7 @@ class KubeletFiles {
   void remember_files(const std::vector<std::string>& paths);
 
   HostRoot root_;
+  DraFiles dra_;
   std::string directory_;  // The kubelet's root directory, as the agent sees it.
   std::string plugin_directory_;
   KubeletState state_;

@@ -22,6 +22,13 @@ bool has_too_many_containers(const podresources::ListPodResourcesResponse& list)
   return number > 100'000;
 }
 
+bool has_claims(const KubeletReading& reading) {
+  return std::ranges::any_of(reading.pods, [](const Pod& pod) {
+    return std::ranges::any_of(pod.containers,
+                               [](const Container& one) { return !one.holdings.claims.empty(); });
+  });
+}
+
 // An arena makes the thousands of small parts of a reply cheap to build and to free.
 template <typename Reply>
 absl::StatusOr<Reply*> parse_sorted(const std::string& bytes,
@@ -75,6 +82,7 @@ KubeletProvider::Result KubeletProvider::poll(const KubeletOptions& options, Tim
     if (has_too_many_containers(**list)) return {.status = too_many_entries("List")};
     KubeletReading reading = to_reading(**list);
     reading.allocatable = allocatable_;
+    if (has_claims(reading)) files_.expect_claims();
     reading.state = files_.state();
     reading.settling = settling;
     if (settling) restore_unconfirmed(*reading_, reading);
@@ -126,7 +134,7 @@ KubeletProvider::Change KubeletProvider::take_change() const {
   for (const std::string& name : watch_.changed_names()) {
     if (name == base_name(endpoint_.path)) return Change::kNewSocket;
     if (name == kCpuCheckpointName || name == kMemoryCheckpointName ||
-        name == kDeviceCheckpointName || name == "dra_manager_state") {
+        name == kDeviceCheckpointName || name == kDraCheckpointName) {
       change = Change::kCheckpoint;
     }
   }

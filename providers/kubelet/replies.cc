@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 #include <tuple>
 
 #include "base/rpc/unordered_digest.h"
@@ -129,10 +130,29 @@ std::vector<DeviceRef> to_devices(const RepeatedPtrField<podresources::Container
   return devices;
 }
 
+// Within one claim and driver, the kubelet gives each device the CDI names of those before it as
+// well. Their order is lost, but shows in the lists' lengths. Each list is sorted.
+void keep_own_cdi_names(std::span<ClaimedDevice> devices) {
+  std::ranges::stable_sort(devices, {}, [](const ClaimedDevice& device) {
+    return std::pair(std::string_view(device.driver), device.cdi_names.size());
+  });
+  for (std::size_t i = devices.size(); i-- > 1;) {
+    const ClaimedDevice& previous = devices[i - 1];
+    ClaimedDevice& device = devices[i];
+    if (device.driver != previous.driver ||
+        !std::ranges::includes(device.cdi_names, previous.cdi_names))
+      continue;
+    std::vector<std::string> own;
+    std::ranges::set_difference(device.cdi_names, previous.cdi_names, std::back_inserter(own));
+    device.cdi_names = std::move(own);
+  }
+}
+
 std::vector<ClaimedDevice> to_claims(
     const RepeatedPtrField<podresources::DynamicResource>& claims) {
   std::vector<ClaimedDevice> devices;
   for (const podresources::DynamicResource& claim : claims) {
+    const std::size_t first = devices.size();
     for (const podresources::ClaimResource& resource : claim.claim_resources()) {
       ClaimedDevice device{.claim = claim.claim_name(),
                            .driver = resource.driver_name(),
@@ -142,6 +162,7 @@ std::vector<ClaimedDevice> to_claims(
         device.cdi_names.push_back(cdi.name());
       devices.push_back(std::move(device));
     }
+    keep_own_cdi_names(std::span(devices).subspan(first));
   }
   return devices;
 }
@@ -181,7 +202,8 @@ std::optional<rpc::Digest> digest_list(std::string_view reply) {
       {podresources::ListPodResourcesResponse::kPodResourcesFieldNumber,
        {{.field = PodEntry::kCpuIdsFieldNumber, .packed = true},
         {PodEntry::kContainersFieldNumber,
-         {{.field = Entry::kCpuIdsFieldNumber, .packed = true}}}}}};
+         {{.field = Entry::kCpuIdsFieldNumber, .packed = true},
+          {.field = Entry::kDynamicResourcesFieldNumber}}}}}};
   return rpc::unordered_digest(reply, fields);
 }
 

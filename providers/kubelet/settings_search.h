@@ -16,7 +16,7 @@ struct FoundSettings {
   KubeletSettings settings;
   std::string root_dir;            // Its --root-dir, as a path of the host. Empty if none was seen.
   std::vector<std::string> files;  // The files and folders that were read, as the agent sees them.
-  absl::Status status;  // DataLoss if a config file is malformed.
+  absl::Status status;             // DataLoss if a config file is malformed.
 };
 
 // Merges the kubelet's config file, drop-ins and flags, in its order. The command line names the

@@ -43,9 +43,9 @@ std::string name_suffix(const ApiObject& api_object) {
 }
 
 std::string selector_query(const ApiObject& api_object) {
-  return "?fieldSelector=" + percent_encode(api_object.field_selector.empty()
-                                                ? "metadata.name=" + api_object.name
-                                                : api_object.field_selector);
+  return "?fieldSelector=" + percent_encode(api_object.name.empty()
+                                                ? api_object.field_selector
+                                                : "metadata.name=" + api_object.name);
 }
 
 std::string serialised(const Json& object) {
@@ -189,7 +189,7 @@ absl::Status ApiClient::remove(const ApiObject& api_object, const std::string& u
 absl::StatusOr<std::string> ApiClient::list(const ApiObject& api_object,
                                             const std::function<void(Json)>& take) {
   Request request{.verb = "list", .method = "GET", .suffix = selector_query(api_object)};
-  if (!api_object.field_selector.empty()) {
+  if (api_object.name.empty()) {
     // As the kubelet does. The server then answers from its cache, where it would otherwise read
     // the whole cluster's objects from etcd for each node.
     request.suffix += "&resourceVersion=0";

@@ -20,7 +20,7 @@ struct ApiObject {
   std::string namespace_name;
   std::string name;
   bool metadata_only = false;
-  std::string field_selector;  // To list and watch many objects, in place of `name`.
+  std::string field_selector;  // To list and watch many, in place of `name`. Empty for all.
 };
 
 // A blocking client for one thread. Failures are NOT_FOUND, ABORTED (a conflict),

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/os/waiter.h"
 #include "base/status.h"
 #include "providers/kubernetes/backoff.h"
 
@@ -45,6 +46,23 @@ absl::Status ListWatch::list_and_watch(ApiClient& api, const ApiObject& api_obje
   if (has_lasted && (ended.ok() || absl::IsUnavailable(ended) || absl::IsDeadlineExceeded(ended)))
     return absl::OkStatus();
   return ended.ok() ? absl::UnavailableError("the API server ends the watch at once") : ended;
+}
+
+void keep_watching(const AccessSettings& access, const ApiObject& api_object,
+                   ListWatch::Handlers handlers,
+                   const std::function<void(const absl::Status&)>& on_failure,
+                   const std::stop_token& stop) {
+  const Waiter cancel;
+  const std::stop_callback cancel_on_stop(stop, [&] { cancel.wake(); });
+  ApiClient api(cancel.descriptor());
+  api.configure(access);
+  ListWatch watch(std::move(handlers));
+  for (int failures = 0; !stop.stop_requested();) {
+    const absl::Status ended = watch.run(api, api_object);
+    failures = ended.ok() ? 0 : failures + 1;
+    if (!ended.ok()) on_failure(ended);
+    cancel.wait_until(stop, Clock::now() + backoff(failures, api.retry_after(), random_share()));
+  }
 }
 
 }  // namespace berth::kubernetes

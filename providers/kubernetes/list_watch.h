@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <stop_token>
 #include <string>
 
 #include "providers/kubernetes/api_client.h"
@@ -30,5 +31,12 @@ class ListWatch {
   Handlers handlers_;
   std::string resource_version_;  // Empty if a list is needed.
 };
+
+// Runs watches until a stop is requested, with a back-off after each failure. That may have broken
+// off a list, whose items `on_failure` must then drop.
+void keep_watching(const AccessSettings& access, const ApiObject& api_object,
+                   ListWatch::Handlers handlers,
+                   const std::function<void(const absl::Status&)>& on_failure,
+                   const std::stop_token& stop);
 
 }  // namespace berth::kubernetes

@@ -28,11 +28,11 @@ std::vector<std::string> usual_sockets(const HostRoot& root, const std::string& 
   return sockets;
 }
 
-std::string cgroup_in(const std::string& reply) {
+RuntimeSpec spec_in(const std::string& reply) {
   cri::ContainerStatusResponse status;
   RuntimeSpec spec;
   if (status.ParseFromString(reply)) read_oci_spec(status, spec);
-  return spec.cgroup;
+  return spec;
 }
 
 absl::StatusOr<RuntimeReading> parse_lists(const std::string& sandbox_bytes,
@@ -83,7 +83,7 @@ absl::StatusOr<std::shared_ptr<const RuntimeReading>> RuntimeProvider::read(
   parsed.socket = endpoint.path;
   parsed.runtime = version_;
   if (!parsed.pods.empty()) answered_ = endpoint.path;
-  const bool complete = add_cgroups(parsed);
+  const bool complete = add_details(parsed);
   auto reading = std::make_shared<const RuntimeReading>(std::move(parsed));
   reading_ = complete ? reading : nullptr;
   sandboxes_digest_ = sandboxes_digest;
@@ -101,31 +101,35 @@ void RuntimeProvider::ask_version(const Endpoint& endpoint) {
 }
 
 // Asks once for each container. Those left over when the time is up wait for the next read.
-bool RuntimeProvider::add_cgroups(RuntimeReading& reading) {
+bool RuntimeProvider::add_details(RuntimeReading& reading) {
   const TimePoint deadline = Clock::now() + std::chrono::seconds(1);
   bool asking = true;
-  std::map<std::string, std::string> known;
+  std::map<std::string, Details> known;
   for (RuntimePod& pod : reading.pods) {
     for (RuntimeContainer& container : pod.containers) {
       if (container.state != ContainerState::kRunning) continue;
-      if (auto entry = cgroups_.extract(container.id)) {
-        container.cgroup = entry.mapped();
+      if (auto entry = details_.extract(container.id)) {
+        container.cgroup = entry.mapped().cgroup;
+        container.device_nodes = entry.mapped().device_nodes;
         known.insert(std::move(entry));
       } else if (asking) {
         cri::ContainerStatusRequest request;
         request.set_container_id(container.id);
         request.set_verbose(true);
         const auto reply = connection_.ask_for_bytes(methods::cri::kContainerStatus, request);
-        if (reply.ok()) container.cgroup = cgroup_in(*reply);
+        RuntimeSpec spec = reply.ok() ? spec_in(*reply) : RuntimeSpec();
+        container.cgroup = std::move(spec.cgroup);
+        container.device_nodes = std::move(spec.device_nodes);
         // A refusal would only be repeated, and the cgroup can be found by searching.
         const bool passing =
             absl::IsUnavailable(reply.status()) || absl::IsCancelled(reply.status());
-        if (!passing) known.emplace(container.id, container.cgroup);
+        if (!passing)
+          known.emplace(container.id, Details{container.cgroup, container.device_nodes});
         asking = !passing && Clock::now() < deadline;
       }
     }
   }
-  cgroups_ = std::move(known);
+  details_ = std::move(known);
   return asking;
 }
 

@@ -25,17 +25,23 @@ class RuntimeProvider {
       rpc::ConnectionOptions options, const std::vector<Pattern>& annotations);
 
  private:
+  // What a listing lacks of a container.
+  struct Details {
+    std::string cgroup;
+    std::set<std::string> device_nodes;
+  };
+
   void ask_version(const Endpoint& endpoint);
   // Returns whether every running container has been asked about.
-  bool add_cgroups(RuntimeReading& reading);
+  bool add_details(RuntimeReading& reading);
 
   HostRoot root_;
   KubeletPathFinder kubelet_;
   rpc::Connection connection_;
   RuntimeVersion version_;
   Endpoint version_is_of_;
-  std::string answered_;                        // The socket that has listed pods.
-  std::map<std::string, std::string> cgroups_;  // Of running containers, by id.
+  std::string answered_;                    // The socket that has listed pods.
+  std::map<std::string, Details> details_;  // Of running containers, by id.
 
   std::shared_ptr<const RuntimeReading> reading_;  // Null unless it is complete.
   std::optional<rpc::Digest> sandboxes_digest_;

@@ -17,6 +17,8 @@ namespace {
 
 namespace util = google::protobuf::util;
 
+constexpr const char* kDeviceNodesKey = "DeviceNodes";
+
 absl::StatusOr<nlohmann::json> parse_object(const std::string& text) {
   ASSIGN_OR_RETURN(nlohmann::json document, parse_bounded_json(text));
   if (!document.is_object()) return absl::InvalidArgumentError("is not a JSON object");
@@ -111,14 +113,30 @@ absl::StatusOr<RuntimeReading> parse_cri(const std::string& json,
   if (document.contains("Version")) RETURN_IF_ERROR(part("Version", lists.version));
   RuntimeReading reading = to_reading(lists.sandboxes, lists.containers, annotations);
   reading.runtime = to_version(lists.version);
+  const nlohmann::json nodes = document.value(kDeviceNodesKey, nlohmann::json());
+  for (RuntimePod& pod : reading.pods) {
+    for (RuntimeContainer& container : pod.containers) {
+      if (!nodes.contains(container.id)) continue;
+      for (const nlohmann::json& path : nodes.at(container.id)) {
+        if (path.is_string()) container.device_nodes.insert(path.get<std::string>());
+      }
+    }
+  }
   return reading;
 }
 
 std::string print_cri(const RuntimeReading& reading) {
   const CriLists lists = to_lists(reading);
-  return fmt::format("{{\"Version\": {},\n\"ListPodSandbox\": {},\n\"ListContainers\": {}}}\n",
-                     trim(print_message(lists.version)), trim(print_message(lists.sandboxes)),
-                     trim(print_message(lists.containers)));
+  nlohmann::json nodes = nlohmann::json::object();
+  for (const RuntimePod& pod : reading.pods) {
+    for (const RuntimeContainer& container : pod.containers) {
+      if (!container.device_nodes.empty()) nodes[printable(container.id)] = container.device_nodes;
+    }
+  }
+  return fmt::format(
+      "{{\"Version\": {},\n\"ListPodSandbox\": {},\n\"ListContainers\": {},\n\"{}\": {}}}\n",
+      trim(print_message(lists.version)), trim(print_message(lists.sandboxes)),
+      trim(print_message(lists.containers)), kDeviceNodesKey, nodes.dump());
 }
 
 absl::StatusOr<KernelReading> parse_cgroups(const std::string& table) {

@@ -5,6 +5,8 @@
 #include "base/os/files.h"
 #include "base/status.h"
 #include "protos/snapshot.pb.h"
+#include "providers/dra/checkpoint.h"
+#include "providers/dra/dra_files.h"
 #include "providers/hardware/hardware.h"
 #include "providers/kubelet/checkpoints.h"
 #include "providers/kubelet/replies.h"
@@ -15,6 +17,7 @@ namespace berth {
 namespace {
 
 constexpr std::size_t kFileLimit = 256 * kMiB;
+constexpr const char* kDraFile = "dra.json";
 constexpr const char* kConfigFile = "kubelet-config.yaml";
 constexpr const char* kEditedConfigFile = "kubelet-config-edited.yaml";
 
@@ -61,6 +64,19 @@ KubeletState read_state(const std::string& folder, const facts::Snapshot& mark,
   return state;
 }
 
+absl::StatusOr<DraState> read_dra(const std::string& folder) {
+  DraState state;
+  if (exists(folder + kDraFile)) {
+    ASSIGN_OR_RETURN(const auto message, read_message<facts::Dra>(folder + kDraFile));
+    state = to_reading(message);
+  }
+  if (auto claims = read_dra_checkpoint(folder + kDraCheckpointName); claims.ok())
+    state.claims = *std::move(claims);
+  else if (!absl::IsNotFound(claims.status()))
+    state.damaged_files[kDraCheckpointName] = message_of(claims.status());
+  return state;
+}
+
 absl::StatusOr<KubeletReading> read_kubelet(const std::string& folder, const facts::Snapshot& mark,
                                             std::vector<std::string>& problems) {
   ASSIGN_OR_RETURN(auto list,
@@ -74,6 +90,7 @@ absl::StatusOr<KubeletReading> read_kubelet(const std::string& folder, const fac
     reading.allocatable = to_allocatable(allocatable);
   }
   reading.state = read_state(folder, mark, problems);
+  ASSIGN_OR_RETURN(reading.state.dra, read_dra(folder));
   return reading;
 }
 
@@ -107,12 +124,17 @@ void add_kubelet_files(const KubeletReading& kubelet, std::map<std::string, std:
   if (state.cpu_checkpoint) files[kCpuCheckpointName] = to_json(*state.cpu_checkpoint);
   if (state.memory_checkpoint) files[kMemoryCheckpointName] = to_json(*state.memory_checkpoint);
   if (state.device_checkpoint) files[kDeviceCheckpointName] = to_json(*state.device_checkpoint);
+  if (state.dra.claims) files[kDraCheckpointName] = print_dra_checkpoint(*state.dra.claims);
+  if (const facts::Dra dra = to_message(state.dra); dra.ByteSizeLong() > 0)
+    files[kDraFile] = print_message(dra);
 
   facts::Snapshot mark;
   mark.set_format(kSnapshotFormat);
   mark.set_partial_kubelet_config(!state.settings.is_complete);
-  mark.set_partial_edited_kubelet_config(state.edited_settings && !state.edited_settings->is_complete);
-  mark.mutable_malformed_kubelet_files()->insert(state.malformed_files.begin(), state.malformed_files.end());
+  mark.set_partial_edited_kubelet_config(state.edited_settings &&
+                                         !state.edited_settings->is_complete);
+  mark.mutable_malformed_kubelet_files()->insert(state.malformed_files.begin(),
+                                                 state.malformed_files.end());
   mark.set_no_allocatable(!kubelet.allocatable);
   mark.set_kubelet_flags_unseen(state.settings.flags_unseen);
   mark.set_kubelet_version(state.settings.version.value_or(""));

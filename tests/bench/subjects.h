@@ -14,8 +14,10 @@ inline Words with_nvml() {
 }
 
 struct FullNode {
-  explicit FullNode(const demo::Machine& machine = kFullNode, int pods = demo::kFullPods)
+  explicit FullNode(const demo::Machine& machine = kFullNode, int pods = demo::kFullPods,
+                    bool uses_dra = false)
       : node(root.path(), machine) {
+    node.uses_dra = uses_dra;
     if (pods > 0) demo::fill(node, pods);
     must(node.start());
   }

@@ -53,6 +53,49 @@ constexpr const char* kPlainPod = "containers: [{name: main, image: x}]";
 
 TEST_SUITE("the API source, which needs kube-apiserver, etcd and Helm" *
            doctest::skip(!is_installed("kube-apiserver") || !is_installed("helm"))) {
+  TEST_CASE_FIXTURE(WatchingApi, "slices, classes and claims add what the node cannot tell") {
+    cluster.grant("api.watch=true");
+    const demo::Machine machine{.cores_per_node = 8};
+    const auto publish = [&](int generation, const std::string& address) {
+      cluster.apply(fmt::format(
+          "{{apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {{name: s{0}}}, spec: "
+          "{{driver: dra.net, nodeName: demo, "
+          "pool: {{name: demo, generation: {0}, resourceSliceCount: 1}}, devices: [{{name: nic, "
+          "attributes: {{pciAddress: {{string: '{1}'}}, mtu: {{int: 9000}}}}}}]}}}}",
+          generation, address));
+    };
+    publish(1, machine.vf_address(0));
+    cluster.apply(
+        "{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: nics}, spec: "
+        "{selectors: [{cel: {expression: 'device.driver == \"dra.net\"'}}]}}");
+    cluster.apply(
+        "{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: c, namespace: ns}, "
+        "spec: {devices: {requests: [{name: r, exactly: {deviceClassName: nics}}]}}}");
+    cluster.kubectl(
+        {"-n", "ns", "patch", "resourceclaim", "c", "--subresource=status", "-p",
+         R"({"status": {"allocation": {"devices": {"results": [{"request": "r", "driver": "dra.net", "pool": "demo", "device": "nic"}]}}}})"});
+    launch(watching());
+    node.run(create("router", std::string("resourceClaims: [{name: net, resourceClaimName: c}], ") +
+                                  kPlainPod));
+    const auto has_nic = [&](const std::string& address) {
+      const v1::Pod pod = shown("router");
+      return !pod.containers().empty() && pod.containers(0).devices_size() == 1 &&
+             pod.containers(0).devices(0).pci_address() == address;
+    };
+    REQUIRE_MESSAGE(eventually([&] { return has_nic(machine.vf_address(0)); }), agent->log());
+    CHECK(shown("router").containers(0).devices(0).attributes().at("mtu") == "9000");
+    publish(2, machine.vf_address(1));
+    CHECK(eventually([&] { return has_nic(machine.vf_address(1)); }));
+
+    Desk desk;
+    desk.node = desk.folder.path() + "/node";
+    REQUIRE(berth(Words{"snapshot", desk.node} + node.flags() + watching()).status == 0);
+    CHECK(desk.verdicts(pod_yaml("p", "deviceclass.resource.kubernetes.io/nics: 1")) ==
+          "p:DynamicResources");
+    CHECK(has(berth({"whois", "--from", desk.node, "--device", machine.vf_address(1)}).out,
+              "ns/router"));
+  }
+
   TEST_CASE_FIXTURE(WatchingApi, "a plan goes by the Node and its pods, live and in a snapshot") {
     cluster.grant("api.watch=true");
     cluster.kubectl({"label", "node", "demo", "pool=gpu"});

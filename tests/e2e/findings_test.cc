@@ -83,7 +83,7 @@ TEST_SUITE("situations from public reports, in ../shared/cases" *
   TEST_CASE("each reported situation gets its right answer") {
     int cases = 0;
     for (const std::string& name : list_directory(kReportedCases)) {
-      if (!name.starts_with("plan-") && !name.starts_with("check-")) continue;
+      if (!is_directory(kReportedCases + name)) continue;
       const YAML::Node one = YAML::LoadFile(kReportedCases + name + "/case.yaml");
       const Output output = run(Words{"/usr/bin/env", "-C", kReportedCases + name, built("berth")} +
                                 one["run"].as<Words>());

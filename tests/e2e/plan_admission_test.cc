@@ -81,7 +81,8 @@ TEST_CASE_FIXTURE(PlannedScene,
 
 TEST_CASE_FIXTURE(PlannedScene, "a list of reserved CPUs overrides the amounts") {
   configure("{kubeReserved: {cpu: 1500m}}");
-  CHECK(verdicts(requesting("over", "cpu: 30001m") + requesting("all", "cpu: 30")) == "over:OutOfcpu all");
+  CHECK(verdicts(requesting("over", "cpu: 30001m") + requesting("all", "cpu: 30")) ==
+        "over:OutOfcpu all");
 }
 
 TEST_CASE_FIXTURE(PlannedScene,
@@ -296,8 +297,13 @@ TEST_CASE_FIXTURE(PlannedScene, "a what-if says if the kubelet would not start w
            {{"--system-reserved=memory=2Ti"}, "more than the machine has"},
            {{"--system-reserved=mem=4Gi"}, "no reservable resource 'mem'"},
            {{"--eviction-hard=memory.availble<4Gi"}, "no eviction signal"},
-           {{"--cpu-manager-policy-options=strict-cpu-reservation=true", "--kubelet-version=1.33", "--feature-gates=CPUManagerPolicyBetaOptions=false"}, "CPUManagerPolicyBetaOptions"},
-           {{"--topology-manager-policy=restricted", "--topology-manager-policy-options=prefer-closest-numa-nodes=true", "--kubelet-version=1.27"}, "TopologyManagerPolicyAlphaOptions"},
+           {{"--cpu-manager-policy-options=strict-cpu-reservation=true", "--kubelet-version=1.33",
+             "--feature-gates=CPUManagerPolicyBetaOptions=false"},
+            "CPUManagerPolicyBetaOptions"},
+           {{"--topology-manager-policy=restricted",
+             "--topology-manager-policy-options=prefer-closest-numa-nodes=true",
+             "--kubelet-version=1.27"},
+            "TopologyManagerPolicyAlphaOptions"},
            {{"--cpu-manager-policy=none", "--cpu-manager-policy-options=full-pcpus-only=true"},
             "takes no cpuManagerPolicyOptions"},
            {{"--cpu-manager-policy-options=align-by-socket=true"}, "needs the feature gate"},
@@ -308,7 +314,11 @@ TEST_CASE_FIXTURE(PlannedScene, "a what-if says if the kubelet would not start w
   }
   CHECK(
       !has(caveats(pod, {policy, "--reserved-memory=0:memory=512Mi;1:memory=512Mi"}), "not start"));
-  CHECK(has(plan(pod, {"--cpu-manager-policy-options=full-pcpus-only=true,distribute-cpus-across-cores=true"}).err, "would not start: distribute-cpus-across-cores does not go with full-pcpus-only"));
+  CHECK(has(
+      plan(pod,
+           {"--cpu-manager-policy-options=full-pcpus-only=true,distribute-cpus-across-cores=true"})
+          .err,
+      "would not start: distribute-cpus-across-cores does not go with full-pcpus-only"));
   CHECK(caveats(pod, {"--cpu-manager-policy-options=align-by-socket=true",
                       "--feature-gates=CPUManagerPolicyAlphaOptions=true"}) == "");
   CHECK(has(plan_json(pod, {"--cpu-manager-policy=none"})["notes"].dump(),

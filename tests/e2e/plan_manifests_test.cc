@@ -67,15 +67,23 @@ TEST_CASE("custom workloads are planned with their real counts") {
 TEST_CASE("what scales a workload, or ends before the others, is heeded or named") {
   const Desk desk;
   const std::string deployment = workload("apps/v1", "Deployment", "template: POD", "d");
-  CHECK(desk.verdicts(deployment + workload("autoscaling/v2", "HorizontalPodAutoscaler",
-                                            "minReplicas: 3, scaleTargetRef: {kind: Deployment, name: d}")) == "d-0 d-1 d-2");
-  CHECK(desk.verdicts(deployment + workload("argoproj.io/v1alpha1", "Rollout",
-                                            "workloadRef: {kind: Deployment, name: d, scaleDown: onsuccess}")) == "w-0");
+  CHECK(desk.verdicts(deployment +
+                      workload("autoscaling/v2", "HorizontalPodAutoscaler",
+                               "minReplicas: 3, scaleTargetRef: {kind: Deployment, name: d}")) ==
+        "d-0 d-1 d-2");
+  CHECK(desk.verdicts(deployment +
+                      workload("argoproj.io/v1alpha1", "Rollout",
+                               "workloadRef: {kind: Deployment, name: d, scaleDown: onsuccess}")) ==
+        "w-0");
   for (const auto& [manifest, caveat] : std::vector<std::pair<std::string, std::string>>{
            {deployment + deployment, "it is given again"},
-           {pod_yaml("p", "", "annotations: {helm.sh/hook: pre-install}"), "Helm waits for this hook"},
+           {pod_yaml("p", "", "annotations: {helm.sh/hook: pre-install}"),
+            "Helm waits for this hook"},
            {workload("batch/v1", "Job", "template: POD"), "until its pods have a restartPolicy"},
-           {workload("v1", "Pod", "containers: [{name: a}], securityContext: {sysctls: [{name: net.core.somaxconn}, {name: net.ipv4.tcp_rmem}]}"), "allowedUnsafeSysctls has net.core.somaxconn."}}) {
+           {workload("v1", "Pod",
+                     "containers: [{name: a}], securityContext: {sysctls: [{name: "
+                     "net.core.somaxconn}, {name: net.ipv4.tcp_rmem}]}"),
+            "allowedUnsafeSysctls has net.core.somaxconn."}}) {
     const nlohmann::json plan = desk.plan_json(manifest);
     CHECK(plan["approximate"] == true);
     CHECK_MESSAGE(has(plan["notes"].dump(), caveat), plan["notes"]);
@@ -85,7 +93,8 @@ TEST_CASE("what scales a workload, or ends before the others, is heeded or named
 TEST_CASE("a template without images is found, and an operator under k8s.io is no built-in") {
   const nlohmann::json plan = Desk().plan_json(
       workload("elasticsearch.k8s.elastic.co/v1", "Elasticsearch",
-               "nodeSets: [{name: data, count: 2, podTemplate: {spec: {containers: [{name: a, resources: {limits: {cpu: 1}}}]}}}]") +
+               "nodeSets: [{name: data, count: 2, podTemplate: {spec: {containers: [{name: a, "
+               "resources: {limits: {cpu: 1}}}]}}}]") +
       workload("sparkoperator.k8s.io/v1beta2", "SparkApplication", "executor: {instances: 9}") +
       workload("networking.k8s.io/v1", "Ingress", "") +
       workload("mutations.gatekeeper.sh/v1", "Assign", "value: {containers: [{image: x}]}") +
@@ -237,12 +246,21 @@ TEST_CASE("what the API server would refuse gets no plan") {
            {pod("ports: [{containerPort: 1, hostPort: 70000}]"), "70000 is not a port"},
            {pod("ports: [{containerPort: 1, hostPort: 80, protocol: tcp}]"), "did you mean 'TCP'"},
            {pod("resources: {limits: {example.com/gpu/x: 1}}"), "is no resource's name"},
-           {pod("resources: {requests: {cpu: 2}}") + workload("v1", "LimitRange", "limits: [{type: Container, default: {cpu: 1}}]"), "requests more cpu than the default limit of 1 in LimitRange default/w"},
-           {pod("resources: {limits: {cpu: 2}}") + workload("v1", "LimitRange", "limits: [{type: Container, max: {cpu: 1}}]"), "has more cpu than the max of 1"},
-           {pod("") + workload("v1", "LimitRange", "limits: [{type: Pod, min: {cpu: 1}}]"), "the pod requests less cpu than the min"},
-           {workload("v1", "Pod", "containers: [{name: a}]", "a, namespace: Bad_NS"), "is no namespace's name"},
-           {workload("apps/v1", "Deployment", "resources: {}, template: POD"), "belongs further in"},
-           {workload("apps/v1", "Deployment", "template: {spec: {replicas: 3, containers: [{name: a}]}}"), "belongs further out"},
+           {pod("resources: {requests: {cpu: 2}}") +
+                workload("v1", "LimitRange", "limits: [{type: Container, default: {cpu: 1}}]"),
+            "requests more cpu than the default limit of 1 in LimitRange default/w"},
+           {pod("resources: {limits: {cpu: 2}}") +
+                workload("v1", "LimitRange", "limits: [{type: Container, max: {cpu: 1}}]"),
+            "has more cpu than the max of 1"},
+           {pod("") + workload("v1", "LimitRange", "limits: [{type: Pod, min: {cpu: 1}}]"),
+            "the pod requests less cpu than the min"},
+           {workload("v1", "Pod", "containers: [{name: a}]", "a, namespace: Bad_NS"),
+            "is no namespace's name"},
+           {workload("apps/v1", "Deployment", "resources: {}, template: POD"),
+            "belongs further in"},
+           {workload("apps/v1", "Deployment",
+                     "template: {spec: {replicas: 3, containers: [{name: a}]}}"),
+            "belongs further out"},
            {pod("", "tolerations: [{value: a}]"), "a toleration needs a key"},
            {pod("", "nodeselector: {a: b}"), "did you mean 'nodeSelector'"},
            {pod("",

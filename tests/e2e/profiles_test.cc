@@ -148,7 +148,7 @@ TEST_CASE_FIXTURE(Judging,
         *list.mutable_pod_resources(0)->mutable_containers(0)->add_dynamic_resources();
     claim.set_claim_name("gpus");
     claim.add_claim_resources()->set_driver_name("gpu.nvidia.com");
-    claim.mutable_claim_resources(0)->set_device_name("gpu-0");
+    claim.mutable_claim_resources(0)->set_device_name("gpu-vfio-0");
   }
   node.kubelet().set_list(list);
   node.kubelet().set_allocatable(allocatable);

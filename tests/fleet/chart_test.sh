@@ -221,7 +221,9 @@ brings nvml.enabled=true "${processes[@]}" "+read /usr created followed" +BERTH_
   +privileged +escalation +capabilities "+no seccomp"
 brings config.plugin_dir=/var/lib/berth/plugins +BERTH_PLUGIN_DIR=/var/lib/berth/plugins
 brings readNodeLabels=true "${account[@]}" "+may list,watch nodes" +BERTH_READ_NODE_LABELS=true
-brings api.watch=true "${account[@]}" "+may list,watch nodes" "+may list,watch pods" +BERTH_WATCH_API=true
+brings api.watch=true "${account[@]}" "+may list,watch nodes" "+may list,watch pods" +BERTH_WATCH_API=true \
+  "+may list,watch deviceclasses,resourceslices" "+may get resourceclaims"
+brings dra.enabled=true "${files[@]}" "+read /var/run/cdi created"
 brings publish.labels=true "${account[@]}" "+may list,watch,get,patch nodes" "+confined nodes" +BERTH_PUBLISH_LABELS=true +hook
 brings publish.topology=true "${account[@]}" "${files[@]}" "+may list,watch nodes" +BERTH_PUBLISH_TOPOLOGY=true +hook \
   "+may list,watch,get,create,update,delete noderesourcetopologies" "+confined noderesourcetopologies"

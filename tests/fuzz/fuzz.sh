@@ -9,7 +9,7 @@ seconds=${1:-120}
 targets=("${@:2}")
 [ "${#targets[@]}" -gt 0 ] ||
   targets=(cpu-lists quantities device-ids cgroup-paths annotations manifests configs ledger snapshots
-    kubelet-settings cdi-specs api-objects ttrpc)
+    kubelet-settings cdi-specs dra-checkpoint api-objects ttrpc)
 
 examples() {
   case $1 in
@@ -25,7 +25,9 @@ examples() {
     kubelet-settings) printf '%s\0' '{kubeletconfig: {cpuManagerPolicyOptions: {a: null}, reservedMemory: [{limits: {memory: 1Gi}}]}}' \
       "{kind: ConfigMap, data: {kubelet: 'reservedSystemCPUs: 0-1'}}" 'kubelet-arg+: [reserved-memory=0:memory=1Gi]' \
       'KUBELET_FLAGS="--kube-reserved cpu=1,memory=1Gi"' ;;
-    cdi-specs) printf '%s\0' '{kind: a.io/b, devices: [{name: c}]}' ;;
+    cdi-specs) printf '%s\0' '{kind: a.io/b, devices: [{name: c, containerEdits: {deviceNodes: [{path: /dev/a}], env: [DRA_CPUSET_a=1]}}]}' ;;
+    dra-checkpoint) printf '%s\0' pci-0000-3b-00-1 "device.driver == 'a' && device.attributes['a'].type == 'b'" \
+      '{"ClaimInfoStateList": [{"ClaimName": "a", "PodUIDs": {"b": {}}, "DriverState": {"c": {"Devices": [{"DeviceName": "d", "CDIDeviceIDs": ["e"]}]}}}]}' ;;
     api-objects) printf '%s\0' '{"items": [{"metadata": {"name": "a", "deletionTimestamp": "x", "deletionGracePeriodSeconds": 9},
       "spec": {"resources": {"limits": {"cpu": "2"}}, "initContainers": [{"name": "b", "restartPolicy": "Always"}]}}]}' ;;
     configs) printf '%s\0' 'devices: [{name: a.io/b, product: [c], shares: 2}]' \

@@ -1,6 +1,7 @@
 // A libFuzzer target for each of our parsers; FUZZ_TARGET names the one to run. Besides not
 // crashing, what is accepted must print as something that reads back the same.
 
+#include <boost/crc.hpp>
 #include <sys/mman.h>
 
 #include <cstdlib>
@@ -19,9 +20,12 @@
 #include "model/cgroup_path.h"
 #include "model/cpu_tokens.h"
 #include "model/device_index.h"
+#include "model/dra_drivers.h"
 #include "protos/pod_request.h"
 #include "providers/api/api_objects.h"
-#include "providers/gpu/cdi_specs.h"
+#include "providers/api/dra_objects.h"
+#include "providers/dra/cdi_specs.h"
+#include "providers/dra/checkpoint.h"
 #include "providers/kubelet/command_line.h"
 #include "providers/kubelet/settings.h"
 #include "providers/ledger/ledger.h"
@@ -149,13 +153,32 @@ void kubelet_settings(const std::string& text) {
   }
 }
 
-void cdi_specs(const std::string& text) { parse_cdi_spec(text); }
+void cdi_specs(const std::string& text) { parse_cdi_spec(text).IgnoreError(); }
+
+// The input is tried as the whole file, and as the data inside one whose checksum is right.
+void dra_checkpoint(const std::string& text) {
+  parse_dra_checkpoint(text).IgnoreError();
+  const std::string data = printable(text);
+  boost::crc_32_type crc;
+  crc.process_bytes(data.data(), data.size());
+  const auto claims =
+      parse_dra_checkpoint(nlohmann::json{{"Data", data}, {"Checksum", crc.checksum()}}.dump());
+  if (claims.ok() && !parse_dra_checkpoint(print_dra_checkpoint(*claims)).ok()) std::abort();
+  for (const DraDriver& driver : known_dra_drivers()) {
+    if (driver.hardware_name != nullptr) driver.hardware_name(text);
+  }
+  DeviceClass device_class;
+  add_selector(text, device_class);
+}
 
 void api_objects(const std::string& text) {
   ApiReading reading;
   try {
     parse_bounded_list(text, "items", [&](const nlohmann::json& item) {
       reading.node = read_api_node(item);
+      reading.published_devices = read_resource_slice(item).devices;
+      reading.device_classes = std::vector{read_device_class(item)};
+      read_allocation(item);
       if (auto pod = read_api_pod(item)) reading.pods.push_back(*std::move(pod));
     }).IgnoreError();
   } catch (const nlohmann::json::exception&) {
@@ -169,15 +192,21 @@ void api_objects(const std::string& text) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace berth::test;
-  static const auto target =
-      std::map<std::string, void (*)(const std::string&)>{
-          {"cpu-lists", cpu_lists},     {"quantities", quantities},
-          {"device-ids", device_ids},   {"cgroup-paths", cgroup_paths},
-          {"annotations", annotations}, {"manifests", manifests},
-          {"configs", configs},         {"ledger", ledgers},
-          {"snapshots", snapshots},     {"kubelet-settings", kubelet_settings},
-          {"cdi-specs", cdi_specs},     {"api-objects", api_objects}}
-          .at(berth::environment_variable("FUZZ_TARGET"));
+  static const auto target = std::map<std::string, void (*)(const std::string&)>{
+      {"cpu-lists", cpu_lists},
+      {"quantities", quantities},
+      {"device-ids", device_ids},
+      {"cgroup-paths", cgroup_paths},
+      {"annotations", annotations},
+      {"manifests", manifests},
+      {"configs", configs},
+      {"ledger", ledgers},
+      {"snapshots", snapshots},
+      {"kubelet-settings", kubelet_settings},
+      {"cdi-specs", cdi_specs},
+      {"api-objects", api_objects},
+      {"dra-checkpoint",
+       dra_checkpoint}}.at(berth::environment_variable("FUZZ_TARGET"));
   target(std::string(reinterpret_cast<const char*>(data), size));
   return 0;
 }

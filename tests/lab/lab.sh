@@ -158,7 +158,7 @@ guest() {
 deploy() {
   rm -rf "$SHARE/berth" "$SHARE/dist"
   mkdir -p "$SHARE/berth/lib"
-  cp -r build/berth build/examples/berth-example-plugin build/tests/lab/lab-{device-plugin,list-latency} \
+  cp -r build/berth build/examples/berth-example-plugin build/tests/lab/lab-{device-plugin,dra-driver,list-latency} \
     tests/lab/{node.sh,verbs.sh,kubelet.yaml,scenarios} "$SHARE/berth/"
   ldd build/berth | awk '$3 ~ /^\// && $1 !~ /^lib(c|m|stdc\+\+|gcc_s|udev)\.so/ { print $3 }' |
     xargs -r cp -t "$SHARE/berth/lib"
@@ -201,7 +201,7 @@ run_scenarios() {
   for name in "$@"; do
     all_scenarios | grep -qxF "$name" || die "no scenario '$name'; there are: $(all_scenarios | xargs)"
   done
-  build berth berth-example-plugin lab-device-plugin lab-list-latency
+  build berth berth-example-plugin lab-device-plugin lab-dra-driver lab-list-latency
   is_up || trap down EXIT
   local deployed=no scenario
   for name in "$@"; do
@@ -249,7 +249,7 @@ fi
 case "${1:-}" in
   help | -h | --help) usage ;;
   up)
-    build berth berth-example-plugin lab-device-plugin lab-list-latency
+    build berth berth-example-plugin lab-device-plugin lab-dra-driver lab-list-latency
     is_alive || boot
     deploy
     ;;

@@ -39,6 +39,8 @@ install_software() {
       sed -i 's/^cgroupDriver:.*/cgroupDriver: cgroupfs/' /var/lib/kubelet/config.yaml
       ;;
   esac
+  # containerd 1.7 has CDI off by default.
+  sed -i 's/^disable_apparmor.*/&\nenable_cdi = true/' "$config"
   systemctl start containerd
   kubelet --version
   containerd --version
@@ -285,6 +287,11 @@ join_cluster() {
 }
 
 leave_cluster() {
+  if systemctl is-active --quiet card-driver; then
+    systemctl stop card-driver nic-driver
+    rm -f /var/lib/kubelet/plugins_registry/*-reg.sock*
+    start_plugins
+  fi
   rm -rf /run/systemd/system/kubelet.service.d
   systemctl daemon-reload
   systemctl restart kubelet

@@ -42,6 +42,18 @@ void store_holdings(const Holdings& holdings, Message& message) {
   }
 }
 
+void store_claim(const ClaimedDevice& device, podresources::ContainerResources& container) {
+  const auto& claims = container.dynamic_resources();
+  if (claims.empty() || claims.rbegin()->claim_name() != device.claim)
+    container.add_dynamic_resources()->set_claim_name(device.claim);
+  podresources::ClaimResource& entry =
+      *container.mutable_dynamic_resources()->rbegin()->add_claim_resources();
+  entry.set_driver_name(device.driver);
+  entry.set_pool_name(device.pool);
+  entry.set_device_name(device.device);
+  for (const std::string& name : device.cdi_names) entry.add_cdi_devices()->set_name(name);
+}
+
 }  // namespace
 
 Scene::Scene() {
@@ -120,6 +132,7 @@ void Scene::write_snapshot(const std::string& folder) const {
       podresources::ContainerResources& entry = *message.add_containers();
       entry.set_name(container.name);
       store_holdings(container.holdings, entry);
+      for (const ClaimedDevice& device : container.holdings.claims) store_claim(device, entry);
     }
     pod.wire = message.SerializeAsString();
   }

@@ -228,6 +228,8 @@ nri_api::Event ScriptedNode::event_of(const Pod& pod, const std::string& name) {
   on_linux.set_cgroups_path(pod.cgroup() + '/' + source.id);
   if (pod.script.gpu_nodes && !pod.script.gpus.empty())
     on_linux.add_devices()->set_path("/dev/nvidia0");
+  for (const int gpu : pod.script.claimed_gpus)
+    on_linux.add_devices()->set_path(fmt::format("/dev/nvidia{}", gpu));
   on_linux.mutable_resources()->mutable_memory()->mutable_limit()->set_value(pod.script.memory);
   nri_api::LinuxCPU& cpu = *on_linux.mutable_resources()->mutable_cpu();
   cpu.mutable_shares()->set_value(std::max(2, source.milli * 1024 / 1000));
@@ -309,6 +311,15 @@ void ScriptedNode::publish_list() {
       entry.add_containers()->set_name(listed);
     podresources::ContainerResources& container = *entry.mutable_containers(0);
     for (const int gpu : pod.script.gpus) add_gpu(machine_, gpu, container);
+    for (const int gpu : pod.script.claimed_gpus) {
+      if (container.dynamic_resources().empty())
+        container.add_dynamic_resources()->set_claim_name("gpus");
+      podresources::ClaimResource& device =
+          *container.mutable_dynamic_resources(0)->add_claim_resources();
+      device.set_driver_name("gpu.nvidia.com");
+      device.set_pool_name("demo");
+      device.set_device_name(fmt::format("gpu-{}", gpu));
+    }
     for (const int cpu : pod.script.kubelet_cpus) container.add_cpu_ids(cpu);
     add_slots(pod.script.slots, container);
     add_cpu_tokens(pod.script.cpu_tokens, container);

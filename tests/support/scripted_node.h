@@ -41,7 +41,8 @@ struct PodScript {
   int grace_seconds = 600;
   std::string handler;
   Processes processes = Processes::kInItsCgroup;
-  CpuSet foreign_cpus;  // That another NRI plugin sets.
+  CpuSet foreign_cpus;            // That another NRI plugin sets.
+  std::vector<int> claimed_gpus;  // Through the DRA claim "gpus".
 };
 
 // A node whose kubelet pins nothing, and whose runtime does as it is told, through NRI and CRI.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <list>
 
+#include "agent/plan/manifest/claims.h"
 #include "agent/plan/manifest/unknown_kinds.h"
 #include "agent/plan/manifest/workload_kinds.h"
 #include "base/status.h"
@@ -27,7 +28,9 @@ bool is_later_helm_hook(const Object& object) {
 
 // Such an object bears on the pods of others.
 bool is_consulted(const std::string& kind) {
-  return std::ranges::count(Names{"LimitRange", "RuntimeClass", "HorizontalPodAutoscaler"}, kind) > 0;
+  return std::ranges::count(Names{"LimitRange", "RuntimeClass", "HorizontalPodAutoscaler",
+                                  "ResourceClaim", "ResourceClaimTemplate", "DeviceClass"},
+                            kind) > 0;
 }
 
 // Each pod of a plan stays, which is not so for these.
@@ -52,7 +55,8 @@ void check_name(const Object& object) {
   // The API server adds letters to a generateName.
   const std::string name = lower_release_name(object.name) + (metadata.has("name") ? "" : "x");
   if (!is_dns_label(object.namespace_name))
-    metadata.complain("namespace", fmt::format("'{}' is no namespace's name", excerpt(object.namespace_name)));
+    metadata.complain("namespace",
+                      fmt::format("'{}' is no namespace's name", excerpt(object.namespace_name)));
   if (object.name.empty())
     metadata.complain(fmt::format("the {} has no metadata.name", excerpt(object.kind)));
   else if (name.size() > kLongestName || !kDnsName.matches(name))
@@ -83,8 +87,8 @@ class PodCollector {
   Manifests finish() && {
     for (const auto& [kind, objects] : other_objects_)
       manifests_.remarks.push_back(
-          fmt::format("{}: {} a {}{}: that kind starts no pod",
-                      objects.front()->fields.place(), is_consulted(kind) ? "consulted" : "left out", excerpt(kind),
+          fmt::format("{}: {} a {}{}: that kind starts no pod", objects.front()->fields.place(),
+                      is_consulted(kind) ? "consulted" : "left out", excerpt(kind),
                       objects.size() > 1 ? fmt::format(" and {} more", objects.size() - 1) : ""));
     for (const auto& [kind, objects] : custom_objects_) {
       std::vector<std::string> names;
@@ -175,8 +179,10 @@ absl::StatusOr<Manifests> read_manifests(const std::vector<ManifestFile>& files)
   }
   PodCollector collector;
   for (const Object& object : objects.all()) collector.add(object, objects);
+  Manifests manifests = std::move(collector).finish();
+  manifests.device_classes = read_device_classes(objects);
   for (const YamlFile& file : parsed) RETURN_IF_ERROR(file.result());
-  return std::move(collector).finish();
+  return manifests;
 }
 
 }  // namespace berth

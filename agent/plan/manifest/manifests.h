@@ -16,6 +16,7 @@ struct ManifestFile {
 
 struct Manifests {
   std::vector<v1::PodRequest> pods;  // One for each replica.
+  std::vector<v1::DeviceClass> device_classes;
   std::vector<v1::LeftOut> left_out;
   std::vector<std::string> caveats;  // Why the pods may be others. They make a plan approximate.
   std::vector<std::string> notes;    // On custom resources in which no pod was found.

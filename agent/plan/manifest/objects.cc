@@ -22,8 +22,10 @@ std::string Object::group() const {
 bool Object::is_custom_resource() const {
   // Some operators have a group under k8s.io too.
   static const Pattern kBuiltIn = *Pattern::compile(
-      "[^.]*|(.*\\.)?(networking|authorization|storage|scheduling|node|resource|admissionregistration|"
-      "apiregistration|coordination|discovery|certificates|apiserver|autoscaling|events|config)\\.k8s\\.io");
+      "[^.]*|(.*\\.)?(networking|authorization|storage|scheduling|node|resource|"
+      "admissionregistration|"
+      "apiregistration|coordination|discovery|certificates|apiserver|autoscaling|events|config)\\."
+      "k8s\\.io");
   return !kBuiltIn.matches(group());
 }
 
@@ -96,8 +98,10 @@ void Objects::add(YamlFile& file, const YamlFile::Entry& entry, const Object* li
     object.name = metadata.text("name", metadata.text("generateName"));
     positions_[{object.kind, object.namespace_name, object.name}] = objects_.size();
     if (object.kind == "HorizontalPodAutoscaler" || object.kind == "Rollout") {
-      const Fields target = fields.at("spec").at(object.kind == "Rollout" ? "workloadRef" : "scaleTargetRef");
-      scaler_positions_[{target.text("kind"), object.namespace_name, target.text("name")}] = objects_.size();
+      const Fields target =
+          fields.at("spec").at(object.kind == "Rollout" ? "workloadRef" : "scaleTargetRef");
+      scaler_positions_[{target.text("kind"), object.namespace_name, target.text("name")}] =
+          objects_.size();
     }
     objects_.push_back(std::move(object));
   }

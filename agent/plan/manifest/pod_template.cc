@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agent/plan/manifest/claims.h"
 #include "agent/plan/manifest/limit_range.h"
 #include "agent/plan/manifest/node_demands.h"
 #include "agent/plan/manifest/resource_lists.h"
@@ -101,13 +102,15 @@ void apply_runtime_class(const PodTemplate& pod_template, const Objects& objects
 void note_unsafe_sysctls(const Fields& spec, v1::PodRequest& pod) {
   static const Pattern kSafe = *Pattern::compile(
       "kernel.shm_rmid_forced|net.ipv4.(ip_local_(port_range|reserved_ports)|ping_group_range|"
-      "ip_unprivileged_port_start|tcp_(syncookies|fin_timeout|keepalive_(time|intvl|probes)|[rw]mem))");
+      "ip_unprivileged_port_start|tcp_(syncookies|fin_timeout|keepalive_(time|intvl|probes)|[rw]"
+      "mem))");
   std::vector<std::string> unsafe;
   for (const Fields& sysctl : spec.at("securityContext").items("sysctls")) {
     if (!kSafe.matches(sysctl.text("name"))) unsafe.push_back(excerpt(sysctl.text("name")));
   }
   if (!unsafe.empty())
-    pod.add_not_judged(fmt::format("whether the kubelet's allowedUnsafeSysctls has {}", name_some(unsafe)));
+    pod.add_not_judged(
+        fmt::format("whether the kubelet's allowedUnsafeSysctls has {}", name_some(unsafe)));
 }
 
 }  // namespace
@@ -149,8 +152,7 @@ v1::PodRequest read_pod_template(const PodTemplate& pod_template, const Object& 
   read_node_demands(spec, request);
   apply_runtime_class(pod_template, objects, request);
   note_unsafe_sysctls(spec, request);
-  if (!spec.items("resourceClaims").empty())
-    request.add_not_judged("its resource claims, which the scheduler allocates");
+  read_claims(spec, objects, request);
   return request;
 }
 

@@ -30,8 +30,8 @@ std::string resource_name(const Fields& mapping, const std::string& key, Quantit
                        "nvidia.com/gpu"};
   if (key.find('/') == std::string::npos && std::ranges::count(known, key) == 0)
     mapping.complain(key, unknown_name("resource", key, known));
-  static const Pattern kQualifiedName =
-      *Pattern::compile("([a-z0-9]([-.a-z0-9]*[a-z0-9])?/)?[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?");
+  static const Pattern kQualifiedName = *Pattern::compile(
+      "([a-z0-9]([-.a-z0-9]*[a-z0-9])?/)?[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?");
   if (key.find('/') != std::string::npos && !kQualifiedName.matches(key))
     mapping.complain(key, fmt::format("'{}' is no resource's name", excerpt(key)));
   if (is_device_resource(key) && key.starts_with("requests."))
@@ -63,7 +63,8 @@ Resources read_list(const Fields& mapping, const Resources* limits) {
 }
 
 // `inherited` is what stands in for requests that are not given.
-void read_both(const Fields& resources, const Resources& inherited, Resources& requests, Resources& limits) {
+void read_both(const Fields& resources, const Resources& inherited, Resources& requests,
+               Resources& limits) {
   limits = read_list(resources.at("limits"), nullptr);
   requests = read_list(resources.at("requests"), &limits);
   const auto names = [&](std::string_view resource) {

@@ -25,7 +25,8 @@ bool is_pod_spec(const Fields& fields, bool is_in_template) {
   const YAML::Node containers = fields["containers"].value;
   return containers.IsSequence() &&
          std::any_of(containers.begin(), containers.end(), [&](const YAML::Node& container) {
-           return container.IsMap() && (container["image"] || (is_in_template && container["resources"]));
+           return container.IsMap() &&
+                  (container["image"] || (is_in_template && container["resources"]));
          });
 }
 

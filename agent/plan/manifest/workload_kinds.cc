@@ -20,7 +20,8 @@ void read_pod(const Fields& /*spec*/, Workload& workload) {
 // Indented too little or too much, these keys would silently plan other pods.
 void refuse_misplaced_keys(const Fields& spec) {
   const Fields pod = spec.at("template");
-  for (const char* key : {"resources", "containers", "initContainers", "nodeSelector", "affinity", "tolerations"}) {
+  for (const char* key :
+       {"resources", "containers", "initContainers", "nodeSelector", "affinity", "tolerations"}) {
     for (const Fields* wrong : {&spec, &pod}) {
       if (wrong->has(key))
         wrong->complain(key, fmt::format("{}: belongs further in, under template.spec", key));
@@ -42,7 +43,8 @@ std::size_t scaled_replicas(const Fields& spec, const Workload& workload) {
   const Fields scaling = scaler->fields.at("spec");
   if (scaler->kind == "Rollout")
     return scaling.at("workloadRef").text("scaleDown", "never") == "never" ? own : 0;
-  return std::min(std::max(own, scaling.count("minReplicas", 1)), scaling.count("maxReplicas", SIZE_MAX));
+  return std::min(std::max(own, scaling.count("minReplicas", 1)),
+                  scaling.count("maxReplicas", SIZE_MAX));
 }
 
 // A controller's pods must keep running, and match its selector.
@@ -196,7 +198,8 @@ void read_ray_service(const Fields& spec, Workload& workload) {
 
 void read_volcano_job(const Fields& spec, Workload& workload) {
   for (const Fields& task : spec.items("tasks"))
-    workload.add(task.text("name", fmt::format("default{}", workload.replicas.size())), task, task.count("replicas", 0));
+    workload.add(task.text("name", fmt::format("default{}", workload.replicas.size())), task,
+                 task.count("replicas", 0));
 }
 
 void read_rollout(const Fields& spec, Workload& workload) {

@@ -8,9 +8,14 @@
 namespace berth {
 namespace {
 
-// The containers of a pod with its own allocation may share it.
+std::string_view cpu_claim_of(const CpuHolder& holder) {
+  return holder.container != nullptr ? holder.container->cpu_claim : std::string_view();
+}
+
+// The containers of a pod with its own allocation may share it, and so may those of one claim.
 bool may_share(const CpuHolder& a, const CpuHolder& b) {
-  return &a == &b || (a.pod == b.pod && !a.pod->pod_level.cpus.empty());
+  return &a == &b || (a.pod == b.pod && !a.pod->pod_level.cpus.empty()) ||
+         (!cpu_claim_of(a).empty() && cpu_claim_of(a) == cpu_claim_of(b));
 }
 
 }  // namespace
@@ -37,14 +42,18 @@ Findings find_cpu_conflict(const CheckInput& input) {
     found.push_back(
         {.severity = both_run ? Severity::kError : Severity::kWarning,
          .subject = ref_of(*holder.pod, holder.container),
-         .message = fmt::format("The kubelet has also given its {} to {}.", name_cpus(shared),
-                                name_holders(others, alike.has_more(shared))),
+         .message =
+             fmt::format("{} has also given its {} to {}.",
+                         cpu_claim_of(holder).empty() ? "The kubelet" : "The DRA driver dra.cpu",
+                         name_cpus(shared), name_holders(others, alike.has_more(shared))),
          .remedy =
              both_run
                  ? "Recreate one of the pods. If it recurs, drain the node, stop the kubelet and "
                    "delete its cpu_manager_state."
                  : "Kubelets before 1.34 list finished pods: delete the pod that has finished. If "
                    "both run, recreate one."});
+    if (!cpu_claim_of(holder).empty())
+      found.back().remedy = "Recreate one of the pods, and read the driver's log.";
   }
   return found;
 }

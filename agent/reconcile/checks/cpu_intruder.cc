@@ -4,6 +4,7 @@
 
 #include "agent/reconcile/checks/check.h"
 #include "agent/reconcile/checks/cpu_holders.h"
+#include "model/dra_drivers.h"
 
 namespace berth {
 namespace {
@@ -16,6 +17,9 @@ bool may_intrude(const PodView& pod, const ContainerView& container, const CpuHo
 }
 
 const char* remedy_for_intruder(const NodeView& view) {
+  if (view.dra_drivers.contains(kCpuDriver) && view.kubelet.settings.cpu_policy != "static")
+    return "The DRA driver dra.cpu keeps other containers off claimed CPUs through NRI. Check that "
+           "its plugin is connected to the runtime, and restart the container.";
   if (view.enforcement.mode == Mode::kEnforce)
     return "Berth moves it off those CPUs, unless a placement_blocked, placement_contested or "
            "container_unmanaged finding says why not.";

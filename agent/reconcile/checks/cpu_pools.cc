@@ -23,6 +23,17 @@ Findings find_reserved_cpu_held(const CheckInput& input) {
             "cpu_manager_state and start it again.";
   Findings found;
   for (const CpuHolder& holder : cpu_holders(input.view)) {
+    if (holder.cpus.intersects(reserved) && holder.container != nullptr &&
+        !holder.container->cpu_claim.empty()) {
+      found.push_back(
+          {.subject = ref_of(*holder.pod, holder.container),
+           .message = fmt::format("The DRA driver dra.cpu has given it the reserved {}, on which "
+                                  "the system's daemons run too.",
+                                  name_cpus(holder.cpus & reserved)),
+           .remedy =
+               "Give the driver the same reserved CPUs as the kubelet, and recreate the pod."});
+      continue;
+    }
     // For Berth's own placements there is placement_outdated.
     if (!holder.cpus.intersects(reserved) ||
         (holder.container != nullptr && holder.container->placed_by_berth))

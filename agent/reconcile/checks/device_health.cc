@@ -14,6 +14,17 @@ std::string name_sick_gpu(const Device& gpu) {
                      gpu.gpu.uuid.empty() ? "" : " (" + gpu.gpu.uuid + ')', gpu.gpu.health_reason);
 }
 
+// Null if none is known. A driver may well have withdrawn an assumed device.
+const DeviceRef* find_offer(const NodeView& view, const Device& gpu) {
+  for (const auto* offers : {&view.allocatable_devices, &view.dra_devices}) {
+    for (const DeviceRef& device : *offers) {
+      if (device.pci_address == gpu.pci_address && device.healthy && !is_assumed(device))
+        return &device;
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::string_view lacks_gpu_health(const CheckInput& input) {
@@ -37,13 +48,13 @@ Findings find_gpu_unhealthy(const CheckInput& input) {
                        .remedy = "Cordon the node and move the pod: recreated here, it may get the "
                                  "same GPU. Then reset or replace the GPU."});
     });
-    const auto offered =
-        std::ranges::find(view.allocatable_devices, gpu.pci_address, &DeviceRef::pci_address);
-    if (offered == view.allocatable_devices.end()) continue;
+    const DeviceRef* offered = find_offer(view, gpu);
+    if (offered == nullptr) continue;
     found.push_back(
         {.severity = Severity::kWarning,
          .instance = gpu.pci_address,
-         .message = fmt::format("The plugin for {} still offers {}.", offered->resource,
+         .message = fmt::format("The {} {} still offers {}.",
+                                offered->from_dra ? "DRA driver" : "plugin for", offered->resource,
                                 name_sick_gpu(gpu)),
          .remedy = "Cordon the node, so that no pod gets the GPU, and reset or replace it."});
   }

@@ -13,6 +13,7 @@ constexpr const char* kBerthRepairs =
     "Berth sends it again, unless a placement_blocked or placement_contested finding says why not.";
 
 const char* giver_of(const ContainerView& container) {
+  if (!container.cpu_claim.empty()) return "The DRA driver dra.cpu";
   return container.placed_by_berth ? "Berth" : "The kubelet";
 }
 

@@ -42,6 +42,17 @@ bool refuses_misalignment(const KubeletSettings& kubelet) {
   return kubelet.topology_policy == "restricted" || kubelet.topology_policy == "single-numa-node";
 }
 
+const char* way_to_keep_together(const DeviceRef& gpu, const KubeletSettings& kubelet) {
+  if (gpu.from_dra)
+    return "The scheduler chooses claimed devices. Give the claim a matchAttribute constraint on "
+           "the "
+           "driver's NUMA node or on resource.kubernetes.io/pcieRoot, and recreate the pod.";
+  return kubelet.topology_policy.value_or("none") == "none"
+             ? "Set the kubelet's topologyManagerPolicy to best-effort or stricter, which keeps a "
+               "container's devices together in any QoS class. Then recreate the pod."
+             : "Recreate the pod while those GPUs are free.";
+}
+
 }  // namespace
 
 Findings find_gpus_across_sockets(const CheckInput& input) {
@@ -66,11 +77,7 @@ Findings find_gpus_across_sockets(const CheckInput& input) {
                                   "all: {} there {} free.",
                                   name_gpus(gpus), sockets, socket, name_gpus(nearer),
                                   nearer.size() == 1 ? "is" : "are"),
-           .remedy =
-               view.kubelet.settings.topology_policy.value_or("none") == "none"
-                   ? "Set the kubelet's topologyManagerPolicy to best-effort or stricter, which "
-                     "keeps a container's devices together in any QoS class. Then recreate the pod."
-                   : "Recreate the pod while those GPUs are free."});
+           .remedy = way_to_keep_together(*gpus[0], view.kubelet.settings)});
       return;
     }
   });
@@ -78,9 +85,11 @@ Findings find_gpus_across_sockets(const CheckInput& input) {
 }
 
 Findings find_gpu_stranded(const CheckInput& input) {
-  const bool refuses = refuses_misalignment(input.view.kubelet.settings);
   Findings found;
   for (const StrandedGpus& stranded : stranded_gpus(input.view)) {
+    // DRA gives the Topology Manager no hints.
+    const bool refuses =
+        refuses_misalignment(input.view.kubelet.settings) && !stranded.gpus[0]->from_dra;
     const char* lack = stranded.lacks_cpus ? "CPUs" : "memory";
     if (stranded.lacks_cpus && stranded.lacks_memory) lack = "CPUs or memory";
     found.push_back(

@@ -32,9 +32,11 @@ std::optional<Pair> closest(const Topology& topology, const Devices& gpus, const
 Devices free_nics(const NodeView& view) {
   const DeviceKeys held = held_devices(view);
   Devices nics;
-  for (const DeviceRef& device : view.allocatable_devices) {
-    const Device* hardware = view.hardware_of(device);
-    if (is_rdma_nic(hardware) && !held.contains(device.key())) nics.push_back(hardware);
+  for (const auto* offers : {&view.allocatable_devices, &view.dra_devices}) {
+    for (const DeviceRef& device : *offers) {
+      const Device* hardware = view.hardware_of(device);
+      if (is_rdma_nic(hardware) && !held.contains(device.key())) nics.push_back(hardware);
+    }
   }
   return nics;
 }
@@ -62,8 +64,10 @@ Findings find_gpu_nic_distant(const CheckInput& input) {
   for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
     Devices gpus;
     Devices nics;
+    bool has_claimed_nic = false;
     for (const DeviceRef& device : container.devices) {
-      const Device* hardware = view.hardware_of(device);
+      const Device* hardware = device.is_uncertain ? nullptr : view.hardware_of(device);
+      has_claimed_nic = has_claimed_nic || (device.from_dra && is_rdma_nic(hardware));
       if (is_rdma_nic(hardware)) nics.push_back(hardware);
       if (hardware != nullptr && hardware->kind == DeviceKind::kGpu) gpus.push_back(hardware);
     }
@@ -77,7 +81,11 @@ Findings find_gpu_nic_distant(const CheckInput& input) {
              "Its GPU and RDMA NIC talk {} ({}), while the free NIC {} would reach GPU {} {}.",
              name_of(held.distance), describe_pcie_path(*held.gpu, *held.nic),
              better.nic->pci_address, better.gpu->pci_address, name_of(better.distance)),
-         .remedy = "The kubelet knows nothing of PCIe. Offer the NICs of each switch as a resource "
+         .remedy =
+             has_claimed_nic
+                 ? "Claim the GPU and the NIC together, with a matchAttribute constraint on "
+                   "resource.kubernetes.io/pcieRoot."
+                 : "The kubelet knows nothing of PCIe. Offer the NICs of each switch as a resource "
                    "of their own, or request all of them and let the application choose."});
   });
   return found;

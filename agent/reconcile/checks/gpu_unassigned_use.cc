@@ -4,16 +4,19 @@
 
 #include "agent/reconcile/checks/check.h"
 #include "model/device_index.h"
+#include "model/dra_drivers.h"
 
 namespace berth {
 namespace {
 
 // An id that Berth cannot resolve may well be this GPU.
-bool may_hold(const ContainerView& container, const std::string& pci_address) {
-  return std::ranges::any_of(container.devices, [&](const DeviceRef& device) {
+bool may_have(const std::vector<DeviceRef>& devices, const std::string& pci_address) {
+  return std::ranges::any_of(devices, [&](const DeviceRef& device) {
     if (!device.pci_address.empty()) return device.pci_address == pci_address;
-    return device.claim || names_hardware(device.id) ||
-           device.resource.find("nvidia") != std::string::npos ||
+    if (device.from_dra)
+      return may_be_pci_device(device) &&
+             dra_driver(device.resource).gives != DraDriver::Gives::kPodNics;
+    return names_hardware(device.id) || device.resource.find("nvidia") != std::string::npos ||
            device.resource.find("gpu") != std::string::npos;
   });
 }
@@ -36,7 +39,8 @@ Findings find_gpu_unassigned_use(const CheckInput& input) {
       return;
     }
     for (const auto& [address, pid] : gpus->second) {
-      if (may_hold(container, address)) continue;
+      if (may_have(container.devices, address) || may_have(container.admin_devices, address))
+        continue;
       found.push_back(
           {.subject = ref_of(pod, &container),
            .instance = address,

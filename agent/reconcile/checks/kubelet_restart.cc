@@ -16,7 +16,7 @@ namespace {
 CpuSet first_cpus(const Topology& topology, std::uint64_t amount) {
   CpuSet picked;
   for (const CpuSet& core : topology.cores) {
-    for (const int cpu : core & topology.nodes.front().cpus) {
+    for (const int cpu : core& topology.nodes.front().cpus) {
       if (std::cmp_less(picked.size(), amount)) picked.insert(cpu);
     }
   }
@@ -32,7 +32,8 @@ KubeletSettings next_settings(const CheckInput& input) {
   const std::uint64_t amount = settings.reserved_amount(kCpuResource).rounded_up();
   const Topology& topology = *input.view.topology;
   // Given the same amount, the kubelet picks the same CPUs again.
-  if (!settings.is_complete || (!state.settings.reserved_cpus && std::cmp_equal(amount, running->size())))
+  if (!settings.is_complete ||
+      (!state.settings.reserved_cpus && std::cmp_equal(amount, running->size())))
     settings.reserved_cpus = running;
   else if (amount > 0 && std::cmp_less_equal(amount, topology.nodes.front().cpus.size()))
     settings.reserved_cpus = first_cpus(topology, amount);
@@ -58,8 +59,9 @@ template <typename Checkpoint>
 Findings examine_checkpoint(const std::optional<Checkpoint>& checkpoint, const char* file,
                             const CheckInput& input) {
   const KubeletSettings settings = next_settings(input);
-  const auto problems = checkpoint ? checkpoint_problems(*checkpoint, settings, *input.view.topology)
-                                   : malformation(file, input);
+  const auto problems = checkpoint
+                            ? checkpoint_problems(*checkpoint, settings, *input.view.topology)
+                            : malformation(file, input);
   if (problems.empty()) return {};
   return {
       {.instance = std::string(file),
@@ -90,11 +92,13 @@ std::string_view lacks_memory_checkpoint(const CheckInput& input) {
 }
 
 Findings find_bad_cpu_checkpoint(const CheckInput& input) {
-  return examine_checkpoint(input.readings.kubelet->state.cpu_checkpoint, kCpuCheckpointName, input);
+  return examine_checkpoint(input.readings.kubelet->state.cpu_checkpoint, kCpuCheckpointName,
+                            input);
 }
 
 Findings find_bad_memory_checkpoint(const CheckInput& input) {
-  return examine_checkpoint(input.readings.kubelet->state.memory_checkpoint, kMemoryCheckpointName, input);
+  return examine_checkpoint(input.readings.kubelet->state.memory_checkpoint, kMemoryCheckpointName,
+                            input);
 }
 
 Findings find_bad_kubelet_settings(const CheckInput& input) {

@@ -74,7 +74,8 @@ class Judge {
     bool across_sockets = false;
     for (const DeviceRef& device : placement.devices) {
       const NodeSet homes = topology_->home_nodes(device.nodes);
-      if (homes.empty() || homes.intersects(nodes) || is_cpu_token(device)) continue;
+      if (homes.empty() || homes.intersects(nodes) || is_cpu_token(device) || device.is_uncertain)
+        continue;
       far.push_back(fmt::format(
           "{} {}{} is on {}", device.resource, device.is_swapped ? device.pci_address : device.id,
           device.is_swapped ? ", which HAMi gave it," : "", name_nodes(device.nodes)));
@@ -187,7 +188,33 @@ Spread whole_pod(const PodView& pod) {
   return whole;
 }
 
-std::string remedy_for(const KubeletSettings& kubelet, const ContainerView* container) {
+bool has_distant_claim(const Topology& topology, const ContainerView& container) {
+  return std::ranges::any_of(container.devices, [&](const DeviceRef& device) {
+    const NodeSet homes = topology.home_nodes(device.nodes);
+    return device.from_dra && !homes.empty() &&
+           !homes.intersects(topology.nodes_of(container.cpus));
+  });
+}
+
+const char* remedy_for_claim(const ContainerView& container) {
+  if (!container.cpu_claim.empty())
+    return "Claim the CPUs and the devices together, with a matchAttribute constraint on their "
+           "NUMA "
+           "node.";
+  if (container.placed_by_berth)
+    return "The scheduler chooses claimed devices without regard to free CPUs, and Berth can only "
+           "follow. Recreate the pod when their NUMA node has room, or give its claim a constraint "
+           "that keeps them on one.";
+  return "DRA gives the kubelet no NUMA hints, so no topology policy can help. Let Berth enforce, "
+         "which places CPUs beside claimed devices, or claim the CPUs too through the driver "
+         "dra.cpu.";
+}
+
+std::string remedy_for(const NodeView& view, const ContainerView* container) {
+  const KubeletSettings& kubelet = view.kubelet.settings;
+  if (container != nullptr &&
+      (!container->cpu_claim.empty() || has_distant_claim(*view.topology, *container)))
+    return remedy_for_claim(*container);
   if (container != nullptr && std::ranges::any_of(container->devices, &DeviceRef::is_swapped))
     return "HAMi chooses the GPU without regard to the CPUs, so no topology policy can help. Name "
            "a "
@@ -235,7 +262,7 @@ Findings find_numa_misaligned(const CheckInput& input) {
                                 name_nodes(view.topology->nodes_of(placement.cpus)),
                                 fmt::join(reasons, ", and "),
                                 across_sockets ? "across sockets" : "within one socket"),
-         .remedy = remedy_for(view.kubelet.settings, container)});
+         .remedy = remedy_for(view, container)});
   };
   const bool pod_scope = view.kubelet.settings.topology_scope == "pod" &&
                          view.kubelet.settings.topology_policy != "none";

@@ -45,6 +45,8 @@ Findings find_split_core(const CheckInput& input) {
                    "option full-pcpus-only.";
     if (is_berths)
       remedy = "Request a multiple of a core's threads, or use a policy that gives whole cores.";
+    if (holder.container != nullptr && !holder.container->cpu_claim.empty())
+      remedy = "Claim a multiple of a core's threads.";
     found.push_back({.severity = broken || !others.empty() ? Severity::kWarning : Severity::kInfo,
                      .subject = ref_of(*holder.pod, holder.container),
                      .message = message + '.',

@@ -37,8 +37,14 @@ kubelet:
   # The largest reply taken from it. The memory limit follows.
   maxReplyMiB: 64
 
-# With `devices`, the host's folders in which to look for CDI specs. Add /etc/cdi if yours are there.
-# It is left out since a missing folder is created, which fails where /etc is read-only.
+dra:
+  # For nodes whose devices come through DRA. It mounts the kubelet's root, as kubelet.files does,
+  # and cdiDirs. Without it, claimed devices are resolved only by their names and by api.watch.
+  enabled: false
+
+# With `devices` or dra.enabled, the host's folders in which to look for CDI specs. Add /etc/cdi if
+# yours are there. It is left out since a missing folder is created, which fails where /etc is
+# read-only.
 cdiDirs: [/var/run/cdi]
 
 # Access to either of these two sockets is equivalent to root on the node.
@@ -62,7 +68,8 @@ publish:
 readNodeLabels: false
 
 api:
-  # Watch the Node and its Pods. Switch it on to enforce on containerd: see docs/runtimes.md.
+  # Watch the Node, its Pods and their DRA objects. Switch it on to enforce on containerd: see
+  # docs/runtimes.md.
   watch: false
   # An https URL, in place of the in-cluster address.
   server: ""

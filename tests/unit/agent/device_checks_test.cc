@@ -182,8 +182,10 @@ TEST_CASE_FIXTURE(GpuScene, "under HAMi a pod has the GPU that its annotation na
   CHECK(has(view().findings[0].remedy, "no topology policy can help"));
   SUBCASE("two containers have theirs in the order of the spec, which the kubelet's list keeps") {
     auto& containers = pod("notebook").containers;
-    containers.insert(containers.begin(), {.name = "side", .holdings = {.devices = {nvidia(3, "-0")}}});
-    runtime_pod("notebook").annotations[annotation] = uuid(2) + ",NVIDIA,1,1:;" + uuid(0) + ",NVIDIA,1,1:;";
+    containers.insert(containers.begin(),
+                      {.name = "side", .holdings = {.devices = {nvidia(3, "-0")}}});
+    runtime_pod("notebook").annotations[annotation] =
+        uuid(2) + ",NVIDIA,1,1:;" + uuid(0) + ",NVIDIA,1,1:;";
     nvml.processes.clear();
     CHECK(lasting_and_in_snapshot() == "");
     CHECK(view().pods[0].containers[0].devices[0].pci_address == kMachine.gpu_address(2));

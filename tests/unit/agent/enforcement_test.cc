@@ -101,7 +101,7 @@ TEST_CASE("hugepages come from the runtime or the pod's cgroup, and are otherwis
   const auto request_for = [&](const RuntimeSpec& container) {
     const auto inspected = NodeInspector(HostRoot(root.path()))
                                .inspect({.topology = topology, .containers = {container}}, {});
-    return allocate::make_request(inspected.containers.at(0), {}, *topology, true);
+    return allocate::make_request(inspected.containers.at(0), {}, *topology, "");
   };
   const auto arrive = [&](const std::string& pod, const MemoryAmounts& told) {
     return request_for({.ref = {.pod = {.uid = pod}},

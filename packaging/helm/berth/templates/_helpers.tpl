@@ -55,7 +55,10 @@ affinity: {{- toYaml . | nindent 2 }}
 {{- $api := or $node $v.publish.events $v.api.watch -}}
 runtime: {{ or $v.runtime.enabled $decides $v.repair false }}
 nri: {{ and (eq $v.mode "enforce") (not (empty $v.nri.enabled)) }}
-kubeletFiles: {{ or $v.kubelet.files $decides $v.publish.topology false }}
+{{- /* Values that are reused from an earlier release have no `dra`. */}}
+{{- $dra := get ($v.dra | default dict) "enabled" }}
+cdi: {{ not (empty (or $v.devices $dra)) }}
+kubeletFiles: {{ or $v.kubelet.files $dra $decides $v.publish.topology false }}
 processes: {{ or $v.hostProcesses $v.nvml.enabled false }}
 node: {{ or $node false }}
 api: {{ or $api false }}
@@ -156,7 +159,7 @@ One that says `file` is a single file.
 {{- if or $v.devices $v.cpuResource -}}
   {{- $_ := set $dirs "/var/lib/kubelet/device-plugins" (dict "write" true) -}}
 {{- end -}}
-{{- if $v.devices -}}
+{{- if $needs.cdi -}}
   {{- range $v.cdiDirs -}}
     {{- $_ := set $dirs . (dict "create" true) -}}
   {{- end -}}
