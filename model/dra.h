@@ -14,7 +14,8 @@ namespace berth {
 
 inline constexpr const char* kDraCheckpointName = "dra_manager_state";
 
-// One device of a ResourceClaim. Each source knows only some of the fields.
+// One device of a ResourceClaim. Each source knows only some of the fields. With only `claim`, it
+// stands for a claim that is listed without devices.
 struct ClaimedDevice {
   std::string claim;
   std::string driver;  // Before Kubernetes 1.31, this and the next two are empty.

@@ -78,4 +78,10 @@ bool is_partition(const DeviceRef& device) {
          find_property(device.attributes, "type") == "amdgpu-partition";
 }
 
+bool may_be_other_partition(const DeviceRef& plugins, const DeviceRef& drivers) {
+  const std::string_view uuid = find_property(drivers.attributes, "uuid");
+  return is_partition(plugins) && is_partition(drivers) &&
+         (uuid.empty() || mig_slice_of(plugins.id) != mig_slice_of(uuid));
+}
+
 }  // namespace berth

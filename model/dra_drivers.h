@@ -39,5 +39,7 @@ const DraDriver& dra_driver(std::string_view name);
 bool may_be_pci_device(const DeviceRef& device);
 // Whether it is known to be a MIG slice, or a partition of an AMD GPU.
 bool is_partition(const DeviceRef& device);
+// For a plugin's id and a driver's device on one GPU: whether they may be different parts of it.
+bool may_be_other_partition(const DeviceRef& plugins, const DeviceRef& drivers);
 
 }  // namespace berth

@@ -66,8 +66,20 @@ std::vector<DeviceRef> claimed_devices(const ContainerRef& container, const PodV
                       std::back_inserter(candidates));
 
   const std::set<const Device*> reachable = resolver.hardware_of(device_nodes);
+  const auto is_reachable = [&](const DeviceRef& device) {
+    return reachable.contains(topology.find_device(device.pci_address));
+  };
   const auto is_used = [&](const DeviceRef& device) {
-    return !device.is_uncertain || reachable.contains(topology.find_device(device.pci_address));
+    if (is_reachable(device)) return true;
+    const Device* hardware = topology.find_device(device.pci_address);
+    // The List shows the whole claim. If the container has the nodes of only some of its GPUs, the
+    // others are another container's.
+    const auto is_reachable_sibling = [&](const DeviceRef& other) {
+      return other.claim == device.claim && other.resource == device.resource &&
+             is_reachable(other);
+    };
+    return !device.is_uncertain && (hardware == nullptr || hardware->kind == DeviceKind::kNic ||
+                                    std::ranges::none_of(candidates, is_reachable_sibling));
   };
   std::vector<DeviceRef> devices;
   DeviceKeys seen;

@@ -204,18 +204,22 @@ void DeviceOfferTracker::note_other_plugin(const DeviceRef& device, TimePoint no
   }
 }
 
-// Without its ResourceSlices, a GPU driver may have any of its vendor's GPUs.
+// The kubelet deletes all ResourceSlices when it starts, so a driver keeps what it last published.
+// One that has never been seen to publish may have any of its vendor's GPUs.
 void DeviceOfferTracker::note_dra_drivers(const NodeView& view, TimePoint now) {
-  std::set<std::string_view> publishers;
+  std::map<std::string, std::set<std::string>> published;
   for (const DeviceRef& device : view.dra_devices) {
-    if (is_assumed(device) || device.pci_address.empty()) continue;
-    publishers.insert(device.resource);
-    other_plugins_devices_[device.pci_address] = {.resource = device.resource, .seen = now};
+    if (!is_assumed(device) && !device.pci_address.empty())
+      published[device.resource].insert(device.pci_address);
   }
+  published.merge(published_by_driver_);
+  published_by_driver_ = std::move(published);
   for (const std::string& driver : view.dra_drivers) {
-    const int vendor = publishers.contains(driver) ? 0 : dra_driver(driver).gpu_vendor;
+    const auto own = published_by_driver_.find(driver);
+    const int vendor = dra_driver(driver).gpu_vendor;
     for (const auto& [address, known] : known_) {
-      if (vendor != 0 && known.card.device.vendor_id == vendor)
+      if (own != published_by_driver_.end() ? own->second.contains(address)
+                                            : vendor != 0 && known.card.device.vendor_id == vendor)
         other_plugins_devices_[address] = {.resource = driver, .seen = now};
     }
   }

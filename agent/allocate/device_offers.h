@@ -90,6 +90,7 @@ class DeviceOfferTracker {
   std::map<std::string, Known> known_;  // By PCI address, as is the next map.
   std::map<std::string, OtherPlugin> other_plugins_devices_;
   std::map<std::string, TimePoint> other_plugins_resources_;
+  std::map<std::string, std::set<std::string>> published_by_driver_;  // PCI addresses.
   std::optional<CdiKinds> cdi_kinds_;
 };
 

@@ -40,7 +40,15 @@ void Repair::add_desired(Context& context, Desired& desired) {
   std::vector<ListedContainer> to_describe;
   findings_.clear();
   // That driver writes cpusets too, so a repair would only start a fight.
-  if (context.has_dra_driver(kCpuDriver)) return;
+  if (context.has_dra_driver(kCpuDriver)) {
+    findings_.push_back(
+        {.severity = Severity::kWarning,
+         .kind = "placement_blocked",
+         .message =
+             "Berth repairs no cpuset, since the DRA driver dra.cpu sets cpusets on this node.",
+         .remedy = "Switch repair off for this node, or keep the driver off it."});
+    return;
+  }
   for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
     if (!container.running() || !container.pinned() || container.placed_by_berth) return;
     const bool drifted = has_drifted(view, pod, container);

@@ -65,7 +65,8 @@ std::set<std::string> unknown_devices(const NodeView& view) {
   std::set<std::string> ids;
   const auto add = [&](const std::vector<DeviceRef>& devices) {
     for (const DeviceRef& device : devices) {
-      if (device.pci_address.empty() &&
+      // A claim whose devices are unknown has its own name as its id, which is new for each pod.
+      if (device.pci_address.empty() && device.id != device.claim &&
           (device.from_dra ? may_be_pci_device(device) : names_hardware(device.id)))
         ids.insert(device.id);
     }

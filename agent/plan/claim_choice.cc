@@ -92,15 +92,39 @@ bool ClaimChoice::pick(const v1::ClaimRequest& claim, const v1::ClaimRequest::Re
               : fmt::format("a claim can have only {}", kMostDevicesInClaim));
       continue;
     }
-    for (std::size_t i = 0; i < count; ++i) {
-      const auto next =
-          std::ranges::min_element(free, {}, [&](const Pick& one) { return rank(one, picks); });
-      picks.push_back(*next);
-      free.erase(next);
-    }
-    return true;
+    if (take_lowest(count, std::move(free), rank, picks)) return true;
+    shortage_ = fmt::format("needs {} of the class {} in its claim {}, and the free ones overlap",
+                            count_of(count, "device"), excerpt(wanted.device_class()),
+                            excerpt(claim.name()));
   }
   return request.alternatives().empty();
+}
+
+bool ClaimChoice::take_lowest(std::size_t count, Picks free, const Rank& rank, Picks& picks) const {
+  const std::size_t before = picks.size();
+  while (picks.size() < before + count && !free.empty()) {
+    const Pick next =
+        *std::ranges::min_element(free, {}, [&](const Pick& one) { return rank(one, picks); });
+    picks.push_back(next);
+    std::erase_if(free, [&](const Pick& other) {
+      return other == next || (!next.admin_access && supply_->overlap(*next.device, *other.device));
+    });
+  }
+  if (picks.size() == before + count) return true;
+  picks.resize(before);
+  return false;
+}
+
+// The scheduler goes back on a choice that leaves a later request short, and this does not.
+bool ClaimChoice::may_need_backtracking() const {
+  int requests = 0;
+  bool has_alternatives = false;
+  for (const v1::ClaimRequest& claim : claims_) {
+    requests += claim.requests_size();
+    for (const auto& request : claim.requests())
+      has_alternatives = has_alternatives || request.alternatives_size() > 1;
+  }
+  return requests > 1 && has_alternatives;
 }
 
 std::optional<ClaimChoice::Picks> ClaimChoice::pick_all(const PodSpec& pod, const Rank& rank) {
@@ -183,6 +207,10 @@ std::optional<bool> ClaimChoice::is_aligned(const qrm::Decision& decision,
   return aligned;
 }
 
+bool ClaimChoice::has_unknown_stock() const {
+  return std::ranges::any_of(consulted_, [](const auto* stock) { return !stock->unknown.empty(); });
+}
+
 void ClaimChoice::compare_cases(const PodSpec& pod) {
   std::vector<Picks> tried;
   int best_score = -1;
@@ -199,7 +227,8 @@ void ClaimChoice::compare_cases(const PodSpec& pod) {
     if (score > best_score) best_ = *picks;
     best_score = std::max(best_score, score);
   }
-  if (!is_judged) return;
+  // A device that is not known may be anywhere.
+  if (!is_judged || (is_always_aligned && has_unknown_stock())) return;
   alignment_.emplace().set_best_case(best_score == 2);
   alignment_->set_worst_case(is_always_aligned);
 }
@@ -213,8 +242,10 @@ qrm::MaybeRefusal ClaimChoice::choose(PodSpec& pod, std::vector<std::string>& no
     if (!stock->unknown.empty()) doubts.insert(stock->unknown);
     doubts.insert(stock->doubts.begin(), stock->doubts.end());
   }
-  if (!any) return qrm::Refusal(kClaimsUnsatisfied, shortage_);
+  if (!any && may_need_backtracking())
+    doubts.insert("whether other alternatives of its requests would do");
   not_judged.insert(not_judged.end(), doubts.begin(), doubts.end());
+  if (!any) return qrm::Refusal(kClaimsUnsatisfied, shortage_);
   for (const v1::ClaimRequest& claim : claims_) {
     if (claim.requests().empty() && !claim.resource_claim().empty() &&
         supply_->find_allocated(pod.ref.namespace_name, claim.resource_claim()) == nullptr)
@@ -257,7 +288,8 @@ void ClaimChoice::describe(v1::PodPlan& plan) const {
   }
   if (alignment_) *plan.mutable_claim_alignment() = *alignment_;
   if (best_.empty()) return;
-  *plan.mutable_explanation() += " Enough devices are free for its claims.";
+  if (!has_unknown_stock())
+    *plan.mutable_explanation() += " Enough devices are free for its claims.";
   if (alignment_) *plan.mutable_explanation() += alignment_sentence(*alignment_);
 }
 

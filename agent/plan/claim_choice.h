@@ -51,6 +51,10 @@ class ClaimChoice {
   std::optional<Picks> pick_all(const PodSpec& pod, const Rank& rank);
   bool pick(const v1::ClaimRequest& claim, const v1::ClaimRequest::Request& request,
             const Rank& rank, Picks& picks);
+  // Adds `count` of the free ones that do not overlap, or else none.
+  bool take_lowest(std::size_t count, Picks free, const Rank& rank, Picks& picks) const;
+  [[nodiscard]] bool may_need_backtracking() const;
+  [[nodiscard]] bool has_unknown_stock() const;
   [[nodiscard]] std::vector<Rank> ranks_for(const PodSpec& pod) const;
   [[nodiscard]] PodSpec with_devices(PodSpec pod, const Picks& picks) const;
   // Nothing if no pinned container has a device whose NUMA nodes are known.

@@ -41,7 +41,6 @@ void ClaimSupply::see_held_devices() {
   const NodeView& view = *node_->view;
   const auto see = [&](const std::string& namespace_name, const DeviceRef& device) {
     take(device);
-    if (device.pci_address.empty()) with_unresolved_claims_.insert(device.resource);
     Allocated& claim = allocated_[{namespace_name, device.claim.value_or("")}];
     const auto is_it = [&](const auto& entry) { return entry.second.key() == device.key(); };
     if (std::ranges::none_of(claim, is_it)) claim.emplace("", device);
@@ -120,13 +119,15 @@ void ClaimSupply::add_assumed(const DeviceClass& device_class, Stock& stock) con
   if (vendor != 0 && std::ranges::none_of(view.topology->devices, is_vendors)) return;
   if (knows_slices_ && !is_present && !dra_driver(driver).name.empty()) return;
   bool has_any = false;
+  bool has_partitions = false;  // AMD's driver offers each as a device of the same class.
   for (const DeviceRef& device : is_present ? view.dra_devices : unseen_devices_) {
     if (device.resource != driver) continue;
     has_any = true;
     const GpuDetails& gpu = view.hardware_of(device)->gpu;
+    has_partitions = has_partitions || (!gpu.split_by.empty() && gpu.split_by != "MIG");
     if (gpu.health != Health::kUnhealthy && gpu.split_by != "MIG") stock.devices.push_back(&device);
   }
-  if (!has_any || !(device_class.type.empty() || device_class.type == "gpu")) {
+  if (!has_any || has_partitions || !(device_class.type.empty() || device_class.type == "gpu")) {
     stock.unknown =
         fmt::format("its devices of the class {}, since the ResourceSlices of {} are not known{}",
                     device_class.name, driver, knows_slices_ ? "" : " without watch_api");
@@ -138,8 +139,6 @@ void ClaimSupply::add_assumed(const DeviceClass& device_class, Stock& stock) con
       driver);
   if (!is_present)
     stock.doubts.push_back(fmt::format("whether the DRA driver {} runs here", driver));
-  if (with_unresolved_claims_.contains(driver))
-    stock.doubts.push_back(fmt::format("which GPUs the unresolved claims of {} hold", driver));
 }
 
 ClaimSupply::Stock ClaimSupply::make_stock(const std::string& name) const {

@@ -65,8 +65,7 @@ class ClaimSupply {
   std::set<Key> taken_;  // By driver and id.
   // By PCI address: whether all of it is taken, as opposed to some partitions.
   std::map<std::string, bool> taken_hardware_;
-  std::set<std::string> with_unresolved_claims_;  // Drivers.
-  std::map<Key, Allocated> allocated_;            // By namespace and name.
+  std::map<Key, Allocated> allocated_;  // By namespace and name.
 };
 
 }  // namespace berth

@@ -12,6 +12,7 @@
 #include "agent/plan/pod_admitter.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "model/dra_drivers.h"
 
 namespace berth {
 namespace {
@@ -116,6 +117,11 @@ absl::Status plan_pods(const PlanInput& input, PlanNotes& notes, v1::PlanRespons
     response.set_kubelet_version(kubelet.section.options.at("kubelet_version"));
     response.set_kubelet_version_assumed(kubelet.version_is_assumed);
   }
+  if (asked.section && view.dra_drivers.contains(kMemoryDriver))
+    notes.add_caveat(
+        "The DRA driver dra.memory sets memory nodes here, so Berth would not set those shown.");
+  if (asked.section && view.dra_drivers.contains(kCpuDriver))
+    notes.add_caveat("The DRA driver dra.cpu sets cpusets here, so Berth would not enforce this.");
   for (const std::string& objection : engine.policy().objections(engine.machine()))
     notes.add(objection);
   const qrm::State held = holdings(node, engine.machine());

@@ -139,13 +139,15 @@ absl::StatusOr<v1::PodPlan> PodAdmitter::admit(const v1::PodRequest& request) {
   drop_unknown_pod_resources(pod);
   std::vector<std::string> not_judged(request.not_judged().begin(), request.not_judged().end());
   qrm::Planner& planner = setting_.planner;
+  // Judged first, while the pod still has the extended resources that become claims.
+  const qrm::MaybeRefusal unsuited = setting_.match.check(request, pod, not_judged);
   const auto is_counted = [&](const std::string& resource) {
     return extended_.is_counted(resource);
   };
   ClaimChoice claims(claims_of(request, setting_.claims, is_counted, pod), setting_.claims,
                      planner);
   qrm::MaybeRefusal mismatch = extended_.check(pod, not_judged);
-  if (!mismatch) mismatch = setting_.match.check(request, pod, not_judged);
+  if (!mismatch) mismatch = unsuited;
   if (!mismatch) mismatch = claims.choose(pod, not_judged, setting_.notes);
 
   const bool is_repeat = planner.has_refused(pod, mismatch);
@@ -167,8 +169,9 @@ absl::StatusOr<v1::PodPlan> PodAdmitter::admit(const v1::PodRequest& request) {
   decision.certain = is_certain_ = is_certain_ && decision.certain && claims.is_certain();
 
   v1::PodPlan plan = to_message(pod, verdict);
-  if (!decision.admitted) return plan;
-  claims.describe(plan);
+  // What is not judged of a claim can also turn a refusal.
+  if (!decision.admitted && decision.reason != kClaimsUnsatisfied) return plan;
+  if (decision.admitted) claims.describe(plan);
   for (const std::string& what : not_judged) {
     plan.add_not_judged(printable(what));
     setting_.notes.add_not_judged(what, pod.ref.str());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "agent/reconcile/preview.h"
+#include "model/dra_drivers.h"
 
 namespace berth {
 namespace {
@@ -64,6 +65,8 @@ RunningContainer running_container(const NodeState& node, const PodView& pod,
   spec.id = container.id;
   if (kubelet_keeps_memory(node.view->kubelet.settings))
     spec.memory_unknown = "the kubelet's memory policy is not None";
+  if (node.view->dra_drivers.contains(kMemoryDriver))
+    spec.memory_unknown = "the DRA driver dra.memory sets memory nodes";
   add_devices(*node.view, container, spec);
   return running;
 }

@@ -113,7 +113,19 @@ void count_devices(const NodeView& view, Table& table) {
   DeviceKeys seen(view.allocatable_devices.size());
   DeviceKeys assigned;
   std::set<std::string_view> known_drivers;  // Nothing else tells how many devices a driver has.
-  for (const DeviceRef& device : view.dra_devices) known_drivers.insert(device.resource);
+  std::map<DeviceRef::Key, const DeviceRef*> whole_devices;  // By driver and PCI address.
+  for (const DeviceRef& device : view.dra_devices) {
+    known_drivers.insert(device.resource);
+    if (!device.pci_address.empty() && !is_partition(device))
+      whole_devices.emplace(DeviceRef::Key(device.resource, device.pci_address), &device);
+  }
+  // A GPU that is offered whole counts once, however many partitions of it are offered or claimed.
+  const auto counted_as = [&](const DeviceRef& device) {
+    const auto whole = whole_devices.find({device.resource, device.pci_address});
+    return whole != whole_devices.end() && (is_partition(device) || is_assumed(*whole->second))
+               ? whole->second->key()
+               : device.key();
+  };
   const auto count = [&](const DeviceRef& device, DeviceRef::Key key,
                          std::optional<std::uint64_t> NumaResource::* column) {
     if (!may_be_pci_device(device)) return;
@@ -131,13 +143,14 @@ void count_devices(const NodeView& view, Table& table) {
     }
   };
   for (const auto* offers : {&view.allocatable_devices, &view.dra_devices}) {
-    for (const DeviceRef& device : *offers) count(device, device.key(), &NumaResource::allocatable);
+    for (const DeviceRef& device : *offers) {
+      if (counted_as(device) == device.key())
+        count(device, device.key(), &NumaResource::allocatable);
+    }
   }
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
     for (const DeviceRef& device : container.devices) {
-      // An assumed GPU counts once, however many partitions of it are claimed.
-      const DeviceRef::Key assumed(device.resource, device.pci_address);
-      const DeviceRef::Key key = device.from_dra && seen.contains(assumed) ? assumed : device.key();
+      const DeviceRef::Key key = counted_as(device);
       if (!device.resource.empty() && assigned.insert(key).second)
         count(device, key, &NumaResource::assigned);
     }

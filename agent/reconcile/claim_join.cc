@@ -17,6 +17,7 @@ struct JoinedClaim {
 
   // A later source corrects an earlier one. A repeated Prepare lists a device twice.
   void add(const ClaimedDevice& told, bool corrects) {
+    if (told.device.empty() && told.cdi_names.empty()) return;
     const auto known = std::ranges::find_if(devices, [&](const ClaimedDevice& device) {
       return device.is_same_device(told) || device == told;
     });
@@ -137,6 +138,7 @@ class ClaimJoin {
     if (is_listed ? !claim.may_be_divided() : container.listed)
       return is_listed ? Use::kYes : Use::kNo;
     const std::set<std::string> nodes = resolver_.edits_of(device).nodes;
+    if (is_listed && nodes.empty() && is_nic(device)) return Use::kYes;
     if (own_nodes != nullptr && !nodes.empty())
       return std::ranges::includes(*own_nodes, nodes) ? Use::kYes : Use::kNo;
     if (!is_listed) return Use::kNo;
@@ -177,6 +179,9 @@ class ClaimJoin {
       for (const std::string& driver : claim.silent_drivers)
         container.devices.push_back(
             {.resource = driver, .id = name, .claim = name, .from_dra = true});
+      if (claim.devices.empty() && claim.silent_drivers.empty() &&
+          claim.listers.contains(container.name))
+        container.devices.push_back({.id = name, .claim = name, .from_dra = true});
     }
     for (const ClaimedDevice& device : claim.devices) {
       if (!device.driver.empty() && pod.is_active()) view_.dra_drivers.insert(device.driver);
@@ -192,16 +197,31 @@ class ClaimJoin {
   }
 
   void add_offers() {
+    std::map<DeviceRef::Key, const DeviceRef*> held;
+    std::set<std::string_view> with_unresolved_claims;
+    for_each_container(view_, [&](const PodView&, const ContainerView& container) {
+      for (const DeviceRef& device : container.devices) {
+        if (!device.from_dra) continue;
+        held.emplace(device.key(), &device);
+        if (device.pci_address.empty()) with_unresolved_claims.insert(device.resource);
+      }
+    });
     std::set<std::string_view> publishers;
     if (readings_.api && readings_.api->published_devices) {
       for (const PublishedDevice& device : *readings_.api->published_devices) {
-        view_.dra_devices.push_back(resolver_.resolve(device));
+        DeviceRef& offered = view_.dra_devices.emplace_back(resolver_.resolve(device));
+        // A claim also has device nodes to go by.
+        if (const auto claimed = held.find(offered.key()); claimed != held.end()) {
+          offered.pci_address = claimed->second->pci_address;
+          offered.nodes = claimed->second->nodes;
+        }
         if (publishers.insert(device.driver).second) view_.dra_drivers.insert(device.driver);
       }
     }
     // The kubelet deletes all ResourceSlices when it starts, so even the API may show none.
     for (const std::string& driver : view_.dra_drivers) {
-      if (publishers.contains(driver)) continue;
+      // An unresolved claim may hold any of the GPUs, so none is known to be free.
+      if (publishers.contains(driver) || with_unresolved_claims.contains(driver)) continue;
       std::ranges::move(assumed_gpus(driver, view_), std::back_inserter(view_.dra_devices));
     }
   }

@@ -141,6 +141,7 @@ void Reconciler::remember_allocatable(const NodeView& view) {
   if (!view.allocatable) return;
   DeviceIds ids(view.allocatable_devices.size());
   for (const DeviceRef& device : view.allocatable_devices) ids.emplace(device.resource, device.id);
+  for (const DeviceRef& device : view.dra_devices) ids.emplace(device.resource, device.id);
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
     for (const DeviceRef& device : container.devices) {
       ids.insert(once_allocatable_.extract({device.resource, device.id}));

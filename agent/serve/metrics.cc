@@ -205,11 +205,13 @@ void write_findings(std::ostream& page, const NodeView& view) {
 
 // Under dcgm-exporter's names.
 void add_claim_labels(const PodView& pod, const DeviceRef& device, SeriesLabels& labels) {
+  // A kubelet before 1.31 tells only a CDI name, which has no pool.
+  const std::string id = device.resource.empty() ? "" : device.id;
   labels.insert(labels.end(), {{"dra_claim_name", device.claim.value_or("")},
                                {"dra_claim_namespace", pod.ref.namespace_name},
                                {"dra_driver_name", device.resource},
-                               {"dra_pool_name", device.id.substr(0, device.id.rfind('/'))},
-                               {"dra_device_name", text(device_name_of(device))}});
+                               {"dra_pool_name", id.substr(0, id.rfind('/'))},
+                               {"dra_device_name", id.substr(id.rfind('/') + 1)}});
   if (find_property(device.attributes, "type") != "mig") return;
   labels.insert(labels.end(),
                 {{"dra_mig_profile", text(find_property(device.attributes, "profile"))},
@@ -246,8 +248,8 @@ void write_containers(std::ostream& page, const NodeView& view) {
                     1);
       }
       if (hardware != nullptr && hardware->kind == DeviceKind::kGpu) {
-        SeriesLabels labels =
-            about(pod, container, {{"pci_address", device.pci_address}, {"uuid", uuid}});
+        SeriesLabels labels = about(pod, device.is_uncertain ? ContainerView() : container,
+                                    {{"pci_address", device.pci_address}, {"uuid", uuid}});
         // Under dcgm-exporter's name, whose series for a slice have the parent's UUID and this.
         if (const auto instance = gpu_instance_of(device.id, *hardware))
           labels.push_back({"GPU_I_ID", std::to_string(*instance)});

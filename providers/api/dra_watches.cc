@@ -122,8 +122,12 @@ bool DraWatches::fetch_missing(kubernetes::ApiClient& api) {
     lock.unlock();
     const auto devices = fetch_claim(api, wanted);
     lock.lock();
-    // Such a failure would be the same for each of the others.
-    if (!devices.ok() && !absl::IsNotFound(devices.status())) break;
+    const absl::Status& status = devices.status();
+    const bool is_unreadable = absl::IsPermissionDenied(status) || absl::IsDataLoss(status);
+    if (is_unreadable && !std::exchange(has_logged_a_claim_, true))
+      log::warning("a ResourceClaim is unknown: " + message_of(status));
+    // Any other failure would be the same for each of the others.
+    if (!status.ok() && !is_unreadable && !absl::IsNotFound(status)) break;
     if (!devices.ok() || !*devices || !wanted_.contains(wanted)) continue;
     claims_[wanted] = **devices;
     note_change();

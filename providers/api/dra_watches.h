@@ -57,6 +57,7 @@ class DraWatches {
   std::set<WantedClaim> wanted_;
   std::map<WantedClaim, std::vector<ClaimedDevice>> claims_;
   bool has_tried_all_claims_ = true;
+  bool has_logged_a_claim_ = false;
 
   std::jthread slices_thread_;
   std::jthread classes_thread_;

@@ -87,8 +87,9 @@ bool CdiSpecs::refresh() {
       if (absl::IsNotFound(spec.status())) continue;
       // A failure to read may pass while the file stays as it is, so it is read again.
       const bool is_final = spec.ok() || absl::IsDataLoss(spec.status());
+      const auto earlier = before.extract(on_host);
+      has_new = has_new || spec.ok() || !earlier || earlier.mapped().spec.status() != spec.status();
       files_.emplace(on_host, File{is_final ? *file : FileIdentity(), std::move(spec)});
-      has_new = true;
     }
   }
   return has_new || !before.empty();

@@ -50,6 +50,8 @@ PreparedClaim parse_claim(const json& entry) {
 
 absl::StatusOr<std::vector<PreparedClaim>> parse_claims(const std::string& text) {
   ASSIGN_OR_RETURN(const json outer, parse_bounded_json(text));
+  if (outer.contains("version") && !outer.contains("Data"))
+    return absl::UnimplementedError("it is in the format of an older kubelet");
   const auto& data = outer.at("Data").get_ref<const std::string&>();
   if (outer.at("Checksum") != checksum_of(data))
     return absl::DataLossError("its checksum is wrong");
@@ -68,7 +70,8 @@ absl::StatusOr<std::vector<PreparedClaim>> parse_claims(const std::string& text)
 absl::StatusOr<std::vector<PreparedClaim>> parse_dra_checkpoint(const std::string& text) {
   try {
     auto claims = parse_claims(text);
-    if (!claims.ok()) return absl::DataLossError(message_of(claims.status()));
+    if (!claims.ok() && !absl::IsUnimplemented(claims.status()))
+      return absl::DataLossError(message_of(claims.status()));
     return claims;
   } catch (const json::exception& error) {
     return absl::DataLossError(printable(error.what()));
@@ -76,7 +79,7 @@ absl::StatusOr<std::vector<PreparedClaim>> parse_dra_checkpoint(const std::strin
 }
 
 absl::StatusOr<std::vector<PreparedClaim>> read_dra_checkpoint(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string text, read_text_file(path));
+  ASSIGN_OR_RETURN(const std::string text, read_file(path));
   return parse_dra_checkpoint(text);
 }
 

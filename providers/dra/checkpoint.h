@@ -11,7 +11,7 @@
 
 namespace berth {
 
-// The claims come sorted. The error is DataLoss.
+// The claims come sorted. The error is DataLoss, or Unimplemented for an older kubelet's format.
 absl::StatusOr<std::vector<PreparedClaim>> parse_dra_checkpoint(const std::string& text);
 absl::StatusOr<std::vector<PreparedClaim>> read_dra_checkpoint(const std::string& path);
 std::string print_dra_checkpoint(const std::vector<PreparedClaim>& claims);

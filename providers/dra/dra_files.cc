@@ -25,7 +25,9 @@ bool DraFiles::refresh_checkpoint(const std::string& path, DraState& state) {
   auto claims = read_dra_checkpoint(path);
   const bool is_damaged = absl::IsDataLoss(claims.status());
   // Any other failure may pass while the file stays as it is.
-  if (claims.ok() || is_damaged || absl::IsNotFound(claims.status())) checkpoint_file_ = file;
+  if (claims.ok() || is_damaged || absl::IsNotFound(claims.status()) ||
+      absl::IsUnimplemented(claims.status()))
+    checkpoint_file_ = file;
   const absl::Status damage = is_damaged ? claims.status() : absl::OkStatus();
   auto read = claims.ok() ? std::optional(*std::move(claims)) : std::nullopt;
   if (read == state.claims && damage == checkpoint_damage_) return false;

@@ -162,6 +162,7 @@ std::vector<ClaimedDevice> to_claims(
         device.cdi_names.push_back(cdi.name());
       devices.push_back(std::move(device));
     }
+    if (claim.claim_resources().empty()) devices.push_back({.claim = claim.claim_name()});
     keep_own_cdi_names(std::span(devices).subspan(first));
   }
   return devices;

@@ -72,7 +72,7 @@ absl::StatusOr<DraState> read_dra(const std::string& folder) {
   }
   if (auto claims = read_dra_checkpoint(folder + kDraCheckpointName); claims.ok())
     state.claims = *std::move(claims);
-  else if (!absl::IsNotFound(claims.status()))
+  else if (!absl::IsNotFound(claims.status()) && !absl::IsUnimplemented(claims.status()))
     state.damaged_files[kDraCheckpointName] = message_of(claims.status());
   return state;
 }

@@ -121,6 +121,9 @@ TEST_CASE_FIXTURE(ClaimingDesk, "what of a claim is not judged is named") {
            {claim_yaml("exactly: {deviceClassName: mig.nvidia.com}"),
             "not known without watch_api"},
            {claim_yaml("exactly: {deviceClassName: fast}"), "whose DeviceClass the manifests lack"},
+           {claim_yaml("exactly: {deviceClassName: gpu.nvidia.com, allocationMode: All, selectors: "
+                       "[{cel: {expression: 'device.y'}}]}"),
+            "device.y"},
            {"", "whose ResourceClaimTemplate t the manifests lack"}})
     CHECK_MESSAGE(has(doubts(manifest + claimants(1)), doubt), doubt);
   for (const auto& [manifest, cause] : std::vector<std::pair<std::string, std::string>>{
@@ -146,6 +149,10 @@ TEST_CASE_FIXTURE(ClaimingDesk, "an extended resource that DRA backs is not refu
                            pod_yaml("c", "example.com/big: 1");
   CHECK(verdicts(device_class + pods) == "a b c:DynamicResources");
   CHECK(doubts(device_class + pods) == "");
+  scene.publish_gpus();
+  scene.api->node = {.name = "n", .taints = {{"example.com/big", "", "NoSchedule"}}};
+  save();
+  CHECK(verdicts(device_class + pod_yaml("a", "example.com/big: 2")) == "a");
 }
 
 }  // namespace

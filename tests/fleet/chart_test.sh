@@ -234,7 +234,7 @@ brings publish.featureFile=true "+write $features created" "+BERTH_FEATURE_FILE=
 brings publish.labels=true,api.kubeconfigSecret=mine "+read secret at /etc/berth-api" \
   +BERTH_KUBECONFIG=/etc/berth-api/kubeconfig +BERTH_PUBLISH_LABELS=true +hook
 brings "devices[0].name=example.com/gpu,devices[0].vendor=nvidia,devices[0].shares=2" \
-  "+write /var/lib/kubelet/device-plugins" "+read /var/run/cdi created" +hook
+  "+write /var/lib/kubelet/device-plugins" "+read /var/lib/kubelet/plugins_registry" "+read /var/run/cdi created" +hook
 
 brings "$policy,profiles[0].name=small,profiles[0].count=1,config.log_format=json"
 expect "what reloads is in the file" test "$(grep -cE '^(policies|profiles|log_format):' "$WORK/file.yaml")" = 3

@@ -44,6 +44,9 @@ v1::ClaimRequest::Alternative read_alternative(const Fields& fields, const std::
 }
 
 void read_requests(const Fields& claim_spec, v1::ClaimRequest& claim, v1::PodRequest& pod) {
+  if (claim_spec.has("resourceClassName"))
+    pod.add_not_judged(fmt::format(
+        "its claim {}, which is in the form of Kubernetes 1.30 or earlier", claim.name()));
   const Fields devices = claim_spec.at("devices", {"requests", "constraints", "config"});
   const std::vector<Fields> requests = devices.items("requests");
   if (requests.size() > kMostRequestsInClaim) {
@@ -75,8 +78,10 @@ void read_requests(const Fields& claim_spec, v1::ClaimRequest& claim, v1::PodReq
 void read_claim(const Fields& entry, const Objects& objects, v1::PodRequest& pod) {
   v1::ClaimRequest& claim = *pod.add_claims();
   claim.set_name(excerpt(entry.text("name")));
-  claim.set_resource_claim(entry.text("resourceClaimName"));
-  const std::string template_name = entry.text("resourceClaimTemplateName");
+  // Before Kubernetes 1.31, the two names were one level down.
+  const Fields source = entry.has("source") ? entry.at("source") : entry;
+  claim.set_resource_claim(source.text("resourceClaimName"));
+  const std::string template_name = source.text("resourceClaimTemplateName");
   if (claim.resource_claim().empty() == template_name.empty()) {
     entry.complain("a pod's claim needs one of resourceClaimName and resourceClaimTemplateName");
   } else if (template_name.empty()) {

@@ -6,6 +6,7 @@
 
 #include "agent/reconcile/checks/check.h"
 #include "base/text.h"
+#include "model/device_index.h"
 #include "model/dra_drivers.h"
 
 namespace berth {
@@ -17,7 +18,7 @@ Findings find_claim_unresolved(const CheckInput& input) {
     for (const DeviceRef& device : container.devices) {
       if (device.from_dra && may_be_pci_device(device) && device.pci_address.empty() &&
           device.nodes.empty())
-        names.push_back(device.resource + ' ' + device.id);
+        names.emplace_back(trim(device.resource + ' ' + device.id));
     }
     if (names.empty()) return;
     found.push_back(
@@ -53,18 +54,23 @@ Findings find_dra_file_damaged(const CheckInput& input) {
 Findings find_device_offered_twice(const CheckInput& input) {
   const NodeView& view = input.view;
   if (view.dra_drivers.empty()) return {};
-  std::map<std::string_view, const DeviceRef*> by_plugins;  // By PCI address.
+  // By PCI address: one id, or each of its partitions.
+  std::map<std::string_view, std::vector<const DeviceRef*>> by_plugins;
   for (const DeviceRef& device : view.allocatable_devices) {
-    if (!device.pci_address.empty()) by_plugins.emplace(device.pci_address, &device);
+    if (device.pci_address.empty()) continue;
+    std::vector<const DeviceRef*>& ids = by_plugins[device.pci_address];
+    if (ids.empty() || !mig_slice_of(device.id).empty()) ids.push_back(&device);
   }
   // By the plugin's resource and the driver.
   std::map<std::pair<std::string_view, std::string_view>, std::set<std::string>> doubled;
   const auto examine = [&](const std::vector<DeviceRef>& devices) {
     for (const DeviceRef& device : devices) {
       const auto plugins = by_plugins.find(device.pci_address);
-      if (device.from_dra && plugins != by_plugins.end() &&
-          !(is_partition(device) && is_partition(*plugins->second)))
-        doubled[{plugins->second->resource, device.resource}].insert(device.pci_address);
+      if (!device.from_dra || plugins == by_plugins.end()) continue;
+      for (const DeviceRef* id : plugins->second) {
+        if (!may_be_other_partition(*id, device))
+          doubled[{id->resource, device.resource}].insert(device.pci_address);
+      }
     }
   };
   examine(view.dra_devices);

@@ -46,10 +46,12 @@ void add_plugins_rivals(const NodeView& view, const std::vector<DeviceHolder>& c
   for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
     std::set<std::string_view> seen;
     for (const DeviceRef& device : container.devices) {
-      if (device.from_dra || !seen.insert(device.pci_address).second) continue;
+      if (device.from_dra ||
+          (!seen.insert(device.pci_address).second && mig_slice_of(device.id).empty()))
+        continue;
       const auto [begin, end] = by_address.equal_range(device.pci_address);
       for (auto claimant = begin; claimant != end; ++claimant) {
-        if (!is_partition(device) || !is_partition(*claimant->second.device))
+        if (!may_be_other_partition(device, *claimant->second.device))
           add_if_rivals({&pod, &container, &device}, claimant->second, conflicts);
       }
     }

@@ -13,9 +13,11 @@ void for_each_absent(const CheckInput& input, const Visit& visit) {
   if (!input.view.allocatable) return;
   DeviceKeys absent = held_devices(input.view);
   std::set<std::string_view> offered_resources;
-  for (const DeviceRef& device : input.view.allocatable_devices) {
-    absent.erase(device.key());
-    offered_resources.insert(device.resource);
+  for (const auto* offers : {&input.view.allocatable_devices, &input.view.dra_devices}) {
+    for (const DeviceRef& device : *offers) {
+      absent.erase(device.key());
+      if (!is_assumed(device)) offered_resources.insert(device.resource);
+    }
   }
   for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
     for (const DeviceRef& device : container.devices) {
@@ -37,8 +39,9 @@ Findings find_device_lost(const CheckInput& input) {
     found.push_back(
         {.subject = ref_of(pod, &container),
          .instance = device.resource + ' ' + device.id,
-         .message = fmt::format("It holds {} {}, which the plugin no longer offers as healthy.",
-                                device.resource, device.id),
+         .message = fmt::format(
+             "It holds {} {}, which the {}.", device.resource, device.id,
+             device.from_dra ? "driver no longer publishes" : "plugin no longer offers as healthy"),
          .remedy = "Look for the device in the plugin's log and the kernel's. Recreate the pod "
                    "to give it a healthy one."});
   });
@@ -49,7 +52,8 @@ Findings find_resource_lost(const CheckInput& input) {
   std::set<std::string> resources;
   for_each_absent(input, [&](const PodView&, const ContainerView&, const DeviceRef& device,
                              bool resource_offered) {
-    if (!resource_offered) resources.insert(device.resource);
+    // The kubelet deletes all ResourceSlices when it starts, and they may be out of sight.
+    if (!resource_offered && !device.from_dra) resources.insert(device.resource);
   });
   Findings found;
   for (const std::string& resource : resources) {

@@ -72,14 +72,27 @@ Findings find_device_numa_unknown(const CheckInput& input) {
       by_resource[device.resource].push_back(&device);
     }
   }
+  DeviceKeys seen;
+  const auto add_drivers = [&](const std::vector<DeviceRef>& devices) {
+    for (const DeviceRef& device : devices) {
+      if (device.from_dra && !device.pci_address.empty() && device.nodes.empty() &&
+          seen.insert({device.resource, device.pci_address}).second)
+        by_resource[device.resource].push_back(&device);
+    }
+  };
+  add_drivers(view.dra_devices);
+  for_each_container(view, [&](const PodView&, const ContainerView& container) {
+    add_drivers(container.devices);
+  });
   Findings found;
   for (const auto& [resource, devices] : by_resource) {
     const bool firmware_knows = std::ranges::any_of(
         devices, [](const DeviceRef* device) { return !device->nodes.empty(); });
     found.push_back(
-        {.message = fmt::format(
-             "{} offers {} with no NUMA node, such as {}, so the kubelet cannot align them.",
-             resource, count_of(devices.size(), "PCI device"), devices.front()->id),
+        {.message =
+             fmt::format("{} offers {} with no NUMA node, such as {}, so {} cannot align them.",
+                         resource, count_of(devices.size(), "PCI device"), devices.front()->id,
+                         devices.front()->from_dra ? "Berth" : "the kubelet"),
          .remedy = firmware_knows
                        ? "Switch on topology reporting in the device plugin."
                        : "Check numa_node in the devices' sysfs folders. If it is -1, the firmware "

@@ -172,6 +172,60 @@ TEST_CASE_FIXTURE(DraScene, "claimed GPUs are stranded, spread and unhealthy lik
   CHECK(lasting_and_in_snapshot() == "gpu_unhealthy error pair; gpu_stranded info");
 }
 
+TEST_CASE_FIXTURE(DraScene, "one MIG slice from both a plugin and a driver") {
+  const std::string uuid = "MIG-11111111-2222-3333-4444-555555555555";
+  nvml.gpus.push_back({.pci_address = kMachine.gpu_address(3),
+                       .vendor_id = kVendorNvidia,
+                       .gpu = {.mig_devices = {{.uuid = uuid}}}});
+  kubelet.allocatable->holdings.devices = {
+      {.resource = "nvidia.com/mig-1g.10gb", .id = uuid, .plugin_nodes = {3}}};
+  api = ApiReading{.published_devices =
+                       std::vector<PublishedDevice>{{.driver = kNvidiaDriver,
+                                                     .pool = "p",
+                                                     .name = "gpu-0-mig-1g10gb-19-0",
+                                                     .attributes = {{"uuid", "MIG-other"}}}}};
+  CHECK(lasting_and_in_snapshot() == "");
+  api->published_devices->front().attributes = {{"uuid", uuid}};
+  CHECK(lasting_and_in_snapshot() == "device_offered_twice warning");
+}
+
+TEST_CASE_FIXTURE(DraScene, "what is not known of a claim is shown, and frees no GPU") {
+  Holdings& held = add("a");
+  SUBCASE("a claim without devices") { held.claims = {{.claim = "c"}}; }
+  SUBCASE("a GPU with an unknown minor") { held.claims = {claimed(kNvidiaDriver, "gpu-9")}; }
+  CHECK(lasting_and_in_snapshot() == "claim_unresolved info a");
+  CHECK(view().dra_devices.empty());
+}
+
+TEST_CASE_FIXTURE(DraScene, "a NIC in a claim that two containers share is judged") {
+  const std::vector claims = {claimed_gpu(0),
+                              claimed(kSriovDriver, dashed(kMachine.vf_address(4)))};
+  add("a", "0,16").claims = claims;
+  pod("a").containers.push_back({.name = "side", .holdings = {.claims = claims}});
+  CHECK(lasting_and_in_snapshot() == "numa_misaligned warning a");
+}
+
+TEST_CASE_FIXTURE(DraScene,
+                  "a claimed device that leaves its pool is lost, unless the whole pool goes") {
+  add("a").claims = {claimed_gpu(0)};
+  publish_gpus();
+  CHECK(lasting() == "");
+  api->published_devices->pop_back();
+  CHECK(lasting() == "device_lost error a");
+  api->published_devices->clear();
+  CHECK(lasting() == "");
+}
+
+TEST_CASE_FIXTURE(DraScene, "a GPU that is published whole and in partitions counts once") {
+  publish_gpus();
+  for (const char* name : {"gpu-3-mig-1g10gb-19-0", "gpu-3-mig-1g10gb-19-1"})
+    api->published_devices->push_back({.driver = kNvidiaDriver, .pool = "p", .name = name});
+  add("a").claims = {claimed(kNvidiaDriver, "gpu-3-mig-1g10gb-19-1")};
+  read();
+  const auto row = std::ranges::find(view().resources, kNvidiaDriver, &NumaResource::resource);
+  CHECK(fmt::format("{}/{}", *row->assigned, *row->allocatable) == "1/1");
+}
+
 TEST_CASE_FIXTURE(DraScene, "CPUs from the driver dra.cpu") {
   kubelet.allocatable->holdings.cpus = {};
   kubelet.state.settings.cpu_policy = "none";

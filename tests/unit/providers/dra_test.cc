@@ -43,6 +43,7 @@ TEST_CASE("the DRA checkpoint is read by its checksum") {
   CHECK(must(parse_dra_checkpoint(empty + "2361995144}")).empty());
   for (const std::string& text : {empty + "2361995145}", empty, std::string(), std::string("[]")})
     CHECK_MESSAGE(absl::IsDataLoss(parse_dra_checkpoint(text).status()), text);
+  CHECK(absl::IsUnimplemented(parse_dra_checkpoint(R"({"version":"v1","checksum":1})").status()));
   const std::vector<PreparedClaim> claims = {{.namespace_name = "ns",
                                               .name = "c",
                                               .pod_uids = {"a", "b"},

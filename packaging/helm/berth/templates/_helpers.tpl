@@ -145,6 +145,10 @@ One that says `file` is a single file.
   {{- end -}}
 {{- else -}}
   {{- $_ := set $dirs (print $host.root "/pod-resources") dict -}}
+  {{- /* It shows a DRA driver before its first claim, so that its GPUs are not offered twice. */ -}}
+  {{- if $v.devices -}}
+    {{- $_ := set $dirs (print $host.root "/plugins_registry") dict -}}
+  {{- end -}}
 {{- end -}}
 {{- if $needs.nri -}}
   {{- /* It is absent while the runtime has NRI off, and Berth can do without. */ -}}
