@@ -15,7 +15,12 @@ reflection = custom_target('reflection.pb',
   command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@/rpc', '--cpp_out=@OUTDIR@', '@INPUT@'],
 )
 
+# Linked statically, libarchive brings only tar and gzip. Its shared library loads libxml2 and ICU.
+libarchive = cpp.find_library('archive', static: true, required: false)
+libarchive = libarchive.found() ? [libarchive, dependency('zlib')] : dependency('libarchive')
+
 base_sources = files(
+  'archive/archive.cc',
   'json/parse_json.cc',
   'os/child.cc',
   'os/directory_watch.cc',
@@ -36,10 +41,11 @@ base_sources = files(
   'rpc/reflection.cc',
   'rpc/server.cc',
   'rpc/unordered_digest.cc',
+  'sqlite/database.cc',
   'yaml/yaml_file.cc',
 )
 base_uses = [base_values, json, dependency('yaml-cpp'), dependency('spdlog'),
-             dependency('libxxhash')]
+             dependency('libxxhash'), dependency('sqlite3'), libarchive]
 base = declare_dependency(
   link_with: static_library('base', base_sources, reflection, dependencies: base_uses),
   sources: reflection[1],
@@ -49,6 +55,7 @@ base = declare_dependency(
 # Apart, since Beast takes as long to compile as all the rest.
 http_uses = [base, dependency('boost'), dependency('openssl', version: '>=3')]
 http = declare_dependency(
-  link_with: static_library('http', 'http/client.cc', 'http/server.cc', dependencies: http_uses),
+  link_with: static_library('http', 'http/client.cc', 'http/local_client.cc', 'http/server.cc',
+                            dependencies: http_uses),
   dependencies: http_uses,
 )

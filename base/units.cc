@@ -19,30 +19,66 @@ constexpr std::array<std::string_view, 6> kDecimalUnits = {"", "k", "M", "G", "T
 }  // namespace
 
 absl::StatusOr<Duration> parse_duration(std::string_view text) {
+  // Abseil knows no days, so their number is read as hours, and multiplied.
+  const std::string spelt(trim(text));
+  const std::size_t after_days = spelt.find('d') + 1;
+  const std::string rest = spelt.substr(after_days);
+  absl::Duration days;
   absl::Duration parsed;
-  if (!absl::ParseDuration(std::string(trim(text)), &parsed) || parsed < absl::ZeroDuration()) {
+  if ((after_days > 0 && !absl::ParseDuration(spelt.substr(0, after_days - 1) + 'h', &days)) ||
+      !absl::ParseDuration(after_days > 0 && rest.empty() ? "0" : rest, &parsed) ||
+      std::min(days, parsed) < absl::ZeroDuration()) {
     return absl::InvalidArgumentError(
         fmt::format("'{}' is not a duration with a unit, such as 500ms, 10s or 1m", excerpt(text)));
   }
-  return absl::ToChronoNanoseconds(parsed);
+  return absl::ToChronoNanoseconds(days * 24 + parsed);
 }
 
 std::string format_duration(Duration duration) {
   return absl::FormatDuration(absl::FromChrono(duration));
 }
 
-absl::StatusOr<WallTime> parse_time(std::string_view text) {
+std::string format_age(Duration age) {
+  const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(age).count();
+  for (const auto& [length, unit] : {std::pair(86'400, 'd'), {3600, 'h'}, {60, 'm'}}) {
+    if (seconds >= 2 * length) return fmt::format("{}{}", seconds / length, unit);
+  }
+  return fmt::format("{}s", std::max<std::int64_t>(seconds, 0));
+}
+
+absl::StatusOr<WallTime> parse_time(std::string_view text, const absl::TimeZone& zone) {
   const std::string spelt = absl::StrReplaceAll(lower_case(trim(text)), {{"utc", "z"}, {"t", " "}});
   for (const char* format : {"%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M %Ez",
                              "%Y-%m-%d %H:%M:%E*S", "%Y-%m-%d %H:%M:%E*S %Ez"}) {
     absl::Time time;
     // The bounds keep a two-digit year from meaning the first century.
-    if (absl::ParseTime(format, spelt, &time, nullptr) && time > absl::UnixEpoch() &&
+    if (absl::ParseTime(format, spelt, zone, &time, nullptr) && time > absl::UnixEpoch() &&
         time < absl::FromChrono(WallTime::max()))
       return absl::ToChronoTime(time);
   }
   return absl::InvalidArgumentError(fmt::format(
       "'{}' is not a time such as 2027-01-15 or 2027-01-15T18:00:00+01:00", excerpt(text)));
+}
+
+absl::StatusOr<WallTime> parse_past_time(std::string_view text, WallTime now,
+                                         const absl::TimeZone& zone) {
+  const std::string spelt = absl::StrReplaceAll(lower_case(trim(text)), {{" ago", ""}});
+  if (spelt == "now") return now;
+  if (const auto age = parse_duration(spelt); age.ok())
+    return now - std::min<Duration>(*age, now.time_since_epoch());
+  if (const auto time = parse_time(spelt, zone); time.ok()) return *time;
+  // A time of day may name a zone in which it is tomorrow already, or still yesterday.
+  const absl::CivilDay today = absl::ToCivilDay(absl::FromChrono(now), zone);
+  for (absl::CivilDay day = today + 1; day >= today - 2 && !spelt.empty(); --day) {
+    const auto time = parse_time(absl::FormatCivilTime(day) + ' ' + spelt, zone);
+    if (time.ok() && *time <= now) return *time;
+  }
+  return absl::InvalidArgumentError(
+      fmt::format("'{}' is not a time such as 12h, 03:00 or 2027-01-15T18:00:00Z", excerpt(text)));
+}
+
+std::string format_exact_time(WallTime time) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromChrono(time), absl::UTCTimeZone());
 }
 
 std::string format_time(WallTime time) {

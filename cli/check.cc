@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/status.h"
+#include "cli/answers.h"
 #include "cli/node_access.h"
 #include "cli/terminal.h"
 #include "render/json.h"
@@ -16,11 +17,8 @@ Outcome check(const Arguments& arguments) {
                             ? render::json_document(node, {"findings", "unknown_checks",
                                                            "preview_findings", "silences"})
                             : render::findings(node, wants_colour())));
-  const std::optional<Severity> lowest = parse_severity(arguments.fail_on);
-  const bool fails = std::ranges::any_of(node.findings(), [&](const v1::Finding& finding) {
-    return lowest &&
-           is_at_least(parse_severity(finding.severity()).value_or(Severity::kError), *lowest);
-  });
+  const bool fails = std::ranges::any_of(
+      node.findings(), [&](const v1::Finding& finding) { return fails_check(finding, arguments); });
   return fails ? Answer::kBad : Answer::kFine;
 }
 

@@ -38,6 +38,17 @@ struct Arguments {
   std::optional<std::string> pod_uid;
   std::optional<std::string> container_id;
 
+  std::string since;
+  std::string until;
+  std::optional<std::string> at;
+
+  // These are for `berth fleet`.
+  std::string selector;
+  std::string context;
+  std::string kubeconfig;
+  std::string namespace_name;
+  std::string node_timeout = "10s";
+
   std::vector<std::string> manifests;
   std::vector<std::string> policy_files;
   std::vector<std::string> policies;
@@ -68,6 +79,11 @@ Outcome snapshot(const Arguments& arguments);
 Outcome watch(const Arguments& arguments);
 Outcome whois(const Arguments& arguments);
 Outcome history(const Arguments& arguments);
+Outcome fleet_status(const Arguments& arguments);
+Outcome fleet_check(const Arguments& arguments);
+Outcome fleet_plan(const Arguments& arguments);
+Outcome fleet_explain(const Arguments& arguments);
+Outcome fleet_snapshot(const Arguments& arguments);
 Outcome demo(const Arguments& arguments);
 Outcome config_check(const Arguments& arguments);
 Outcome generate(const Arguments& arguments);

@@ -1,5 +1,6 @@
 #include "base/status.h"
 #include "base/text.h"
+#include "cli/answers.h"
 #include "cli/node_access.h"
 #include "cli/terminal.h"
 #include "render/json.h"
@@ -12,20 +13,14 @@ Outcome explain(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const NodeAccess access, NodeAccess::open(arguments));
   ASSIGN_OR_RETURN(const v1::Node node, access.node());
   RETURN_IF_ERROR(require_pods(node));
-  const v1::Pod* found = nullptr;
-  for (const v1::Pod& pod : node.pods()) {
-    if (pod.namespace_() == wanted.namespace_() && pod.name() == wanted.pod() &&
-        (found == nullptr || pod.listed()))
-      found = &pod;
-  }
-  if (found == nullptr) {
+  const std::optional<v1::Explanation> explanation = explain_named_pod(node, wanted);
+  if (!explanation) {
     note("there is no pod " + excerpt(arguments.path) +
-         " on the node; for one that was refused, try berth plan");
+         " on the node; for one that was refused, try berth history --pod, or berth plan");
     return Answer::kBad;
   }
-  const v1::Explanation explanation = render::explain_pod(node, *found);
-  RETURN_IF_ERROR(print(arguments.json() ? render::json_document(explanation)
-                                         : render::explanation(explanation, wants_colour())));
+  RETURN_IF_ERROR(print(arguments.json() ? render::json_document(*explanation)
+                                         : render::explanation(*explanation, wants_colour())));
   return Answer::kFine;
 }
 

@@ -3,9 +3,11 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <set>
 #include <variant>
 
 #include "agent/plan/kubelet_model.h"
+#include "base/os/files.h"
 #include "base/os/process_setup.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -50,14 +52,19 @@ Commands describe_commands(const CLI::App& program) {
     // Those without a name are groups of options.
     for (const CLI::App* inner : command->get_subcommands({})) {
       describe_options(*inner, help.options);
-      if (inner->get_name().empty()) continue;
-      help.subcommand = inner->get_name();
-      help.help = inner->get_description();
+      if (!inner->get_name().empty())
+        help.subcommands[inner->get_name()] = inner->get_description();
     }
     describe_options(*command, help.options);
+    // Subcommands share most of their options.
+    std::set<std::string> seen;
+    std::erase_if(help.options,
+                  [&](const OptionHelp& option) { return !seen.insert(option.name).second; });
   }
   return commands;
 }
+
+bool is_kubectl_plugin(const char* program) { return base_name(program) == "kubectl-berth"; }
 
 using Command = Outcome (*)(const Arguments&);
 
@@ -76,13 +83,8 @@ class CommandLine {
     add_settings(add(app_, "run", "Run the agent", run), {});
     add_reader(add(app_, "status", "Show who holds which CPUs, memory and devices", status),
                {"table", "json", "html"});
-    CLI::App& judge =
-        add(app_, "check", "List what is misplaced; exit 1 on a warning or error", check);
-    judge
-        .add_option("--fail-on", arguments_.fail_on,
-                    "Exit 1 on a finding of this severity or a worse one [warning]")
-        ->check(CLI::IsMember({"error", "warning", "info", "never"}, CLI::ignore_case));
-    add_reader(judge);
+    add_reader(add_fail_on(
+        add(app_, "check", "List what is misplaced; exit 1 on a warning or error", check)));
     add_reader(add(app_, "topology", "Show the sockets, NUMA nodes and devices", topology));
     add_plan(add(app_, "plan",
                  "Say whether pods would fit, where, and why not; exit 1 if one is refused", plan));
@@ -105,11 +107,16 @@ class CommandLine {
                       uninstall));
     add_whois(add(app_, "whois", "Name the pod behind a process, CPU or device", whois));
     add_client(add(app_, "watch", "Print each change as it happens", watch));
-    add_client(add(app_, "history", "List recent assignments, findings and moves", history));
+    add_history(
+        add(app_, "history", "List past assignments, findings, refusals and moves", history));
+    add_fleet(
+        *app_.add_subcommand("fleet", "Answer for all nodes, through kubectl; also kubectl berth"));
 
-    CLI::App& capture =
-        add(app_, "snapshot", "Write the node to a folder, to be read with --from", snapshot);
-    capture.add_option("DIR", arguments_.path, "A new or empty folder")->required();
+    CLI::App& capture = add(app_, "snapshot", "Save the node, to be read with --from", snapshot);
+    capture
+        .add_option("DIR", arguments_.path,
+                    "A new or empty folder, or - for an archive on standard output")
+        ->required();
     add_settings(capture, {"kubelet_socket", "runtime_socket", "topology", "host_root"});
 
     CLI::App& show = add(app_, "demo", "Run the agent on a simulated GPU node", demo);
@@ -137,7 +144,11 @@ class CommandLine {
   // A command to run, or else the status to exit with.
   std::variant<Invocation, int> parse(int argc, char** argv) {
     try {
-      app_.parse(argc, argv);
+      // CLI11 takes the words last first.
+      std::vector<std::string> words(std::make_reverse_iterator(argv + argc),
+                                     std::make_reverse_iterator(argv + 1));
+      if (is_kubectl_plugin(argv[0]) && words != Forms{"--version"}) words.emplace_back("fleet");
+      app_.parse(words);
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? 0 : kCouldNotAnswer;
     }
@@ -193,10 +204,77 @@ class CommandLine {
   void add_reader(CLI::App& command, const Forms& forms = {"table", "json"}) {
     add_settings(command, {"socket", "kubelet_socket", "runtime_socket", "topology", "host_root"});
     add_output(command, forms);
-    command.add_option("--from", arguments_.from, "Read a snapshot, not the node")
+    command
+        .add_option("--from", arguments_.from,
+                    "Read a snapshot, not the node: a folder, an archive, or - for standard input")
         ->type_name("DIR")
         ->check([](const std::string& path) { return path.empty() ? "needs a folder" : ""; })
         ->excludes("--socket", "--kubelet-socket", "--runtime-socket", "--topology", "--host-root");
+  }
+
+  CLI::App& add_fail_on(CLI::App& command) {
+    command
+        .add_option("--fail-on", arguments_.fail_on,
+                    "Exit 1 on a finding of this severity or a worse one [warning]")
+        ->check(CLI::IsMember({"error", "warning", "info", "never"}, CLI::ignore_case));
+    return command;
+  }
+
+  void add_history(CLI::App& command) {
+    command.add_option("--since", arguments_.since, "From this time on: 12h, 03:00, or RFC 3339")
+        ->type_name("TIME");
+    command.add_option("--until", arguments_.until, "Up to this time")->type_name("TIME");
+    command.add_option("--pod", arguments_.path, "Only of this pod")->type_name("NAMESPACE/POD");
+    command.add_option("--cpu", arguments_.cpu, "Only assignments and releases of this CPU");
+    command.add_option("--device", arguments_.device, "Only those of this device, by any id");
+    add_settings(command, {"socket", "state_dir"});
+    add_output(command);
+  }
+
+  // As with kubectl, these flags may come before or after the command's name.
+  void add_fleet(CLI::App& fleet) {
+    fleet.require_subcommand(1);
+    const auto add_cluster_flags = [this](CLI::App& command) -> CLI::App& {
+      command.add_option("-l,--selector", arguments_.selector, "Only the nodes with these labels");
+      command.add_option("-n,--namespace", arguments_.namespace_name,
+                         "The agents' namespace. By default, any");
+      command.add_option("--context", arguments_.context, "The kubeconfig's context");
+      command.add_option("--kubeconfig", arguments_.kubeconfig, "The kubeconfig")
+          ->type_name("PATH");
+      command
+          .add_option("--node-timeout", arguments_.node_timeout,
+                      "How long each node has to answer [10s]")
+          ->type_name("duration");
+      return command;
+    };
+    const auto add_question = [&](const char* name, const char* help, Command action) -> CLI::App& {
+      CLI::App& command = add_cluster_flags(add(fleet, name, help, action));
+      add_output(command);
+      command
+          .add_option("--config", arguments_.config_file,
+                      "Judge by this config file, not as each agent does")
+          ->type_name("PATH");
+      command.add_option("--from", arguments_.from, "Read a folder of snapshots, not a cluster")
+          ->type_name("DIR")
+          ->check([](const std::string& path) { return path.empty() ? "needs a folder" : ""; });
+      return command;
+    };
+    add_cluster_flags(fleet);
+    add_question("status", "Show what is free on each node, and where one differs", fleet_status);
+    add_fail_on(add_question("check", "List all nodes' findings; exit 1 on a warning or error",
+                             fleet_check));
+    add_question("plan", "Say which nodes would take pods; exit 1 if there is too little room",
+                 fleet_plan)
+        .add_option("PODS", arguments_.manifests, "Manifests in YAML or JSON; - is standard input")
+        ->required();
+    add_question("explain", "Find a pod's node, and say why its containers are where they are",
+                 fleet_explain)
+        .add_option("NAMESPACE/POD", arguments_.path, "Or its name, with -n for its namespace")
+        ->required();
+    add_cluster_flags(
+        add(fleet, "snapshot", "Save all nodes, to be read with --from", fleet_snapshot))
+        .add_option("DIR", arguments_.path, "A new or empty folder")
+        ->required();
   }
 
   void add_plan(CLI::App& command) {
@@ -264,6 +342,11 @@ class CommandLine {
     key.add_option("--container-id", arguments_.container_id,
                    "A container; 12 characters are enough");
     add_reader(command);
+    command
+        .add_option("--at", arguments_.at,
+                    "Who held the CPU or device then: 12h, 03:00, or RFC 3339")
+        ->type_name("TIME")
+        ->excludes("--from");
   }
 
   CLI::App app_{"Berth gives every container its place on a node, and proves that it stays there.",

@@ -1,10 +1,14 @@
 cli_sources = files(
+  'answers.cc',
   'check.cc',
   'config_check.cc',
   'demo.cc',
   'explain.cc',
+  'fleet.cc',
+  'fleet_access.cc',
   'generate.cc',
   'history.cc',
+  'history_access.cc',
   'node_access.cc',
   'nvml_query.cc',
   'plan.cc',
@@ -21,7 +25,7 @@ cli_sources = files(
   'watch.cc',
   'whois.cc',
 )
-cli_uses = [daemon, demo, render, dependency('CLI11')]
+cli_uses = [daemon, demo, fleet, render, dependency('CLI11')]
 cli = declare_dependency(
   link_with: static_library('cli', cli_sources, dependencies: cli_uses),
   dependencies: cli_uses,

@@ -1,11 +1,11 @@
 #include "cli/node_access.h"
 
 #include "agent/daemon/read_once.h"
+#include "agent/daemon/saved_node.h"
 #include "agent/daemon/sources.h"
 #include "agent/plan/plan.h"
 #include "agent/plan/plan_running.h"
 #include "agent/plan/profiles.h"
-#include "agent/reconcile/reconciler.h"
 #include "agent/serve/lookup.h"
 #include "agent/serve/node_message.h"
 #include "agent/serve/view_store.h"
@@ -14,7 +14,6 @@
 #include "base/text.h"
 #include "cli/terminal.h"
 #include "protos/methods.h"
-#include "providers/snapshot/snapshot.h"
 
 namespace berth::cli {
 namespace {
@@ -46,6 +45,12 @@ absl::StatusOr<std::unique_ptr<rpc::Client>> connect_to_change(const Arguments& 
   return connect_to_agent(arguments);
 }
 
+absl::StatusOr<Config> config_for_other_nodes(const Arguments& arguments) {
+  ConfigSource source = arguments.config_source();
+  if (!source.file_required) source.file.clear();
+  return source.load();
+}
+
 absl::StatusOr<v1::PodSelection> parse_pod_name(const std::string& text) {
   const std::vector<std::string_view> names = split(text, '/');
   if (names.size() != 2 || names[0].empty() || names[1].empty())
@@ -57,20 +62,19 @@ absl::StatusOr<v1::PodSelection> parse_pod_name(const std::string& text) {
 }
 
 absl::StatusOr<NodeAccess> NodeAccess::open(const Arguments& arguments, ReadScope scope) {
-  ConfigSource source = arguments.config_source();
-  // A snapshot is of another node, so this one's config applies only if it is asked for.
-  if (!arguments.from.empty() && !source.file_required) source.file.clear();
-  ASSIGN_OR_RETURN(const Config config, source.load());
+  ASSIGN_OR_RETURN(const Config config, arguments.from.empty() ? arguments.config_source().load()
+                                                               : config_for_other_nodes(arguments));
   NodeAccess access;
   access.config_ = config;
   access.read_at_ = Clock::now();
 
   if (!arguments.from.empty()) {
-    std::vector<std::string> problems;
-    ASSIGN_OR_RETURN(const Readings readings, read_snapshot(arguments.from, snapshot_files(),
-                                                            config.export_annotations, problems));
-    for (const std::string& problem : problems) note("taken as unknown: " + problem);
-    access.state_ = reconcile_once(readings, config.report_settings(), access.read_at_);
+    ASSIGN_OR_RETURN(const SnapshotFiles files, SnapshotFiles::open(arguments.from));
+    ASSIGN_OR_RETURN(const SavedNode saved, load_saved_node(files, config));
+    for (const std::string& problem : saved.problems) note("taken as unknown: " + problem);
+    access.state_ = saved.state;
+    access.config_ = saved.config;
+    access.read_at_ = saved.state.read_at(Source::kKubelet);
     return access;
   }
   if (!names_own_sources(arguments)) {

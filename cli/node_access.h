@@ -18,6 +18,9 @@ absl::StatusOr<std::unique_ptr<rpc::Client>> connect_to_agent(const Arguments& a
 // The same, for a command that changes the node.
 absl::StatusOr<std::unique_ptr<rpc::Client>> connect_to_change(const Arguments& arguments);
 
+// This node's config file applies to another only if it is asked for.
+absl::StatusOr<Config> config_for_other_nodes(const Arguments& arguments);
+
 // Fails unless the text is NAMESPACE/POD.
 absl::StatusOr<v1::PodSelection> parse_pod_name(const std::string& text);
 

@@ -6,6 +6,7 @@
 #include "base/os/files.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "cli/answers.h"
 #include "cli/node_access.h"
 #include "cli/terminal.h"
 #include "config/config_file.h"
@@ -14,38 +15,6 @@
 
 namespace berth::cli {
 namespace {
-
-absl::StatusOr<Manifests> read_pods(const Arguments& arguments) {
-  std::vector<ManifestFile> files;
-  for (const std::string& path : arguments.manifests) {
-    const bool piped = path == "-";
-    ASSIGN_OR_RETURN(std::string text, read_text_stream(piped ? "" : path));
-    files.push_back({.name = piped ? "standard input" : path, .text = std::move(text)});
-  }
-  ASSIGN_OR_RETURN(Manifests manifests, read_manifests(files));
-  for (const std::string& remark : manifests.remarks) note(remark);
-  if (!manifests.pods.empty() || !manifests.left_out.empty()) return manifests;
-  for (const std::vector<std::string>* texts : {&manifests.caveats, &manifests.notes}) {
-    for (const std::string& text : *texts) note(text);
-  }
-  return absl::InvalidArgumentError("the manifests have no pods");
-}
-
-// The agent sees only pods, and so cannot tell what the manifests had besides.
-void add_what_the_manifests_lack(const Manifests& manifests, v1::PlanResponse& plan) {
-  plan.mutable_left_out()->Add(manifests.left_out.begin(), manifests.left_out.end());
-  plan.set_approximate(plan.approximate() || !manifests.caveats.empty());
-  for (const std::string& caveat : manifests.caveats) plan.add_notes(caveat);
-  for (const std::string& text : manifests.notes) plan.add_notes(text);
-}
-
-absl::Status left_out_error(const Manifests& manifests) {
-  std::vector<std::string> names;
-  names.reserve(manifests.left_out.size());
-  for (const v1::LeftOut& workload : manifests.left_out)
-    names.push_back(excerpt(workload.kind()) + ' ' + excerpt(workload.name()));
-  return absl::InvalidArgumentError("the plan lacks the pods of " + name_some(names));
-}
 
 // Only what was typed goes to the agent: its own config has the rest.
 absl::Status add_overrides(const Arguments& arguments, v1::PlanRequest& request) {

@@ -39,6 +39,12 @@ std::string commented(std::string_view text) {
   return lines + line + '\n';
 }
 
+std::string subcommand_names(const CommandHelp& command) {
+  std::string names;
+  for (const auto& [name, help] : command.subcommands) names += (names.empty() ? "" : " ") + name;
+  return names;
+}
+
 }  // namespace
 
 std::string man_page(const Commands& commands) {
@@ -57,8 +63,10 @@ By default it changes nothing.
 )",
                                  kVersion);
   for (const CommandHelp& command : commands) {
-    page += fmt::format(".SS berth {}\n{}.\n", trim(command.name + ' ' + command.subcommand),
-                        roff(command.help));
+    if (command.subcommands.empty())
+      page += fmt::format(".SS berth {}\n{}.\n", command.name, roff(command.help));
+    for (const auto& [name, help] : command.subcommands)
+      page += fmt::format(".SS berth {} {}\n{}.\n", command.name, name, roff(help));
     for (const OptionHelp& option : command.options) {
       page += fmt::format(".TP\n\\fB{}{}\\fR",
                           roff(option.short_name + (option.short_name.empty() ? "" : ", ")),
@@ -77,7 +85,7 @@ An option beats the environment, which beats the file.
 The config. It is reloaded when it changes, and on SIGHUP.
 .TP
 .I /var/lib/berth
-The agent's sockets and its ledger.
+The agent's sockets, its ledger and its history.
 .SH EXIT STATUS
 0 if all is fine, 1 if the answer is bad, and 2 if there is no answer.
 )",
@@ -103,8 +111,9 @@ std::string bash_completion(const Commands& commands) {
       choices += fmt::format("    \"{} {}\") words='{}' ;;\n", command.name, before,
                              fmt::join(option.choices, " "));
     }
-    if (!command.subcommand.empty())
-      choices += fmt::format("    \"{0} {0}\") words={1} ;;\n", command.name, command.subcommand);
+    if (!command.subcommands.empty())
+      choices +=
+          fmt::format("    \"{0} {0}\") words='{1}' ;;\n", command.name, subcommand_names(command));
     options += fmt::format("    {}) flags='{}--help' ;;\n", command.name, flags);
   }
   return fmt::format(R"sh(# shellcheck shell=bash
@@ -129,7 +138,8 @@ std::string zsh_completion(const Commands& commands) {
   for (const CommandHelp& command : commands) {
     names += fmt::format("    '{}:{}'\n", command.name, in_shell(command.help));
     cases += fmt::format("  {}) _arguments --help", command.name);
-    if (!command.subcommand.empty()) cases += fmt::format(" ':command:({})'", command.subcommand);
+    if (!command.subcommands.empty())
+      cases += fmt::format(" ':command:({})'", subcommand_names(command));
     for (const OptionHelp& option : command.options) {
       const std::string value = option.choices.empty()
                                     ? ":value:_files"
@@ -165,7 +175,7 @@ std::string fish_completion(const Commands& commands) {
                          command.name, in_shell(command.help));
     const std::string start =
         "complete -c berth -n '__fish_seen_subcommand_from " + command.name + '\'';
-    if (!command.subcommand.empty()) lines += start + " -a " + command.subcommand + '\n';
+    if (!command.subcommands.empty()) lines += start + " -a '" + subcommand_names(command) + "'\n";
     for (const OptionHelp& option : command.options) {
       if (!option.is_flag() && option.choices.empty()) continue;
       lines += start;

@@ -2,6 +2,7 @@
 
 // What packages ship about the command line and the settings, made from their declarations.
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -19,8 +20,8 @@ struct OptionHelp {
 
 struct CommandHelp {
   std::string name;
-  std::string subcommand;  // "check" of "config check".
   std::string help;
+  std::map<std::string, std::string> subcommands;  // Each one's help: "check" of "config check".
   std::vector<OptionHelp> options;
 };
 

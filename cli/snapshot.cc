@@ -1,6 +1,7 @@
 #include "providers/snapshot/snapshot.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "agent/daemon/read_once.h"
 #include "agent/daemon/sources.h"
@@ -28,6 +29,10 @@ std::optional<bool> agent_enforces(const Arguments& arguments) {
 }  // namespace
 
 Outcome snapshot(const Arguments& arguments) {
+  const bool piped = arguments.path == "-";
+  if (piped && ::isatty(STDOUT_FILENO) == 1)
+    return absl::InvalidArgumentError(
+        "an archive is no use on a terminal; add > node.tar.gz, and leave out kubectl exec's -t");
   ASSIGN_OR_RETURN(const Config config, arguments.config_source().load());
   ASSIGN_OR_RETURN(const std::string xml,
                    export_topology({.host_root = config.host_root, .xml_file = config.topology}));
@@ -38,7 +43,13 @@ Outcome snapshot(const Arguments& arguments) {
     if (source.source == Source::kKubelet) return absl::UnavailableError(kubelet_error(node_state));
     note(fmt::format("left out {}: {}", name_of(source.source), source.error));
   }
-  RETURN_IF_ERROR(write_snapshot(arguments.path, snapshot_files(), node_state.readings, xml));
+  const FilesByName files = print_snapshot(snapshot_files(), node_state.readings, xml);
+  if (piped) {
+    ASSIGN_OR_RETURN(const std::string archive, pack_archive(files));
+    RETURN_IF_ERROR(print(archive));
+    return Answer::kFine;
+  }
+  RETURN_IF_ERROR(write_snapshot_folder(arguments.path, files));
   RETURN_IF_ERROR(print(fmt::format("Wrote {} to {}. Read it with: berth status --from {}\n",
                                     count_of(node_state.readings.kubelet->pods.size(), "pod"),
                                     arguments.path, arguments.path)));

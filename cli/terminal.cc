@@ -19,6 +19,11 @@ void note(std::string_view text) {
     std::fputs(("berth: " + printable(line) + '\n').c_str(), stderr);
 }
 
+void show_progress(std::string_view text) {
+  if (::isatty(STDERR_FILENO) == 1 && environment_variable("TERM") != "dumb")
+    std::fputs(("\033[K" + std::string(text) + '\r').c_str(), stderr);
+}
+
 bool wants_colour() {
   return ::isatty(STDOUT_FILENO) == 1 && environment_variable("NO_COLOR").empty() &&
          environment_variable("TERM") != "dumb";

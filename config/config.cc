@@ -40,19 +40,20 @@ Type<std::string> socket() {
           }};
 }
 
-Type<Duration> duration(Duration least) {
-  return {"duration", [least](const std::string& text) -> absl::StatusOr<Duration> {
+Type<Duration> duration(Duration least, Duration most = 24h) {
+  return {"duration", [least, most](const std::string& text) -> absl::StatusOr<Duration> {
             ASSIGN_OR_RETURN(const Duration value, parse_duration(text));
-            if (value >= least && value <= 24h) return value;
-            return is_not(text, fmt::format("between {} and 24h", format_duration(least)));
+            if (value >= least && value <= most) return value;
+            return is_not(text, fmt::format("between {} and {}", format_duration(least),
+                                            format_duration(most)));
           }};
 }
 
-Type<std::uint64_t> size() {
-  return {"size", [](const std::string& text) -> absl::StatusOr<std::uint64_t> {
+Type<std::uint64_t> size(std::uint64_t least = kKiB) {
+  return {"size", [least](const std::string& text) -> absl::StatusOr<std::uint64_t> {
             ASSIGN_OR_RETURN(const std::uint64_t value, parse_bytes(text));
-            if (value >= kKiB && value <= kGiB) return value;
-            return is_not(text, "between 1Ki and 1Gi");
+            if (value >= least && value <= kGiB) return value;
+            return is_not(text, fmt::format("between {} and 1Gi", format_bytes(least)));
           }};
 }
 
@@ -223,6 +224,13 @@ const std::vector<Setting>& all_settings() {
                     "control.sock in the state directory can")),
       fixed(declare("listen", &Config::listen, address(), "127.0.0.1:9478",
                     "Where to serve metrics and probes, or none")),
+      declare("serve_pages", &Config::serve_pages, boolean(), "true",
+              "Also serve the node map, and the snapshot that berth fleet reads. If not, only the "
+              "metrics and probes"),
+      declare("history_max_age", &Config::history_max_age, duration(1s, 366 * 24h), "14d",
+              "How long the history keeps what has ended"),
+      declare("history_max_size", &Config::history_max_size, size(kMiB), "64Mi",
+              "The most that the history and its snapshots take on disk"),
       declare("log_level", &Config::log_level, one_of("debug|info|warning|error"), "info",
               "The least that is logged"),
       declare("log_format", &Config::log_format, one_of("text|json"), "text",
@@ -283,6 +291,8 @@ const std::vector<Setting>& all_settings() {
               "implies it"),
       declare("watch_api", &Config::watch_api, boolean(), "false",
               "Watch the Node and its Pods, for the kubelet's version, deletions and requests"),
+      declare("refusal_events", &Config::refusal_events, boolean(), "true",
+              "With watch_api, explain in an Event on the pod why the kubelet has refused it"),
       declare("kubeconfig", &Config::kubeconfig, path(), "",
               "How to reach the API server. By default, as the pod's service account"),
       declare("api_server", &Config::api_server, url(), "",

@@ -50,6 +50,9 @@ struct Config {
   std::string socket;
   bool release_on_socket = false;
   std::optional<ListenAddress> listen;
+  bool serve_pages = false;
+  Duration history_max_age{};
+  std::uint64_t history_max_size = 0;
   std::string log_level;
   std::string log_format;
 
@@ -83,6 +86,7 @@ struct Config {
   bool publish_events = false;
   bool read_node_labels = false;
   bool watch_api = false;
+  bool refusal_events = false;
   std::string kubeconfig;
   std::string api_server;
   std::vector<DeviceResource> devices;  // From the file only, as are `profiles`.

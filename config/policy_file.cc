@@ -226,8 +226,11 @@ class SectionReader {
 
 std::vector<qrm::Section> read_sections(YamlFile& file, const Entry& list) {
   std::vector<qrm::Section> sections;
-  file.for_each_item(
-      list, [&](const Entry& item) { sections.push_back(SectionReader(file).read(item)); });
+  file.for_each_item(list, [&](const Entry& item) {
+    YAML::Node alone;
+    alone["policies"].push_back(YAML::Clone(item.value));
+    sections.emplace_back(SectionReader(file).read(item)).text = YAML::Dump(alone);
+  });
   return sections;
 }
 

@@ -8,18 +8,20 @@
 #include <vector>
 
 #include "base/units.h"
+#include "model/annotation_facts.h"
 #include "model/dra.h"
 #include "model/workload.h"
 
 namespace berth {
 
 struct ApiPod {
-  // With no labels, and only the annotations that checks read. A static pod has the UID that the
-  // kubelet gave it, and not that of its mirror pod.
+  // With no labels or annotations. A static pod has the UID that the kubelet gave it, and not that
+  // of its mirror pod.
   PodSpec spec;
   // Set once the pod has been deleted, and the kubelet is to stop its containers.
   std::optional<Duration> deletion_grace;
   std::vector<PodClaim> claims;
+  AnnotationFacts annotation_facts;
 
   // Null if there is none.
   [[nodiscard]] const ContainerSpec* find_container(std::string_view name) const {
@@ -29,10 +31,28 @@ struct ApiPod {
   bool operator==(const ApiPod&) const = default;
 };
 
+// A pod that the kubelet has refused to admit.
+struct RefusedPod {
+  PodRef ref;
+  std::string owner;  // Its controller's UID, or else its own name: the same for each attempt.
+  std::string reason;
+  std::string message;
+  std::string manifest;  // As JSON, with only what bears on admission.
+  bool operator==(const RefusedPod&) const = default;
+};
+
+// A cordoned Node has a taint with this key.
+inline constexpr std::string_view kCordonTaint = "node.kubernetes.io/unschedulable";
+
 struct Taint {
   std::string key;
   std::string value;
   std::string effect;
+
+  // As kubectl writes it: "key=value:effect".
+  [[nodiscard]] std::string str() const {
+    return key + (value.empty() ? "" : '=' + value) + ':' + effect;
+  }
   bool operator==(const Taint&) const = default;
 };
 
@@ -51,6 +71,8 @@ struct ApiReading {
   // These two are nothing if the API server lacks DRA, or does not let Berth see it.
   std::optional<std::vector<PublishedDevice>> published_devices;
   std::optional<std::vector<DeviceClass>> device_classes;
+  std::vector<RefusedPod>
+      refused_pods;  // The latest that the watch has seen. No snapshot has them.
 
   // Null if there is none.
   [[nodiscard]] const ApiPod* find_pod(std::string_view uid) const {

@@ -72,6 +72,11 @@ struct Silence {
   std::optional<WallTime> until;
   // `until` on the clock that the Reconciler is given. Only Config::report_settings() sets it.
   TimePoint ends_at = TimePoint::max();
+
+  [[nodiscard]] bool hides(std::string_view findings_kind, const PodRef& subject) const {
+    return kind == findings_kind && namespace_name.matches(subject.namespace_name) &&
+           pod.matches(subject.name);
+  }
   bool operator==(const Silence&) const = default;
 };
 

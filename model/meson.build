@@ -2,6 +2,7 @@ configure_file(input: 'version.h.in', output: 'version.h',
                configuration: {'VERSION': meson.project_version()})
 
 model_sources = files(
+  'annotation_facts.cc',
   'cgroup_path.cc',
   'cpu_tokens.cc',
   'device.cc',

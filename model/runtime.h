@@ -12,21 +12,12 @@
 #include <vector>
 
 #include "base/units.h"
+#include "model/annotation_facts.h"
 #include "model/identity.h"
 
 namespace berth {
 
 using Labels = std::map<std::string, std::string>;
-
-// HAMi's scheduler records here which GPUs a pod's containers really get.
-inline constexpr std::string_view kHamiDevicesAnnotation = "hami.io/vgpu-devices-allocated";
-// With a container's name after it, this asks CRI-O to add its shared CPUs to the container's own.
-inline constexpr std::string_view kSharedCpusAnnotation = "cpu-shared.crio.io/";
-
-// Whether checks need the annotation. These are kept whatever export_annotations says.
-constexpr bool is_checked_annotation(std::string_view name) {
-  return name == kHamiDevicesAnnotation || name.starts_with(kSharedCpusAnnotation);
-}
 
 enum class ContainerState : std::uint8_t { kUnknown, kCreated, kRunning, kExited };
 
@@ -64,9 +55,10 @@ struct RuntimePod {
   bool ready = false;
   std::int64_t created_ns = 0;
   Labels labels;
-  Labels annotations;                        // Only those that the config or a check names.
+  Labels annotations;                        // Only those that the config exports.
   std::vector<RuntimeContainer> containers;  // Sorted by name.
   std::string handler;  // Of its RuntimeClass. Empty for the default, and in CRI-O's lists.
+  AnnotationFacts annotation_facts;
   bool operator==(const RuntimePod&) const = default;
 };
 

@@ -1,6 +1,6 @@
 generated_sources = []
 generated_headers = []
-foreach name : ['api_facts', 'berth', 'cri', 'deviceplugin', 'dra_facts', 'driver_facts', 'health',
+foreach name : ['api_facts', 'berth', 'cri', 'deviceplugin', 'dra_facts', 'driver_facts', 'fleet', 'health',
                 'ledger', 'nri', 'plan', 'pluginregistration', 'podresources', 'profiles', 'qrm',
                 'requests', 'snapshot']
   generated = custom_target(name + '.pb',

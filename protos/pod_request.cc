@@ -31,8 +31,7 @@ v1::PodRequest to_message(const PodSpec& pod) {
   message.set_has_pod_resources(pod.has_pod_resources);
   message.mutable_labels()->insert(pod.labels.begin(), pod.labels.end());
   for (const auto& [name, text] : pod.annotations) {
-    if (is_policy_annotation(name) || is_checked_annotation(name))
-      (*message.mutable_annotations())[name] = text;
+    if (is_policy_annotation(name)) (*message.mutable_annotations())[name] = text;
   }
   store_resources(pod.pod_requests, *message.mutable_pod_requests());
   store_resources(pod.pod_limits, *message.mutable_pod_limits());
@@ -93,6 +92,23 @@ absl::StatusOr<PodSpec> to_spec(const v1::PodRequest& message) {
     ASSIGN_OR_RETURN(container.limits, to_resources(entry.limits()));
   }
   return pod;
+}
+
+facts::AnnotationFacts to_message(const AnnotationFacts& facts) {
+  facts::AnnotationFacts message;
+  for (const std::vector<std::string>& uuids : facts.hami_gpus)
+    message.add_hami_gpus()->mutable_values()->Add(uuids.begin(), uuids.end());
+  message.mutable_containers_with_shared_cpus()->Add(facts.with_shared_cpus.begin(),
+                                                     facts.with_shared_cpus.end());
+  return message;
+}
+
+AnnotationFacts to_annotation_facts(const facts::AnnotationFacts& message) {
+  AnnotationFacts facts{.with_shared_cpus = {message.containers_with_shared_cpus().begin(),
+                                             message.containers_with_shared_cpus().end()}};
+  for (const facts::Texts& uuids : message.hami_gpus())
+    facts.hami_gpus.emplace_back(uuids.values().begin(), uuids.values().end());
+  return facts;
 }
 
 v1::DeviceClass to_message(const DeviceClass& device_class) {

@@ -3,6 +3,7 @@ providers_sources = files(
   'api/api_provider.cc',
   'api/dra_objects.cc',
   'api/dra_watches.cc',
+  'api/refused_pods.cc',
   'cgroup/cgroup_tree.cc',
   'cgroup/cpusets.cc',
   'cgroup/pins.cc',
@@ -43,6 +44,7 @@ providers_sources = files(
   'runtime/stop_signs.cc',
   'snapshot/formats.cc',
   'snapshot/snapshot.cc',
+  'snapshot/snapshot_files.cc',
 )
 providers_uses = [base, http, model, protos,
   dependency('dl'), dependency('hwloc')]

@@ -21,6 +21,7 @@ struct NicSpeed {
 // One entry of the config's `policies`: the nodes that it selects, and their policy and rules.
 struct Section {
   int line = 0;
+  std::string text;  // A config file with only this section, for planning away from the node.
   Pattern node_name;
   std::optional<Pattern> gpu_product;
   LabelPatterns node_labels;

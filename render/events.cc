@@ -32,12 +32,15 @@ std::string summary_of(const v1::Finding& finding) {
 std::string history(const v1::History& history) {
   std::string out;
   for (const v1::Event& event : history.events()) {
-    out += printable(fmt::format("{}  {:8}  {}  {}", event.time(), event.type(),
-                                 subject(event.namespace_(), event.pod(), event.container()),
-                                 event.detail())) +
-           '\n';
+    std::string line =
+        fmt::format("{}  {:8}  {}  {}", event.time(), event.type(),
+                    subject(event.namespace_(), event.pod(), event.container()), event.detail());
+    // An entry of the audit trail has its cause in its detail.
+    if (!event.cause().empty() && event.new_value().empty()) line += " [" + event.cause() + ']';
+    if (!event.snapshot().empty()) line += " [see it with --from " + event.snapshot() + ']';
+    out += printable(line) + '\n';
   }
-  return out.empty() ? "Nothing has happened since the agent started.\n" : out;
+  return out.empty() ? "No events.\n" : out;
 }
 
 std::string WatchLog::lines(const v1::WatchResponse& response) {

@@ -10,10 +10,11 @@
 namespace berth::render {
 namespace {
 
-std::string heading(const v1::Finding& finding, bool colour) {
-  std::string line = paragraph(
-      fmt::format("{:9}", printable(finding.severity())),
-      finding.kind() + ": " + subject(finding.namespace_(), finding.pod(), finding.container()));
+std::string heading(const v1::Finding& finding, const std::string& place, bool colour) {
+  std::string line =
+      paragraph(fmt::format("{:9}", printable(finding.severity())),
+                finding.kind() + ": " +
+                    subject(finding.namespace_(), finding.pod(), finding.container()) + place);
   if (!colour || finding.severity() == "info") return line;
   line.insert(line.find(' '), "\033[0m");
   return (finding.severity() == "error" ? "\033[1;31m" : "\033[1;33m") + line;
@@ -35,12 +36,14 @@ std::vector<std::string> unread_cgroups(const v1::Node& node) {
 }  // namespace
 
 std::string finding_lines(const google::protobuf::RepeatedPtrField<v1::Finding>& findings,
-                          bool colour) {
+                          bool colour, const std::vector<std::string>& places) {
   const std::string indent(9, ' ');
   std::string out;
   std::set<std::string_view> advised;
-  for (const v1::Finding& finding : findings) {
-    out += heading(finding, colour) + paragraph(indent, finding.message());
+  for (int i = 0; i < findings.size(); ++i) {
+    const v1::Finding& finding = findings[i];
+    out += heading(finding, places.empty() ? "" : places[i], colour) +
+           paragraph(indent, finding.message());
     // Fifty pods with one fault need the advice once.
     if (advised.insert(finding.remedy()).second)
       out += paragraph(indent + "Remedy: ", finding.remedy());

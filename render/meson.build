@@ -2,6 +2,7 @@ render_sources = files(
   'events.cc',
   'explain.cc',
   'findings.cc',
+  'fleet.cc',
   'html.cc',
   'json.cc',
   'layout.cc',

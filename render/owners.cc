@@ -37,4 +37,16 @@ std::string owners(const v1::LookupResponse& response) {
   return response.pods().empty() ? out + "It belongs to no pod.\n" : out;
 }
 
+std::string past_owners(const v1::LookupResponse& response, const std::string& time) {
+  if (response.assignments().empty()) return "No pod held it at " + time + ".\n";
+  std::string out = paragraph("At:      ", time);
+  for (const v1::Event& one : response.assignments()) {
+    out += paragraph("Holder:  ", subject(one.namespace_(), one.pod(), one.container()));
+    if (!one.pod_uid().empty()) out += paragraph("  UID:   ", one.pod_uid());
+    out += paragraph("  Held:  ", one.detail()) + paragraph("  From:  ", one.time()) +
+           paragraph("  Until: ", one.ended().empty() ? "the end of the history" : one.ended());
+  }
+  return out;
+}
+
 }  // namespace berth::render

@@ -151,7 +151,14 @@ std::string side_by_side(const v1::PlanResponse& a, const v1::PlanResponse& b) {
 // `pods` is as short as a test's table of expected results; `details` has the rest.
 Json to_json(const v1::PlanResponse& plan) {
   Json document = object_of(plan);
-  document["details"] = std::exchange(document["pods"], Json::array());
+  document["details"] = std::exchange(document["pods"], planned_pods_json(plan));
+  return document;
+}
+
+}  // namespace
+
+Json planned_pods_json(const v1::PlanResponse& plan) {
+  Json pods = Json::array();
   for (const v1::PodPlan& pod : plan.pods()) {
     Json entry = {{"pod", pod.pod()}, {"admitted", pod.admitted()}};
     if (!pod.admitted()) entry["reason"] = pod.reason();
@@ -167,12 +174,10 @@ Json to_json(const v1::PlanResponse& plan) {
                                      {"device_nodes", devices}});
     }
     entry["explanation"] = pod.explanation();
-    document["pods"].push_back(std::move(entry));
+    pods.push_back(std::move(entry));
   }
-  return document;
+  return pods;
 }
-
-}  // namespace
 
 std::string plan_text(const std::vector<v1::PlanResponse>& plans) {
   return plans.size() == 1 ? single(plans[0]) : side_by_side(plans[0], plans[1]);

@@ -13,12 +13,13 @@ namespace berth::render {
 // Colour only ever repeats what the words say.
 std::string status(const v1::Node& node, bool colour);
 std::string findings(const v1::Node& node, bool colour);
-// Each finding, and then how many there are.
+// Each finding, and then how many there are. `places`, if given, has words to end each heading.
 std::string finding_lines(const google::protobuf::RepeatedPtrField<v1::Finding>& findings,
-                          bool colour);
+                          bool colour, const std::vector<std::string>& places = {});
 std::string running_plan(const v1::PlanRunningResponse& plan, bool colour);
 std::string topology(const v1::Topology& topology);
 std::string owners(const v1::LookupResponse& response);
+std::string past_owners(const v1::LookupResponse& response, const std::string& time);
 std::string history(const v1::History& history);
 std::string profiles(const v1::ProfilesResponse& response);
 // The containers that a release could not free.

@@ -7,7 +7,7 @@ BUILD_PACKAGES=(
   g++ meson ninja-build pkg-config ccache protobuf-compiler libprotobuf-dev libgrpc++-dev
   libabsl-dev libre2-dev libc-ares-dev libssl-dev zlib1g-dev libhwloc-dev libnuma-dev
   prometheus-cpp-dev libspdlog-dev libfmt-dev libcli11-dev libyaml-cpp-dev nlohmann-json3-dev
-  libboost-dev libxxhash-dev doctest-dev librapidcheck-dev
+  libboost-dev libxxhash-dev libsqlite3-dev libarchive-dev doctest-dev librapidcheck-dev
 )
 
 die() {

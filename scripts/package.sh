@@ -34,7 +34,7 @@ WORK=$(mktemp -d)
 trap 'rm -rf "$WORK"' EXIT
 
 # Later releases of Debian and Ubuntu keep these sonames, so the .deb may depend on them.
-STABLE='^(ld-.*|lib(c|m|stdc\+\+|gcc_s|hwloc|numa|xxhash|udev|ssl|crypto|z))\.so'
+STABLE='^(ld-.*|lib(c|m|stdc\+\+|gcc_s|hwloc|numa|xxhash|udev|sqlite3|ssl|crypto|z))\.so'
 # What is loaded at run time. The host's NVML and name-service modules link to the C library's
 # satellites, and the host's own copies of those work only with the host's C library.
 LOADED=(libdl.so.2 libpthread.so.0 libresolv.so.2 librt.so.1 libutil.so.1)
@@ -79,7 +79,7 @@ owners() { dpkg-query -S "$@" | grep -v '^diversion' | cut -d: -f1 | sort -u; }
 # Prints the packages whose archives or headers can put code into the binary.
 compiled_in() {
   printf '%s\n' "${BUILD_PACKAGES[@]}" | grep -e '-dev$' |
-    grep -vxE 'doctest-dev|lib(rapidcheck|boost|hwloc|numa|ssl)-dev'
+    grep -vxE 'doctest-dev|lib(rapidcheck|boost|hwloc|numa|sqlite3|ssl)-dev'
   owners /usr/include/boost/version.hpp
 }
 
@@ -110,6 +110,7 @@ add_bundle_licences() {
 add_shared_files() {
   local share=$1/share file
   "$BERTH" generate man | gzip -9n | put "$share/man/man1/berth.1.gz"
+  ln -s berth.1.gz "$share/man/man1/kubectl-berth.1.gz"
   "$BERTH" generate bash | put "$share/bash-completion/completions/berth"
   "$BERTH" generate zsh | put "$share/zsh/$2/_berth"
   "$BERTH" generate fish | put "$share/fish/vendor_completions.d/berth.fish"
@@ -122,6 +123,7 @@ make_deb() {
   local root=$WORK/debian/berth name private packages=("${COMPILED_IN[@]}") depends built_using
   local doc=$root/usr/share/doc/berth
   put "$root/usr/bin/berth" 755 <"$WORK/berth"
+  ln -s berth "$root/usr/bin/kubectl-berth"
   private=$(private_libraries "$BERTH" | sort -u)
   # shellcheck disable=SC2016
   for name in $private; do
@@ -154,7 +156,7 @@ make_deb() {
   sed -e "s|@VERSION@|$VERSION|; s|@ARCH@|$ARCH|; s/@DEPENDS@/$depends/; s|@BUILT_USING@|$built_using|" \
     -e "s|@SIZE@|$(find "$root" -type f -printf '%s\n' | awk '{ n += int(($1 + 1023) / 1024) } END { print n }')|" \
     packaging/debian/control.in >"$root/DEBIAN/control"
-  find "$root" -exec touch -d "@$SOURCE_DATE_EPOCH" {} +
+  find "$root" -exec touch -h -d "@$SOURCE_DATE_EPOCH" {} +
   dpkg-deb --root-owner-group -Zxz "-z$COMPRESSION" --build "$root" "$WORK/out/berth_${VERSION}_$ARCH.deb" >/dev/null
 }
 
@@ -162,6 +164,7 @@ make_tarball() {
   local name=berth-$VERSION-linux-$ARCH
   local root=$WORK/$name
   put "$root/bin/berth" 755 <packaging/tarball/launcher.sh
+  ln -s berth "$root/bin/kubectl-berth"
   put "$root/libexec/berth" 755 <"$WORK/berth"
   cp -r "$WORK/lib" "$root/lib"
   # A process is named after the file that was executed, so the loader is named after us.

@@ -55,9 +55,9 @@ sanitized() {
 # The files whose tests have the agent's threads work against each other.
 CONCURRENT_SUITES='*/enforce_*,*/serving_test.cc,*/node_api_test.cc,*/kubelet_faults_test.cc'
 CONCURRENT_SUITES+=',*/device_plugin_test.cc,*/e2e/publish_test.cc,*/api_faults_test.cc,*/config_test.cc'
-CONCURRENT_SUITES+=',*/watchers_test.cc,*/plugin_test.cc,*/threads_test.cc,*/api_source_test.cc'
+CONCURRENT_SUITES+=',*/watchers_test.cc,*/plugin_test.cc,*/threads_test.cc,*/api_source_test.cc,*/history_test.cc'
 
-need "${BUILD_PACKAGES[@]}" bzip2 xz-utils curl jq openssl
+need "${BUILD_PACKAGES[@]}" bzip2 xz-utils curl jq openssl iproute2
 use_prometheus
 # Elsewhere, the suites that lack their tools are skipped.
 use_kubernetes || [ -z "${CI:-}" ] || die "CI needs micromamba, for a control plane and Helm"

@@ -93,7 +93,10 @@ TEST_CASE("the docs have every command and flag, and no other") {
   CHECK(commands.size() > 10);
   for (const std::string& command : commands) {
     CHECK_MESSAGE(has(must(read_file("docs/operating.md")), "| `berth " + command), command);
-    const Words flags = all_matches(berth({command, "--help"}).out, R"(\n +(?:-.,)?(--[a-z-]+))");
+    std::string help = berth({command, "--help"}).out;
+    for (const std::string& inner : all_matches(help, R"(\n  ([a-z]+)  )"))
+      help += berth({command, inner, "--help"}).out;
+    const Words flags = all_matches(help, R"(\n +(?:-.,)?(--[a-z-]+))");
     for (const std::string& flag : flags)
       CHECK_MESSAGE(
           (flag == "--help" || is_setting(flag) || RE2::PartialMatch(whole, flag + "[^a-z-]")),
@@ -152,6 +155,9 @@ TEST_CASE_FIXTURE(WholeNode, "the commands in the docs give an answer") {
                     {"model_manifest.yaml", "a: {tags: {gpu_device: '2330:10de'}}"},
                     {"policy.yaml", blocks_of(must(read_file("docs/policies.md")), "yaml").at(0)}});
   std::filesystem::copy(recording("busy"), desk + "/snapshot");
+  for (const char* folder : {"/examples", "/tests"})
+    std::filesystem::create_directory_symlink(std::filesystem::current_path().string() + folder,
+                                              desk + folder);
   const Agent agent(flags() + Words{"--config", desk + "/profiles.yaml"});
   wait_for_all_sources(agent);
   const Words environment = {"BERTH=unix://" + agent.socket(), "BERTH_SOCKET=" + agent.socket(),
@@ -162,7 +168,7 @@ TEST_CASE_FIXTURE(WholeNode, "the commands in the docs give an answer") {
                          : R"((?m)^(?:build/)?(berth [^&\n]*)$)");
   int examples = 0;
   for (const std::string page : {"README", "docs/snapshots", "docs/planning", "docs/profiles",
-                                 "docs/api", "docs/enforcing"}) {
+                                 "docs/api", "docs/enforcing", "docs/history"}) {
     for (const std::string& block : blocks_of(must(read_file(page + ".md")), "sh")) {
       for (std::string command : all_matches(block, commands)) {
         if (command.ends_with("/Watch")) continue;  // It never ends.
@@ -174,7 +180,7 @@ TEST_CASE_FIXTURE(WholeNode, "the commands in the docs give an answer") {
                  fmt::format("cd '{}' && PATH='{}':$PATH && {}", desk, built(""), command)},
                 environment);
         // For these, 1 is a verdict.
-        const bool judges = RE2::PartialMatch(command, "^berth (check|plan|profiles)");
+        const bool judges = RE2::PartialMatch(command, "^berth (check|plan|profiles|fleet)");
         CHECK_MESSAGE((output.status == 0 || (judges && output.status == 1)), command, "\n",
                       output.err);
         ++examples;

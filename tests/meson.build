@@ -39,7 +39,9 @@ test_sources = files(
   'e2e/enforce_steering_test.cc',
   'e2e/enforce_test.cc',
   'e2e/findings_test.cc',
+  'e2e/fleet_commands_test.cc',
   'e2e/fleet_test.cc',
+  'e2e/history_test.cc',
   'e2e/kubelet_faults_test.cc',
   'e2e/limits_test.cc',
   'e2e/node_api_test.cc',
@@ -56,12 +58,14 @@ test_sources = files(
   'unit/agent/claims_test.cc',
   'unit/agent/device_checks_test.cc',
   'unit/agent/enforcement_test.cc',
+  'unit/agent/history_file_test.cc',
   'unit/agent/kernel_checks_test.cc',
   'unit/agent/kubelet_checks_test.cc',
   'unit/agent/placement_checks_test.cc',
   'unit/agent/plugin_test.cc',
   'unit/agent/publish_test.cc',
   'unit/agent/reconciler_test.cc',
+  'unit/agent/refusals_test.cc',
   'unit/agent/schedule_test.cc',
   'unit/agent/watchers_test.cc',
   'unit/base/threads_test.cc',
@@ -88,16 +92,16 @@ suites = executable('berth-tests', test_sources, ttrpc.get_variable('suite'),
 test('berth', suites, depends: [berth, example_plugin, nvml_stand_in, many_cpus],
      workdir: meson.project_source_root(), timeout: 900)
 
-executable('berth-bench', 'bench/dra.cc', 'bench/enforcement.cc', 'bench/main.cc', 'bench/plans.cc',
+executable('berth-bench', 'bench/dra.cc', 'bench/enforcement.cc', 'bench/fleet.cc', 'bench/main.cc', 'bench/plans.cc',
            'bench/policies.cc', 'bench/reactions.cc', 'bench/scaling.cc', 'bench/serving.cc', 'bench/soak.cc', 'bench/steady.cc',
            link_with: simulation, dependencies: [support, daemon], override_options: unoptimised)
 executable('berth-baseline', 'bench/baseline.cc', dependencies: protos)
 
-fuzz_targets = static_library('fuzz-targets', 'fuzz/targets.cc', dependencies: [support, daemon],
+fuzz_targets = static_library('fuzz-targets', 'fuzz/targets.cc', dependencies: [support, fleet],
                               override_options: unoptimised)
 if cpp.get_id() == 'clang' and get_option('b_sanitize').startswith('address')
   executable('berth-fuzz', link_whole: fuzz_targets, link_args: '-fsanitize=fuzzer',
-             dependencies: [support, daemon])
+             dependencies: [support, fleet])
   executable('ttrpc-fuzz', ttrpc.get_variable('fuzz_target'), link_args: '-fsanitize=fuzzer',
              dependencies: plugins)
 endif

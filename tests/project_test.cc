@@ -43,6 +43,7 @@ const std::map<std::string, Layer> kLayers = {
      {{"base/", "protos/", "providers/kubernetes/", "providers/ledger/", "qrm/", "config/",
        "agent/reconcile/", "agent/plan/", "agent/allocate/inventory.h",
        "agent/allocate/kubelet_holdings.h"}}},
+    {"agent/history/", {{"base/", "protos/", "agent/reconcile/"}}},
     {"examples/", {{"base/", "protos/"}}},
     {"demo/", {{"base/", "protos/", "providers/"}}},
 };

@@ -70,11 +70,11 @@ std::string log_line(std::string_view type, const ContainerRef& subject,
   return fmt::format("{} for {}: {}", type, name, detail);
 }
 
-void log_event(const HistoryEvent& event) {
+void log_change(const ViewChange& event) {
   const std::string line = log_line(event.type, event.subject, event.detail);
   if (event.severity.value_or(Severity::kInfo) == Severity::kInfo) {
     log::debug(line);
-  } else if (event.type == "raised") {
+  } else if (event.type == kRaised) {
     log::warning(line);
   } else {
     log::info(line);
@@ -97,7 +97,9 @@ Daemon::Daemon(ConfigSource source, ConfigWatch watch, Config config)
       config_watch_(std::move(watch)),
       config_(std::make_shared<const Config>(std::move(config))),
       reconciler_(reconcile_settings(*config_)),
-      mode_audit_(exists(ledger_path(config_->state_dir))) {
+      mode_audit_(exists(ledger_path(config_->state_dir))),
+      history_(config_->state_dir, [this](const NodeState& node) { return make_snapshot(node); }),
+      refusals_(history_, [this] { waiter_.wake(); }) {
   for (const SourceSpec& spec : all_sources()) {
     if (spec.make_reader == nullptr || spec.is_on_demand()) continue;
     readers_.try_emplace(spec.source, spec, *config_, views_,
@@ -142,6 +144,12 @@ AgentLinks Daemon::links() {
           .rooms = [this](const NodeState& node) { return room_on(node, *shared_config()); },
           .stats = [this] { return allocator_->stats(); },
           .published = [this] { return publisher_->stats(); },
+          .refusals = [this] { return refusals_.counts(); },
+          .writes_history = [this] { return history_.is_writing(); },
+          .serves_pages = [this] { return shared_config()->serve_pages; },
+          .snapshot = [this](const NodeState& node) { return make_snapshot(node); },
+          .history = [this](const v1::GetHistoryRequest& request,
+                            auto reply) { history_.find(request, std::move(reply)); },
           .release =
               [this](const v1::PodSelection& pods, bool dry_run, auto on_released) {
                 allocator_->release(pods, dry_run, std::move(on_released));
@@ -178,12 +186,7 @@ absl::Status Daemon::open() {
       AllocatorLinks{
           .request_read = [this](Source source) { readers_.at(source).want(Clock::now()); },
           .deliver = [this](Observation observation) { deliver(std::move(observation)); },
-          .audit =
-              [this](AuditEntry entry) {
-                // Logged at once, since the loop may have ended.
-                log::info(log_line(entry.type, entry.container, describe(entry)));
-                deliver(std::move(entry));
-              },
+          .audit = [this](const AuditEntry& entry) { audit(entry); },
           .offer_cpu_tokens = [this](auto tokens) { deliver(std::move(tokens)); },
           .plugins = plugins_.get()});
   device_plugin_ = std::make_unique<DevicePlugin>(
@@ -198,6 +201,7 @@ absl::Status Daemon::open() {
     RETURN_IF_ERROR(servers_->listen_http(listen->host, listen->port));
   log::info(fmt::format("berth {} serves {}{}", kVersion, socket,
                         config_->listen ? " and http://" + http_address() : ""));
+  history_.start();
   apply_config();
   return absl::OkStatus();
 }
@@ -259,7 +263,15 @@ void Daemon::take(const Observation& observation) {
       observation.began, observation.readings.kubelet != nullptr, observation.status);
 }
 
-void Daemon::take(const AuditEntry& entry) { servers_->record(entry); }
+void Daemon::audit(const AuditEntry& entry) {
+  v1::Event event = history::to_event(entry);
+  log::info(log_line(entry.type, entry.container, event.detail()));
+  history_.record(std::move(event));
+}
+
+absl::StatusOr<std::string> Daemon::make_snapshot(const NodeState& node) {
+  return snapshots_.make(node, *shared_config(), history_.finding_times());
+}
 
 void Daemon::take(const allocate::OfferCpuTokens& tokens) {
   device_plugin_->offer_cpu_tokens(config_->cpu_resource, tokens);
@@ -273,18 +285,18 @@ void Daemon::publish() {
   const TimePoint now = Clock::now();
   NodeState node = reconciler_.state(now);
   if (publisher_ && config_->watches_node()) node.node_labels = publisher_->node_labels();
-  for (const HistoryEvent& event : servers_->publish({.node = std::move(node),
-                                                      .published = now,
-                                                      .config_ok = config_ok_,
-                                                      .failed_reloads = failed_reloads_})) {
-    log_event(event);
-  }
+  refusals_.follow(config_, node, now);
+  node.refusals = refusals_.latest();
+  const history::Limits limits{config_->history_max_age, config_->history_max_size};
+  for (const ViewChange& change : history_.follow(node, config_->silence, limits, now))
+    log_change(change);
+  servers_->publish({.node = std::move(node),
+                     .published = now,
+                     .config_ok = config_ok_,
+                     .failed_reloads = failed_reloads_});
   if (!allocator_) return;
   const auto agent_state = views_.latest();
-  if (const auto change = mode_audit_.follow(config_, agent_state->node)) {
-    log::info(log_line(change->type, {}, describe(*change)));
-    take(*change);
-  }
+  if (const auto change = mode_audit_.follow(config_, agent_state->node)) audit(*change);
   allocator_->offer(config_, agent_state->node);
   device_plugin_->offer(config_, agent_state->node, now);
   publisher_->offer(config_, agent_state->node);

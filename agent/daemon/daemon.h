@@ -13,6 +13,8 @@
 #include "agent/daemon/mode_audit.h"
 #include "agent/daemon/own_affinity.h"
 #include "agent/daemon/reader_thread.h"
+#include "agent/daemon/refusal_reporter.h"
+#include "agent/daemon/snapshot_maker.h"
 #include "agent/plugins/device/device_plugin.h"
 #include "agent/publish/publisher.h"
 #include "agent/serve/servers.h"
@@ -22,7 +24,7 @@
 namespace berth {
 
 // The agent: it wires the sources to the Reconciler, and its view to the servers, the Allocator,
-// the device plugin and the Publisher.
+// the device plugin, the Publisher and the history.
 class Daemon {
  public:
   // Loads the config and the topology, and starts serving. Only the admin's mistakes fail here;
@@ -42,13 +44,14 @@ class Daemon {
 
  private:
   // What other threads hand to the loop.
-  using Message = std::variant<Observation, AuditEntry, allocate::OfferCpuTokens>;
+  using Message = std::variant<Observation, allocate::OfferCpuTokens>;
 
   absl::Status open();
   void deliver(Message message);  // From any thread.
   void take(const Observation& observation);
-  void take(const AuditEntry& entry);
   void take(const allocate::OfferCpuTokens& tokens);
+  void audit(const AuditEntry& entry);                               // From any thread.
+  absl::StatusOr<std::string> make_snapshot(const NodeState& node);  // From any thread.
   void step(const Event& event);
   void publish();
   void follow_view();
@@ -79,6 +82,10 @@ class Daemon {
   std::mutex inbox_mutex_;
   std::vector<Message> inbox_;
   std::stop_source stop_calls_;  // For those that the servers are answering.
+
+  SnapshotMaker snapshots_;
+  history::HistoryKeeper history_;
+  RefusalReporter refusals_;
 
   std::set<Source> on_;
   std::map<Source, ReaderThread> readers_;

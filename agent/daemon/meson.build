@@ -8,12 +8,15 @@ daemon_sources = files(
   'own_affinity.cc',
   'read_once.cc',
   'reader_thread.cc',
+  'refusal_reporter.cc',
   'removal.cc',
   'running_requests.cc',
+  'saved_node.cc',
   'schedule.cc',
+  'snapshot_maker.cc',
   'sources.cc',
 )
-daemon_uses = [actuate, plan, plugins, publish, serve]
+daemon_uses = [actuate, history, plan, plugins, publish, serve]
 daemon = declare_dependency(
   link_with: static_library('daemon', daemon_sources, dependencies: daemon_uses),
   dependencies: daemon_uses,

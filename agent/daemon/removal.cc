@@ -4,6 +4,7 @@
 
 #include "agent/daemon/allocator_thread.h"
 #include "agent/daemon/read_once.h"
+#include "agent/history/history_keeper.h"
 #include "agent/plugins/device/device_plugin.h"
 #include "agent/plugins/external/plugin_host.h"
 #include "agent/publish/kept_labels.h"
@@ -28,6 +29,7 @@ absl::Status remove_own_files(const Config& config) {
 
   const std::string ledger = ledger_path(config.state_dir);
   status.Update(remove_file(publish::kept_labels_path(config.state_dir)));
+  status.Update(history::remove_history(config.state_dir));
   // If the ledger still exists, some containers are still pinned, so its companion files stay.
   if (!exists(ledger)) {
     for (const std::string& path : {damaged_ledger_path(config.state_dir), lock_path_of(ledger),

@@ -64,7 +64,7 @@ qrm::MaybeRefusal ExtendedResources::check(const std::string& resource,
   if (vendor && !has_gpu_of(*vendor, *node_->view->topology))
     return refusal("OutOf" + resource,
                    fmt::format("and the machine has no {} GPU", vendor_name(*vendor)));
-  if (node_->readings.api && !node_->readings.api->node.allocatable.empty())
+  if (node_->api_node() != nullptr && !node_->api_node()->allocatable.empty())
     return refusal("OutOf" + resource, "and the Node has none");
   return unknown(
       "which no device plugin offers here. The Node may have it all the same, and telling takes "

@@ -24,6 +24,8 @@ plan_sources = files(
   'plan_running.cc',
   'pod_admitter.cc',
   'profiles.cc',
+  'refusal_explanation.cc',
+  'refusal_watch.cc',
   'running_pods.cc',
 )
 plan_uses = [allocate, config, providers]

@@ -19,16 +19,6 @@ bool compares(const std::string& name, const std::string& actual, const std::str
   return left && right && (name == "Gt" ? *left > *right : name == "Lt" && *left < *right);
 }
 
-// `value` is null if the node lacks the label.
-bool satisfies(const v1::NodeSelectorTerm::Requirement& requirement, const std::string* value) {
-  const std::string& name = requirement.operator_();
-  if (name == "Exists" || name == "DoesNotExist") return (value != nullptr) == (name == "Exists");
-  const bool is_listed = value != nullptr && std::ranges::count(requirement.values(), *value) > 0;
-  if (name == "In" || name == "NotIn") return is_listed == (name == "In");
-  return value != nullptr && requirement.values_size() == 1 &&
-         compares(name, *value, requirement.values(0));
-}
-
 bool tolerates(const v1::Toleration& toleration, const Taint& taint) {
   if ((!toleration.effect().empty() && toleration.effect() != taint.effect) ||
       (!toleration.key().empty() && toleration.key() != taint.key))
@@ -46,12 +36,21 @@ bool is_tolerated_by_default(const Taint& taint) {
 
 }  // namespace
 
+bool satisfies(const v1::NodeSelectorTerm::Requirement& requirement, const std::string* value) {
+  const std::string& name = requirement.operator_();
+  if (name == "Exists" || name == "DoesNotExist") return (value != nullptr) == (name == "Exists");
+  const bool is_listed = value != nullptr && std::ranges::count(requirement.values(), *value) > 0;
+  if (name == "In" || name == "NotIn") return is_listed == (name == "In");
+  return value != nullptr && requirement.values_size() == 1 &&
+         compares(name, *value, requirement.values(0));
+}
+
 NodeMatch::NodeMatch(const NodeState& node, const std::string& given_name,
                      const std::string& likely_name, Labels labels) {
   const auto& api = node.readings.api;
-  node_is_known_ = api && !api->node.name.empty();
-  node_ =
-      node_is_known_ ? api->node : ApiNode{.name = given_name.empty() ? likely_name : given_name};
+  node_is_known_ = node.api_node() != nullptr && !node.api_node()->name.empty();
+  node_ = node_is_known_ ? *node.api_node()
+                         : ApiNode{.name = given_name.empty() ? likely_name : given_name};
   name_is_known_ = node_is_known_ || !given_name.empty();
   // What the user gives goes before what the Node has.
   labels.merge(node_.labels);
@@ -114,7 +113,7 @@ qrm::MaybeRefusal NodeMatch::check_labels(const v1::PodRequest& request,
       unknown.push_back(excerpt(key));
     else if (!has_label || label->second != value)
       return qrm::Refusal(
-          "NodeAffinity",
+          kSelectorError,
           fmt::format("has the node selector {}={}, and the Node has {}", excerpt(key),
                       excerpt(value), has_label ? excerpt(label->second) : "no such label"));
   }
@@ -123,7 +122,7 @@ qrm::MaybeRefusal NodeMatch::check_labels(const v1::PodRequest& request,
                                      name_some(unknown), kNeedsApi));
   const std::optional<bool> affinity = matches_affinity(request);
   if (affinity == false)
-    return qrm::Refusal("NodeAffinity",
+    return qrm::Refusal(kSelectorError,
                         "has a required node affinity that the Node does not match");
   if (!affinity) not_judged.push_back(fmt::format("its required node affinity, {}", kNeedsApi));
   return std::nullopt;
@@ -137,7 +136,7 @@ qrm::MaybeRefusal NodeMatch::check_ports(const PodSpec& pod,
       const auto& [other, holder] = taken->second;
       if (port.conflicts_with(other))
         return qrm::Refusal(
-            "NodePorts", fmt::format("needs the host port {}, which {} has", port.str(), holder));
+            kPortsError, fmt::format("needs the host port {}, which {} has", port.str(), holder));
     }
   }
   if (has_unknown_pods_ && !pod.host_ports.empty())
@@ -145,8 +144,8 @@ qrm::MaybeRefusal NodeMatch::check_ports(const PodSpec& pod,
   return std::nullopt;
 }
 
-qrm::MaybeRefusal NodeMatch::check_taints(const v1::PodRequest& request, const PodSpec& pod,
-                                          std::vector<std::string>& not_judged) const {
+const Taint* NodeMatch::refusing_taint(const v1::PodRequest& request, const PodSpec& pod,
+                                       std::vector<std::string>& not_judged) const {
   for (const Taint& taint : node_.taints) {
     // Only the scheduler heeds NoSchedule, and a pod that names its node does not pass through it.
     const bool is_schedulers = taint.effect == "NoSchedule" && request.node_name().empty();
@@ -162,12 +161,9 @@ qrm::MaybeRefusal NodeMatch::check_taints(const v1::PodRequest& request, const P
           taint.key));
       continue;
     }
-    return qrm::Refusal("TaintToleration",
-                        fmt::format("does not tolerate the Node's taint {}{}:{}{}", taint.key,
-                                    taint.value.empty() ? "" : '=' + taint.value, taint.effect,
-                                    is_schedulers ? ", so the scheduler keeps it away" : ""));
+    return &taint;
   }
-  return std::nullopt;
+  return nullptr;
 }
 
 // In the kubelet's order.
@@ -184,7 +180,12 @@ qrm::MaybeRefusal NodeMatch::check(const v1::PodRequest& request, const PodSpec&
     not_judged.push_back(fmt::format("its nodeName {}, {} or --node-name", name, kNeedsApi));
   }
   if (qrm::MaybeRefusal refusal = check_ports(pod, not_judged)) return refusal;
-  return check_taints(request, pod, not_judged);
+  const Taint* taint = refusing_taint(request, pod, not_judged);
+  if (taint == nullptr) return std::nullopt;
+  return qrm::Refusal(
+      kTaintError,
+      fmt::format("does not tolerate the Node's taint {}{}", taint->str(),
+                  taint->effect == "NoSchedule" ? ", so the scheduler keeps it away" : ""));
 }
 
 }  // namespace berth

@@ -8,6 +8,13 @@
 
 namespace berth {
 
+inline constexpr std::string_view kSelectorError = "NodeAffinity";
+inline constexpr std::string_view kPortsError = "NodePorts";
+inline constexpr std::string_view kTaintError = "TaintToleration";
+
+// `value` is null if the node lacks the label.
+bool satisfies(const v1::NodeSelectorTerm::Requirement& requirement, const std::string* value);
+
 class NodeMatch {
  public:
   // Without the API source, all that is known of the Node is some labels, and a name that the user
@@ -18,6 +25,9 @@ class NodeMatch {
   // Adds to `not_judged` what of the pod depends on facts that are unknown.
   qrm::MaybeRefusal check(const v1::PodRequest& request, const PodSpec& pod,
                           std::vector<std::string>& not_judged) const;
+  // The first of the Node's taints that keeps the pod away, or null.
+  const Taint* refusing_taint(const v1::PodRequest& request, const PodSpec& pod,
+                              std::vector<std::string>& not_judged) const;
   // For a pod that has been admitted.
   void take_ports(const PodSpec& pod);
 
@@ -30,8 +40,6 @@ class NodeMatch {
   qrm::MaybeRefusal check_labels(const v1::PodRequest& request,
                                  std::vector<std::string>& not_judged) const;
   qrm::MaybeRefusal check_ports(const PodSpec& pod, std::vector<std::string>& not_judged) const;
-  qrm::MaybeRefusal check_taints(const v1::PodRequest& request, const PodSpec& pod,
-                                 std::vector<std::string>& not_judged) const;
 
   ApiNode node_;
   bool node_is_known_ = false;

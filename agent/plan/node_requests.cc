@@ -11,9 +11,9 @@ namespace {
 
 // Null unless the Node's status holds for this plan.
 const Resources* posted_allocatable(const NodeState& node, const KubeletModel& kubelet) {
-  const auto& api = node.readings.api;
-  return api && !api->node.allocatable.empty() && !kubelet.changes_allocatable
-             ? &api->node.allocatable
+  const ApiNode* known = node.api_node();
+  return known != nullptr && !known->allocatable.empty() && !kubelet.changes_allocatable
+             ? &known->allocatable
              : nullptr;
 }
 
@@ -103,7 +103,7 @@ qrm::NodeAllocatable node_allocatable(const NodeState& node, const KubeletModel&
   const NodeView& view = *node.view;
   qrm::NodeAllocatable result{.requested_is_whole = unseen_requests(node, held).empty()};
   Resources& allocatable = result.allocatable;
-  if (node.readings.api) allocatable = node.readings.api->node.allocatable;
+  if (node.api_node() != nullptr) allocatable = node.api_node()->allocatable;
   // The device manager's own count is newer than the Node's.
   for (const DeviceRef& device : inventory.devices) allocatable.erase(device.resource);
   // Devices that come through DRA leave a zero behind, which extended_resources.h judges.

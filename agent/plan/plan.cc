@@ -66,7 +66,7 @@ absl::Status admit_all(const v1::PlanRequest& request, PodAdmitter admitter,
 void note_assumed_max_pods(const NodeState& node, const KubeletModel& kubelet,
                            const v1::PlanResponse& response, PlanNotes& notes) {
   const bool knows_max_pods = kubelet.settings.is_complete || kubelet.settings.max_pods ||
-                              (node.readings.api && !kubelet.changes_allocatable);
+                              (node.api_node() != nullptr && !kubelet.changes_allocatable);
   if (!knows_max_pods && std::ranges::count(response.pods(), "OutOfpods", &v1::PodPlan::reason) > 0)
     notes.add_caveat(
         fmt::format("The kubelet's maxPods could not be read, so this assumes --max-pods={}.",

@@ -12,7 +12,7 @@ void PlanNotes::add(const std::string& note) {
 
 void PlanNotes::add_caveat(const std::string& note) {
   add(note);
-  approximate_ = true;
+  caveats_.insert(note);
 }
 
 void PlanNotes::add_not_judged(const std::string& what, const std::string& pod) {
@@ -21,9 +21,10 @@ void PlanNotes::add_not_judged(const std::string& what, const std::string& pod) 
 }
 
 void PlanNotes::write_to(v1::PlanResponse& response) const {
-  response.set_approximate(approximate_);
+  response.set_approximate(!caveats_.empty());
   for (const std::string& text : texts_) {
     const std::vector<std::string>& pods = pods_.at(text);
+    if (pods.empty() && caveats_.contains(text)) response.add_caveats(printable(text));
     response.add_notes(printable(
         pods.empty() ? text : fmt::format("Not judged for {}: {}.", name_some(pods), text)));
   }

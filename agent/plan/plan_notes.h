@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,7 +23,7 @@ class PlanNotes {
  private:
   std::vector<std::string> texts_;
   std::map<std::string, std::vector<std::string>> pods_;  // By text. Empty for a plain note.
-  bool approximate_ = false;
+  std::set<std::string> caveats_;
 };
 
 }  // namespace berth

@@ -37,7 +37,7 @@ std::optional<EventQueue::Entry> EventQueue::next(const NodeView& view, TimePoin
 
 void EventQueue::mark_posted(const Entry& entry, TimePoint now) {
   posted_[entry.key] = {.time = now, .pod = entry.pod->ref.str()};
-  budget_used_until_ = std::max(budget_used_until_, now) + kSpacing;
+  budget_.take(now);
 }
 
 }  // namespace berth::publish

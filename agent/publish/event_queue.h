@@ -5,7 +5,7 @@
 #include <string>
 
 #include "agent/reconcile/node_view.h"
-#include "base/units.h"
+#include "base/rate_limit.h"
 
 namespace berth::publish {
 
@@ -27,9 +27,7 @@ class EventQueue {
   // been posted, among those that the API server has refused least often. With
   // `runtime_reports_uids`, a pod's findings wait until the runtime has reported its UID.
   std::optional<Entry> next(const NodeView& view, TimePoint now, bool runtime_reports_uids = false);
-  [[nodiscard]] TimePoint allowed_from() const {
-    return budget_used_until_ - (kBurst - 1) * kSpacing;
-  }
+  [[nodiscard]] TimePoint allowed_from() const { return budget_.allowed_from(); }
   void mark_posted(const Entry& entry, TimePoint now);
   void refused(const Entry& entry) { ++refusals_[entry.key]; }
 
@@ -42,7 +40,7 @@ class EventQueue {
 
   std::map<std::string, Posted> posted_;  // By Entry::key, as is refusals_.
   std::map<std::string, int> refusals_;
-  TimePoint budget_used_until_;
+  RateLimit budget_{kBurst, kSpacing};
 };
 
 }  // namespace berth::publish

@@ -1,11 +1,9 @@
 // Puts an Event on the pod for each new warning and error.
 
-#include <absl/time/time.h>
 #include <fmt/format.h>
-#include <xxhash.h>
 
 #include "agent/publish/event_queue.h"
-#include "agent/publish/publish_target.h"
+#include "agent/publish/pod_events.h"
 #include "base/os/log.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -21,44 +19,6 @@ std::string reason_for(std::string_view kind) {
     reason += word.substr(1);
   }
   return reason;
-}
-
-// A restarted agent arrives at the same name, so the API server refuses the repeat.
-std::string name_for(const EventQueue::Entry& entry, const std::string& uid) {
-  std::string name = entry.pod->ref.name.substr(0, 200);
-  while (name.ends_with('.') || name.ends_with('-')) name.pop_back();
-  const std::string key = fmt::format("{}/{}/{}/{}", uid, entry.finding->subject.name,
-                                      entry.finding->kind, name_of(entry.finding->severity));
-  return fmt::format("{}.{:016x}", name, XXH3_64bits(key.data(), key.size()));
-}
-
-Json event_for(const EventQueue::Entry& entry, const std::string& uid, const std::string& node) {
-  constexpr std::size_t kLongestMessage = 1024;
-  const Finding& finding = *entry.finding;
-  const std::string time =
-      absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromChrono(std::chrono::system_clock::now()),
-                       absl::UTCTimeZone());
-  const std::string message =
-      (finding.subject.name.empty() ? "" : "Container " + finding.subject.name + ": ") +
-      finding.message + ' ' + finding.remedy;
-  return {{"apiVersion", "v1"},
-          {"kind", "Event"},
-          {"metadata", {{"name", name_for(entry, uid)}}},
-          {"involvedObject",
-           {{"apiVersion", "v1"},
-            {"kind", "Pod"},
-            {"namespace", finding.subject.pod.namespace_name},
-            {"name", finding.subject.pod.name},
-            {"uid", uid}}},
-          {"type", "Warning"},
-          {"reason", reason_for(finding.kind)},
-          {"message", printable(message.substr(0, kLongestMessage))},
-          {"source", {{"component", "berth"}, {"host", node}}},
-          {"reportingComponent", "berth"},
-          {"reportingInstance", node},
-          {"firstTimestamp", time},
-          {"lastTimestamp", time},
-          {"count", 1}};
 }
 
 // kubectl describe finds events by UID. For a static pod it uses the UID that the mirror pod names.
@@ -84,8 +44,7 @@ class EventTarget final : public PublishTarget {
     if (now < queue_.allowed_from()) return Progress{.next = queue_.allowed_from()};
     absl::Status status = send(*entry, in, api);
     // An Event that the API server will never accept must not block the others.
-    const bool hopeless =
-        absl::IsNotFound(status) || absl::IsInvalidArgument(status) || absl::IsAborted(status);
+    const bool hopeless = is_hopeless(status);
     if (absl::IsPermissionDenied(status)) queue_.refused(*entry);
     if (!status.ok() && !hopeless) return status;
     if (hopeless) log::debug(fmt::format("no Event for {}: {}", entry->key, message_of(status)));
@@ -101,12 +60,16 @@ class EventTarget final : public PublishTarget {
  private:
   static absl::Status send(const EventQueue::Entry& entry, const Inputs& in, ApiClient& api) {
     ASSIGN_OR_RETURN(const std::string uid, uid_of(*entry.pod, api));
-    return api
-        .create({.group_version = "v1",
-                 .resource = "events",
-                 .namespace_name = entry.pod->ref.namespace_name},
-                event_for(entry, uid, in.node_name()))
-        .status();
+    const Finding& finding = *entry.finding;
+    const std::string& container = finding.subject.name;
+    PodEvent event{
+        .pod = entry.pod->ref,
+        .key = fmt::format("{}/{}/{}", container, finding.kind, name_of(finding.severity)),
+        .reason = reason_for(finding.kind),
+        .message = (container.empty() ? "" : "Container " + container + ": ") + finding.message +
+                   ' ' + finding.remedy};
+    event.pod.uid = uid;
+    return post_warning(event, in.node_name(), api);
   }
 
   EventQueue queue_;

@@ -5,8 +5,10 @@ publish_sources = files(
   'kept_labels.cc',
   'label_targets.cc',
   'node_labels.cc',
+  'pod_events.cc',
   'publish_target.cc',
   'publisher.cc',
+  'refusal_target.cc',
   'topology_content.cc',
   'topology_target.cc',
 )

@@ -10,6 +10,8 @@ const std::vector<PublishTargetKind>& all_publish_targets() {
       {"feature_file", [](const Config& config) { return !config.feature_file.empty(); },
        make_feature_file_target},
       {"events", [](const Config& config) { return config.publish_events; }, make_event_target},
+      {"refusals", [](const Config& config) { return config.watch_api && config.refusal_events; },
+       make_refusal_target},
   };
   return kinds;
 }

@@ -57,6 +57,7 @@ const std::vector<PublishTargetKind>& all_publish_targets();
 std::unique_ptr<PublishTarget> make_event_target();
 std::unique_ptr<PublishTarget> make_feature_file_target();
 std::unique_ptr<PublishTarget> make_label_target();
+std::unique_ptr<PublishTarget> make_refusal_target();
 std::unique_ptr<PublishTarget> make_topology_target();
 
 inline ApiObject node_api_object(const Inputs& in) {

@@ -109,7 +109,8 @@ class ThreadedPublisher final : public Publisher {
         std::tuple(node.is_settled(), node.has_tried(Source::kGpu), node.has_tried(Source::kNvml));
     if (config == inputs_.config && node.view == inputs_.node.view &&
         node.readings.placement == inputs_.node.readings.placement &&
-        node.node_labels == inputs_.node.node_labels && facts == facts_)
+        node.node_labels == inputs_.node.node_labels && node.refusals == inputs_.node.refusals &&
+        facts == facts_)
       return;
     facts_ = facts;
     const std::string destination =

@@ -18,7 +18,20 @@ bool is_gpu(const NodeView& view, const DeviceRef& device) {
                           : is_gpu_resource(device.resource));
 }
 
-// The CPUs that the kubelet or Berth could still give to one container. Nothing if neither pins.
+bool has_run_out_of_memory(const NodeView& view, const NodeSet& nodes) {
+  std::uint64_t assigned = 0;
+  std::uint64_t left = 0;
+  for (const NumaResource& row : view.resources) {
+    if (row.resource != kMemoryResource || !row.node || !nodes.contains(*row.node)) continue;
+    const std::uint64_t all = row.allocatable.value_or(row.capacity.value_or(0));
+    assigned += row.assigned.value_or(0);
+    left += all - std::min(all, row.assigned.value_or(0));
+  }
+  return assigned > 0 && left < kLeastUsefulMemory;
+}
+
+}  // namespace
+
 std::optional<CpuSet> unassigned_cpus(const NodeView& view) {
   const KubeletSettings& kubelet = view.kubelet.settings;
   const Topology& topology = *view.topology;
@@ -41,20 +54,6 @@ std::optional<CpuSet> unassigned_cpus(const NodeView& view) {
     free -= topology.whole_cores(topology.online - free);
   return free;
 }
-
-bool has_run_out_of_memory(const NodeView& view, const NodeSet& nodes) {
-  std::uint64_t assigned = 0;
-  std::uint64_t left = 0;
-  for (const NumaResource& row : view.resources) {
-    if (row.resource != kMemoryResource || !row.node || !nodes.contains(*row.node)) continue;
-    const std::uint64_t all = row.allocatable.value_or(row.capacity.value_or(0));
-    assigned += row.assigned.value_or(0);
-    left += all - std::min(all, row.assigned.value_or(0));
-  }
-  return assigned > 0 && left < kLeastUsefulMemory;
-}
-
-}  // namespace
 
 const std::string& name_of_gpu(const DeviceRef& gpu) {
   return gpu.pci_address.empty() ? gpu.id : gpu.pci_address;

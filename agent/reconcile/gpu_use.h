@@ -17,6 +17,9 @@ NodeSet home_nodes_of(const std::vector<const DeviceRef*>& gpus, const Topology&
 // One offered id for each GPU that no pod holds any part of, and that is not known to be unhealthy.
 std::vector<const DeviceRef*> free_gpus(const NodeView& view);
 
+// The CPUs that the kubelet or Berth could still give to one container. Nothing if neither pins.
+std::optional<CpuSet> unassigned_cpus(const NodeView& view);
+
 // Free GPUs whose NUMA nodes have nothing left to run a pinned container on.
 struct StrandedGpus {
   NodeSet nodes;

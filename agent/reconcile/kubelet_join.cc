@@ -62,6 +62,7 @@ void forget_listed_pool(const KubeletReading& reading, NodeView& view) {
   std::map<std::string, std::set<const PodView*>> listers;  // By list of CPUs.
   CpuSet once;
   CpuSet twice;  // In two different lists.
+  int longest = 0;
   for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
     if (container.cpus.empty()) return;
     std::set<const PodView*>& pods = listers[container.cpus.str()];
@@ -70,6 +71,7 @@ void forget_listed_pool(const KubeletReading& reading, NodeView& view) {
       once |= container.cpus;
     }
     pods.insert(&pod);
+    longest = std::max(longest, container.cpus.size());
   });
   // The checkpoint may be missing, or a moment newer than the list. The pool then has the reserved
   // CPUs, and is listed for several pods or has all that the others lack.
@@ -78,7 +80,7 @@ void forget_listed_pool(const KubeletReading& reading, NodeView& view) {
     const bool is_repeated = listers.at(cpus.str()).size() > 1;
     const bool is_the_rest = once.includes(view.topology->online) && !cpus.intersects(twice);
     return has_reserved ? is_repeated || is_the_rest
-                        : reserved.empty() && is_repeated && is_the_rest;
+                        : reserved.empty() && is_repeated && is_the_rest && cpus.size() == longest;
   };
   for (PodView& pod : view.pods) {
     for (ContainerView& container : pod.containers) {

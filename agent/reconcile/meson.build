@@ -1,6 +1,7 @@
 reconcile_sources = files(
   'accounting.cc',
   'api_join.cc',
+  'change_tracker.cc',
   'checks/check.cc',
   'checks/claims.cc',
   'checks/cpu_conflict.cc',
@@ -33,7 +34,6 @@ reconcile_sources = files(
   'gpu_inventory.cc',
   'gpu_use.cc',
   'hami_join.cc',
-  'history.cc',
   'join.cc',
   'kubelet_join.cc',
   'node_view.cc',

@@ -21,16 +21,32 @@ struct SourceState {
   std::uint64_t failures = 0;
 };
 
+struct ExplainedRefusal {
+  std::uint64_t number = 0;  // They are counted from 1.
+  PodRef pod;
+  std::string explanation;
+};
+
 // The view, and the live values that sit beside it and raise no revision.
 struct NodeState {
   std::shared_ptr<const NodeView> view;
-  bool ready = false;                // The kubelet's list is fresh.
-  std::vector<SourceState> sources;  // Only the enabled sources.
+  bool ready = false;                 // The kubelet's list is fresh.
+  std::vector<SourceState> sources;   // Only the enabled sources.
+  bool has_pending_findings = false;  // Some have been seen, and have yet to last.
   BytesByNode free_memory;
   Readings readings;
   // From the API server. Null unless Berth watches the Node and has received its labels.
   std::shared_ptr<const Labels> node_labels;
+  // The Node, if someone other than the API source has fetched it, as `berth fleet` does.
+  std::shared_ptr<const ApiNode> fetched_node;
+  // The latest refusals by the kubelet that Berth has explained, oldest first. It may be null.
+  std::shared_ptr<const std::vector<ExplainedRefusal>> refusals;
 
+  // Null if the Node is unknown.
+  [[nodiscard]] const ApiNode* api_node() const {
+    if (fetched_node) return fetched_node.get();
+    return readings.api ? &readings.api->node : nullptr;
+  }
   // Null if the source is disabled.
   [[nodiscard]] const SourceState* find(Source source) const {
     const auto found = std::ranges::find(sources, source, &SourceState::source);

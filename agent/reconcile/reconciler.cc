@@ -20,10 +20,6 @@ std::string pending_key(const Check& check, const Finding& finding) {
 
 }  // namespace
 
-Reconciler::Reconciler(ReconcileSettings settings) : settings_(std::move(settings)) {
-  rebuild(TimePoint());
-}
-
 std::vector<SourceState> Reconciler::step(const Event& event, TimePoint now) {
   std::vector<SourceState> changed_sources;
   TimePoint since = now;
@@ -228,6 +224,8 @@ void Reconciler::rebuild(TimePoint since) {
 
 NodeState Reconciler::state(TimePoint now) const {
   NodeState state{.view = view_, .free_memory = free_memory_, .readings = readings_};
+  state.has_pending_findings =
+      std::ranges::any_of(pending_, [](const auto& entry) { return !entry.second.firing; });
   state.sources.reserve(sources_.size());
   for (const auto& [id, source] : sources_) {
     state.sources.push_back(source.state);
@@ -261,13 +259,18 @@ std::optional<TimePoint> Reconciler::confirmation_due(Source source) const {
   return due;
 }
 
-NodeState reconcile_once(const Readings& readings, const ReportSettings& report, TimePoint now) {
-  Reconciler reconciler({.report = report, .report_at_once = true});
+Reconciler::Reconciler(ReconcileSettings settings, const Readings& readings, TimePoint now)
+    : settings_(std::move(settings)) {
+  std::vector<SourceState> ignored;
   for_each_source([&](Source source, std::string_view /*name*/, auto member) {
     if (readings.*member)
-      reconciler.step(Observation{.source = source, .began = now, .readings = readings}, now);
+      observe({.source = source, .began = now, .readings = readings}, now, ignored);
   });
-  return reconciler.state(now);
+  rebuild(now);
+}
+
+NodeState reconcile_once(const Readings& readings, const ReportSettings& report, TimePoint now) {
+  return Reconciler({.report = report, .report_at_once = true}, readings, now).state(now);
 }
 
 }  // namespace berth

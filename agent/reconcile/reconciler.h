@@ -49,7 +49,9 @@ using Event = std::variant<Observation, SwitchedOn, SwitchedOff, ReconcileSettin
 // thread or clock.
 class Reconciler {
  public:
-  explicit Reconciler(ReconcileSettings settings);
+  // It starts as if each source of `readings` had just been read.
+  explicit Reconciler(ReconcileSettings settings, const Readings& readings = {},
+                      TimePoint now = {});
 
   // Returns the sources whose change of state is worth a line in the log.
   std::vector<SourceState> step(const Event& event, TimePoint now);

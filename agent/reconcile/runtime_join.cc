@@ -26,12 +26,6 @@ Labels allowed(const Labels& all, const std::vector<Pattern>& patterns) {
   return some;
 }
 
-bool asks_for_shared_cpus(const RuntimePod& pod, const std::string& container) {
-  if (pod.annotations.empty()) return false;
-  const auto found = pod.annotations.find(std::string(kSharedCpusAnnotation) + container);
-  return found != pod.annotations.end() && found->second == "enable";
-}
-
 void describe(const RuntimePod& known, const Readings& readings, const ReportSettings& settings,
               PodView& pod) {
   pod.ref.uid = known.ref.uid;
@@ -48,7 +42,8 @@ void describe(const RuntimePod& known, const Readings& readings, const ReportSet
     container->id = attempt.id;
     container->state = attempt.state;
     container->cgroup.path = attempt.cgroup;
-    container->asks_for_shared_cpus = asks_for_shared_cpus(known, attempt.name);
+    container->asks_for_shared_cpus =
+        known.annotation_facts.with_shared_cpus.contains(attempt.name);
     // A sandboxed container's work does not run in its cgroup.
     if (readings.kernel && container->running() &&
         kind_of_handler(known.handler) != HandlerKind::kSandbox) {

@@ -29,7 +29,14 @@ struct AgentLinks {
   std::function<Rooms(const NodeState&)> rooms;
   std::function<PlacementStats()> stats;
   std::function<PublishStats()> published;
-  // These two do not block: they call back when all is over.
+  std::function<std::map<std::string, std::uint64_t>()> refusals;  // By the kubelet's reason.
+  std::function<bool()> writes_history;
+  std::function<bool()> serves_pages;
+  std::function<absl::StatusOr<std::string>(const NodeState&)> snapshot;  // An archive. May block.
+  // These three do not block: they call back when all is over.
+  std::function<void(const v1::GetHistoryRequest&,
+                     std::function<void(const absl::StatusOr<v1::History>&)>)>
+      history;
   std::function<void(const v1::PodSelection&, bool dry_run,
                      std::function<void(const absl::StatusOr<v1::ReleaseResponse>&)>)>
       release;

@@ -176,6 +176,13 @@ void write_publishing(std::ostream& page, const PublishStats& stats) {
   }
 }
 
+void write_history(std::ostream& page, const AgentLinks& links) {
+  Family(page, "berth_history_up", "Whether the last write of the history worked.")
+      .set({}, links.writes_history());
+  Family refusals(page, "berth_pod_refusals_total", "Pods that the kubelet has refused to admit.");
+  for (const auto& [reason, number] : links.refusals()) refusals.set({{"reason", reason}}, number);
+}
+
 void write_profiles(std::ostream& page, const v1::ProfilesResponse& response) {
   Family verdicts(page, "berth_profile_info",
                   "Whether the node can run the profile: now, when_empty, never or unknown.");
@@ -363,6 +370,7 @@ std::string render_metrics(const AgentState& agent_state, const AgentLinks& link
   write_rooms(page, links.rooms(agent_state.node));
   write_enforcement(page, view.enforcement, links.stats());
   write_publishing(page, links.published());
+  write_history(page, links);
   write_profiles(page, links.configured_profiles(agent_state.node));
   write_findings(page, view);
   write_containers(page, view);

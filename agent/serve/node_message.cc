@@ -1,6 +1,5 @@
 #include "agent/serve/node_message.h"
 
-#include <absl/time/time.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -278,25 +277,6 @@ v1::Node to_message(const NodeState& state, TimePoint now) {
   }
   for (const ContainerUsage& entry : container_usage(state)) add_usage(entry, *node.add_usage());
   return node;
-}
-
-v1::Event to_message(const HistoryEvent& event) {
-  v1::Event message;
-  message.set_time(
-      absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromChrono(event.time), absl::UTCTimeZone()));
-  message.set_revision(event.revision);
-  message.set_type(std::string(event.type));
-  message.set_namespace_(event.subject.pod.namespace_name);
-  message.set_pod(event.subject.pod.name);
-  message.set_pod_uid(event.subject.pod.uid);
-  message.set_container(event.subject.name);
-  message.set_detail(event.detail);
-  if (!event.audit) return message;
-  message.set_pool(event.audit->pool);
-  message.set_old_value(event.audit->old_value);
-  message.set_new_value(event.audit->new_value);
-  message.set_cause(printable(event.audit->cause));
-  return message;
 }
 
 std::optional<v1::Change> change_between(const NodeView& before, const NodeView& after) {

@@ -69,14 +69,10 @@ void NodeService::add(rpc::Handlers& handlers, const absl::Status& refusal) {
     links_->release(pods, true, respond_to(call));
   });
   add_changes(handlers, refusal);
-  rpc::serve(handlers, kGetHistory, [this](const auto&, const rpc::CallPtr& call) {
-    std::unique_lock lock(history_mutex_);
-    const std::vector<HistoryEvent> events = history_.events();
-    lock.unlock();
-    v1::History history;
-    for (const HistoryEvent& event : events) *history.add_events() = to_message(event);
-    call->reply(rpc::serialise(history));
-  });
+  rpc::serve(handlers, kGetHistory,
+             [this](const v1::GetHistoryRequest& request, const rpc::CallPtr& call) {
+               links_->history(request, respond_to(call));
+             });
 }
 
 void NodeService::add_changes(rpc::Handlers& handlers, const absl::Status& refusal) {
@@ -103,12 +99,6 @@ void NodeService::add_changes(rpc::Handlers& handlers, const absl::Status& refus
   });
 }
 
-void NodeService::record(const AuditEntry& entry, WallTime now) {
-  const std::uint64_t revision = views_->latest()->node.view->revision;
-  const std::lock_guard lock(history_mutex_);
-  history_.record(entry, revision, now);
-}
-
 void NodeService::answer(const v1::LookupRequest& request, rpc::Call& call) const {
   const auto agent_state = views_->latest();
   const NodeView& view = *agent_state->node.view;
@@ -116,13 +106,6 @@ void NodeService::answer(const v1::LookupRequest& request, rpc::Call& call) cons
                             ? look_up(view, root_, request)
                             : absl::UnavailableError(kubelet_error(agent_state->node));
   rpc::respond(call, response);
-}
-
-std::vector<HistoryEvent> NodeService::publish(const std::shared_ptr<const NodeView>& view,
-                                               WallTime now) {
-  watchers_.publish(view);
-  const std::lock_guard lock(history_mutex_);
-  return history_.record(view, now);
 }
 
 }  // namespace berth

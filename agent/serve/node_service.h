@@ -1,9 +1,5 @@
 #pragma once
 
-#include <mutex>
-#include <vector>
-
-#include "agent/reconcile/history.h"
 #include "agent/serve/agent_links.h"
 #include "agent/serve/view_store.h"
 #include "agent/serve/watchers.h"
@@ -23,9 +19,7 @@ class NodeService {
 
   // The methods that change the node fail with `refusal`, unless that is OK.
   void add(rpc::Handlers& handlers, const absl::Status& refusal);
-  void record(const AuditEntry& entry, WallTime now);
-  // Tells the watchers, and returns what the view adds to the history.
-  std::vector<HistoryEvent> publish(const std::shared_ptr<const NodeView>& view, WallTime now);
+  void tell_watchers(const std::shared_ptr<const NodeView>& view) { watchers_.publish(view); }
 
  private:
   void add_changes(rpc::Handlers& handlers, const absl::Status& refusal);
@@ -40,8 +34,6 @@ class NodeService {
   HostRoot root_;
   const AgentLinks* links_;
   Watchers watchers_;
-  std::mutex history_mutex_;
-  History history_;
   Worker lookups_{"berth-lookups", 1024};
   Worker plans_{"berth-plans", 8};
 };

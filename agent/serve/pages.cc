@@ -4,6 +4,7 @@
 
 #include "agent/serve/metrics.h"
 #include "agent/serve/node_message.h"
+#include "base/status.h"
 #include "render/html.h"
 #include "render/json.h"
 
@@ -30,6 +31,14 @@ std::string version_of(const NodeState& state) {
   return version + '\n';
 }
 
+// A stale node must not pass for one that is fine.
+HttpReply snapshot_page(const AgentState& agent_state, const AgentLinks& links) {
+  if (HttpReply readiness = probe(agent_state, true); readiness.status != 200) return readiness;
+  auto archive = links.snapshot(agent_state.node);
+  if (!archive.ok()) return {.status = 503, .body = message_of(archive.status()) + '\n'};
+  return {.body = *std::move(archive), .content_type = "application/gzip"};
+}
+
 }  // namespace
 
 HttpReply page(std::string_view path, const AgentState& agent_state, const AgentLinks& links) {
@@ -38,6 +47,10 @@ HttpReply page(std::string_view path, const AgentState& agent_state, const Agent
             .content_type = "text/plain; version=0.0.4; charset=utf-8"};
   }
   if (is_probe(path)) return probe(agent_state, path == "/readyz");
+  if (!links.serves_pages())
+    return {.status = 403,
+            .body = "serve_pages is off, so there are only /metrics, /healthz and /readyz\n"};
+  if (path == kSnapshotPage) return snapshot_page(agent_state, links);
   if (path == "/") {
     return {.body = render::node_map(to_message(agent_state.node, Clock::now())),
             .content_type = "text/html; charset=utf-8"};

@@ -6,6 +6,8 @@
 
 namespace berth {
 
+inline constexpr std::string_view kSnapshotPage = "/snapshot.tar.gz";
+
 // What the listener serves at a path.
 HttpReply page(std::string_view path, const AgentState& agent_state, const AgentLinks& links);
 

@@ -62,11 +62,11 @@ absl::Status Servers::listen_http(const std::string& host, std::uint16_t port) {
   return absl::OkStatus();
 }
 
-std::vector<HistoryEvent> Servers::publish(AgentState agent_state) {
+void Servers::publish(AgentState agent_state) {
   const std::shared_ptr<const NodeView> view = agent_state.node.view;
   views_->publish(std::move(agent_state));
   health_.refresh();
-  return node_.publish(view, std::chrono::system_clock::now());
+  node_.tell_watchers(view);
 }
 
 }  // namespace berth

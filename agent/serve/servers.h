@@ -28,9 +28,7 @@ class Servers {
   // Empty if there is none.
   [[nodiscard]] std::string http_address() const { return http_ ? http_->address() : ""; }
 
-  // Returns what is new in the history.
-  std::vector<HistoryEvent> publish(AgentState agent_state);
-  void record(const AuditEntry& entry) { node_.record(entry, std::chrono::system_clock::now()); }
+  void publish(AgentState agent_state);
   PodResourcesService& pod_resources() { return pod_resources_; }
 
  private:

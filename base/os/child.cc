@@ -39,10 +39,12 @@ absl::StatusOr<std::unique_ptr<Child>> Child::start(const std::vector<std::strin
 
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (!options.shares_input)
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_adddup2(&files, writer.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, options.error_file.c_str(),
-                                   O_WRONLY | O_CREAT | O_TRUNC, 0644);
+  if (!options.error_file.empty())
+    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, options.error_file.c_str(),
+                                     O_WRONLY | O_CREAT | O_TRUNC, 0644);
   // A child stuck in a driver must not keep the agent's sockets and locks open after it exits.
   posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
   posix_spawnattr_t attributes;

@@ -18,7 +18,8 @@ class Child {
  public:
   struct Options {
     std::vector<std::string> environment;  // NAME=value, added to the parent's environment.
-    std::string error_file = "/dev/null";
+    std::string error_file = "/dev/null";  // Empty for the parent's standard error.
+    bool shares_input = false;             // It reads the parent's standard input, as for a prompt.
   };
 
   static absl::StatusOr<std::unique_ptr<Child>> start(const std::vector<std::string>& arguments,

@@ -35,12 +35,15 @@ absl::StatusOr<std::string> read_to_end(int file, const std::string& name, std::
   }
 }
 
+}  // namespace
+
 absl::StatusOr<std::string> clean_text(std::string_view rest, const std::string& name) {
   if (rest.starts_with("\xff\xfe") || rest.starts_with("\xfe\xff") ||
       rest.find('\0') != std::string_view::npos) {
     return absl::InvalidArgumentError(name + ": is UTF-16 or binary; save it as UTF-8");
   }
   if (rest.starts_with("\xef\xbb\xbf")) rest.remove_prefix(3);
+  if (rest.find('\r') == std::string_view::npos) return std::string(rest);
   std::string text;
   text.reserve(rest.size());
   for (std::size_t i = 0; i < rest.size(); ++i) {
@@ -49,8 +52,6 @@ absl::StatusOr<std::string> clean_text(std::string_view rest, const std::string&
   }
   return text;
 }
-
-}  // namespace
 
 absl::StatusOr<std::string> read_file(const std::string& path, std::size_t limit) {
   const Descriptor file(::open(path.c_str(), kReadFlags));
@@ -65,13 +66,17 @@ absl::StatusOr<std::string> read_text_file(const std::string& path, std::size_t 
   return clean_text(raw, path);
 }
 
-absl::StatusOr<std::string> read_text_stream(const std::string& path) {
+absl::StatusOr<std::string> read_stream(const std::string& path, std::size_t limit) {
   const std::string name = path.empty() ? "standard input" : path;
   const Descriptor file(path.empty() ? ::dup(STDIN_FILENO)
                                      : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
   if (!file.valid()) return errno_status(name);
-  ASSIGN_OR_RETURN(const std::string raw, read_to_end(file.get(), name, kDefaultFileLimit));
-  return clean_text(raw, name);
+  return read_to_end(file.get(), name, limit);
+}
+
+absl::StatusOr<std::string> read_text_stream(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string raw, read_stream(path, kDefaultFileLimit));
+  return clean_text(raw, path.empty() ? "standard input" : path);
 }
 
 std::optional<std::string> read_attribute(const std::string& path) {

@@ -19,11 +19,14 @@ inline constexpr std::size_t kDefaultFileLimit = 16 * kMiB;
 absl::StatusOr<std::string> read_file(const std::string& path,
                                       std::size_t limit = kDefaultFileLimit);
 
-// For files that people edit: gives UTF-8 with no byte-order mark and Unix line ends.
+// For files that people edit: gives UTF-8 with no byte-order mark and Unix line ends. `name` is for
+// messages.
+absl::StatusOr<std::string> clean_text(std::string_view rest, const std::string& name);
 absl::StatusOr<std::string> read_text_file(const std::string& path,
                                            std::size_t limit = kDefaultFileLimit);
 
-// The same for what may be a pipe, so it can block. An empty path is standard input.
+// These two are for what may be a pipe, so they can block. An empty path is standard input.
+absl::StatusOr<std::string> read_stream(const std::string& path, std::size_t limit);
 absl::StatusOr<std::string> read_text_stream(const std::string& path);
 
 // A sysfs or procfs value without its line end; nothing if it cannot be read.

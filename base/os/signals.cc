@@ -16,6 +16,12 @@ Signals::Signals() {
   ::pthread_sigmask(SIG_BLOCK, &wanted, nullptr);
 }
 
+void Signals::unblock() {
+  sigset_t none;
+  sigemptyset(&none);
+  ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
+}
+
 std::optional<int> Signals::next() const {
   signalfd_siginfo signal{};
   if (::read(signals_.get(), &signal, sizeof signal) <= 0) return std::nullopt;

@@ -10,6 +10,8 @@ namespace berth {
 class Signals {
  public:
   Signals();
+  // Gives them back their usual effect on this thread.
+  static void unblock();
 
   // Never blocks.
   [[nodiscard]] std::optional<int> next() const;

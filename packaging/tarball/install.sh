@@ -32,7 +32,7 @@ chmod -R go-w,a+rX "$home.new"
 mv "$home.new" "$home"
 rm -rf "$home.old"
 
-for file in bin/berth share/man/man1/berth.1.gz share/bash-completion/completions/berth \
+for file in bin/berth bin/kubectl-berth share/man/man1/berth.1.gz share/bash-completion/completions/berth \
   share/zsh/site-functions/_berth share/fish/vendor_completions.d/berth.fish; do
   mkdir -p "$(dirname "$prefix/$file")"
   ln -sf "$home/$file" "$prefix/$file"

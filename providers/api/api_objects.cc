@@ -61,7 +61,7 @@ std::optional<ApiPod> read_api_pod(const nlohmann::json& object) {
   pod.spec.has_pod_resources = !pod.spec.pod_requests.empty() || !pod.spec.pod_limits.empty();
   if (metadata.contains("annotations")) {
     for (const auto& [name, text] : metadata.at("annotations").items()) {
-      if (is_checked_annotation(name)) pod.spec.annotations[name] = text;
+      pod.annotation_facts.see_annotation(name, text.get_ref<const std::string&>());
     }
   }
   add_containers(spec, "initContainers", Role::kInit, pod.spec);
@@ -82,6 +82,10 @@ ApiNode read_api_node(const nlohmann::json& object) {
     node.taints.push_back({.key = text_at(taint, "/key"),
                            .value = text_at(taint, "/value"),
                            .effect = text_at(taint, "/effect")});
+  // A controller adds this taint only a moment after the cordon.
+  if (object.value(Pointer("/spec/unschedulable"), false) &&
+      std::ranges::count(node.taints, kCordonTaint, &Taint::key) == 0)
+    node.taints.push_back({.key = std::string(kCordonTaint), .effect = "NoSchedule"});
   return node;
 }
 
@@ -104,6 +108,8 @@ facts::Api to_message(const ApiReading& reading) {
     entry.set_uid(pod.spec.ref.uid);
     *entry.mutable_spec() = to_message(pod.spec);
     for (const PodClaim& claim : pod.claims) *entry.add_claims() = to_message(claim);
+    if (pod.annotation_facts != AnnotationFacts())
+      *entry.mutable_annotation_facts() = to_message(pod.annotation_facts);
     if (pod.deletion_grace)
       entry.set_deletion_grace_seconds(static_cast<std::uint32_t>(to_seconds(*pod.deletion_grace)));
   }
@@ -125,6 +131,7 @@ absl::StatusOr<ApiReading> to_reading(const facts::Api& message) {
     RETURN_IF_ERROR(with_context(spec.status(), "pod " + excerpt(entry.spec().name())));
     ApiPod& pod = reading.pods.emplace_back(ApiPod{.spec = *std::move(spec)});
     pod.spec.ref.uid = printable(entry.uid());
+    pod.annotation_facts = to_annotation_facts(entry.annotation_facts());
     for (const facts::Api::Claim& claim : entry.claims()) pod.claims.push_back(to_pod_claim(claim));
     if (entry.has_deletion_grace_seconds())
       pod.deletion_grace = grace_period(entry.deletion_grace_seconds());

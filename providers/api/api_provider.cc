@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "providers/api/api_objects.h"
 #include "providers/api/dra_watches.h"
+#include "providers/api/refused_pods.h"
 #include "providers/kubernetes/list_watch.h"
 
 namespace berth {
@@ -35,7 +36,8 @@ class ApiProvider::Watches {
     for (const auto& status : {node_status_, pods_status_})
       RETURN_IF_ERROR(status.value_or(absl::UnavailableError("the API server has yet to answer")));
     if (!dra_.take_change() && reading_) return reading_;
-    ApiReading reading{.kubelet_version = kubelet_version_, .node = node_};
+    ApiReading reading{
+        .kubelet_version = kubelet_version_, .node = node_, .refused_pods = refused_pods_};
     for (const auto& [uid, pod] : pods_) reading.pods.push_back(pod);
     std::ranges::sort(reading.pods, {}, [](const ApiPod& pod) { return pod.spec.ref.uid; });
     dra_.add_to(reading);
@@ -72,6 +74,8 @@ class ApiProvider::Watches {
     const auto uid_of = [](const Json& pod) { return kubernetes::text_at(pod, "/metadata/uid"); };
     const auto on_list_item = [&](const Json& object) {
       if (auto pod = read_api_pod(object)) listed[uid_of(object)] = *std::move(pod);
+      const std::lock_guard lock(mutex_);
+      note_if_refused(uid_of(object), object);
     };
     const auto on_listed = [&] {
       const std::lock_guard lock(mutex_);
@@ -82,6 +86,7 @@ class ApiProvider::Watches {
     const auto on_change = [&](const Json& object, bool is_deleted) {
       std::optional<ApiPod> pod = is_deleted ? std::nullopt : read_api_pod(object);
       const std::lock_guard lock(mutex_);
+      note_if_refused(uid_of(object), object);
       const bool has_claims = !pod || !pod->claims.empty();
       if (pod)
         set(pods_[uid_of(object)], *std::move(pod));
@@ -108,6 +113,19 @@ class ApiProvider::Watches {
       set(status, std::optional(failure));
     };
     kubernetes::keep_watching(options_.access, api_object, std::move(handlers), on_failure, stop);
+  }
+
+  // Call it with mutex_ held. A pod that was never seen waiting has been refused at a time of which
+  // Berth knows nothing.
+  void note_if_refused(const std::string& uid, const Json& object) {
+    constexpr std::size_t kMostRefusedPods = 64;
+    std::optional<RefusedPod> refused =
+        pods_.contains(uid) ? read_refused_pod(object) : std::nullopt;
+    if (!refused) return;
+    pods_.erase(uid);
+    if (refused_pods_.size() == kMostRefusedPods) refused_pods_.erase(refused_pods_.begin());
+    refused_pods_.push_back(*std::move(refused));
+    note_change();
   }
 
   // Call it with mutex_ held.
@@ -141,6 +159,7 @@ class ApiProvider::Watches {
   std::string kubelet_version_;
   ApiNode node_;
   Pods pods_;
+  std::vector<RefusedPod> refused_pods_;
   std::shared_ptr<const ApiReading> reading_;  // Null after a change.
 
   std::jthread node_thread_;

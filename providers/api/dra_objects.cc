@@ -22,6 +22,8 @@ std::string name_at(const json& object, const char* pointer) {
 Properties read_properties(const json& members) {
   Properties properties;
   for (const auto& member : members.items()) {
+    // Attributes are served, and a serial number must not be.
+    if (lower_case(member.key()).find("serial") != std::string::npos) continue;
     const json& typed = member.value();
     const json& value = typed.is_object() && !typed.empty() ? typed.front() : typed;
     properties.emplace_back(printable(member.key()),

@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "base/os/files.h"
+#include "base/pattern.h"
 #include "base/status.h"
 #include "providers/hardware/hwloc_tree.h"
 
@@ -15,14 +16,35 @@ namespace berth {
 namespace {
 
 absl::StatusOr<HwlocTree> load_tree(const HardwareOrigin& origin) {
-  return origin.xml_file.empty() ? load_host(HostRoot(origin.host_root))
-                                 : load_xml(origin.xml_file);
+  if (origin.xml_file.empty()) return load_host(HostRoot(origin.host_root));
+  ASSIGN_OR_RETURN(const std::string text, read_text_file(origin.xml_file, kMostTopologyBytes));
+  return load_xml(origin.xml_file, text);
+}
+
+// hwloc notes serial numbers, asset tags and MAC addresses too, so only these of its notes are
+// kept. It writes each on a line of its own.
+std::string with_only_known_infos(std::string_view xml) {
+  static const Pattern kKnown = *Pattern::compile(
+      "Berth.*|HostName|Architecture|OS(Name|Release)|Backend|CPU(Vendor|Model)|PCI(Vendor|Device|"
+      "BusID)|"
+      "GPU(Vendor|Model)|(NVIDIA|AMD|LevelZero)UUID|CUDAGlobalMemorySize|RSMIVRAMSize");
+  std::string kept;
+  for (const std::string_view line : split(trim(xml), '\n')) {
+    if (!trim(line).starts_with("<info name=\"") || kKnown.matches(split(line, '"')[1]))
+      kept.append(line).push_back('\n');
+  }
+  return kept;
 }
 
 }  // namespace
 
 absl::StatusOr<Topology> load_topology(const HardwareOrigin& origin) {
   ASSIGN_OR_RETURN(const HwlocTree tree, load_tree(origin));
+  return to_topology(tree.get());
+}
+
+absl::StatusOr<Topology> parse_topology(const std::string& path, std::string_view xml) {
+  ASSIGN_OR_RETURN(const HwlocTree tree, load_xml(path, xml));
   return to_topology(tree.get());
 }
 
@@ -33,7 +55,7 @@ absl::StatusOr<std::string> export_topology(const HardwareOrigin& origin) {
   if (hwloc_topology_export_xmlbuffer(tree.get(), &buffer, &length, 0) != 0) {
     return absl::InternalError("hwloc cannot export the topology");
   }
-  std::string xml(buffer);
+  std::string xml = with_only_known_infos(buffer);
   hwloc_free_xmlbuffer(tree.get(), buffer);
   return xml;
 }

@@ -13,6 +13,8 @@
 
 namespace berth {
 
+inline constexpr std::size_t kMostTopologyBytes = 64 * kMiB;
+
 struct HardwareOrigin {
   std::string host_root = "/";
   std::string xml_file;  // Used in place of the host if set.
@@ -23,7 +25,9 @@ struct HardwareOrigin {
 void prepare_hwloc(const std::string& fsroot);
 
 absl::StatusOr<Topology> load_topology(const HardwareOrigin& origin);
-// hwloc XML from which load_topology() gives the same machine.
+// From hwloc XML. `path` is for messages.
+absl::StatusOr<Topology> parse_topology(const std::string& path, std::string_view xml);
+// hwloc XML that gives the same machine. It has no serial numbers.
 absl::StatusOr<std::string> export_topology(const HardwareOrigin& origin);
 
 // Empty unless the origin is the running kernel, the only one that libnuma can ask.

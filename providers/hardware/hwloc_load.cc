@@ -153,9 +153,8 @@ void prepare_hwloc(const std::string& fsroot) {
   set_variable("HWLOC_HIDE_ERRORS", "2");
 }
 
-absl::StatusOr<HwlocTree> load_xml(const std::string& path) {
-  ASSIGN_OR_RETURN(std::string xml, read_text_file(path, 64 * kMiB));
-  xml = plain_xml(xml);
+absl::StatusOr<HwlocTree> load_xml(const std::string& path, std::string_view text) {
+  const std::string xml = plain_xml(text);
   RETURN_IF_ERROR(with_context(check_size(xml), path));
   if (xml.starts_with("<topology version=\"3")) {
     return absl::InvalidArgumentError(

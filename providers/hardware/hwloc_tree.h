@@ -28,7 +28,8 @@ inline constexpr const char* kSubfunctionNote = "BerthSubfunction";
 inline constexpr const char* kPhysicalFunctionNote = "BerthPhysicalFunction";
 inline constexpr const char* kMegabitsNote = "BerthLinkMegabits";
 
-absl::StatusOr<HwlocTree> load_xml(const std::string& path);
+// `path` is for messages.
+absl::StatusOr<HwlocTree> load_xml(const std::string& path, std::string_view text);
 absl::StatusOr<HwlocTree> load_host(const HostRoot& root);
 
 std::string pci_address_of(const hwloc_obj& object);

@@ -15,8 +15,8 @@ namespace {
 using nlohmann::json;
 
 template <typename Parse>
-auto read_checkpoint(const std::string& path, Parse parse) -> decltype(parse(json())) {
-  ASSIGN_OR_RETURN(const std::string text, read_text_file(path));
+auto parse_checkpoint(const std::string& path, const std::string& text, Parse parse)
+    -> decltype(parse(json())) {
   const auto document = parse_bounded_json(text);
   if (!document.ok()) return absl::DataLossError(path + ": " + message_of(document.status()));
   try {
@@ -26,6 +26,12 @@ auto read_checkpoint(const std::string& path, Parse parse) -> decltype(parse(jso
   } catch (const json::exception& error) {
     return absl::InvalidArgumentError(path + ": " + printable(error.what()));
   }
+}
+
+template <typename Parse>
+auto read_checkpoint(const std::string& path, Parse parse) -> decltype(parse(json())) {
+  ASSIGN_OR_RETURN(const std::string text, read_text_file(path));
+  return parse_checkpoint(path, text, parse);
 }
 
 // Go writes an empty map as null, or leaves it out.
@@ -129,6 +135,21 @@ absl::StatusOr<MemoryCheckpoint> read_memory_checkpoint(const std::string& path)
 
 absl::StatusOr<DeviceCheckpoint> read_device_checkpoint(const std::string& path) {
   return read_checkpoint(path, parse_devices);
+}
+
+absl::StatusOr<CpuCheckpoint> parse_cpu_checkpoint(const std::string& path,
+                                                   const std::string& text) {
+  return parse_checkpoint(path, text, parse_cpu);
+}
+
+absl::StatusOr<MemoryCheckpoint> parse_memory_checkpoint(const std::string& path,
+                                                         const std::string& text) {
+  return parse_checkpoint(path, text, parse_memory);
+}
+
+absl::StatusOr<DeviceCheckpoint> parse_device_checkpoint(const std::string& path,
+                                                         const std::string& text) {
+  return parse_checkpoint(path, text, parse_devices);
 }
 
 absl::StatusOr<RegisteredDevices> read_registered_devices(const std::string& path) {

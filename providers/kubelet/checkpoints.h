@@ -17,6 +17,13 @@ inline constexpr const char* kDeviceCheckpointName = "kubelet_internal_checkpoin
 absl::StatusOr<CpuCheckpoint> read_cpu_checkpoint(const std::string& path);
 absl::StatusOr<MemoryCheckpoint> read_memory_checkpoint(const std::string& path);
 absl::StatusOr<DeviceCheckpoint> read_device_checkpoint(const std::string& path);
+// The same from their text. `path` is for messages.
+absl::StatusOr<CpuCheckpoint> parse_cpu_checkpoint(const std::string& path,
+                                                   const std::string& text);
+absl::StatusOr<MemoryCheckpoint> parse_memory_checkpoint(const std::string& path,
+                                                         const std::string& text);
+absl::StatusOr<DeviceCheckpoint> parse_device_checkpoint(const std::string& path,
+                                                         const std::string& text);
 
 // Of the device checkpoint: the ids that each resource's plugin last offered.
 using RegisteredDevices = std::map<std::string, std::vector<std::string>>;

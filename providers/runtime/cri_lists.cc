@@ -36,8 +36,8 @@ void take_sandbox(const cri::PodSandbox& sandbox, const std::vector<Pattern>& an
     if (!key.starts_with("io.kubernetes.pod.")) pod.labels.emplace(key, value);
   }
   for (const auto& [key, value] : sandbox.annotations()) {
-    if (is_checked_annotation(key) || matches_any(annotations, key))
-      pod.annotations.emplace(key, value);
+    pod.annotation_facts.see_annotation(key, value);
+    if (matches_any(annotations, key)) pod.annotations.emplace(key, value);
   }
 }
 

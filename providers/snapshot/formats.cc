@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "model/cgroup_path.h"
+#include "protos/pod_request.h"
 #include "providers/runtime/cri_lists.h"
 
 namespace berth {
@@ -18,6 +19,7 @@ namespace {
 namespace util = google::protobuf::util;
 
 constexpr const char* kDeviceNodesKey = "DeviceNodes";
+constexpr const char* kAnnotationFactsKey = "AnnotationFacts";
 
 absl::StatusOr<nlohmann::json> parse_object(const std::string& text) {
   ASSIGN_OR_RETURN(nlohmann::json document, parse_bounded_json(text));
@@ -114,7 +116,13 @@ absl::StatusOr<RuntimeReading> parse_cri(const std::string& json,
   RuntimeReading reading = to_reading(lists.sandboxes, lists.containers, annotations);
   reading.runtime = to_version(lists.version);
   const nlohmann::json nodes = document.value(kDeviceNodesKey, nlohmann::json());
+  const nlohmann::json derived = document.value(kAnnotationFactsKey, nlohmann::json());
   for (RuntimePod& pod : reading.pods) {
+    if (facts::AnnotationFacts message; derived.contains(pod.ref.uid)) {
+      RETURN_IF_ERROR(
+          with_context(to_proto(derived.at(pod.ref.uid), message), kAnnotationFactsKey));
+      pod.annotation_facts = to_annotation_facts(message);
+    }
     for (RuntimeContainer& container : pod.containers) {
       if (!nodes.contains(container.id)) continue;
       for (const nlohmann::json& path : nodes.at(container.id)) {
@@ -128,15 +136,21 @@ absl::StatusOr<RuntimeReading> parse_cri(const std::string& json,
 std::string print_cri(const RuntimeReading& reading) {
   const CriLists lists = to_lists(reading);
   nlohmann::json nodes = nlohmann::json::object();
+  nlohmann::json derived = nlohmann::json::object();
   for (const RuntimePod& pod : reading.pods) {
+    if (pod.annotation_facts != AnnotationFacts())
+      derived[printable(pod.ref.uid)] =
+          nlohmann::json::parse(print_message(to_message(pod.annotation_facts)));
     for (const RuntimeContainer& container : pod.containers) {
       if (!container.device_nodes.empty()) nodes[printable(container.id)] = container.device_nodes;
     }
   }
   return fmt::format(
-      "{{\"Version\": {},\n\"ListPodSandbox\": {},\n\"ListContainers\": {},\n\"{}\": {}}}\n",
+      "{{\"Version\": {},\n\"ListPodSandbox\": {},\n\"ListContainers\": {},\n\"{}\": {},\n\"{}\": "
+      "{}}}\n",
       trim(print_message(lists.version)), trim(print_message(lists.sandboxes)),
-      trim(print_message(lists.containers)), kDeviceNodesKey, nodes.dump());
+      trim(print_message(lists.containers)), kDeviceNodesKey, nodes.dump(), kAnnotationFactsKey,
+      derived.dump());
 }
 
 absl::StatusOr<KernelReading> parse_cgroups(const std::string& table) {

@@ -16,20 +16,12 @@
 namespace berth {
 namespace {
 
-constexpr std::size_t kFileLimit = 256 * kMiB;
+constexpr const char* kMarkFile = "snapshot.json";
 constexpr const char* kDraFile = "dra.json";
 constexpr const char* kConfigFile = "kubelet-config.yaml";
 constexpr const char* kEditedConfigFile = "kubelet-config-edited.yaml";
 
-template <typename Message>
-absl::StatusOr<Message> read_message(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string text, read_text_file(path, kFileLimit));
-  Message message;
-  RETURN_IF_ERROR(with_context(parse_message(text, message), path));
-  return message;
-}
-
-KubeletState read_state(const std::string& folder, const facts::Snapshot& mark,
+KubeletState read_state(const SnapshotFiles& snapshot, const facts::Snapshot& mark,
                         std::vector<std::string>& problems) {
   const auto usable = [&](const absl::Status& status) {
     if (!status.ok() && !absl::IsNotFound(status)) problems.push_back(message_of(status));
@@ -37,7 +29,9 @@ KubeletState read_state(const std::string& folder, const facts::Snapshot& mark,
   };
   const auto read_settings = [&](const char* name, bool is_partial) {
     KubeletSettings settings;
-    const auto coverage = read_kubelet_config(folder + name, settings);
+    const auto text = snapshot.text(name, kMiB);
+    const auto coverage =
+        text.ok() ? merge_kubelet_config(snapshot.path_of(name), *text, settings) : text.status();
     if (!usable(coverage.status()))
       settings = {};
     else if (*coverage == ConfigCoverage::kWhole && !is_partial)
@@ -46,66 +40,72 @@ KubeletState read_state(const std::string& folder, const facts::Snapshot& mark,
     if (!mark.kubelet_version().empty()) settings.version = excerpt(mark.kubelet_version());
     return settings;
   };
+  const auto read_checkpoint = [&](const char* name, auto parse) {
+    const auto text = snapshot.text(name, kDefaultFileLimit);
+    return text.ok() ? parse(snapshot.path_of(name), *text) : text.status();
+  };
   KubeletState state{.settings = read_settings(kConfigFile, mark.partial_kubelet_config())};
-  if (exists(folder + kEditedConfigFile))
+  if (snapshot.has(kEditedConfigFile))
     state.edited_settings = read_settings(kEditedConfigFile, mark.partial_edited_kubelet_config());
-  const auto cpu = read_cpu_checkpoint(folder + kCpuCheckpointName);
+  const auto cpu = read_checkpoint(kCpuCheckpointName, parse_cpu_checkpoint);
   if (usable(cpu.status())) state.cpu_checkpoint = *cpu;
   note_if_malformed(kCpuCheckpointName, cpu.status(), state);
-  const auto memory = read_memory_checkpoint(folder + kMemoryCheckpointName);
+  const auto memory = read_checkpoint(kMemoryCheckpointName, parse_memory_checkpoint);
   if (usable(memory.status())) state.memory_checkpoint = *memory;
   note_if_malformed(kMemoryCheckpointName, memory.status(), state);
   for (const auto& [name, cause] : mark.malformed_kubelet_files())
     state.malformed_files[excerpt(name)] = printable(cause);
-  if (const auto devices = read_device_checkpoint(folder + kDeviceCheckpointName);
+  if (const auto devices = read_checkpoint(kDeviceCheckpointName, parse_device_checkpoint);
       usable(devices.status())) {
     state.device_checkpoint = *devices;
   }
   return state;
 }
 
-absl::StatusOr<DraState> read_dra(const std::string& folder) {
+absl::StatusOr<DraState> read_dra(const SnapshotFiles& snapshot) {
   DraState state;
-  if (exists(folder + kDraFile)) {
-    ASSIGN_OR_RETURN(const auto message, read_message<facts::Dra>(folder + kDraFile));
+  if (snapshot.has(kDraFile)) {
+    ASSIGN_OR_RETURN(const auto message, read_message<facts::Dra>(snapshot, kDraFile));
     state = to_reading(message);
   }
-  if (auto claims = read_dra_checkpoint(folder + kDraCheckpointName); claims.ok())
+  const auto text = snapshot.text(kDraCheckpointName, kDefaultFileLimit);
+  if (auto claims = text.ok() ? parse_dra_checkpoint(*text) : text.status(); claims.ok())
     state.claims = *std::move(claims);
   else if (!absl::IsNotFound(claims.status()) && !absl::IsUnimplemented(claims.status()))
     state.damaged_files[kDraCheckpointName] = message_of(claims.status());
   return state;
 }
 
-absl::StatusOr<KubeletReading> read_kubelet(const std::string& folder, const facts::Snapshot& mark,
+absl::StatusOr<KubeletReading> read_kubelet(const SnapshotFiles& snapshot,
+                                            const facts::Snapshot& mark,
                                             std::vector<std::string>& problems) {
   ASSIGN_OR_RETURN(auto list,
-                   read_message<podresources::ListPodResourcesResponse>(folder + "list.json"));
+                   read_message<podresources::ListPodResourcesResponse>(snapshot, "list.json"));
   sort_reply(list);
   KubeletReading reading = to_reading(list);
   if (!mark.no_allocatable()) {
     ASSIGN_OR_RETURN(auto allocatable, read_message<podresources::AllocatableResourcesResponse>(
-                                           folder + "allocatable.json"));
+                                           snapshot, "allocatable.json"));
     sort_reply(allocatable);
     reading.allocatable = to_allocatable(allocatable);
   }
-  reading.state = read_state(folder, mark, problems);
-  ASSIGN_OR_RETURN(reading.state.dra, read_dra(folder));
+  reading.state = read_state(snapshot, mark, problems);
+  ASSIGN_OR_RETURN(reading.state.dra, read_dra(snapshot));
   return reading;
 }
 
-absl::StatusOr<facts::Snapshot> read_mark(const std::string& path) {
-  if (!exists(path)) return facts::Snapshot();
-  ASSIGN_OR_RETURN(facts::Snapshot mark, read_message<facts::Snapshot>(path));
+absl::StatusOr<facts::Snapshot> read_mark(const SnapshotFiles& snapshot) {
+  if (!snapshot.has(kMarkFile)) return facts::Snapshot();
+  ASSIGN_OR_RETURN(facts::Snapshot mark, read_message<facts::Snapshot>(snapshot, kMarkFile));
   if (mark.format() > kSnapshotFormat) {
     return absl::InvalidArgumentError(
-        fmt::format("{}: is format {}, and this Berth reads up to {}; upgrade it", path,
-                    mark.format(), kSnapshotFormat));
+        fmt::format("{}: is format {}, and this Berth reads up to {}; upgrade it",
+                    snapshot.path_of(kMarkFile), mark.format(), kSnapshotFormat));
   }
   return mark;
 }
 
-void add_kubelet_files(const KubeletReading& kubelet, std::map<std::string, std::string>& files) {
+void add_kubelet_files(const KubeletReading& kubelet, FilesByName& files) {
   podresources::ListPodResourcesResponse list;
   for (const Pod& pod : kubelet.pods) {
     podresources::PodResources& entry = *list.add_pod_resources();
@@ -138,46 +138,38 @@ void add_kubelet_files(const KubeletReading& kubelet, std::map<std::string, std:
   mark.set_no_allocatable(!kubelet.allocatable);
   mark.set_kubelet_flags_unseen(state.settings.flags_unseen);
   mark.set_kubelet_version(state.settings.version.value_or(""));
-  files["snapshot.json"] = print_message(mark);
+  files[kMarkFile] = print_message(mark);
 }
 
 }  // namespace
 
-absl::StatusOr<Readings> read_snapshot(const std::string& directory,
+absl::StatusOr<Readings> read_snapshot(const SnapshotFiles& snapshot,
                                        const std::vector<SnapshotFile>& files,
                                        const std::vector<Pattern>& annotations,
                                        std::vector<std::string>& problems) {
-  if (!is_directory(directory)) return absl::NotFoundError(directory + ": no such snapshot folder");
-  const std::string folder = directory.ends_with('/') ? directory : directory + '/';
-  ASSIGN_OR_RETURN(const facts::Snapshot mark, read_mark(folder + "snapshot.json"));
-  ASSIGN_OR_RETURN(Topology topology, load_topology({.xml_file = folder + "topology.xml"}));
-  ASSIGN_OR_RETURN(KubeletReading kubelet, read_kubelet(folder, mark, problems));
+  ASSIGN_OR_RETURN(const facts::Snapshot mark, read_mark(snapshot));
+  ASSIGN_OR_RETURN(const std::string xml, snapshot.text(kTopologyFile, kMostTopologyBytes));
+  ASSIGN_OR_RETURN(Topology topology, parse_topology(snapshot.path_of(kTopologyFile), xml));
+  ASSIGN_OR_RETURN(KubeletReading kubelet, read_kubelet(snapshot, mark, problems));
   Readings readings{.hardware = std::make_shared<const Topology>(std::move(topology)),
                     .kubelet = std::make_shared<const KubeletReading>(std::move(kubelet))};
   for (const SnapshotFile& file : files) {
-    const std::string path = folder + file.name;
-    if (!exists(path)) continue;
-    ASSIGN_OR_RETURN(const std::string text, read_text_file(path, kFileLimit));
-    RETURN_IF_ERROR(with_context(file.parse(text, annotations, readings), path));
+    if (!snapshot.has(file.name)) continue;
+    ASSIGN_OR_RETURN(const std::string text, snapshot.text(file.name));
+    RETURN_IF_ERROR(
+        with_context(file.parse(text, annotations, readings), snapshot.path_of(file.name)));
   }
   return readings;
 }
 
-absl::Status write_snapshot(const std::string& directory, const std::vector<SnapshotFile>& files,
-                            const Readings& readings, const std::string& topology_xml) {
-  if (!list_directory(directory).empty()) {
-    return absl::AlreadyExistsError(directory + ": is not empty; name a new folder");
-  }
-  std::map<std::string, std::string> contents;
+FilesByName print_snapshot(const std::vector<SnapshotFile>& files, const Readings& readings,
+                           const std::string& topology_xml) {
+  FilesByName contents = {{kTopologyFile, topology_xml}};
   add_kubelet_files(*readings.kubelet, contents);
   for (const SnapshotFile& file : files) {
     if (auto text = file.print(readings)) contents[file.name] = *std::move(text);
   }
-  for (const auto& [name, content] : contents) {
-    RETURN_IF_ERROR(write_file(fmt::format("{}/{}", directory, name), content));
-  }
-  // Last, so that a snapshot cut short by a full disk does not open.
-  return write_file(directory + "/topology.xml", topology_xml);
+  return contents;
 }
 
 }  // namespace berth

@@ -1,6 +1,6 @@
 #pragma once
 
-// A snapshot is a folder of plain files; docs/snapshots.md describes each.
+// A snapshot is a folder or an archive of plain files; docs/snapshots.md describes each.
 
 #include <absl/status/statusor.h>
 
@@ -11,10 +11,12 @@
 
 #include "base/pattern.h"
 #include "model/readings.h"
+#include "providers/snapshot/snapshot_files.h"
 
 namespace berth {
 
 inline constexpr int kSnapshotFormat = 1;
+inline constexpr const char* kTopologyFile = "topology.xml";
 
 // The optional file of one source.
 struct SnapshotFile {
@@ -29,13 +31,13 @@ struct SnapshotFile {
 // The hardware and the kubelet are always there; `files` are those of the other sources.
 // The kubelet's own files are optional: what is wrong with them goes to `problems`, and they are
 // unknown. Of the pods' annotations only those that match are kept.
-absl::StatusOr<Readings> read_snapshot(const std::string& directory,
+absl::StatusOr<Readings> read_snapshot(const SnapshotFiles& snapshot,
                                        const std::vector<SnapshotFile>& files,
                                        const std::vector<Pattern>& annotations,
                                        std::vector<std::string>& problems);
 
-// Needs the kubelet's reading. Refuses a directory that holds anything.
-absl::Status write_snapshot(const std::string& directory, const std::vector<SnapshotFile>& files,
-                            const Readings& readings, const std::string& topology_xml);
+// Needs the kubelet's reading.
+FilesByName print_snapshot(const std::vector<SnapshotFile>& files, const Readings& readings,
+                           const std::string& topology_xml);
 
 }  // namespace berth

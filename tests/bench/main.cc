@@ -31,6 +31,7 @@ int run_part(const std::string& part, std::optional<unsigned> number) {
       {"reactions", measure_reactions},
       {"enforcement", measure_enforcement},
       {"plans", measure_plans},
+      {"fleet", measure_fleet},
       {"policies", measure_policies}};
   bool known = false;
   for (const auto& [name, measure] : parts) {

@@ -21,8 +21,10 @@ void time_cases() {
     const TemporaryDirectory folder;
     write_case(one, kSharedCases, folder.path());
     std::vector<std::string> problems;
-    const NodeState node = reconcile_once(
-        must(read_snapshot(folder.path(), snapshot_files(), {}, problems)), {}, Clock::now());
+    const NodeState node =
+        reconcile_once(must(read_snapshot(must(SnapshotFiles::open(folder.path())),
+                                          snapshot_files(), {}, problems)),
+                       {}, Clock::now());
     const Manifests manifests = must(read_manifests({{"pods", one.at("pods").dump()}}));
     v1::PlanRequest request;
     *request.add_pods() = manifests.pods.at(0);

@@ -44,6 +44,7 @@ void measure_serving();
 void measure_scaling();
 void measure_reactions();
 void measure_enforcement();
+void measure_fleet();
 void measure_plans();
 void measure_policies();
 bool soak(Duration length);

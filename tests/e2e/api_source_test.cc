@@ -55,6 +55,7 @@ TEST_SUITE("the API source, which needs kube-apiserver, etcd and Helm" *
            doctest::skip(!is_installed("kube-apiserver") || !is_installed("helm"))) {
   TEST_CASE_FIXTURE(WatchingApi, "slices, classes and claims add what the node cannot tell") {
     cluster.grant("api.watch=true");
+    cluster.kubectl({"patch", "node", "demo", "-p", R"({"spec": {"taints": null}})"});
     const demo::Machine machine{.cores_per_node = 8};
     const auto publish = [&](int generation, const std::string& address) {
       cluster.apply(fmt::format(
@@ -94,6 +95,29 @@ TEST_SUITE("the API source, which needs kube-apiserver, etcd and Helm" *
           "p:DynamicResources");
     CHECK(has(berth({"whois", "--from", desk.node, "--device", machine.vf_address(1)}).out,
               "ns/router"));
+  }
+
+  TEST_CASE_FIXTURE(WatchingApi, "a refusal is explained in the history, a counter and an Event") {
+    cluster.grant("api.watch=true");
+    launch(watching());
+    REQUIRE(eventually([&] { return agent->metric(kApiIsUp) == 1; }));
+    const PodScript pod =
+        create("greedy", "containers: [{name: main, image: x, resources: {requests: {cpu: 900}}}]");
+    cluster.kubectl(
+        {"-n", "ns", "patch", "pod", pod.name, "--subresource=status", "-p",
+         R"({"status": {"phase": "Failed", "reason": "OutOfcpu", "message": "Pod was rejected: no room"}})"});
+    REQUIRE_MESSAGE(eventually([&] {
+                      return has(cluster.kubectl({"-n", "ns", "describe", "pod", pod.name}),
+                                 "RefusalExplained");
+                    }),
+                    agent->log());
+    const std::string told =
+        cluster.get("/api/v1/namespaces/ns/events").at("items").at(0).at("message");
+    CHECK_MESSAGE(has(told, "The largest request that would fit"), told);
+    const std::string history = agent->ask({"history", "--pod", "ns/greedy"}).out;
+    CHECK_MESSAGE(has(history, "refused   ns/greedy  OutOfcpu: " + told), history);
+    CHECK(has(history, "[see it with --from "));
+    CHECK(agent->metric(R"(berth_pod_refusals_total{reason="OutOfcpu"})") == 1);
   }
 
   TEST_CASE_FIXTURE(WatchingApi, "a plan goes by the Node and its pods, live and in a snapshot") {

@@ -86,11 +86,11 @@ TEST_CASE_FIXTURE(
   CHECK(agent.node().findings_size() == 2);
 
   swap_in(
-      "log_format: json\nstate_dir: /elsewhere\nsilence: [{kind: split_core, namespace: ml}]\n");
+      "log_format: json\nplugin_dir: /elsewhere\nsilence: [{kind: split_core, namespace: ml}]\n");
   REQUIRE(eventually(
       [&] { return has(agent.log(), R"("level":"info","message":"config reloaded"})"); }));
   CHECK(eventually([&] { return summary(agent.node()) == "split_core info mesh-labnode"; }));
-  CHECK(has(agent.log(), "state_dir has changed, which takes a restart"));
+  CHECK(has(agent.log(), "plugin_dir has changed, which takes a restart"));
 
   swap_in("sile\"nce: []\n");
   REQUIRE(eventually([&] { return agent.metric("berth_config_last_reload_successful") == 0; }));

@@ -33,7 +33,8 @@ struct ClaimedNode {
 TEST_CASE_FIXTURE(ClaimedNode, "a claimed device is shown like any other") {
   REQUIRE(eventually([&] { return has(agent->ask({"check"}).out, "numa_misaligned: ml/far"); }));
   CHECK(has(agent->ask({"status"}).out, "demo/gpu-2@1 (claim far-devices)"));
-  CHECK(has(agent->ask({"explain", "ml/far"}).out, "The scheduler chose its claimed"));
+  CHECK(
+      has(agent->ask({"explain", "ml/far", "-o", "json"}).out, "The scheduler chose its claimed"));
   CHECK(has(agent->ask({"history"}).out, "demo/gpu-2"));
   for (const std::string& name : Words{"gpu-3", "far-devices", node.machine().gpu_address(2)})
     CHECK_MESSAGE(has(agent->ask({"whois", "--device", name}).out, "ml/far"), name);
@@ -47,7 +48,7 @@ TEST_CASE_FIXTURE(ClaimedNode, "a claimed device is shown like any other") {
                  desk.file("p.yaml", "[{name: two, count: 2}, {name: three, count: 3}]")})
           .out)["profiles"];
   CHECK(verdicts[0]["verdict"] == "now");
-  CHECK(verdicts[1]["verdict"] == "later");
+  CHECK(verdicts[1]["verdict"] == "when_empty");
 }
 
 TEST_CASE_FIXTURE(ClaimedNode, "a damaged file of DRA is named, and spoils only itself") {
@@ -109,7 +110,7 @@ TEST_CASE_FIXTURE(EnforcingBesideDra, "a container starts beside its claimed GPU
 TEST_CASE_FIXTURE(EnforcingBesideDra, "Berth sets no cpusets beside the driver dra.cpu") {
   register_driver("dra.cpu");
   launch();
-  CHECK(finds("enforcement_refused"));
+  CHECK(finds("enforcement_refused error "));
   CHECK(has(agent->ask({"check", "-o", "json"}).out, "the DRA driver dra.cpu sets cpusets"));
   CHECK(node.run({.name = "a", .milli = 2000}).first.cpus.size() == 32);
 }

@@ -261,7 +261,7 @@ TEST_CASE_FIXTURE(Enforcing, "a dry run decides and reports, and changes nothing
             .cpu_ids()
             .empty());
   CHECK(node.get("web").updates + node.get("trainer").updates == 0);
-  CHECK_FALSE(exists(node.state_dir()));
+  CHECK_FALSE(exists(node.state_dir() + "/ledger"));
   node.with_nri([](ScriptedNri& nri) { CHECK(nri.connections == 0); });
   node.remove("hooked");
   settle();

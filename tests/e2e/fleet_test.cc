@@ -33,6 +33,15 @@ TEST_SUITE("fleet: the chart, which needs kube-apiserver and Helm" *
   TEST_CASE("each feature of the chart brings only what it needs") { check_script("chart"); }
 }
 
+TEST_SUITE("fleet: kubectl berth, which needs kube-apiserver, Helm and a network namespace" *
+           doctest::skip(!is_installed("kube-apiserver") || !is_installed("helm") ||
+                         !is_installed("ip") ||
+                         run({"unshare", "--map-root-user", "--net", "true"}).status != 0)) {
+  TEST_CASE("kubectl berth answers for a cluster, with no more than the chart's role") {
+    check_script("cluster");
+  }
+}
+
 TEST_SUITE("fleet: packages, which need lintian" * doctest::skip(!is_installed("lintian"))) {
   TEST_CASE("the packages are clean, and run by themselves") { check_script("packages"); }
 }

@@ -28,30 +28,8 @@ trap clean_up EXIT
 unset "${!HELM_@}"
 export KUBECONFIG=$WORK/cluster/admin.kubeconfig KUBECACHEDIR=$WORK/cache HELM_CACHE_HOME=$WORK/cache
 
-fail() {
-  echo "FAIL: $*" >&2
-  exit 1
-}
-
-# usage: within SECONDS WHAT COMMAND...
-within() {
-  local deadline=$((SECONDS + $1)) what=$2
-  shift 2
-  until "$@" >"$WORK/last" 2>&1; do
-    [ "$SECONDS" -lt "$deadline" ] || fail "$what"$'\n'"$(cat "$WORK/last")"
-    sleep 0.2
-  done
-  echo "ok: $what"
-}
-expect() { within 0 "$@"; }
-
-# usage: fails_with TEXT COMMAND...
-fails_with() {
-  local output
-  ! output=$("${@:2}" 2>&1) || { echo "it succeeded" && return 1; }
-  echo "$output"
-  grep -qF -- "$1" <<<"$output"
-}
+# shellcheck source=tests/fleet/expect.sh
+source tests/fleet/expect.sh
 
 render() { helm template berth "$CHART" --namespace kube-system --kube-version 1.34.0 "$@"; }
 
@@ -222,7 +200,9 @@ brings nvml.enabled=true "${processes[@]}" "+read /usr created followed" +BERTH_
 brings config.plugin_dir=/var/lib/berth/plugins +BERTH_PLUGIN_DIR=/var/lib/berth/plugins
 brings readNodeLabels=true "${account[@]}" "+may list,watch nodes" +BERTH_READ_NODE_LABELS=true
 brings api.watch=true "${account[@]}" "+may list,watch nodes" "+may list,watch pods" +BERTH_WATCH_API=true \
-  "+may list,watch deviceclasses,resourceslices" "+may get resourceclaims"
+  "+may list,watch deviceclasses,resourceslices" "+may get resourceclaims" "+may create events"
+brings api.watch=true,api.refusalEvents=false "${account[@]}" "+may list,watch nodes" "+may list,watch pods" +BERTH_WATCH_API=true \
+  "+may list,watch deviceclasses,resourceslices" "+may get resourceclaims" +BERTH_REFUSAL_EVENTS=false
 brings dra.enabled=true "${files[@]}" "+read /var/run/cdi created"
 brings publish.labels=true "${account[@]}" "+may list,watch,get,patch nodes" "+confined nodes" +BERTH_PUBLISH_LABELS=true +hook
 brings publish.topology=true "${account[@]}" "${files[@]}" "+may list,watch nodes" +BERTH_PUBLISH_TOPOLOGY=true +hook \

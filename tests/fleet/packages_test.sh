@@ -68,7 +68,7 @@ check_deb() {
     fail "the .deb's unit does not run its program"
 
   for name in $(dpkg-deb --field "$DEB" Depends | sed 's/([^)]*)//g; s/,//g'); do
-    [[ $name =~ ^(libc6|libstdc\+\+6|libgcc-s1|libhwloc15|libnuma1|libxxhash0|libudev1|libssl3(t64)?|zlib1g)$ ]] ||
+    [[ $name =~ ^(libc6|libstdc\+\+6|libgcc-s1|libhwloc15|libnuma1|libxxhash0|libudev1|libsqlite3-0|libssl3(t64)?|zlib1g)$ ]] ||
       fail "the .deb depends on $name, which the next Debian may lack"
   done
   for file in "$root"/usr/lib/berth/*; do

@@ -9,7 +9,7 @@ seconds=${1:-120}
 targets=("${@:2}")
 [ "${#targets[@]}" -gt 0 ] ||
   targets=(cpu-lists quantities device-ids cgroup-paths annotations manifests configs ledger snapshots
-    kubelet-settings cdi-specs dra-checkpoint api-objects ttrpc)
+    kubelet-settings cdi-specs dra-checkpoint api-objects selectors times archives ttrpc)
 
 examples() {
   case $1 in
@@ -30,6 +30,8 @@ examples() {
       '{"ClaimInfoStateList": [{"ClaimName": "a", "PodUIDs": {"b": {}}, "DriverState": {"c": {"Devices": [{"DeviceName": "d", "CDIDeviceIDs": ["e"]}]}}}]}' ;;
     api-objects) printf '%s\0' '{"items": [{"metadata": {"name": "a", "deletionTimestamp": "x", "deletionGracePeriodSeconds": 9},
       "spec": {"resources": {"limits": {"cpu": "2"}}, "initContainers": [{"name": "b", "restartPolicy": "Always"}]}}]}' ;;
+    selectors) printf '%s\0' 'a=b,c!=d,!e' 'a in (b, c),d>1' ;;
+    times) printf '%s\0' '1d12h ago' 03:00 '2027-01-15 18:00:00+01:00' ;;
     configs) printf '%s\0' 'devices: [{name: a.io/b, product: [c], shares: 2}]' \
       'profiles: [{id: a, tags: {gpu: "H100_NVL, L4", tp: 2, product_name_regex: "A(?!0)"}}, {name: b, link: numa}]' ;;
   esac
@@ -44,6 +46,7 @@ seed() {
   case $1 in
     manifests) cp --backup=numbered tests/data/nodes/*/pods.yaml "$2" ;;
     configs) cp examples/policies/* "$2" ;;
+    archives) tar -cf "$2/plain" LICENSE && tar -czf "$2/packed" LICENSE ;;
     ledger) cp tests/data/ledger-* "$2" ;;
     snapshots) cp tests/data/nodes/defaults/{cgroups.tsv,cri.json,list.pb} "$2" ;;
   esac

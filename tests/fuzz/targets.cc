@@ -10,13 +10,13 @@
 #include "agent/allocate/device_ids.h"
 #include "agent/allocate/ledger.h"
 #include "agent/plan/manifest/manifests.h"
-#include "agent/reconcile/hami_join.h"
 #include "base/json/parse_json.h"
 #include "base/os/environment.h"
 #include "base/rpc/unordered_digest.h"
 #include "base/text.h"
 #include "config/config_file.h"
 #include "config/profile_file.h"
+#include "fleet/label_selector.h"
 #include "model/cgroup_path.h"
 #include "model/cpu_tokens.h"
 #include "model/device_index.h"
@@ -24,6 +24,7 @@
 #include "protos/pod_request.h"
 #include "providers/api/api_objects.h"
 #include "providers/api/dra_objects.h"
+#include "providers/api/refused_pods.h"
 #include "providers/dra/cdi_specs.h"
 #include "providers/dra/checkpoint.h"
 #include "providers/kubelet/command_line.h"
@@ -72,7 +73,9 @@ void device_ids(const std::string& text) {
   if (const Device* device = index.resolve(text))
     must_hold(index.resolve(device->pci_address) == device);
   names_hardware(text);
-  for (const auto& uuids : parse_hami_devices(text)) must_hold(!uuids.empty());
+  AnnotationFacts facts;
+  facts.see_annotation(kHamiDevicesAnnotation, text);
+  for (const auto& uuids : facts.hami_gpus) must_hold(!uuids.empty());
   gpu_instance_of(text, {});
   if (const auto own = OwnId::parse(text)) must_hold(own->str() == text);
   if (const auto token = CpuToken::parse(text)) must_hold(CpuToken::parse(token->str()) == token);
@@ -179,6 +182,7 @@ void api_objects(const std::string& text) {
       reading.published_devices = read_resource_slice(item).devices;
       reading.device_classes = std::vector{read_device_class(item)};
       read_allocation(item);
+      read_refused_pod(item);
       if (auto pod = read_api_pod(item)) reading.pods.push_back(*std::move(pod));
     }).IgnoreError();
   } catch (const nlohmann::json::exception&) {
@@ -187,26 +191,39 @@ void api_objects(const std::string& text) {
   to_reading(to_message(reading)).IgnoreError();
 }
 
+void selectors(const std::string& text) {
+  if (const auto selector = fleet::parse_label_selector(text); selector.ok())
+    fleet::selects(*selector, {{"a", "1"}});
+}
+
+void times(const std::string& text) {
+  const WallTime now = WallTime() + std::chrono::hours(500'000);
+  if (const auto time = parse_past_time(text, now, absl::UTCTimeZone()); time.ok())
+    must_hold(*time >= WallTime());
+}
+
+void archives(const std::string& bytes) {
+  unpack_archive(bytes).IgnoreError();
+  const FilesByName files = {{"a", bytes}};
+  must_hold(*unpack_archive(*pack_archive(files)) == files);
+}
+
 }  // namespace
 }  // namespace berth::test
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace berth::test;
-  static const auto target = std::map<std::string, void (*)(const std::string&)>{
-      {"cpu-lists", cpu_lists},
-      {"quantities", quantities},
-      {"device-ids", device_ids},
-      {"cgroup-paths", cgroup_paths},
-      {"annotations", annotations},
-      {"manifests", manifests},
-      {"configs", configs},
-      {"ledger", ledgers},
-      {"snapshots", snapshots},
-      {"kubelet-settings", kubelet_settings},
-      {"cdi-specs", cdi_specs},
-      {"api-objects", api_objects},
-      {"dra-checkpoint",
-       dra_checkpoint}}.at(berth::environment_variable("FUZZ_TARGET"));
+  static const auto target =
+      std::map<std::string, void (*)(const std::string&)>{
+          {"cpu-lists", cpu_lists},     {"quantities", quantities},
+          {"device-ids", device_ids},   {"cgroup-paths", cgroup_paths},
+          {"annotations", annotations}, {"manifests", manifests},
+          {"configs", configs},         {"ledger", ledgers},
+          {"snapshots", snapshots},     {"kubelet-settings", kubelet_settings},
+          {"cdi-specs", cdi_specs},     {"api-objects", api_objects},
+          {"selectors", selectors},     {"times", times},
+          {"archives", archives},       {"dra-checkpoint", dra_checkpoint}}
+          .at(berth::environment_variable("FUZZ_TARGET"));
   target(std::string(reinterpret_cast<const char*>(data), size));
   return 0;
 }

@@ -53,7 +53,6 @@ void Invariants::check_view(const std::shared_ptr<const NodeView>& view, bool af
   require(std::ranges::equal(watched_, view->pods, {},
                              [](const auto& entry) -> const PodView& { return entry.second; }),
           "the changes add up to the view");
-  history_.record(view, {});
 
   const std::string reply = list_reply(*view);
   trace_ = XXH3_64bits_withSeed(reply.data(), reply.size(), trace_ + view->findings.size());
@@ -137,8 +136,6 @@ CpuTally Invariants::check_against_truth(const NodeState& node) const {
           "no pod that has gone counts");
   require(!node.readings.placement || std::ssize(node.readings.placement->placements) == live,
           "no pod that has gone has a place");
-  require(history_.events().size() <= History::kMaxAssignments + History::kMaxFindings,
-          "the history is bounded");
   for (const Finding& finding : view.findings)
     require(finding.severity != Severity::kError || finding.kind == "cpuset_drift" ||
                 finding.kind == "placement_failed" || finding.kind == "numa_misaligned",

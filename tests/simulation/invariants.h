@@ -1,7 +1,6 @@
 #pragma once
 
 #include "agent/allocate/ledger.h"
-#include "agent/reconcile/history.h"
 #include "agent/reconcile/node_state.h"
 #include "tests/simulation/world.h"
 
@@ -33,7 +32,6 @@ class Invariants {
 
   const World* world_;
   std::shared_ptr<const NodeView> last_;
-  History history_;
   std::multimap<std::string, PodView> watched_;  // As a watcher has them, from the changes alone.
   std::optional<std::uint64_t> ledger_version_;
   std::map<std::string, CpuSet> given_;  // By container id.

@@ -72,7 +72,8 @@ Page http_exchange(int port, const std::string& request) {
 Agent::Agent(const Words& arguments, const Words& environment, const std::string& program)
     : process_(must(Child::start(
           Words{program, "run", "--socket", socket(), "--listen", "127.0.0.1:0"} + arguments,
-          {.environment = environment, .error_file = folder_.path() + "/log"}))) {
+          {.environment = environment + Words{"BERTH_STATE_DIR=" + state_dir()},
+           .error_file = folder_.path() + "/log"}))) {
   const std::string marker = "http://127.0.0.1:";
   eventually([&] { return has(log(), marker) || process_->wait(Clock::now()).has_value(); });
   const std::string text = log();

@@ -85,6 +85,8 @@ class Agent {
   ~Agent();
 
   [[nodiscard]] std::string socket() const { return folder_.path() + "/berth.sock"; }
+  // Unless its arguments or its environment name another.
+  [[nodiscard]] std::string state_dir() const { return folder_.path() + "/state"; }
   [[nodiscard]] std::string fresh_socket() const { return folder_.path() + "/fresh/kubelet.sock"; }
   [[nodiscard]] std::string log() const;
   [[nodiscard]] int port() const { return port_; }

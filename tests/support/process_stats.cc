@@ -21,7 +21,9 @@ Duration cpu_time(int pid) {
 
 double status_field(int pid, std::string_view name) {
   const std::string status = must(read_file(fmt::format("/proc/{}/status", pid)));
-  return std::stod(status.substr(status.find(name) + name.size()));
+  // A process that has ended has no memory to tell of.
+  const std::size_t at = status.find(name);
+  return at == std::string::npos ? 0 : std::stod(status.substr(at + name.size()));
 }
 
 int descriptors_of(int pid) {

@@ -140,7 +140,8 @@ void Scene::write_snapshot(const std::string& folder) const {
   store_holdings(kubelet.allocatable->holdings, offered);
   whole.kubelet.allocatable->wire = offered.SerializeAsString();
   for (auto& [id, cgroup] : whole.kernel.cgroups) cgroup.path = "/kubepods/" + id;
-  must(berth::write_snapshot(folder, snapshot_files(), whole.readings(), kMachine.hwloc_xml()));
+  must(write_snapshot_folder(
+      folder, print_snapshot(snapshot_files(), whole.readings(), kMachine.hwloc_xml())));
 }
 
 std::string Scene::lasting_and_in_snapshot() {

@@ -114,6 +114,7 @@ void ScriptedNode::serve_cri() {
                      .ready = true,
                      .created_ns = pod.created_ns,
                      .handler = runtime_name == "cri-o" ? "" : pod.script.handler});
+      listed.annotations = {pod.script.annotations.begin(), pod.script.annotations.end()};
       for (const auto& [name, container] : pod.containers)
         listed.containers.push_back({.id = container.id,
                                      .name = name,

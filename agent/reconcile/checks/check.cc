@@ -97,9 +97,7 @@ const std::vector<Check>& all_checks() {
 void add_finding_of(const Check& check, Finding finding, const ReportSettings& settings,
                     Findings& findings) {
   const bool is_silenced = std::ranges::any_of(settings.silences, [&](const Silence& silence) {
-    return silence.kind == check.kind &&
-           silence.namespace_name.matches(finding.subject.pod.namespace_name) &&
-           silence.pod.matches(finding.subject.pod.name);
+    return silence.hides(check.kind, finding.subject.pod);
   });
   if (is_silenced) return;
   finding.kind = check.kind;

@@ -71,12 +71,21 @@ api:
   # Watch the Node, its Pods and their DRA objects. Switch it on to enforce on containerd: see
   # docs/runtimes.md.
   watch: false
+  # With `watch`: explain in an Event on the pod why the kubelet has refused it.
+  refusalEvents: true
   # An https URL, in place of the in-cluster address.
   server: ""
   # A Secret whose key `kubeconfig` is used in place of the chart's account.
   kubeconfigSecret: ""
   # Confine the account to its own node, where the cluster has ValidatingAdmissionPolicy.
   admissionPolicy: true
+
+fleet:
+  # Create the roles that `kubectl berth` needs: to list Nodes, and to read from the agents' pods.
+  role: false
+  # Those to bind them to, such as {kind: Group, name: sre, apiGroup: rbac.authorization.k8s.io}.
+  # Any implies `role`.
+  subjects: []
 
 # Mount the host's /proc, for the kubelet's command line and `berth whois --pid`.
 hostProcesses: false

@@ -38,7 +38,8 @@ spec: {devices: {requests: [{name: r, exactly: {deviceClassName: $2, selectors: 
 YAML
 }
 
-# usage: claimant NAME CLAIM CPUS [CONTAINER_CLAIMS]   It prints its CPUs and memory nodes as it starts.
+# usage: claimant NAME CLAIM RESOURCES [CONTAINER_CLAIMS]
+# It prints its CPUs and memory nodes as it starts.
 claimant() {
   kubectl apply -f - <<YAML
 apiVersion: v1
@@ -55,10 +56,13 @@ spec:
     image: lab.local/busybox:1
     imagePullPolicy: Never
     command: [/bin/sh, -c, 'while read -r k v; do case \$k in *_allowed_list:) echo \$v;; esac; done </proc/self/status; sleep 9999']
-    resources: {limits: {cpu: $3, memory: 64Mi}, claims: [${4-"{name: device}"}]}
+    resources: {$3, claims: [${4-"{name: device}"}]}
 YAML
   within 240 "$1 runs" kubectl wait "pod/$1" --for=jsonpath='{.status.phase}'=Running --timeout=5s
 }
+
+pinned='limits: {cpu: 2, memory: 64Mi}'
+shared='requests: {cpu: 100m}'
 
 shows_claims() {
   on_node 'is_far() { { berth check -o json "$@" || true; } | jq -e "any(.findings[]; .kind == \"numa_misaligned\" and .pod == \"far\")"; }
@@ -67,7 +71,10 @@ shows_claims() {
     within 60 "the shared claim shows both holders" holders
     within 60 "a NIC that no container names is its pod'"'"'s" status_is \
       ".pods[] | select(.name == \"router\") | .containers[0].devices[0].pci_address == \"0000:82:00.0\""
-    expect "there is no other alarm" status_is "all(.findings[]; .severity == \"info\" or .pod == \"far\")"
+    berth check || true
+    # The pod that shares the card is not pinned, so its memory may well lie far from the card.
+    expect "there is no other alarm" status_is \
+      "all(.findings[]; .severity == \"info\" or .pod == \"far\" or .kind == \"gpu_remote_memory\")"
     rm -rf /tmp/claims && berth snapshot /tmp/claims
     expect "a snapshot has the finding" is_far --from /tmp/claims
     expect "and both holders" holders --from /tmp/claims'
@@ -77,9 +84,9 @@ on_node 'within 120 "the kubelet has settled" status_is ".kubelet.settling | not
 publish_all
 claim card cards card.example.com 1
 claim nic nics "$nic_driver" 1
-claimant far card 2
-claimant sharer card 100m
-claimant router nic 100m ""
+claimant far card "$pinned"
+claimant sharer card "$shared"
+claimant router nic "$shared" ""
 shows_claims
 on_node 'expect "the owner is shown" grep "labnode/right@1 (claim card)" <(berth status)'
 
@@ -95,9 +102,9 @@ on_node 'has_four_devices() { true; }
   within 60 "it enforces through NRI" status_is ".enforcement.channel == \"nri\""'
 publish_all
 claim near-card cards card.example.com 0
-claimant beside card 2
-claimant beside-nic nic 2 ""
-claimant beside-other near-card 2
+claimant beside card "$pinned"
+claimant beside-nic nic "$pinned" ""
+claimant beside-other near-card "$pinned"
 on_node 'first_saw() { cut -d" " -f4 /var/log/pods/default_"$1"_*/main/0.log | xargs | tee /dev/stderr | grep -xE "$2"; }
   within 30 "a pod starts beside its claimed card" first_saw beside "(4-5|6-7) 1"
   within 30 "or its NIC" first_saw beside-nic "(4-5|6-7) 1"

@@ -110,7 +110,8 @@ TEST_CASE_FIXTURE(
   SUBCASE("the checkpoint, if both devices are for one request") {
     far.requests = near.requests;
     files().claims = {{{.namespace_name = "ns", .name = "c", .devices = {near, far}}}};
-    CHECK(lasting_and_in_snapshot() == "numa_misaligned warning a");
+    CHECK(has(lasting_and_in_snapshot(), "numa_misaligned warning a"));
+    CHECK(nodes_held("a") + ", " + nodes_held("a", 1) == "2 0, 2 0");
   }
 }
 

@@ -176,7 +176,8 @@ TEST_CASE_FIXTURE(GpuScene, "under HAMi a pod has the GPU that its annotation na
   add("notebook", "0,16").devices = {nvidia(0, "-1")};
   nvml.processes = {{.pci_address = kMachine.gpu_address(2), .pid = 7, .container_id = "notebook"}};
   CHECK(lasting_and_in_snapshot() == "gpu_unassigned_use warning notebook");
-  runtime_pod("notebook").annotations[annotation] = ';' + uuid(2) + ",NVIDIA,6000,40:;";
+  runtime_pod("notebook")
+      .annotation_facts.see_annotation(annotation, ';' + uuid(2) + ",NVIDIA,6000,40:;");
   CHECK(lasting_and_in_snapshot() == "numa_misaligned warning notebook");
   CHECK(has(message(), kMachine.gpu_address(2) + ", which HAMi gave it, is on node 2"));
   CHECK(has(view().findings[0].remedy, "no topology policy can help"));
@@ -184,8 +185,9 @@ TEST_CASE_FIXTURE(GpuScene, "under HAMi a pod has the GPU that its annotation na
     auto& containers = pod("notebook").containers;
     containers.insert(containers.begin(),
                       {.name = "side", .holdings = {.devices = {nvidia(3, "-0")}}});
-    runtime_pod("notebook").annotations[annotation] =
-        uuid(2) + ",NVIDIA,1,1:;" + uuid(0) + ",NVIDIA,1,1:;";
+    runtime_pod("notebook")
+        .annotation_facts.see_annotation(annotation,
+                                         uuid(2) + ",NVIDIA,1,1:;" + uuid(0) + ",NVIDIA,1,1:;");
     nvml.processes.clear();
     CHECK(lasting_and_in_snapshot() == "");
     CHECK(view().pods[0].containers[0].devices[0].pci_address == kMachine.gpu_address(2));

@@ -1,7 +1,7 @@
 // The checks of the kubelet's own state: its checkpoints, its config and its pools. Each situation
 // is also judged in a snapshot.
 
-#include "agent/reconcile/history.h"
+#include "agent/reconcile/change_tracker.h"
 #include "providers/kubelet/settings.h"
 #include "tests/support/agent.h"
 #include "tests/support/scene.h"
@@ -162,11 +162,11 @@ TEST_CASE_FIXTURE(StaticKubelet, "a config that the kubelet would refuse is foun
 
 TEST_CASE_FIXTURE(StaticKubelet, "a finding clears while another check of its kind is unknown") {
   kubelet.state.cpu_checkpoint.reset();
-  History history;
+  ChangeTracker history;
   const auto events = [&] {
     lasting();
     std::string text;
-    for (const HistoryEvent& event : history.record(std::make_shared<NodeView>(view()), {}))
+    for (const ViewChange& event : history.changes_in(std::make_shared<NodeView>(view())))
       text += event.severity ? event.type : "";
     return text;
   };
@@ -221,12 +221,12 @@ TEST_CASE_FIXTURE(StaticKubelet, "an old kubelet's listing of the shared pool is
 TEST_CASE_FIXTURE(StaticKubelet, "CRI-O's shared CPUs are no drift, and any others are") {
   kernel.cgroups["db"].cpus = cpus("0-1,16-17");
   CHECK(lasting_and_in_snapshot() == "cpuset_drift error db");
-  Labels& annotations = runtime_pod("db").annotations;
-  annotations = {{"cpu-shared.crio.io/other", "enable"}, {"cpu-shared.crio.io/main", "disable"}};
+  AnnotationFacts& facts = runtime_pod("db").annotation_facts;
+  facts.see_annotation("cpu-shared.crio.io/other", "enable");
+  facts.see_annotation("cpu-shared.crio.io/main", "disable");
   CHECK(lasting_and_in_snapshot() == "cpuset_drift error db");
-  annotations["cpu-shared.crio.io/main"] = "enable";
+  facts.see_annotation("cpu-shared.crio.io/main", "enable");
   CHECK(lasting_and_in_snapshot() == "");
-  CHECK(view().pods[0].annotations.empty());
   for (const char* list : {"0-31", "0,16", "0-2,16-17"}) {
     kernel.cgroups["db"].cpus = cpus(list);
     CHECK_MESSAGE(lasting_and_in_snapshot() == "cpuset_drift error db", list);

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "agent/reconcile/history.h"
+#include "agent/reconcile/change_tracker.h"
 #include "tests/support/scene.h"
 
 namespace berth::test {
@@ -171,19 +171,19 @@ TEST_CASE_FIXTURE(
   add("a", "0,16");
   kernel.cgroups["a"].cpus = cpus("0-3");
   CHECK(lasting() == "cpuset_drift error a");
-  History history;
-  history.record(reconciler.state(now).view, WallTime());
+  ChangeTracker history;
+  history.changes_in(reconciler.state(now).view);
   runtime.pods.clear();
   read();
   CHECK(std::ranges::count(view().unknown_checks, UnknownCheck{"cpuset_drift", "runtime"}) == 1);
-  CHECK(history.record(reconciler.state(now).view, WallTime()).empty());
+  CHECK(history.changes_in(reconciler.state(now).view).empty());
 }
 
 TEST_CASE_FIXTURE(Scene, "history") {
-  History history;
+  ChangeTracker history;
   const auto recorded = [&] {
     std::string text;
-    for (const HistoryEvent& event : history.record(reconciler.state(now).view, WallTime())) {
+    for (const ViewChange& event : history.changes_in(reconciler.state(now).view)) {
       text += std::string(event.type) + ' ' + event.subject.pod.name + "; ";
     }
     return text;
@@ -204,15 +204,37 @@ TEST_CASE_FIXTURE(Scene, "history") {
   pod("a").containers[0].holdings.devices = {gpu(0)};
   read();
   CHECK(recorded() == "assigned a; ");
+}
 
-  silent = {Source::kHardware, Source::kRuntime};
-  for (std::size_t round = 0; round < History::kMaxAssignments; ++round) {
-    pod("holds-nothing").containers[0].holdings.devices = {{"r/x", std::to_string(round), {}}};
-    read(0s);
-    recorded();
+TEST_CASE_FIXTURE(Scene, "a finding's end has its cause") {
+  add("a", "0");
+  read();
+  ChangeTracker tracker;
+  tracker.changes_in(reconciler.state(now).view);
+  std::string expected;
+  SUBCASE("mended") {
+    pod("a").containers[0].holdings.cpus = cpus("0,16");
+    expected = "it was mended";
   }
-  CHECK(history.events().size() == History::kMaxAssignments + 1);
-  CHECK(history.events().front().type == "raised");
+  SUBCASE("gone") {
+    remove("a");
+    expected = "the pod went";
+  }
+  SUBCASE("silenced") {
+    settings.report.silences = {{.kind = "split_core"}};
+    expected = "it was silenced";
+  }
+  SUBCASE("of another severity") {
+    settings.report.severities["split_core"] = Severity::kError;
+    expected = "its severity changed";
+  }
+  reconciler.step(settings, now);
+  read();
+  const std::vector<ViewChange> changes =
+      tracker.changes_in(reconciler.state(now).view, settings.report.silences);
+  const auto cleared = std::ranges::find(changes, kCleared, &ViewChange::type);
+  REQUIRE(cleared != changes.end());
+  CHECK(std::string(cleared->cause) == expected);
 }
 
 }  // namespace

@@ -61,6 +61,7 @@ cdi: {{ not (empty (or $v.devices $dra)) }}
 kubeletFiles: {{ or $v.kubelet.files $dra $decides $v.publish.topology false }}
 processes: {{ or $v.hostProcesses $v.nvml.enabled false }}
 node: {{ or $node false }}
+refusalEvents: {{ and (or $v.api.watch false) (ne (toString $v.api.refusalEvents) "false") }}
 api: {{ or $api false }}
 account: {{ and (or $api false) (empty $v.api.kubeconfigSecret) }}
 leaves:
@@ -99,6 +100,9 @@ repair: {{ $v.repair }}
 nvml: {{ $v.nvml.enabled }}
 read_node_labels: {{ $v.readNodeLabels }}
 watch_api: {{ $v.api.watch }}
+{{- if and $v.api.watch (not $needs.refusalEvents) }}
+refusal_events: "false"
+{{- end }}
 publish_topology: {{ $v.publish.topology }}
 publish_labels: {{ $v.publish.labels }}
 publish_events: {{ $v.publish.events }}

@@ -16,6 +16,7 @@
   "feature_file" "set publish.featureFile"
   "read_node_labels" "set readNodeLabels"
   "watch_api" "set api.watch"
+  "refusal_events" "set api.refusalEvents"
   "api_server" "set api.server"
   "kubeconfig" "set api.kubeconfigSecret"
   "listen" "set port"

@@ -36,11 +36,11 @@ rules:
     resources: [noderesourcetopologies]
     verbs: [list, watch, get, create, update, delete]
   {{- end }}
-  {{- if .Values.publish.events }}
+  {{- if or .Values.publish.events $needs.refusalEvents }}
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  {{- if not $needs.runtime }}
+  {{- if and .Values.publish.events (not $needs.runtime) }}
   # An event needs its pod's UID, which otherwise comes from the runtime.
   - apiGroups: [""]
     resources: [pods]
