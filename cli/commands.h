@@ -38,6 +38,7 @@ struct Arguments {
   std::optional<std::string> pod_uid;
   std::optional<std::string> container_id;
 
+  std::string length = "5s";
   std::string since;
   std::string until;
   std::optional<std::string> at;
@@ -73,6 +74,7 @@ Outcome plan(const Arguments& arguments);
 Outcome profiles(const Arguments& arguments);
 Outcome uninstall(const Arguments& arguments);
 Outcome explain(const Arguments& arguments);
+Outcome noise(const Arguments& arguments);
 Outcome release(const Arguments& arguments);
 Outcome resume(const Arguments& arguments);
 Outcome snapshot(const Arguments& arguments);

@@ -89,6 +89,7 @@ Outcome demo(const Arguments& arguments) {
     demo::add_opening_pods(node);
   }
   RETURN_IF_ERROR(node.start());
+  RETURN_IF_ERROR(write_file(node.root() + "/proc/stat", node.machine().idle_proc_stat()));
   ASSIGN_OR_RETURN(const auto daemon, start_agent(node, socket, arguments));
   const std::future<void> running = std::async(std::launch::async, [&] { daemon->run(signals); });
 

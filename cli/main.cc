@@ -97,6 +97,11 @@ class CommandLine {
     CLI::App& why = add(app_, "explain", "Say why a pod's containers are where they are", explain);
     why.add_option("NAMESPACE/POD", arguments_.path)->required();
     add_reader(why);
+    CLI::App& listen = add(app_, "noise", "Measure what disturbs exclusive CPUs", noise);
+    listen.add_option("NAMESPACE/POD", arguments_.path, "By default, all that have some");
+    listen.add_option("--for", arguments_.length, "How long to measure [5s]")
+        ->type_name("duration");
+    add_reader(listen);
     add_release(
         add(app_, "release", "Undo Berth's placements, and stop it from making more", release));
     CLI::App& redo = add(app_, "resume", "Let Berth place again after a release", resume);

@@ -10,6 +10,7 @@ cli_sources = files(
   'history.cc',
   'history_access.cc',
   'node_access.cc',
+  'noise.cc',
   'nvml_query.cc',
   'plan.cc',
   'profiles.cc',

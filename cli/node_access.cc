@@ -45,6 +45,14 @@ absl::StatusOr<std::unique_ptr<rpc::Client>> connect_to_change(const Arguments& 
   return connect_to_agent(arguments);
 }
 
+std::optional<bool> agent_enforces(const Arguments& arguments) {
+  const auto agent = connect_to_agent(arguments);
+  if (!agent.ok()) return std::nullopt;
+  const auto node =
+      (*agent)->ask(methods::node_service::kGetNode, v1::GetNodeRequest(), kAgentTimeout);
+  return node.ok() ? std::optional(!node->enforcement().channel().empty()) : std::nullopt;
+}
+
 absl::StatusOr<Config> config_for_other_nodes(const Arguments& arguments) {
   ConfigSource source = arguments.config_source();
   if (!source.file_required) source.file.clear();
@@ -112,7 +120,7 @@ absl::StatusOr<v1::Node> NodeAccess::node() const {
 absl::StatusOr<v1::LookupResponse> NodeAccess::look_up(const v1::LookupRequest& request) const {
   if (agent_) return agent_->ask(methods::node_service::kLookup, request, kAgentTimeout);
   if (!state_.view->kubelet.known) return absl::UnavailableError(kubelet_error(state_));
-  return berth::look_up(*state_.view, HostRoot(config_.host_root), request);
+  return berth::look_up(state_, HostRoot(config_.host_root), request);
 }
 
 absl::StatusOr<v1::PlanResponse> NodeAccess::plan(const v1::PlanRequest& request) const {

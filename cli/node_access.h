@@ -18,6 +18,10 @@ absl::StatusOr<std::unique_ptr<rpc::Client>> connect_to_agent(const Arguments& a
 // The same, for a command that changes the node.
 absl::StatusOr<std::unique_ptr<rpc::Client>> connect_to_change(const Arguments& arguments);
 
+// A running agent knows better than this command's config, which may not be the agent's. Nothing
+// if there is none.
+std::optional<bool> agent_enforces(const Arguments& arguments);
+
 // This node's config file applies to another only if it is asked for.
 absl::StatusOr<Config> config_for_other_nodes(const Arguments& arguments);
 

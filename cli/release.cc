@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "agent/daemon/allocator_thread.h"
+#include "agent/daemon/interrupt_thread.h"
 #include "agent/daemon/read_once.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -30,14 +31,22 @@ absl::StatusOr<v1::ReleaseResponse> ask_to_release(const Arguments& arguments,
   ASSIGN_OR_RETURN(
       const NodeState node_state,
       read_once(config, arguments.dry_run ? ReadScope::kEverything : ReadScope::kPods));
-  return release_without_agent(config, node_state, pods, arguments.dry_run);
+  ASSIGN_OR_RETURN(v1::ReleaseResponse response,
+                   release_without_agent(config, node_state, pods, arguments.dry_run));
+  if (arguments.all) release_interrupts(config, arguments.dry_run, response);
+  return response;
 }
 
 std::string summary(const Arguments& arguments, const v1::ReleaseResponse& response) {
-  const std::string containers = count_of(response.released_size(), "container");
+  const std::string containers =
+      count_of(response.released_size(), "container") +
+      (response.interrupts().empty() ? ""
+                                     : " and " + count_of(response.interrupts_size(), "interrupt"));
   if (arguments.dry_run) {
     std::string text = "Would release " + containers + ". Nothing has changed.\n";
-    for (const std::string& name : response.released()) text += "  " + printable(name) + '\n';
+    for (const auto* names : {&response.released(), &response.interrupts()}) {
+      for (const std::string& name : *names) text += "  " + printable(name) + '\n';
+    }
     return text;
   }
   if (!response.warnings().empty()) return "Released " + containers + ".\n";

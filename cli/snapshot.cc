@@ -10,23 +10,9 @@
 #include "base/text.h"
 #include "cli/node_access.h"
 #include "cli/terminal.h"
-#include "protos/methods.h"
 #include "providers/hardware/hardware.h"
 
 namespace berth::cli {
-namespace {
-
-// A running agent knows better than this command's config, which may not be the agent's. Nothing
-// if there is none.
-std::optional<bool> agent_enforces(const Arguments& arguments) {
-  const auto agent = connect_to_agent(arguments);
-  if (!agent.ok()) return std::nullopt;
-  const auto node =
-      (*agent)->ask(methods::node_service::kGetNode, v1::GetNodeRequest(), kAgentTimeout);
-  return node.ok() ? std::optional(!node->enforcement().channel().empty()) : std::nullopt;
-}
-
-}  // namespace
 
 Outcome snapshot(const Arguments& arguments) {
   const bool piped = arguments.path == "-";

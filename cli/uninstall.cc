@@ -23,6 +23,8 @@ absl::StatusOr<bool> report(const Removal& removal) {
   std::string text = render::unreleased(removal.containers);
   if (const int released = removal.containers.released_size(); released > 0)
     text += "Released " + count_of(released, "container") + ".\n";
+  if (const int restored = removal.containers.interrupts_size(); restored > 0)
+    text += "Restored the masks of " + count_of(restored, "interrupt") + ".\n";
   for (const std::string& failure : removal.failures) text += "Left: " + failure + '\n';
   const bool unfinished = !removal.failures.empty() || !removal.containers.failed().empty();
   RETURN_IF_ERROR(print(text + (unfinished ? "Run this again to remove what is left.\n"

@@ -38,6 +38,7 @@ struct Config {
   Duration kernel_interval{};
   Duration usage_interval{};
   Duration pci_interval{};
+  Duration noise_interval{};  // Zero if it is not measured.
   Duration gpu_interval{};
   bool nvml = false;
   Duration nvml_interval{};
@@ -57,6 +58,7 @@ struct Config {
   std::string log_format;
 
   double remote_memory_share = 0;
+  double noise_share = 0;
   std::vector<Pattern> gpu_exempt_namespaces;
   std::vector<Pattern> export_labels;
   std::vector<Pattern> export_annotations;
@@ -65,6 +67,9 @@ struct Config {
 
   Mode mode = Mode::kObserve;
   bool repair = false;
+  std::string steer_interrupts;
+  std::vector<Pattern> interrupts_to_own_cpus;
+  std::string irq_dir;
   std::string nri_socket;
   Duration nri_connect_wait{};
   bool update_gpu_containers = false;

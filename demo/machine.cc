@@ -136,6 +136,12 @@ std::string Machine::hwloc_xml() const {
          object("Machine", placed(0, all_cpus(), all_nodes) + allowed, children) + "</topology>\n";
 }
 
+std::string Machine::idle_proc_stat() const {
+  std::string text;
+  for (const int cpu : all_cpus()) text += fmt::format("cpu{} 0 0 0 0 0 0 0 0 0 0\n", cpu);
+  return text + "intr 0 0\n";
+}
+
 std::map<std::string, std::string> Machine::driver_files() const {
   std::map<std::string, std::string> files;
   std::string& cdi_spec = files["/var/run/cdi/nvidia.yaml"] = "kind: nvidia.com/gpu\ndevices:\n";

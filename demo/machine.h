@@ -33,6 +33,8 @@ struct Machine {
   [[nodiscard]] std::string vf_address(int vf) const;
 
   [[nodiscard]] std::string hwloc_xml() const;
+  // /proc/stat, with no steal and no interrupts.
+  [[nodiscard]] std::string idle_proc_stat() const;
   // What /sys and /proc have about its devices, by path.
   [[nodiscard]] std::map<std::string, std::string> driver_files() const;
 };

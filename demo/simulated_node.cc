@@ -137,8 +137,12 @@ absl::Status SimulatedNode::publish() {
   return write_file(root_ + "/var/lib/kubelet/" + kCpuCheckpointName, to_json(checkpoint));
 }
 
+std::string SimulatedNode::cgroup_of(const std::string& pod) const {
+  return expand_cgroups_path(pods_.at(pod).cgroups_path());
+}
+
 std::string SimulatedNode::cgroup_directory(const std::string& pod) const {
-  return root_ + "/sys/fs/cgroup" + expand_cgroups_path(pods_.at(pod).cgroups_path());
+  return root_ + "/sys/fs/cgroup" + cgroup_of(pod);
 }
 
 int SimulatedNode::pid_of(const std::string& pod) const { return kFirstPid + pods_.at(pod).serial; }

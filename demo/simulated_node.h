@@ -40,6 +40,7 @@ class SimulatedNode {
   [[nodiscard]] const Machine& machine() const { return machine_; }
   [[nodiscard]] const std::string& root() const { return root_; }
   [[nodiscard]] std::string topology_file() const { return root_ + "/topology.xml"; }
+  [[nodiscard]] std::string cgroup_of(const std::string& pod) const;
   [[nodiscard]] std::string cgroup_directory(const std::string& pod) const;
   [[nodiscard]] int pid_of(const std::string& pod) const;
   SimulatedKubelet& kubelet() { return kubelet_; }

@@ -25,6 +25,12 @@ std::vector<std::vector<std::string>> parse_hami_devices(std::string_view annota
 
 void AnnotationFacts::see_annotation(std::string_view name, std::string_view value) {
   constexpr std::string_view kSharedCpusPrefix = "cpu-shared.crio.io/";
+  constexpr std::string_view kInterruptsKey = "irq-load-balancing.crio.io";
+  // "true" is an old spelling of "disable".
+  if (name.substr(0, name.find('/')) == kInterruptsKey &&
+      (value == "disable" || value == "true" || value == "housekeeping"))
+    without_interrupts.insert(
+        printable(name.substr(std::min(name.size(), kInterruptsKey.size() + 1))));
   if (name == kHamiDevicesAnnotation) hami_gpus = parse_hami_devices(value);
   if (name.starts_with(kSharedCpusPrefix) && value == "enable")
     with_shared_cpus.insert(printable(name.substr(kSharedCpusPrefix.size())));

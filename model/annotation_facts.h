@@ -18,6 +18,8 @@ struct AnnotationFacts {
   std::vector<std::vector<std::string>> hami_gpus;
   // The containers that ask CRI-O to add its shared CPUs to their own.
   std::set<std::string> with_shared_cpus;
+  // Those that ask CRI-O to keep interrupts off their CPUs. "" stands for all.
+  std::set<std::string> without_interrupts;
 
   void see_annotation(std::string_view name, std::string_view value);
   bool operator==(const AnnotationFacts&) const = default;

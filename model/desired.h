@@ -29,6 +29,15 @@ struct DesiredCpuset {
   bool operator==(const DesiredCpuset&) const = default;
 };
 
+struct DesiredInterrupts {
+  CpuSet quiet;         // The CPUs that they leave.
+  CpuSet destinations;  // Where one may go that has no other CPU left.
+  std::map<int, CpuSet> numa_nodes;
+  std::map<std::string, CpuSet>
+      own_cpus;  // By PCI address: those whose interrupts go to their holder.
+  bool operator==(const DesiredInterrupts&) const = default;
+};
+
 // The state that the node should be in. Each actuator has a member here, and one in Outcomes.
 struct Desired {
   enum class Action : std::uint8_t { kDiff, kApply, kUndo };
@@ -36,6 +45,7 @@ struct Desired {
   Action action = Action::kDiff;
   std::string runtime_socket;
   std::vector<DesiredCpuset> cpusets;
+  DesiredInterrupts interrupts;
   bool operator==(const Desired&) const = default;
 };
 
@@ -56,9 +66,24 @@ struct CpusetOutcome {
   std::string error;
 };
 
+struct InterruptMove {
+  int number = 0;
+  std::string name;
+  CpuSet from;
+  CpuSet to;
+
+  // "IRQ 48 eth0-rx-0, from CPUs 0-7 to CPUs 0-1".
+  [[nodiscard]] std::string str() const {
+    return "IRQ " + std::to_string(number) + (name.empty() ? "" : ' ' + name) + ", from " +
+           name_cpus(from) + " to " + name_cpus(to);
+  }
+  bool operator==(const InterruptMove&) const = default;
+};
+
 struct Outcomes {
   std::shared_ptr<const Desired> desired;
   std::vector<CpusetOutcome> cpusets;
+  std::vector<InterruptMove> interrupts;  // Those that are not as desired.
   std::vector<Finding> findings;
   // Since the last Outcomes.
   std::uint64_t updates_sent = 0;

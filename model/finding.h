@@ -83,6 +83,7 @@ struct Silence {
 // The settings that control what is reported.
 struct ReportSettings {
   double remote_memory_share = 0;
+  double noise_share = 0;
   std::vector<Pattern> gpu_exempt_namespaces;
   std::vector<Silence> silences;
   std::map<std::string, Severity, std::less<>> severities;  // By kind, in place of its own.

@@ -14,6 +14,7 @@ model_sources = files(
   'kubelet.cc',
   'kubelet_startup.cc',
   'kubelet_validation.cc',
+  'noise.cc',
   'placement.cc',
   'quantity.cc',
   'runtime.cc',

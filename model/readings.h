@@ -7,6 +7,7 @@
 #include "model/api.h"
 #include "model/kernel.h"
 #include "model/kubelet.h"
+#include "model/noise.h"
 #include "model/placement.h"
 #include "model/runtime.h"
 #include "model/topology.h"
@@ -23,15 +24,22 @@ enum class Source : std::uint8_t {
   kKernel,
   kUsage,
   kPci,
+  kNoise,
   kApi,           // The API server.
   kRequests,      // Of running containers. Read only for a snapshot or a preview.
   kPlacement,     // Berth's own decisions.
   kDevicePlugin,  // What Berth's own device plugin advertises.
+  kInterrupts,    // How Berth's steering of interrupts fares.
 };
 
 struct DevicePluginReading {
   std::vector<Finding> findings;  // Why devices that the config selects are not offered.
   bool operator==(const DevicePluginReading&) const = default;
+};
+
+struct InterruptsReading {
+  std::vector<Finding> findings;
+  bool operator==(const InterruptsReading&) const = default;
 };
 
 // The latest reading of each source, from a live node or a snapshot. Null is unknown, not empty.
@@ -44,10 +52,12 @@ struct Readings {
   std::shared_ptr<const KernelReading> kernel;
   std::shared_ptr<const UsageReading> usage;
   std::shared_ptr<const PciReading> pci;
+  std::shared_ptr<const NoiseReading> noise;
   std::shared_ptr<const ApiReading> api;
   std::shared_ptr<const RequestsReading> requests;
   std::shared_ptr<const PlacementReading> placement;
   std::shared_ptr<const DevicePluginReading> device_plugin;
+  std::shared_ptr<const InterruptsReading> interrupts;
 };
 
 // Calls visit(source, its public name, pointer to its member of Readings) for each source.
@@ -61,10 +71,12 @@ constexpr void for_each_source(const Visit& visit) {
   visit(Source::kKernel, "kernel", &Readings::kernel);
   visit(Source::kUsage, "usage", &Readings::usage);
   visit(Source::kPci, "pci", &Readings::pci);
+  visit(Source::kNoise, "noise", &Readings::noise);
   visit(Source::kApi, "api", &Readings::api);
   visit(Source::kRequests, "requests", &Readings::requests);
   visit(Source::kPlacement, "placement", &Readings::placement);
   visit(Source::kDevicePlugin, "device_plugin", &Readings::device_plugin);
+  visit(Source::kInterrupts, "interrupts", &Readings::interrupts);
 }
 
 constexpr std::string_view name_of(Source wanted) {
@@ -90,7 +102,8 @@ constexpr bool describes_machine(Source source) {
 
 // Whether the source is Berth's report of its own work.
 constexpr bool is_own_report(Source source) {
-  return source == Source::kPlacement || source == Source::kDevicePlugin;
+  return source == Source::kPlacement || source == Source::kDevicePlugin ||
+         source == Source::kInterrupts;
 }
 
 }  // namespace berth

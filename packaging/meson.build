@@ -28,6 +28,7 @@ if meson.can_run_host_binaries()
 endif
 
 install_symlink('kubectl-berth', install_dir: get_option('bindir'), pointing_to: 'berth')
-install_data('monitoring/alerts.yaml', 'monitoring/dashboard.json', install_dir: datadir / 'berth')
+install_data('monitoring/alerts.yaml', 'monitoring/dashboard.json', 'systemd/steer-interrupts.conf',
+             install_dir: datadir / 'berth')
 install_data('../README.md', '../LICENSE', install_dir: datadir / 'doc/berth')
 install_subdir('../docs', install_dir: datadir / 'doc/berth')

@@ -1,7 +1,7 @@
 generated_sources = []
 generated_headers = []
 foreach name : ['api_facts', 'berth', 'cri', 'deviceplugin', 'dra_facts', 'driver_facts', 'fleet', 'health',
-                'ledger', 'nri', 'plan', 'pluginregistration', 'podresources', 'profiles', 'qrm',
+                'interrupts', 'ledger', 'noise', 'nri', 'plan', 'pluginregistration', 'podresources', 'profiles', 'qrm',
                 'requests', 'snapshot']
   generated = custom_target(name + '.pb',
     input: name + '.proto',
@@ -15,7 +15,7 @@ endforeach
 protos = declare_dependency(
   # One generated file includes another by its bare name.
   include_directories: include_directories('.'),
-  link_with: static_library('protos', 'gpu_details.cc', 'pod_request.cc', 'profile_messages.cc',
+  link_with: static_library('protos', 'gpu_details.cc', 'noise_messages.cc', 'pod_request.cc', 'profile_messages.cc',
                             generated_sources, generated_headers, dependencies: model,
                             override_options: ['unity=off']),
   sources: generated_headers,

@@ -100,12 +100,16 @@ facts::AnnotationFacts to_message(const AnnotationFacts& facts) {
     message.add_hami_gpus()->mutable_values()->Add(uuids.begin(), uuids.end());
   message.mutable_containers_with_shared_cpus()->Add(facts.with_shared_cpus.begin(),
                                                      facts.with_shared_cpus.end());
+  message.mutable_containers_without_interrupts()->Add(facts.without_interrupts.begin(),
+                                                       facts.without_interrupts.end());
   return message;
 }
 
 AnnotationFacts to_annotation_facts(const facts::AnnotationFacts& message) {
   AnnotationFacts facts{.with_shared_cpus = {message.containers_with_shared_cpus().begin(),
                                              message.containers_with_shared_cpus().end()}};
+  facts.without_interrupts.insert(message.containers_without_interrupts().begin(),
+                                  message.containers_without_interrupts().end());
   for (const facts::Texts& uuids : message.hami_gpus())
     facts.hami_gpus.emplace_back(uuids.values().begin(), uuids.values().end());
   return facts;

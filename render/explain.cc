@@ -113,6 +113,10 @@ v1::Explanation explain_pod(const v1::Node& node, const v1::Pod& pod) {
     if (finding.pod() == pod.name() && finding.namespace_() == pod.namespace_())
       *explanation.add_findings() = finding;
   }
+  for (const v1::ContainerNoise& one : node.noise().containers()) {
+    if (one.pod() == pod.name() && one.namespace_() == pod.namespace_())
+      *explanation.add_noise() = one;
+  }
   return explanation;
 }
 
@@ -126,6 +130,7 @@ std::string explanation(const v1::Explanation& message, bool colour) {
   for (const v1::Container& container : pod.containers())
     out += '\n' + paragraph("", container.name()) +
            paragraph("  ", message.containers().at(container.name()));
+  for (const v1::ContainerNoise& one : message.noise()) out += "\nNoise on " + container_noise(one);
   v1::Node about;
   *about.mutable_findings() = message.findings();
   return out + '\n' + findings(about, colour);

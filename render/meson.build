@@ -6,6 +6,7 @@ render_sources = files(
   'html.cc',
   'json.cc',
   'layout.cc',
+  'noise.cc',
   'numa_nodes.cc',
   'outcomes.cc',
   'owners.cc',

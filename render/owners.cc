@@ -34,6 +34,7 @@ std::string owners(const v1::LookupResponse& response) {
       }
     }
   }
+  for (const v1::ContainerNoise& one : response.noise()) out += "Noise on " + container_noise(one);
   return response.pods().empty() ? out + "It belongs to no pod.\n" : out;
 }
 

@@ -21,6 +21,8 @@ std::string topology(const v1::Topology& topology);
 std::string owners(const v1::LookupResponse& response);
 std::string past_owners(const v1::LookupResponse& response, const std::string& time);
 std::string history(const v1::History& history);
+std::string noise(const v1::Noise& noise);
+std::string container_noise(const v1::ContainerNoise& noise);
 std::string profiles(const v1::ProfilesResponse& response);
 // The containers that a release could not free.
 std::string unreleased(const v1::ReleaseResponse& response);

@@ -115,7 +115,7 @@ add_shared_files() {
   "$BERTH" generate zsh | put "$share/zsh/$2/_berth"
   "$BERTH" generate fish | put "$share/fish/vendor_completions.d/berth.fish"
   "$BERTH" generate config | put "$share/berth/config.yaml"
-  install -m 644 packaging/monitoring/{alerts.yaml,dashboard.json} "$share/berth/"
+  install -m 644 packaging/monitoring/{alerts.yaml,dashboard.json} packaging/systemd/steer-interrupts.conf "$share/berth/"
   find README.md docs -type f | while read -r file; do put "$share/doc/berth/$file" <"$file"; done
 }
 

@@ -5,7 +5,8 @@ test_flags = get_option('b_sanitize') == 'none' ? [] : ['-DBERTH_SANITIZED']
 
 support = declare_dependency(
   link_with: static_library('support', 'support/agent.cc', 'support/cluster.cc', 'support/machines.cc',
-                            'support/process_stats.cc', 'support/scripted_node.cc', 'support/scripted_nri.cc',
+                            'support/process_stats.cc', 'support/scripted_kernel.cc',
+                            'support/scripted_node.cc', 'support/scripted_nri.cc',
                             dependencies: [demo, qrm, ttrpc.get_variable('ttrpc_dep')], cpp_args: test_flags, override_options: unoptimised),
   dependencies: [demo, qrm, ttrpc.get_variable('ttrpc_dep')],
   compile_args: test_flags,
@@ -45,6 +46,7 @@ test_sources = files(
   'e2e/kubelet_faults_test.cc',
   'e2e/limits_test.cc',
   'e2e/node_api_test.cc',
+  'e2e/noise_test.cc',
   'e2e/plan_admission_test.cc',
   'e2e/plan_claims_test.cc',
   'e2e/plan_manifests_test.cc',
@@ -59,6 +61,7 @@ test_sources = files(
   'unit/agent/device_checks_test.cc',
   'unit/agent/enforcement_test.cc',
   'unit/agent/history_file_test.cc',
+  'unit/agent/interrupt_actuator_test.cc',
   'unit/agent/kernel_checks_test.cc',
   'unit/agent/kubelet_checks_test.cc',
   'unit/agent/placement_checks_test.cc',
@@ -92,8 +95,8 @@ suites = executable('berth-tests', test_sources, ttrpc.get_variable('suite'),
 test('berth', suites, depends: [berth, example_plugin, nvml_stand_in, many_cpus],
      workdir: meson.project_source_root(), timeout: 900)
 
-executable('berth-bench', 'bench/dra.cc', 'bench/enforcement.cc', 'bench/fleet.cc', 'bench/main.cc', 'bench/plans.cc',
-           'bench/policies.cc', 'bench/reactions.cc', 'bench/scaling.cc', 'bench/serving.cc', 'bench/soak.cc', 'bench/steady.cc',
+executable('berth-bench', 'bench/dra.cc', 'bench/enforcement.cc', 'bench/fleet.cc', 'bench/main.cc', 'bench/noise.cc',
+           'bench/plans.cc', 'bench/policies.cc', 'bench/reactions.cc', 'bench/scaling.cc', 'bench/serving.cc', 'bench/soak.cc', 'bench/steady.cc',
            link_with: simulation, dependencies: [support, daemon], override_options: unoptimised)
 executable('berth-baseline', 'bench/baseline.cc', dependencies: protos)
 

@@ -10,6 +10,7 @@ allocate_sources = files(
   'context.cc',
   'cpu_promises.cc',
   'cpu_token_offer.cc',
+  'desired_interrupts.cc',
   'device_ids.cc',
   'device_offers.cc',
   'device_requests.cc',

@@ -43,18 +43,6 @@ absl::Status check_sockets_are_not_the_kubelets(const Config& config) {
   return absl::OkStatus();
 }
 
-// The CPUs that the agent keeps off: exclusive CPUs, and the siblings that a policy keeps idle.
-CpuSet cpus_to_avoid(const NodeView& view) {
-  CpuSet cpus = view.kubelet.unlisted_cpus;
-  for (const PodView& pod : view.pods) {
-    if (pod.is_active()) cpus |= pod.exclusive_cpus();
-  }
-  for_each_container(view, [&](const PodView&, const ContainerView& container) {
-    if (container.placed_by_berth) cpus |= container.decision->idle;
-  });
-  return cpus;
-}
-
 void log_source(const SourceState& source) {
   if (source.up) {
     log::info(fmt::format("{} is up", name_of(source.source)));
@@ -99,7 +87,8 @@ Daemon::Daemon(ConfigSource source, ConfigWatch watch, Config config)
       reconciler_(reconcile_settings(*config_)),
       mode_audit_(exists(ledger_path(config_->state_dir))),
       history_(config_->state_dir, [this](const NodeState& node) { return make_snapshot(node); }),
-      refusals_(history_, [this] { waiter_.wake(); }) {
+      refusals_(history_, [this] { waiter_.wake(); }),
+      interrupts_(*config_, [this](Observation observation) { deliver(std::move(observation)); }) {
   for (const SourceSpec& spec : all_sources()) {
     if (spec.make_reader == nullptr || spec.is_on_demand()) continue;
     readers_.try_emplace(spec.source, spec, *config_, views_,
@@ -150,12 +139,10 @@ AgentLinks Daemon::links() {
           .snapshot = [this](const NodeState& node) { return make_snapshot(node); },
           .history = [this](const v1::GetHistoryRequest& request,
                             auto reply) { history_.find(request, std::move(reply)); },
-          .release =
-              [this](const v1::PodSelection& pods, bool dry_run, auto on_released) {
-                allocator_->release(pods, dry_run, std::move(on_released));
-              },
+          .release = [this](const v1::PodSelection& pods, bool dry_run,
+                            auto on_released) { release(pods, dry_run, std::move(on_released)); },
           .resume = [this](const v1::PodSelection& pods,
-                           auto on_resumed) { allocator_->resume(pods, std::move(on_resumed)); }};
+                           auto on_resumed) { resume(pods, std::move(on_resumed)); }};
 }
 
 Daemon::~Daemon() {
@@ -277,6 +264,27 @@ void Daemon::take(const allocate::OfferCpuTokens& tokens) {
   device_plugin_->offer_cpu_tokens(config_->cpu_resource, tokens);
 }
 
+// The interrupts follow the containers, whose release has by then been marked on the disk.
+void Daemon::release(const v1::PodSelection& pods, bool dry_run,
+                     AllocatorThread::OnReleased on_released) {
+  allocator_->release(pods, dry_run,
+                      [this, is_of_all = pods.pod().empty(), dry_run,
+                       on_released = std::move(on_released)](const auto& response) {
+                        if (response.ok() && is_of_all)
+                          interrupts_.release(*response, dry_run, on_released);
+                        else
+                          on_released(response);
+                      });
+}
+
+void Daemon::resume(const v1::PodSelection& pods, AllocatorThread::OnResumed on_resumed) {
+  allocator_->resume(pods, [this, is_of_all = pods.pod().empty(),
+                            on_resumed = std::move(on_resumed)](const auto& response) {
+    if (response.ok() && is_of_all) interrupts_.resume();
+    on_resumed(response);
+  });
+}
+
 void Daemon::step(const Event& event) {
   for (const SourceState& source : reconciler_.step(event, Clock::now())) log_source(source);
 }
@@ -299,6 +307,7 @@ void Daemon::publish() {
   if (const auto change = mode_audit_.follow(config_, agent_state->node)) audit(*change);
   allocator_->offer(config_, agent_state->node);
   device_plugin_->offer(config_, agent_state->node, now);
+  interrupts_.offer(*config_, agent_state->node);
   publisher_->offer(config_, agent_state->node);
 }
 
@@ -307,7 +316,7 @@ void Daemon::follow_view() {
   const bool changed = std::exchange(followed_revision_, view->revision) != view->revision;
   ask_sources(*view, changed);
   if (changed && view->kubelet.known)
-    affinity_.keep_off(cpus_to_avoid(*view),
+    affinity_.keep_off(cpus_kept_quiet(*view),
                        view->topology->online - view->topology->isolated.value_or(CpuSet()));
 }
 

@@ -10,6 +10,7 @@
 
 #include "agent/daemon/allocator_thread.h"
 #include "agent/daemon/config_watch.h"
+#include "agent/daemon/interrupt_thread.h"
 #include "agent/daemon/mode_audit.h"
 #include "agent/daemon/own_affinity.h"
 #include "agent/daemon/reader_thread.h"
@@ -52,6 +53,9 @@ class Daemon {
   void take(const allocate::OfferCpuTokens& tokens);
   void audit(const AuditEntry& entry);                               // From any thread.
   absl::StatusOr<std::string> make_snapshot(const NodeState& node);  // From any thread.
+  // These two are called on any thread, and do not block.
+  void release(const v1::PodSelection& pods, bool dry_run, AllocatorThread::OnReleased on_released);
+  void resume(const v1::PodSelection& pods, AllocatorThread::OnResumed on_resumed);
   void step(const Event& event);
   void publish();
   void follow_view();
@@ -86,6 +90,7 @@ class Daemon {
   SnapshotMaker snapshots_;
   history::HistoryKeeper history_;
   RefusalReporter refusals_;
+  InterruptThread interrupts_;
 
   std::set<Source> on_;
   std::map<Source, ReaderThread> readers_;

@@ -19,15 +19,19 @@ class CpuMask {
   std::vector<cpu_set_t> sets_{(kMaxId / CPU_SETSIZE) + 1};
 };
 
-// Sets the affinity of every thread. Fails if the agent's cpuset has none of `cpus`.
-bool move_threads(const CpuSet& cpus) {
+// Fails if the agent's cpuset has none of `cpus`. 0 is the calling thread.
+bool move_thread(int thread, const CpuSet& cpus) {
   CpuMask mask;
   for (const int cpu : cpus) CPU_SET_S(cpu, mask.bytes(), mask.data());
-  if (::sched_setaffinity(0, mask.bytes(), mask.data()) != 0) return false;
+  return ::sched_setaffinity(thread, mask.bytes(), mask.data()) == 0;
+}
+
+bool move_threads(const CpuSet& cpus) {
+  if (!move_thread(0, cpus)) return false;
   // Twice, since a thread that is yet to be moved may start another.
   for (int pass = 0; pass < 2; ++pass) {
     for (const std::string& thread : list_directory("/proc/self/task"))
-      ::sched_setaffinity(parse_number<int>(thread).value_or(0), mask.bytes(), mask.data());
+      move_thread(parse_number<int>(thread).value_or(0), cpus);
   }
   return true;
 }
@@ -42,6 +46,12 @@ CpuSet allowed_cpus(int thread) {
     if (CPU_ISSET_S(cpu, mask.bytes(), mask.data())) cpus.insert(cpu);
   }
   return cpus;
+}
+
+void keep_thread_off(const CpuSet& exclusive, const CpuSet& others) {
+  const CpuSet allowed = allowed_cpus();
+  if (allowed.intersects(exclusive) && !move_thread(0, allowed - exclusive))
+    move_thread(0, others - exclusive);
 }
 
 void OwnAffinity::keep_off(const CpuSet& exclusive, const CpuSet& others) {

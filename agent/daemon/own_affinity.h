@@ -7,6 +7,9 @@ namespace berth {
 // The CPU affinity of a thread; 0 means the calling thread.
 CpuSet allowed_cpus(int thread = 0);
 
+// As OwnAffinity::keep_off(), but once, and for the calling thread alone.
+void keep_thread_off(const CpuSet& exclusive, const CpuSet& others);
+
 // Keeps this process's threads, and so its children, off the CPUs that workloads have to
 // themselves.
 class OwnAffinity {

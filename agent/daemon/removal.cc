@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "agent/daemon/allocator_thread.h"
+#include "agent/daemon/interrupt_thread.h"
 #include "agent/daemon/read_once.h"
 #include "agent/history/history_keeper.h"
 #include "agent/plugins/device/device_plugin.h"
@@ -70,6 +71,7 @@ absl::StatusOr<Removal> remove_from_node(const Config& config) {
       removal.failures.push_back(std::move(warning));
     removal.containers.clear_warnings();
   }
+  release_interrupts(config, false, removal.containers);
   note(publish::withdraw_all(config, node_state));
   note(remove_own_files(config));
   return removal;

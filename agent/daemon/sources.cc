@@ -3,12 +3,15 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "agent/actuate/interrupt_originals.h"
+#include "agent/daemon/noise_targets.h"
 #include "agent/daemon/running_requests.h"
 #include "base/os/environment.h"
 #include "base/os/threads.h"
 #include "base/status.h"
 #include "model/device_index.h"
 #include "model/dra_drivers.h"
+#include "protos/noise_messages.h"
 #include "protos/pod_request.h"
 #include "providers/api/api_objects.h"
 #include "providers/api/api_provider.h"
@@ -21,6 +24,7 @@
 #include "providers/hardware/hardware.h"
 #include "providers/kubelet/kubelet_provider.h"
 #include "providers/ledger/ledger.h"
+#include "providers/noise/noise_meter.h"
 #include "providers/pci/pci.h"
 #include "providers/runtime/runtime_provider.h"
 #include "providers/snapshot/formats.h"
@@ -248,6 +252,22 @@ SourceReader pci_reader(const Config& config) {
   }};
 }
 
+std::string ask_about_exclusive_cpus(const NodeView& view) {
+  std::string text;
+  for (const NoiseTarget& target : noise_targets(view))
+    text += target.name + target.cgroup + target.cpus.str();
+  return text;
+}
+
+SourceReader noise_reader(const Config& config) {
+  const auto meter = std::make_shared<NoiseMeter>(HostRoot(config.host_root));
+  return {.read = [=](const ReadInput& in, Observation& out) {
+    keep_thread_off_exclusive_cpus(in.view);
+    out.readings.noise = std::make_shared<const NoiseReading>(
+        meter->read(noise_question(in.view, in.config.noise_share), in.stop));
+  }};
+}
+
 SourceReader api_reader(const Config& /*config*/) {
   const auto provider = std::make_shared<ApiProvider>();
   const auto read = [=](const ReadInput& in, Observation& out) {
@@ -368,6 +388,12 @@ const std::vector<SourceSpec>& all_sources() {
        .question = ask_about_what_is_in_use,
        .make_reader = pci_reader,
        .snapshot = json_file("pci.json", &Readings::pci)},
+      {.source = Source::kNoise,
+       .enabled = [](const Config& config) { return config.noise_interval > Duration::zero(); },
+       .timing = [](const Config& config) { return every(config.noise_interval, 10s); },
+       .question = ask_about_exclusive_cpus,
+       .make_reader = noise_reader,
+       .snapshot = json_file("noise.json", &Readings::noise)},
       {.source = Source::kApi,
        .scope = ReadScope::kPods,
        .enabled = [](const Config& config) { return config.watch_api; },
@@ -388,6 +414,14 @@ const std::vector<SourceSpec>& all_sources() {
        .enabled =
            [](const Config& config) {
              return !config.devices.empty() || !config.cpu_resource.empty();
+           },
+       .timing = own_report_timing},
+      // Masks that were changed earlier are given back even if steering is off now.
+      {.source = Source::kInterrupts,
+       .enabled =
+           [](const Config& config) {
+             return config.steer_interrupts != "off" ||
+                    exists(interrupt_originals_path(config.state_dir));
            },
        .timing = own_report_timing},
   };

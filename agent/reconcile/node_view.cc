@@ -46,6 +46,17 @@ DeviceKeys held_devices(const NodeView& view) {
   return held;
 }
 
+CpuSet cpus_kept_quiet(const NodeView& view) {
+  CpuSet cpus = view.kubelet.unlisted_cpus;
+  for (const PodView& pod : view.pods) {
+    if (pod.is_active()) cpus |= pod.exclusive_cpus();
+  }
+  for_each_container(view, [&](const PodView&, const ContainerView& container) {
+    if (container.placed_by_berth) cpus |= container.decision->idle;
+  });
+  return cpus;
+}
+
 const PodView* find_listed(const NodeView& view, const std::string& namespace_name,
                            const std::string& name) {
   const auto found = std::ranges::find_if(view.pods, [&](const PodView& pod) {

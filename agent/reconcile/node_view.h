@@ -180,6 +180,9 @@ inline bool is_assumed(const DeviceRef& offered) {
 // the view.
 DeviceKeys held_devices(const NodeView& view);
 
+// The exclusive CPUs, and the siblings that a policy keeps idle.
+CpuSet cpus_kept_quiet(const NodeView& view);
+
 // The pod that the kubelet lists under this name, or null.
 const PodView* find_listed(const NodeView& view, const std::string& namespace_name,
                            const std::string& name);

@@ -7,6 +7,7 @@
 #include "agent/serve/node_message.h"
 #include "base/text.h"
 #include "model/device_index.h"
+#include "protos/noise_messages.h"
 #include "providers/process/process.h"
 
 namespace berth {
@@ -79,7 +80,7 @@ Result by_container(const NodeView& view, std::string id) {
   return response;
 }
 
-Result by_cpu(const NodeView& view, int cpu) {
+Result by_cpu(const NodeView& view, const NoiseReading* noise, int cpu) {
   v1::LookupResponse response;
   const auto matches = [&](const ContainerView& container) { return container.cpus.contains(cpu); };
   for (const PodView& pod : view.pods) {
@@ -87,6 +88,12 @@ Result by_cpu(const NodeView& view, int cpu) {
   }
   if (!response.pods().empty() || view.kubelet.unlisted_cpus.contains(cpu)) {
     response.set_cpu_use("exclusive");
+    if (noise != nullptr) {
+      NoiseReading own = *noise;
+      std::erase_if(own.containers,
+                    [&](const auto& entry) { return !entry.second.cpus.contains(cpu); });
+      *response.mutable_noise() = to_message(own).containers();
+    }
   } else if (view.topology->offline.contains(cpu)) {
     response.set_cpu_use("offline");
   } else if (view.topology->online.contains(cpu)) {
@@ -135,12 +142,13 @@ Result by_device(const NodeView& view, const std::string& id) {
 
 }  // namespace
 
-Result look_up(const NodeView& view, const HostRoot& root, const v1::LookupRequest& request) {
+Result look_up(const NodeState& node, const HostRoot& root, const v1::LookupRequest& request) {
+  const NodeView& view = *node.view;
   switch (request.key_case()) {
     case v1::LookupRequest::kPid: return by_pid(view, root, request.pid());
     case v1::LookupRequest::kPodUid: return by_uid(view, request.pod_uid());
     case v1::LookupRequest::kContainerId: return by_container(view, request.container_id());
-    case v1::LookupRequest::kCpu: return by_cpu(view, request.cpu());
+    case v1::LookupRequest::kCpu: return by_cpu(view, node.readings.noise.get(), request.cpu());
     case v1::LookupRequest::kDevice: return by_device(view, request.device());
     case v1::LookupRequest::KEY_NOT_SET: break;
   }

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "agent/reconcile/checks/check.h"
+#include "agent/reconcile/checks/cpu_holders.h"
 #include "agent/reconcile/gpu_use.h"
 #include "agent/serve/container_usage.h"
 #include "base/os/threads.h"
@@ -334,6 +335,29 @@ void write_usage(std::ostream& page, const NodeState& state) {
   }
 }
 
+void write_noise(std::ostream& page, const NodeState& state) {
+  if (!state.readings.noise) return;
+  Family steal(page, "berth_container_noise_steal_ratio",
+               "The share of time that the hypervisor took from its exclusive CPUs.");
+  Family interrupts(page, "berth_container_noise_interrupts_per_second",
+                    "Devices' interrupts on its exclusive CPUs.");
+  Family arrivals(page, "berth_container_noise_foreign_arrivals_per_second",
+                  "How often another's task got one of its exclusive CPUs.");
+  Family wait(page, "berth_container_noise_wait_ratio",
+              "The share of time in which it waited for its exclusive CPUs.");
+  for (const CpuHolder& holder : cpu_holders(*state.view)) {
+    const auto found = state.readings.noise->containers.find(holder.noise_key());
+    if (found == state.readings.noise->containers.end()) continue;
+    const ContainerNoise& noise = found->second;
+    const SeriesLabels labels =
+        about(*holder.pod, holder.container != nullptr ? *holder.container : ContainerView());
+    if (noise.waited_seconds) wait.set(labels, *noise.waited_seconds / noise.seconds);
+    if (noise.steal_seconds) steal.set(labels, *noise.steal_seconds / noise.seconds);
+    arrivals.set(labels, noise.foreign_arrivals_per_second);
+    interrupts.set(labels, noise.interrupts_per_second);
+  }
+}
+
 // label_app_kubernetes_io_name and so on. Of keys that collide, the first wins.
 void add_pod_text(const PodView& pod, const Labels& entries, const std::string& prefix,
                   Family& family) {
@@ -377,6 +401,7 @@ std::string render_metrics(const AgentState& agent_state, const AgentLinks& link
   write_gpus(page, *view.topology);
   write_stranded_gpus(page, view);
   write_usage(page, agent_state.node);
+  write_noise(page, agent_state.node);
   write_pod_text(page, view);
   return std::move(page).str();
 }

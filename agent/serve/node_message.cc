@@ -11,6 +11,7 @@
 #include "model/dra_drivers.h"
 #include "protos/finding_message.h"
 #include "protos/gpu_details.h"
+#include "protos/noise_messages.h"
 #include "protos/pod_request.h"
 
 namespace berth {
@@ -276,6 +277,7 @@ v1::Node to_message(const NodeState& state, TimePoint now) {
     entry.set_bytes(bytes);
   }
   for (const ContainerUsage& entry : container_usage(state)) add_usage(entry, *node.add_usage());
+  if (state.readings.noise) *node.mutable_noise() = to_message(*state.readings.noise);
   return node;
 }
 

@@ -103,7 +103,7 @@ void NodeService::answer(const v1::LookupRequest& request, rpc::Call& call) cons
   const auto agent_state = views_->latest();
   const NodeView& view = *agent_state->node.view;
   const auto response = view.kubelet.known
-                            ? look_up(view, root_, request)
+                            ? look_up(agent_state->node, root_, request)
                             : absl::UnavailableError(kubelet_error(agent_state->node));
   rpc::respond(call, response);
 }

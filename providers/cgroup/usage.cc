@@ -7,7 +7,6 @@
 
 #include "base/os/files.h"
 #include "base/status.h"
-#include "providers/cgroup/cgroup_tree.h"
 
 namespace berth {
 namespace {
@@ -38,19 +37,6 @@ BytesByNode per_node(std::string_view text, const std::string& key, std::uint64_
   return bytes;
 }
 
-// "some avg10=0.00 avg60=1.50 avg300=0.00 total=12345"
-std::optional<Pressure> read_pressure(const std::string& directory) {
-  const std::string text = read_attribute(directory + "/cpu.pressure").value_or("");
-  std::map<std::string_view, double> values;
-  for (const std::string_view word : words(line_of(text, "some").value_or(""))) {
-    const std::string_view number = word.substr(word.find('=') + 1);
-    std::from_chars(number.data(), number.data() + number.size(),
-                    values[word.substr(0, word.find('='))]);
-  }
-  if (!values.contains("total")) return std::nullopt;
-  return Pressure{.recent_ratio = values["avg60"] / 100, .total_seconds = values["total"] / 1e6};
-}
-
 void add_details(const CgroupTree& tree, const std::string& cgroup,
                  const std::vector<std::string>& hugepage_resources, Usage& usage) {
   for (const std::string& resource : hugepage_resources) {
@@ -58,12 +44,7 @@ void add_details(const CgroupTree& tree, const std::string& cgroup,
         fmt::format("{}/{}.numa_stat", tree.directory("hugetlb", cgroup), hugetlb_name(resource)));
     if (text) usage.hugepages[resource] = per_node(*text, "total", 1);
   }
-  const std::string cpu = tree.directory("cpu", cgroup);
-  usage.throttling = read_throttling(cpu);
-  // Throttling is counted only in the cgroup that has the limit.
-  if (const auto child = read_throttling(cpu + kCrunChild); child && child->periods > 0) {
-    usage.throttling = child;
-  }
+  usage.throttling = read_container_throttling(tree, cgroup);
   usage.pressure = read_pressure(tree.directory("unified", cgroup));
 }
 
@@ -82,6 +63,27 @@ std::optional<Throttling> read_throttling(const std::string& directory) {
   return Throttling{.periods = *periods,
                     .throttled_periods = *throttled,
                     .throttled_seconds = static_cast<double>(microseconds) / 1e6};
+}
+
+// "some avg10=0.00 avg60=1.50 avg300=0.00 total=12345"
+std::optional<Pressure> read_pressure(const std::string& directory) {
+  const std::string text = read_attribute(directory + "/cpu.pressure").value_or("");
+  std::map<std::string_view, double> values;
+  for (const std::string_view word : words(line_of(text, "some").value_or(""))) {
+    const std::string_view number = word.substr(word.find('=') + 1);
+    std::from_chars(number.data(), number.data() + number.size(),
+                    values[word.substr(0, word.find('='))]);
+  }
+  if (!values.contains("total")) return std::nullopt;
+  return Pressure{.recent_ratio = values["avg60"] / 100, .total_seconds = values["total"] / 1e6};
+}
+
+std::optional<Throttling> read_container_throttling(const CgroupTree& tree,
+                                                    const std::string& cgroup) {
+  const std::string cpu = tree.directory("cpu", cgroup);
+  // Throttling is counted only in the cgroup that has the limit.
+  const auto child = read_throttling(cpu + kCrunChild);
+  return child && child->periods > 0 ? child : read_throttling(cpu);
 }
 
 absl::StatusOr<UsageReading> read_usage(const HostRoot& root,

@@ -7,6 +7,7 @@
 
 #include "base/os/host_root.h"
 #include "model/kernel.h"
+#include "providers/cgroup/cgroup_tree.h"
 
 namespace berth {
 
@@ -23,5 +24,9 @@ absl::StatusOr<UsageReading> read_usage(const HostRoot& root,
 
 // Takes the directory of the cpu controller.
 std::optional<Throttling> read_throttling(const std::string& directory);
+// The same for a container's cgroup, by its path below the mount.
+std::optional<Throttling> read_container_throttling(const CgroupTree& tree,
+                                                    const std::string& cgroup);
+std::optional<Pressure> read_pressure(const std::string& directory);
 
 }  // namespace berth

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/os/files.h"
+#include "providers/pci/interrupts.h"
 
 namespace berth {
 namespace {
@@ -39,32 +40,12 @@ std::optional<PcieLink> read_link_widths(const std::string& devices, const Devic
   return link;
 }
 
-std::vector<int> interrupts_of(const std::string& directory) {
-  std::vector<int> numbers;
-  for (const std::string& name : list_directory(directory + "/msi_irqs")) {
-    if (const auto number = parse_number<int>(name)) numbers.push_back(*number);
-  }
-  if (numbers.empty()) {
-    if (const int line = read_number<int>(directory + "/irq").value_or(0); line > 0) {
-      numbers.push_back(line);
-    }
-  }
-  return numbers;
-}
-
 // Drivers set up a queue for every CPU, and many never fire. /proc/interrupts would tell too,
 // but runs to megabytes on a large machine.
 bool has_fired(const HostRoot& root, int number) {
   const auto counts =
       read_attribute(root.path(fmt::format("/sys/kernel/irq/{}/per_cpu_count", number)));
   return !counts || counts->find_first_not_of("0,") != std::string::npos;
-}
-
-CpuSet target_of(const HostRoot& root, int number) {
-  const std::string directory = root.path(fmt::format("/proc/irq/{}/", number));
-  auto cpus = read_id_set<CpuSet>(directory + "effective_affinity_list");
-  if (!cpus) cpus = read_id_set<CpuSet>(directory + "smp_affinity_list");
-  return cpus.value_or(CpuSet());
 }
 
 }  // namespace
@@ -83,8 +64,8 @@ absl::StatusOr<PciReading> read_pci(const HostRoot& root, const Topology& topolo
         reading.links[device.pci_address] = *link;
     }
     if (exclusive.empty()) continue;
-    for (const int number : interrupts_of(devices + device.pci_address)) {
-      const CpuSet cpus = target_of(root, number);
+    for (const int number : interrupts_of_device(root, device.pci_address)) {
+      const CpuSet cpus = cpus_of_interrupt(root, number);
       if (cpus.intersects(exclusive) && has_fired(root, number)) {
         reading.interrupts.push_back(
             {.number = number, .pci_address = device.pci_address, .cpus = cpus});

@@ -26,6 +26,7 @@ int run_part(const std::string& part, std::optional<unsigned> number) {
       {"steady", [&] { measure_steady_state(length); }},
       {"everything", [&] { measure_everything(length); }},
       {"dra", [&] { measure_dra(length); }},
+      {"noise", [&] { measure_noise(length); }},
       {"serving", measure_serving},
       {"scaling", measure_scaling},
       {"reactions", measure_reactions},

@@ -39,6 +39,7 @@ Duration timed(const Action& action) {
 
 void measure_steady_state(Duration length);
 void measure_dra(Duration length);
+void measure_noise(Duration length);
 void measure_everything(Duration length);
 void measure_serving();
 void measure_scaling();

@@ -9,7 +9,7 @@ seconds=${1:-120}
 targets=("${@:2}")
 [ "${#targets[@]}" -gt 0 ] ||
   targets=(cpu-lists quantities device-ids cgroup-paths annotations manifests configs ledger snapshots
-    kubelet-settings cdi-specs dra-checkpoint api-objects selectors times archives ttrpc)
+    kubelet-settings cdi-specs dra-checkpoint api-objects selectors times archives kernel-counters ttrpc)
 
 examples() {
   case $1 in
@@ -31,6 +31,8 @@ examples() {
     api-objects) printf '%s\0' '{"items": [{"metadata": {"name": "a", "deletionTimestamp": "x", "deletionGracePeriodSeconds": 9},
       "spec": {"resources": {"limits": {"cpu": "2"}}, "initContainers": [{"name": "b", "restartPolicy": "Always"}]}}]}' ;;
     selectors) printf '%s\0' 'a=b,c!=d,!e' 'a in (b, c),d>1' ;;
+    kernel-counters) printf '%s\0' $'cpu0 0 0 0 0 0 0 7 8 9\nintr 3 1 2' ff,000000f0 'SLEEP 10 IRQ 36 BANNED fc' \
+      "1 (a) b) S $(seq -s ' ' 4 52)" ;;
     times) printf '%s\0' '1d12h ago' 03:00 '2027-01-15 18:00:00+01:00' ;;
     configs) printf '%s\0' 'devices: [{name: a.io/b, product: [c], shares: 2}]' \
       'profiles: [{id: a, tags: {gpu: "H100_NVL, L4", tp: 2, product_name_regex: "A(?!0)"}}, {name: b, link: numa}]' ;;

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <functional>
 
+#include "agent/actuate/irqbalance.h"
 #include "agent/allocate/device_ids.h"
 #include "agent/allocate/ledger.h"
 #include "agent/plan/manifest/manifests.h"
@@ -30,6 +31,7 @@
 #include "providers/kubelet/command_line.h"
 #include "providers/kubelet/settings.h"
 #include "providers/ledger/ledger.h"
+#include "providers/noise/kernel_counters.h"
 #include "providers/snapshot/formats.h"
 #include "qrm/planner.h"
 #include "tests/support/machines.h"
@@ -202,6 +204,15 @@ void times(const std::string& text) {
     must_hold(*time >= WallTime());
 }
 
+void kernel_counters(const std::string& text) {
+  parse_cpu_arrivals(text);
+  parse_proc_stat(text);
+  parse_thread_counters(text);
+  parse_thread_facts(text);
+  parse_irqbalance_setup(text).IgnoreError();
+  if (const auto cpus = parse_cpu_mask(text)) must_hold(*CpuSet::parse(cpus->str()) == *cpus);
+}
+
 void archives(const std::string& bytes) {
   unpack_archive(bytes).IgnoreError();
   const FilesByName files = {{"a", bytes}};
@@ -213,17 +224,25 @@ void archives(const std::string& bytes) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace berth::test;
-  static const auto target =
-      std::map<std::string, void (*)(const std::string&)>{
-          {"cpu-lists", cpu_lists},     {"quantities", quantities},
-          {"device-ids", device_ids},   {"cgroup-paths", cgroup_paths},
-          {"annotations", annotations}, {"manifests", manifests},
-          {"configs", configs},         {"ledger", ledgers},
-          {"snapshots", snapshots},     {"kubelet-settings", kubelet_settings},
-          {"cdi-specs", cdi_specs},     {"api-objects", api_objects},
-          {"selectors", selectors},     {"times", times},
-          {"archives", archives},       {"dra-checkpoint", dra_checkpoint}}
-          .at(berth::environment_variable("FUZZ_TARGET"));
+  static const auto target = std::map<std::string, void (*)(const std::string&)>{
+      {"cpu-lists", cpu_lists},
+      {"quantities", quantities},
+      {"device-ids", device_ids},
+      {"cgroup-paths", cgroup_paths},
+      {"annotations", annotations},
+      {"manifests", manifests},
+      {"configs", configs},
+      {"ledger", ledgers},
+      {"snapshots", snapshots},
+      {"kubelet-settings", kubelet_settings},
+      {"cdi-specs", cdi_specs},
+      {"api-objects", api_objects},
+      {"selectors", selectors},
+      {"times", times},
+      {"archives", archives},
+      {"dra-checkpoint", dra_checkpoint},
+      {"kernel-counters",
+       kernel_counters}}.at(berth::environment_variable("FUZZ_TARGET"));
   target(std::string(reinterpret_cast<const char*>(data), size));
   return 0;
 }

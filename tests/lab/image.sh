@@ -12,7 +12,7 @@ root=$work/root
 
 # Debian 13, because Debian 12's containerd predates NRI.
 packages=systemd,systemd-sysv,udev,dbus,kmod,containerd,runc,iproute2,iptables,linux-image-amd64
-packages+=,procps,numactl,login,jq,curl,prometheus,promtool,libhwloc15
+packages+=,procps,numactl,login,jq,curl,prometheus,promtool,libhwloc15,irqbalance
 mmdebstrap --variant=minbase --include="$packages" trixie "$root"
 
 cp -r "$here/guest/." "$root/"
@@ -23,7 +23,7 @@ echo 'lab /lab 9p trans=virtio,version=9p2000.L,msize=512000 0 0' >"$root/etc/fs
 : >"$root/etc/resolv.conf"
 mkdir -p "$root/lab" "$root/etc/kubernetes/manifests"
 chroot "$root" systemctl enable lab-quota.service lab-runner.service
-chroot "$root" systemctl disable prometheus.service
+chroot "$root" systemctl disable prometheus.service irqbalance.service
 
 # One static busybox is both the workload and the sandbox image.
 mkdir -p "$work/layer/bin" "$work/image"

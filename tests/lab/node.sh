@@ -270,6 +270,28 @@ first_saw() { testimony "$1" | sed -n 1p; }
 sees() { testimony "$1" | tail -n 1 | tee /dev/stderr | grep -qE "^$2( |\$)"; }
 never_moved() { [ "$(testimony "$1" | sort -u | tee /dev/stderr | wc -l)" -eq 1 ]; }
 
+SPIN='while :; do :; done'
+
+# usage: flood_nic PCI_ADDRESS   Sends from it until the unit `flood` stops. The NIC has no cable.
+flood_nic() {
+  local link
+  link=$(basename "/sys/bus/pci/devices/$1"/net/*)
+  ip address replace 192.0.2.1/24 dev "$link"
+  ip link set "$link" up
+  ip neighbour replace 192.0.2.2 lladdr 02:00:00:00:00:02 dev "$link"
+  within 30 "the link is up" grep -x up "/sys/class/net/$link/operstate"
+  serve flood -p CPUAffinity=0 bash -c 'exec 3>/dev/udp/192.0.2.2/9 4<> <(:); while :; do echo >&3; read -rt 0.002 -u 4; done'
+}
+
+# usage: interrupts_of PCI_ADDRESS
+interrupts_of() { ls "/sys/bus/pci/devices/$1/msi_irqs"; }
+
+# usage: aim_interrupts PCI_ADDRESS CPUS
+aim_interrupts() {
+  local number
+  for number in $(interrupts_of "$1"); do echo "$2" >"/proc/irq/$number/smp_affinity_list"; done
+}
+
 # The kubelet joins the control plane that the host runs, and leaves the lab's own agent behind.
 join_cluster() {
   local link

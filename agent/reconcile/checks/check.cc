@@ -71,6 +71,7 @@ const std::vector<Check>& all_checks() {
       {"gpu_nic_distant", kInfo, {kKubelet}, 0s, find_gpu_nic_distant},
       {"pcie_link_degraded", kWarning, {kKubelet, kPci}, 10s, find_pcie_link_degraded},
       {"irq_on_exclusive_cpu", kInfo, {kKubelet, kPci}, 10s, find_irq_on_exclusive_cpu},
+      {"cpu_noise", std::nullopt, {kKubelet, kNoise}, 30s, find_cpu_noise, false, lacks_waits},
       {"gpu_unassigned_use", kWarning, {kKubelet, kRuntime, kNvml}, 60s, find_gpu_unassigned_use},
       {"cgroup_missing", kInfo, {kKubelet, kRuntime, kKernel}, 10s, find_cgroup_missing},
       {"runtime_unsupported", kInfo, {kKubelet}, 0s, find_runtime_unsupported},
@@ -90,6 +91,8 @@ const std::vector<Check>& all_checks() {
       {"nri_stalled", kError, {kPlacement}, 0s, reported_by_allocator},
       {"device_offer_refused", kWarning, {kDevicePlugin}, 0s, reported_by_device_plugin},
       {"cdi_spec_missing", kWarning, {kDevicePlugin}, 0s, reported_by_device_plugin},
+      {"irq_not_steered", std::nullopt, {kInterrupts}, 0s, reported_by_interrupt_steering},
+      {"irq_would_move", kInfo, {kInterrupts}, 0s, reported_by_interrupt_steering},
   };
   return checks;
 }

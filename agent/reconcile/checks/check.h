@@ -57,6 +57,7 @@ Findings find_cgroup_missing(const CheckInput& input);
 Findings find_claim_unresolved(const CheckInput& input);
 Findings find_cpu_conflict(const CheckInput& input);
 Findings find_cpu_intruder(const CheckInput& input);
+Findings find_cpu_noise(const CheckInput& input);
 Findings find_cpu_unknown(const CheckInput& input);
 Findings find_cpuset_drift(const CheckInput& input);
 Findings find_device_conflict(const CheckInput& input);
@@ -89,10 +90,12 @@ Findings find_split_core(const CheckInput& input);
 Findings find_steering_ineffective(const CheckInput& input);
 Findings reported_by_allocator(const CheckInput& input);
 Findings reported_by_device_plugin(const CheckInput& input);
+Findings reported_by_interrupt_steering(const CheckInput& input);
 
 std::string_view lacks_cpu_checkpoint(const CheckInput& input);
 std::string_view lacks_device_checkpoint(const CheckInput& input);
 std::string_view lacks_gpu_health(const CheckInput& input);
 std::string_view lacks_memory_checkpoint(const CheckInput& input);
+std::string_view lacks_waits(const CheckInput& input);
 
 }  // namespace berth

@@ -6,6 +6,16 @@
 
 namespace berth {
 
+std::set<std::string> CpuHolder::devices() const {
+  std::set<std::string> addresses;
+  for (const ContainerView& one : pod->containers) {
+    if (container != nullptr && container != &one) continue;
+    for (const DeviceRef& device : one.devices) addresses.insert(device.pci_address);
+  }
+  addresses.erase("");
+  return addresses;
+}
+
 std::vector<CpuHolder> cpu_holders(const NodeView& view) {
   std::vector<CpuHolder> holders;
   for (const PodView& pod : view.pods) {

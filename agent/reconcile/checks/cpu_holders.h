@@ -16,6 +16,10 @@ struct CpuHolder {
   [[nodiscard]] std::string name() const {
     return pod->ref.str() + (container != nullptr ? '/' + container->name : "");
   }
+  // As in NoiseReading.
+  [[nodiscard]] std::string noise_key() const { return ref_of(*pod, container).str(); }
+  // The PCI addresses of the devices that it holds.
+  [[nodiscard]] std::set<std::string> devices() const;
   [[nodiscard]] bool known_to_run() const {
     return container != nullptr ? container->running() : pod->state == PodState::kRunning;
   }

@@ -1,4 +1,5 @@
-// The findings that the Allocator and the device plugin report of their own work.
+// The findings that the Allocator, the device plugin and the steering of interrupts report of their
+// own work.
 
 #include <algorithm>
 
@@ -34,6 +35,10 @@ Findings reported_by_allocator(const CheckInput& input) {
 
 Findings reported_by_device_plugin(const CheckInput& input) {
   return select(input.readings.device_plugin->findings, input);
+}
+
+Findings reported_by_interrupt_steering(const CheckInput& input) {
+  return select(input.readings.interrupts->findings, input);
 }
 
 }  // namespace berth

@@ -87,6 +87,16 @@ fleet:
   # Any implies `role`.
   subjects: []
 
+noise:
+  # Name the tasks that disturb exclusive CPUs. It needs the host's PIDs and /proc. Without it, Berth
+  # still measures lost time and interrupts.
+  nameTasks: false
+  # "off", "dry-run" or "on": move interrupts off exclusive CPUs. With "on", /proc/irq is writable.
+  steerInterrupts: "off"
+  # While steering, mount the host's /run to reach irqbalance, whose folder is replaced when it
+  # restarts. That exposes the runtime's socket too, so switch it off where no irqbalance runs.
+  irqbalance: true
+
 # Mount the host's /proc, for the kubelet's command line and `berth whois --pid`.
 hostProcesses: false
 # On cgroup v1, let pages follow when a running container's memory nodes change.

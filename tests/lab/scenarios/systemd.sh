@@ -3,13 +3,14 @@
 deb=$(echo /lab/dist/berth_*.deb)
 volume=/var/lib/kubelet/lab-volume
 prefix=/opt/tarball
+drop_ins=/run/systemd/system/berth.service.d
 
 # The later scenarios need the lab's own agent, however this one ends.
 hand_back() {
   umount "$volume" 2>/dev/null || true
   dpkg -P berth >/dev/null 2>&1 || true
   [ ! -d "$prefix/lib/berth" ] || "$prefix/lib/berth/uninstall.sh" --force || true
-  rm -rf "$volume" "$prefix" /tmp/tarball /etc/berth/config.yaml
+  rm -rf "$volume" "$prefix" "$drop_ins" /tmp/tarball /etc/berth/config.yaml
   restart_berth
 }
 trap '[ $? -eq 0 ] || journalctl -u berth -n 40 --no-pager; hand_back' EXIT
@@ -57,6 +58,18 @@ within 60 "Berth knows it" running pinned
 cgroup=/sys/fs/cgroup$(container pinned cgroup)
 expect "it has never been restarted" test "$(unit NRestarts)" = 0
 
+masks() { grep . /proc/irq/*/smp_affinity_list; }
+is_steered() { ! diff /tmp/masks <(masks); }
+masks >/tmp/masks
+echo '{mode: enforce, policies: [{policy: closest}], steer_interrupts: on}' >/etc/berth/config.yaml
+systemctl reload berth
+within 60 "the unit may not write interrupts' masks" status_is 'any(.findings[]; .message | contains("Read-only file system"))'
+install -D -m 644 /usr/share/berth/steer-interrupts.conf "$drop_ins/steer-interrupts.conf"
+systemctl daemon-reload
+systemctl restart berth
+within 120 "with the drop-in, they leave Berth's own exclusive CPUs" is_steered
+pid=$(unit MainPID)
+
 since=$(date +%s)
 kill -STOP "$pid"
 within 120 "it is back after a hang" replaced "$pid"
@@ -83,6 +96,7 @@ expect "and has never moved" never_moved pinned
 dpkg -P berth
 within 30 "removal frees the pod" sees pinned "0-7 0-1"
 expect "and gives its quota back" grep -q ^200000 "$cgroup/cpu.max"
+expect "and every interrupt its mask" not is_steered
 expect "no agent is left" not pgrep -x berth
 expect "nor a unit" test "$(unit LoadState)" = not-found
 expect "nor a file" test -z "$(left_behind /{etc,var/lib,usr/lib,usr/share,usr/bin}/berth /etc/systemd/system/*/berth.service)"

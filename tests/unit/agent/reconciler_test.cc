@@ -32,7 +32,7 @@ TEST_CASE_FIXTURE(Scene, "what is not said is unknown, not zero") {
   silent = {Source::kKubelet, Source::kRuntime};
   read();
   CHECK(row(view(), 0, "cpu") == NumaResource{0, "cpu", 8, {}, {}});
-  CHECK(view().unknown_checks.size() == 33);
+  CHECK(view().unknown_checks.size() == 34);
 
   silent = {Source::kRuntime};
   kubelet.allocatable = Allocatable();

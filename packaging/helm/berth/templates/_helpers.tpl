@@ -52,6 +52,9 @@ affinity: {{- toYaml . | nindent 2 }}
 {{- $v := .Values -}}
 {{- $decides := ne $v.mode "observe" -}}
 {{- $node := or $v.readNodeLabels $v.publish.topology $v.publish.labels -}}
+{{- /* Values that are reused from an earlier release have no `noise`. YAML reads a bare on as true. */ -}}
+{{- $noise := $v.noise | default dict -}}
+{{- $steering := $noise.steerInterrupts | default "off" | toString | replace "true" "on" -}}
 {{- $api := or $node $v.publish.events $v.api.watch -}}
 runtime: {{ or $v.runtime.enabled $decides $v.repair false }}
 nri: {{ and (eq $v.mode "enforce") (not (empty $v.nri.enabled)) }}
@@ -59,7 +62,10 @@ nri: {{ and (eq $v.mode "enforce") (not (empty $v.nri.enabled)) }}
 {{- $dra := get ($v.dra | default dict) "enabled" }}
 cdi: {{ not (empty (or $v.devices $dra)) }}
 kubeletFiles: {{ or $v.kubelet.files $dra $decides $v.publish.topology false }}
-processes: {{ or $v.hostProcesses $v.nvml.enabled false }}
+processes: {{ or $v.hostProcesses $v.nvml.enabled $noise.nameTasks false }}
+hostPID: {{ or $v.nvml.enabled $v.migratePages $noise.nameTasks false }}
+steering: {{ quote $steering }}
+irqbalance: {{ and (eq $steering "on") (ne (toString $noise.irqbalance) "false") }}
 node: {{ or $node false }}
 refusalEvents: {{ and (or $v.api.watch false) (ne (toString $v.api.refusalEvents) "false") }}
 api: {{ or $api false }}
@@ -70,6 +76,9 @@ leaves:
   {{- end }}
   {{- if or $decides $v.repair }}
   - state
+  {{- end }}
+  {{- if eq $steering "on" }}
+  - interrupts
   {{- end }}
   {{- range list "topology" "labels" "events" "featureFile" }}
   {{- if get $v.publish . }}
@@ -97,6 +106,9 @@ runtime_socket: {{ ternary (print "/host" $host.socket) "none" $needs.runtime }}
 nri_socket: {{ ternary (print "/host" $v.nri.socket) "none" $needs.nri }}
 mode: {{ $v.mode }}
 repair: {{ $v.repair }}
+{{- if ne $needs.steering "off" }}
+steer_interrupts: {{ quote $needs.steering }}
+{{- end }}
 nvml: {{ $v.nvml.enabled }}
 read_node_labels: {{ $v.readNodeLabels }}
 watch_api: {{ $v.api.watch }}
@@ -134,6 +146,18 @@ One that says `file` is a single file.
 {{- $dirs := dict "/sys" dict "/sys/fs/cgroup" dict -}}
 {{- range ternary (list "/proc") (list "/proc/irq" "/proc/driver") $needs.processes -}}
   {{- $_ := set $dirs . dict -}}
+{{- end -}}
+{{- if not $needs.processes -}}
+  {{- $_ := set $dirs "/proc/stat" (dict "file" true) -}}
+  {{- if ne $needs.steering "off" -}}
+    {{- $_ := set $dirs "/proc/sys/kernel/random/boot_id" (dict "file" true) -}}
+  {{- end -}}
+{{- end -}}
+{{- if eq $needs.steering "on" -}}
+  {{- $_ := set $dirs "/proc/irq" (dict "write" true) -}}
+{{- end -}}
+{{- if $needs.irqbalance -}}
+  {{- $_ := set $dirs "/run" (dict "follow" true) -}}
 {{- end -}}
 {{- if $needs.kubeletFiles -}}
   {{- range $path, $how := $host.config -}}

@@ -9,6 +9,8 @@
   "kubelet_max_reply" "set kubelet.maxReplyMiB"
   "runtime_socket" "set runtime.enabled and runtime.socket"
   "nri_socket" "set nri.enabled and nri.socket"
+  "steer_interrupts" "set noise.steerInterrupts"
+  "irq_dir" "set noise.steerInterrupts"
   "nvml" "set nvml.enabled"
   "publish_topology" "set publish.topology"
   "publish_labels" "set publish.labels"

@@ -38,7 +38,7 @@ spec:
       automountServiceAccountToken: {{ $needs.account }}
       {{- /* Always named: if it were left out, an upgrade would keep the earlier one. */}}
       serviceAccountName: {{ ternary (include "berth.name" .) "default" $needs.account }}
-      {{- if or $v.nvml.enabled $v.migratePages }}
+      {{- if $needs.hostPID }}
       hostPID: true
       {{- end }}
       terminationGracePeriodSeconds: 10
