@@ -24,6 +24,8 @@ Outcome history(const Arguments& arguments) {
   if (found.older_events() > 0)
     note(fmt::format("left out {}; see them with --until {}",
                      count_of(found.older_events(), "older event"), found.events(0).time()));
+  for (const v1::Event& gap : found.gaps())
+    note("nothing was recorded from " + gap.gap_since() + " to " + gap.time());
   // Both are in one format, so they compare as text.
   if (!request.since().empty() && request.since() < found.complete_since())
     note("the history is complete only since " + found.complete_since());

@@ -37,7 +37,11 @@ absl::StatusOr<v1::History> read_history(const Arguments& arguments,
   RETURN_IF_ERROR(with_context(file.status(), "cannot reach the agent, nor read its history"));
   note("no agent answers at " + config.socket_path() + "; reading " +
        history::history_path(config.state_dir));
-  return file->find(filter);
+  ASSIGN_OR_RETURN(v1::History found, file->find(filter));
+  if (filter.at) {
+    RETURN_IF_ERROR(file->add_open_gap(*filter.at, found));
+  }
+  return found;
 }
 
 }  // namespace berth::cli

@@ -33,26 +33,37 @@ std::optional<Cause> unsuited_node(const v1::PodRequest& request, const PodSpec&
                                    : Cause{"have", "the taint " + taint.str()};
 }
 
+bool has_plugin_for(const std::string& resource, const NodeView& view) {
+  return std::ranges::count(view.allocatable_devices, resource, &DeviceRef::resource) > 0;
+}
+
+// For a resource that no device plugin offers. The kubelet may have refused the pod for another
+// reason first, but the lack of the resource is what a user wants to know.
+std::optional<Cause> missing_resource(const std::string& resource, const v1::PodPlan& plan,
+                                      const NodeState& node) {
+  const ApiNode* object = node.api_node();
+  const bool may_be_supplied =
+      !node.view->dra_devices.empty() ||
+      (object != nullptr && !object->allocatable.empty() ? object->allocatable.contains(resource)
+                                                         : !names_gpus(resource));
+  if (may_be_supplied && plan.reason() != std::string(kOutOf) + resource) return std::nullopt;
+  if (names_gpus(resource) &&
+      std::ranges::count(node.view->topology->devices, DeviceKind::kGpu, &Device::kind) == 0)
+    return Cause{"have", "no GPU"};
+  return Cause{"have", (may_be_supplied ? "too little or no " : "no ") + resource};
+}
+
 std::optional<Cause> missing_devices(const std::string& resource, Quantity wanted,
-                                     const v1::PodPlan& plan, const NodeView& view) {
+                                     const NodeView& view) {
   const DeviceKeys held = held_devices(view);
-  std::uint64_t offered = 0;
-  std::uint64_t free = 0;
-  for (const DeviceRef& device : view.allocatable_devices) {
-    if (device.resource != resource) continue;
-    ++offered;
-    free += held.contains(device.key()) ? 0 : 1;
-  }
-  const std::string noun = names_gpus(resource) ? "GPU" : resource;
-  if (offered > 0 && free == 0) return Cause{"have", "no free " + noun};
-  if (offered > 0 && Quantity(free) < wanted)
-    return Cause{"have", fmt::format("fewer than {} free {}", wanted.str(),
-                                     names_gpus(resource) ? "GPUs" : resource)};
-  if (offered > 0 || plan.reason() != std::string(kOutOf) + resource) return std::nullopt;
-  const bool has_a_gpu =
-      std::ranges::count(view.topology->devices, DeviceKind::kGpu, &Device::kind) > 0;
-  return Cause{"have",
-               names_gpus(resource) && !has_a_gpu ? "no GPU" : "too little or no " + resource};
+  const auto free = static_cast<std::uint64_t>(
+      std::ranges::count_if(view.allocatable_devices, [&](const DeviceRef& device) {
+        return device.resource == resource && !held.contains(device.key());
+      }));
+  if (free == 0) return Cause{"have", "no free " + (names_gpus(resource) ? "GPU" : resource)};
+  if (Quantity(free) >= wanted) return std::nullopt;
+  return Cause{"have", fmt::format("fewer than {} free {}", wanted.str(),
+                                   names_gpus(resource) ? "GPUs" : resource)};
 }
 
 // `devices` says which the pod asks for, all of which are free: "a free GPU".
@@ -106,8 +117,11 @@ absl::StatusOr<NodeCause> cause_of_refusal(const v1::PodRequest& request, const 
   std::string devices;
   for (const auto& [resource, amount] : pod.container_requests()) {
     if (!is_device_resource(resource) || amount.is_zero()) continue;
-    if (const std::optional<Cause> cause = missing_devices(resource, amount, plan, *node.view))
-      return NodeCause{*cause};
+    const bool has_plugin = has_plugin_for(resource, *node.view);
+    const std::optional<Cause> cause = has_plugin ? missing_devices(resource, amount, *node.view)
+                                                  : missing_resource(resource, plan, node);
+    if (cause) return NodeCause{*cause};
+    if (!has_plugin) continue;
     const bool is_only_gpus = devices.empty() && names_gpus(resource);
     devices = "the devices free";
     if (is_only_gpus) devices = amount == Quantity(1) ? "a free GPU" : "enough free GPUs";

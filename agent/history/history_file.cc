@@ -181,6 +181,11 @@ absl::Status HistoryFile::add(v1::Event event, WallTime time,
   return insert(event, time, time);
 }
 
+absl::Status HistoryFile::add_gap(v1::Event event, WallTime since, WallTime time) {
+  event.set_gap_since(format_exact_time(since));
+  return insert(event, since, time);
+}
+
 absl::Status HistoryFile::sweep(const Sweep& sweep, WallTime time) {
   ASSIGN_OR_RETURN(std::vector<OpenRow> rows, open_rows(""));
   for (OpenRow& row : rows) {
@@ -262,6 +267,9 @@ absl::StatusOr<v1::History> HistoryFile::find(const Filter& filter) {
     const bool is_wanted =
         filter.at ? marks_a_gap(event) || (event.type() == kAssigned && filter.matches(event))
                   : filter.matches(event);
+    constexpr int kMostGaps = 100;
+    if (!is_wanted && !event.gap_since().empty() && history.gaps_size() < kMostGaps)
+      *history.add_gaps() = event;
     if (!is_wanted) return;
     latest.push_back(as_shown(std::move(event), row));
     if (latest.size() <= kMostEventsInAnswer) return;
@@ -282,6 +290,17 @@ absl::StatusOr<v1::History> HistoryFile::find(const Filter& filter) {
   history.set_complete_since(format_exact_time(time_of(complete_since)));
   for (v1::Event& event : latest) *history.add_events() = std::move(event);
   return history;
+}
+
+absl::Status HistoryFile::add_open_gap(WallTime at, v1::History& history) {
+  return database_.run("SELECT time, type FROM events ORDER BY id DESC LIMIT 1", {},
+                       [&](const sqlite::Row& row) {
+                         const WallTime last = time_of(row.number(0));
+                         if (row.bytes(1) == kStopped || at <= last) return;
+                         v1::Event& gap = *history.add_events();
+                         gap.set_type(std::string(kGap));
+                         gap.set_time(format_exact_time(last));
+                       });
 }
 
 absl::StatusOr<FindingTimes> HistoryFile::finding_times() {

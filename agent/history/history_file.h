@@ -44,10 +44,14 @@ class HistoryFile {
   // `take_snapshot`, which returns the name of a kept snapshot, or nothing.
   absl::Status add(v1::Event event, WallTime time,
                    const std::function<std::string()>& take_snapshot);
+  // For a time in which the agent ran, but the history may lack changes.
+  absl::Status add_gap(v1::Event event, WallTime since, WallTime time);
   absl::Status sweep(const Sweep& sweep, WallTime time);
   absl::Status prune(const Limits& limits, WallTime now);
 
   absl::StatusOr<v1::History> find(const Filter& filter);
+  // For when no agent runs. If the last one was killed, nothing is known since its last event.
+  absl::Status add_open_gap(WallTime at, v1::History& history);
   absl::StatusOr<FindingTimes> finding_times();
 
  private:

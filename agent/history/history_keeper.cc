@@ -50,18 +50,47 @@ void HistoryKeeper::queue(Entry entry) {
     const auto is_churn = [](const Entry& one) {
       return one.event.kind().empty() && one.event.type() != kStarted;
     };
-    const auto oldest = std::ranges::find_if(unwritten_, is_churn);
-    unwritten_.erase(oldest != unwritten_.end() ? oldest : unwritten_.begin() + 1);
-    has_lost_events_ = true;
+    auto oldest = std::ranges::find_if(unwritten_, is_churn);
+    if (oldest == unwritten_.end()) oldest = unwritten_.begin() + 1;
+    lose_events_since(oldest->time);
+    unwritten_.erase(oldest);
   }
   unwritten_.push_back(std::move(entry));
   has_work_.notify_one();
 }
 
-std::shared_ptr<const NodeState> HistoryKeeper::keep_moment(const NodeState& node) {
+void HistoryKeeper::lose_events_since(WallTime time) {
+  has_lost_events_ = true;
+  first_lost_event_ = std::min(first_lost_event_.value_or(time), time);
+}
+
+void HistoryKeeper::queue_gaps(const NodeState& node, WallTime time) {
+  if (has_lost_events_ && disk_.ok() && unwritten_.empty()) {
+    has_lost_events_ = has_swept_findings_ = false;
+    tracker_.reset();
+    settled_at_.reset();
+    if (first_lost_event_)
+      queue({.time = time,
+             .event = make_event(kGap, {}, "the oldest events did not fit in memory"),
+             .gap_since = std::exchange(first_lost_event_, std::nullopt)});
+    queue({.time = time,
+           .event = make_event(kGap, {}, "events were lost to a failing disk or a damaged file")});
+  }
+  if (tracker_ && !node.ready && !kubelet_lost_at_)
+    kubelet_lost_at_ = time - std::chrono::duration_cast<WallTime::duration>(
+                                  Clock::now() - node.read_at(Source::kKubelet));
+  if (node.ready && kubelet_lost_at_)
+    queue({.time = time,
+           .event = make_event(
+               kGap, {}, "the kubelet did not answer since " + format_time(*kubelet_lost_at_)),
+           .gap_since = std::exchange(kubelet_lost_at_, std::nullopt)});
+}
+
+std::shared_ptr<const NodeState> HistoryKeeper::keep_moment(const NodeState& node,
+                                                            RateLimit& limit) {
   const TimePoint now = Clock::now();
-  if (!disk_.ok() || !snapshots_.allows(now)) return nullptr;
-  snapshots_.take(now);
+  if (!disk_.ok() || !limit.allows(now)) return nullptr;
+  limit.take(now);
   return std::make_shared<const NodeState>(node);
 }
 
@@ -69,7 +98,7 @@ void HistoryKeeper::record(v1::Event event, const NodeState* moment) {
   const std::lock_guard lock(mutex_);
   queue({.time = wall_now(),
          .event = std::move(event),
-         .moment = moment != nullptr ? keep_moment(*moment) : nullptr});
+         .moment = moment != nullptr ? keep_moment(*moment, snapshots_of_refusals_) : nullptr});
 }
 
 std::vector<ViewChange> HistoryKeeper::follow(const NodeState& node,
@@ -79,20 +108,16 @@ std::vector<ViewChange> HistoryKeeper::follow(const NodeState& node,
   const WallTime time = wall_now();
   limits_ = limits;
   revision_ = node.view->revision;
-  if (has_lost_events_ && disk_.ok() && unwritten_.empty()) {
-    has_lost_events_ = has_swept_findings_ = false;
-    tracker_.reset();
-    settled_at_.reset();
-    queue({.time = time,
-           .event = make_event(kGap, {}, "events were lost to a failing disk or a damaged file")});
-  }
+  queue_gaps(node, time);
   if (!tracker_ && !shows_whole_assignments(node)) return {};
   if (!tracker_) tracker_.emplace();
   std::vector<ViewChange> changes = tracker_->changes_in(node.view, silences);
   const auto is_new_error = [](const ViewChange& one) {
     return one.type == kRaised && one.severity == Severity::kError;
   };
-  const auto moment = std::ranges::any_of(changes, is_new_error) ? keep_moment(node) : nullptr;
+  const auto moment = std::ranges::any_of(changes, is_new_error)
+                          ? keep_moment(node, snapshots_of_errors_)
+                          : nullptr;
   for (const ViewChange& change : changes)
     queue({.time = time,
            .event = to_event(change),
@@ -179,8 +204,8 @@ void HistoryKeeper::flush() {
     std::ranges::move(unwritten_, std::back_inserter(entries));
     unwritten_ = std::move(entries);
     if (unwritten_.size() > kMostUnwritten) {
+      lose_events_since(unwritten_[1].time);
       unwritten_.erase(unwritten_.begin() + 1, unwritten_.end() - kMostUnwritten + 1);
-      has_lost_events_ = true;
     }
   }
   lock.unlock();
@@ -203,14 +228,18 @@ absl::Status HistoryKeeper::write(const Entries& entries, const Limits& limits) 
   const std::uint64_t for_snapshots = limits.max_bytes / 4;
   absl::Status status = file_->transact([&]() -> absl::Status {
     for (const Entry& entry : entries) {
-      RETURN_IF_ERROR(
-          entry.sweep ? file_->sweep(*entry.sweep, entry.time)
-                      : file_->add(entry.event, entry.time, [&] { return take_snapshot(entry); }));
+      RETURN_IF_ERROR(write_entry(entry));
     }
     return file_->prune({limits.max_age, limits.max_bytes - for_snapshots}, wall_now());
   });
   prune_snapshots(state_dir_, {limits.max_age, for_snapshots}, wall_now());
   return status;
+}
+
+absl::Status HistoryKeeper::write_entry(const Entry& entry) {
+  if (entry.sweep) return file_->sweep(*entry.sweep, entry.time);
+  if (entry.gap_since) return file_->add_gap(entry.event, *entry.gap_since, entry.time);
+  return file_->add(entry.event, entry.time, [&] { return take_snapshot(entry); });
 }
 
 std::string HistoryKeeper::take_snapshot(const Entry& entry) {

@@ -47,17 +47,21 @@ class HistoryKeeper {
     v1::Event event;
     std::shared_ptr<const NodeState> moment;
     std::optional<Sweep> sweep;  // In place of an event.
+    std::optional<WallTime> gap_since;
   };
   using Entries = std::deque<Entry>;
 
-  // Call these three with mutex_ held.
+  // Call these with mutex_ held.
   void queue(Entry entry);
-  std::shared_ptr<const NodeState> keep_moment(const NodeState& node);
+  std::shared_ptr<const NodeState> keep_moment(const NodeState& node, RateLimit& limit);
+  void queue_gaps(const NodeState& node, WallTime time);
+  void lose_events_since(WallTime time);
   void queue_sweep_if_due(const NodeState& node, WallTime time, TimePoint now);
 
   void run(const std::stop_token& stop);
   void flush();
   absl::Status write(const Entries& entries, const Limits& limits);
+  absl::Status write_entry(const Entry& entry);
   std::string take_snapshot(const Entry& entry);
   void set_aside(const absl::Status& damage);
   absl::StatusOr<v1::History> answer(const Filter& filter);
@@ -74,12 +78,15 @@ class HistoryKeeper {
   std::uint64_t revision_ = 0;
   absl::Status disk_;
   bool has_lost_events_ = false;  // The file must then be told the whole node again.
+  std::optional<WallTime> first_lost_event_;
   // So that a bad hour does not push out the snapshots of the night before.
-  RateLimit snapshots_{10, std::chrono::minutes(30)};
+  RateLimit snapshots_of_errors_{10, std::chrono::minutes(30)};
+  RateLimit snapshots_of_refusals_{10, std::chrono::hours(1)};
 
   // The loop's own.
   std::optional<ChangeTracker> tracker_;
   std::optional<TimePoint> settled_at_;
+  std::optional<WallTime> kubelet_lost_at_;
   bool has_swept_findings_ = false;
 
   // The thread's own.

@@ -56,6 +56,12 @@ std::string replicas_of(int count, const std::string& limits, const std::string&
 
 constexpr const char* kGpuNode = R"("metadata": {"labels": {"pool": "gpu", "rack": "7"}})";
 
+TEST_CASE_FIXTURE(SavedFleet, "a node that lacks a resource says so, whatever is refused first") {
+  add("a", "empty", kGpuNode);
+  CHECK(has(plan(replicas_of(1, "cpu: 64, memory: 64Mi, nvidia.com/gpu: 1")).out,
+            "1 has no nvidia.com/gpu: a"));
+}
+
 TEST_CASE_FIXTURE(SavedFleet, "a fleet's plan groups the nodes by cause") {
   for (const char* name : {"fit-1", "fit-2"}) add(name, "empty", kGpuNode);
   add("cordoned", "empty", std::string(kGpuNode) + R"(, "spec": {"unschedulable": true})");

@@ -127,6 +127,20 @@ TEST_CASE_FIXTURE(KeepingHistory, "nobody is said to have held nothing while the
   CHECK(has(ask({"whois", "--cpu", "1", "--at", while_down}).err, "the last holder that is known"));
 }
 
+TEST_CASE_FIXTURE(KeepingHistory, "nothing is sure after a kill, or while the kubelet was down") {
+  launch();
+  REQUIRE(tells("assigned trainer"));
+  node.kubelet().stop();
+  REQUIRE(eventually([&] { return agent->get("/readyz").status == 503; }));
+  const std::string during = exactly_now();
+  must(node.kubelet().start());
+  REQUIRE(tells("gap"));
+  CHECK(ask({"whois", "--cpu", "63", "--at", during}).status == 2);
+  CHECK(has(ask({"history", "--pod", "ml/trainer"}).err, "nothing was recorded from"));
+  end(SIGKILL);
+  CHECK(has(ask({"whois", "--cpu", "63", "--at", "now"}).err, "nothing is recorded since"));
+}
+
 TEST_CASE_FIXTURE(KeepingHistory, "an error keeps a snapshot, and its age outlasts a restart") {
   launch();
   drift();
