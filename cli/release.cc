@@ -31,9 +31,11 @@ absl::StatusOr<v1::ReleaseResponse> ask_to_release(const Arguments& arguments,
   ASSIGN_OR_RETURN(
       const NodeState node_state,
       read_once(config, arguments.dry_run ? ReadScope::kEverything : ReadScope::kPods));
-  ASSIGN_OR_RETURN(v1::ReleaseResponse response,
-                   release_without_agent(config, node_state, pods, arguments.dry_run));
-  if (arguments.all) release_interrupts(config, arguments.dry_run, response);
+  auto response = release_without_agent(config, node_state, pods, arguments.dry_run);
+  // The masks are given back even if the containers cannot be.
+  v1::ReleaseResponse unreported;
+  if (arguments.all)
+    release_interrupts(config, arguments.dry_run, response.ok() ? *response : unreported);
   return response;
 }
 

@@ -64,7 +64,7 @@ inline constexpr std::array<std::string_view, 7> kNoiseCauseNames = {
 struct ContainerNoise {
   CpuSet cpus;
   double seconds = 0;
-  std::optional<double> waited_seconds;  // In which one of its threads wanted a CPU and had none.
+  std::optional<double> waited_seconds;  // Of its worst thread, or its CPUs' average.
   std::optional<double> steal_seconds;   // The average of its CPUs.
   std::optional<double> foreign_arrivals_per_second;
   std::optional<double> interrupts_per_second;
@@ -90,7 +90,7 @@ struct NoiseReading {
   std::map<std::string, ContainerNoise, std::less<>> containers;
   std::set<std::string> missing;  // What could not be read, and what is unknown for it.
   bool has_interrupt_counts = false;
-  bool has_waits = false;  // For every container that runs.
+  bool has_waits = false;  // For some container, or there is none.
 
   // The figures of a container that is not disturbed differ each time, and no finding depends on
   // them. They are left out, so that a quiet node's view is not built again for them.

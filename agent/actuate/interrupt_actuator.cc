@@ -37,7 +37,7 @@ std::string InterruptActuator::mask_path(int number) const {
   return fmt::format("{}/{}/smp_affinity_list", folder_, number);
 }
 
-CpuSet InterruptActuator::original_of(int number, const CpuSet& current, TimePoint now) {
+CpuSet InterruptActuator::original_of(int number, const CpuSet& current, const Pass& pass) {
   constexpr std::chrono::minutes kRewritesAreForgotten(5);
   auto& records = *originals_->mutable_interrupts();
   const auto record = records.find(number);
@@ -47,14 +47,20 @@ CpuSet InterruptActuator::original_of(int number, const CpuSet& current, TimePoi
   const bool is_same_device =
       name.empty() || record->second.name().empty() || name == record->second.name();
   if (is_same_device && (current == mask_in(record->second.written()) ||
-                         current == mask_in(record->second.replaced())))
+                         current == mask_in(record->second.replaced()) ||
+                         current == mask_in(record->second.fallback())))
     return mask_in(record->second.original());
   // Someone else has written it since, and that is now what to give back.
   records.erase(record);
+  // irqbalance places every interrupt anew after each ban, and that is no fight.
+  if (!is_same_device ||
+      (!current.intersects(pass.desired.quiet) && !pass.own_cpus.contains(number)))
+    return current;
   Attempt& attempt = attempts_[number];
-  attempt.rewrites = now - std::exchange(attempt.last_rewrite, now) < kRewritesAreForgotten
-                         ? attempt.rewrites + 1
-                         : 1;
+  attempt.rewrites =
+      pass.now - std::exchange(attempt.last_rewrite, pass.now) < kRewritesAreForgotten
+          ? attempt.rewrites + 1
+          : 1;
   return current;
 }
 
@@ -72,13 +78,14 @@ InterruptActuator::Change InterruptActuator::plan_change(int number, const CpuSe
     CpuSet online;
     for (const auto& [id, cpus] : pass.desired.numa_nodes) online |= cpus;
     const CpuSet rest = (original & online) - pass.desired.quiet;
+    const CpuSet& allowed = pass.destinations;
     change.move.to = {};
     for (const CpuSet& choice :
-         {rest & beside, original.intersects(beside) ? pass.destinations & beside : CpuSet(), rest,
-          pass.destinations & beside, pass.destinations}) {
+         {rest & allowed & beside, original.intersects(beside) ? allowed & beside : CpuSet(),
+          rest & allowed, allowed & beside, allowed, rest}) {
       if (change.move.to.empty()) change.move.to = choice;
     }
-    change.wider = rest | pass.destinations;
+    change.wider = allowed;
   }
   return change;
 }
@@ -87,7 +94,7 @@ void InterruptActuator::examine(int number, const Pass& pass) {
   constexpr int kMostRewrites = 5;
   const CpuSet current = read_id_set<CpuSet>(mask_path(number)).value_or(CpuSet());
   if (current.empty()) return;
-  Change change = plan_change(number, current, original_of(number, current, pass.now), pass);
+  Change change = plan_change(number, current, original_of(number, current, pass), pass);
   const CpuSet& wanted = change.move.to;
   if (wanted == current || change.wider == current) {
     if (current == change.original) originals_->mutable_interrupts()->erase(number);
@@ -122,7 +129,10 @@ void InterruptActuator::diff(const Desired& desired, bool /*skip_shared*/, TimeP
     failure_ = loaded.status();
     if (loaded.ok()) originals_ = *std::move(loaded);
   }
-  if (!failure_.ok()) return;
+  if (!failure_.ok()) {
+    outcomes.findings = findings();
+    return;
+  }
 
   Pass pass{.desired = desired.interrupts, .now = now};
   IrqbalanceBans bans{.cpus = desired.interrupts.quiet};
@@ -159,18 +169,19 @@ void InterruptActuator::carry_out(const Change& change) {
   int error = write_(mask_path(number), mask);
   if (error == ENOSPC && !change.wider.empty() && change.wider != mask) {
     mask = change.wider;
-    record.set_written(mask.str());
-    if (save_interrupt_originals(state_dir_, *originals_).ok())
-      error = write_(mask_path(number), mask);
+    error = write_(mask_path(number), mask);
   }
   // What is in force now is all that the record still has to know.
   const CpuSet in_force = error == 0 ? mask : change.move.from;
   record.set_written(in_force.str());
   record.clear_replaced();
+  record.clear_fallback();
   if (in_force == change.original) originals_->mutable_interrupts()->erase(number);
 
   if (error == 0 || error == ENOENT) return;
-  if (change.move.to != change.original && (error == EPERM || error == EIO || error == ENOSPC))
+  // Kernels and interrupt chips differ in how they say that one cannot move.
+  if (change.move.to != change.original &&
+      (error == EPERM || error == EIO || error == EINVAL || error == ENOSPC))
     attempts_[number].obstacle = error == ENOSPC ? Obstacle::kNoVectors : Obstacle::kManaged;
   else
     failure_.Update(errno_status(mask_path(number), error));
@@ -193,6 +204,7 @@ void InterruptActuator::apply(TimePoint /*now*/) {
     record.set_original(change.original.str());
     record.set_written(change.move.to.str());
     record.set_replaced(change.move.from.str());
+    record.set_fallback(change.wider.str());
   }
   // Nothing is changed that a kill could leave changed for good. Giving back needs no record.
   const absl::Status recorded = save();

@@ -64,7 +64,7 @@ class InterruptActuator final : public Actuator {
 
   void examine(int number, const Pass& pass);
   // The mask before Berth's first write. It forgets a record that no longer holds.
-  CpuSet original_of(int number, const CpuSet& current, TimePoint now);
+  CpuSet original_of(int number, const CpuSet& current, const Pass& pass);
   [[nodiscard]] Change plan_change(int number, const CpuSet& current, const CpuSet& original,
                                    const Pass& pass) const;
   void carry_out(const Change& change);

@@ -16,7 +16,7 @@ absl::StatusOr<facts::InterruptOriginals> load_interrupt_originals(const std::st
   facts::InterruptOriginals originals;
   if (exists(path)) {
     ASSIGN_OR_RETURN(const std::string text, read_file(path));
-    RETURN_IF_ERROR(with_context(parse_message(text, originals), path));
+    RETURN_IF_ERROR(with_context(parse_message(text, originals), path + " is damaged; delete it"));
   }
   if (originals.boot_id() != trim(boot_id)) originals.Clear();
   if (originals.format() > kFormat)
@@ -27,13 +27,13 @@ absl::StatusOr<facts::InterruptOriginals> load_interrupt_originals(const std::st
   return originals;
 }
 
-// It is not synced: what a crash of the machine loses, the reboot undoes.
+// It is synced only so that a crash of the machine cannot leave a damaged file.
 absl::Status save_interrupt_originals(const std::string& state_dir,
                                       const facts::InterruptOriginals& originals) {
   const std::string path = interrupt_originals_path(state_dir);
   return originals.interrupts().empty() && !originals.has_irqbalance()
              ? remove_file(path)
-             : write_file(path, print_message(originals));
+             : write_file(path, print_message(originals), Durability::kSynced);
 }
 
 }  // namespace berth

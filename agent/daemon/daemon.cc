@@ -264,16 +264,20 @@ void Daemon::take(const allocate::OfferCpuTokens& tokens) {
   device_plugin_->offer_cpu_tokens(config_->cpu_resource, tokens);
 }
 
-// The interrupts follow the containers, whose release has by then been marked on the disk.
+// The interrupts follow the containers, whose release has by then been marked on the disk. Their
+// masks are given back even if that has failed.
 void Daemon::release(const v1::PodSelection& pods, bool dry_run,
                      AllocatorThread::OnReleased on_released) {
   allocator_->release(pods, dry_run,
                       [this, is_of_all = pods.pod().empty(), dry_run,
                        on_released = std::move(on_released)](const auto& response) {
-                        if (response.ok() && is_of_all)
+                        if (!is_of_all)
+                          on_released(response);
+                        else if (response.ok())
                           interrupts_.release(*response, dry_run, on_released);
                         else
-                          on_released(response);
+                          interrupts_.release({}, dry_run,
+                                              [=](const auto&) { on_released(response); });
                       });
 }
 

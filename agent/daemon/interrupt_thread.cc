@@ -63,7 +63,9 @@ void InterruptThread::offer(const Config& config, const NodeState& node) {
   }
   Desired desired{.action = Desired::Action::kUndo};
   if (!is_off) {
-    const bool only_shows = config.steer_interrupts == "dry-run" || config.mode == Mode::kDryRun;
+    const bool only_shows =
+        config.steer_interrupts == "dry-run" ||
+        config.mode_for(*node.view->topology, node.node_labels.get()) == Mode::kDryRun;
     desired = {.action = only_shows ? Desired::Action::kDiff : Desired::Action::kApply,
                .interrupts = allocate::desired_interrupts(node, config.interrupts_to_own_cpus)};
   }
@@ -94,8 +96,9 @@ void InterruptThread::resume() {
 }
 
 void InterruptThread::steer(Desired desired, bool is_released) {
-  if (is_released || exists(release_marker_path(state_dir_)))
-    desired.action = Desired::Action::kUndo;
+  const bool is_held_back = desired.action != Desired::Action::kUndo &&
+                            (is_released || exists(release_marker_path(state_dir_)));
+  if (is_held_back) desired.action = Desired::Action::kUndo;
   const TimePoint now = Clock::now();
   Outcomes outcomes;
   // A dry run that follows real steering gives back what that has taken.
@@ -126,6 +129,12 @@ void InterruptThread::steer(Desired desired, bool is_released) {
            .remedy = "The log has them all. To move them, set steer_interrupts: on, in a mode "
                      "other than dry-run."});
   }
+  if (is_held_back)
+    outcomes.findings.push_back(
+        {.kind = "irq_not_steered",
+         .instance = "released",
+         .message = "No interrupt is steered, since berth release --all has been run.",
+         .remedy = "Run berth resume, or set steer_interrupts: off."});
   deliver_({.source = Source::kInterrupts,
             .began = now,
             .readings = {.interrupts = std::make_shared<const InterruptsReading>(

@@ -17,6 +17,7 @@ std::optional<double> growth_over(const CpuSet& cpus, const std::map<int, Number
   return sum;
 }
 
+// The sum of their arrivals, and the longest of their waits.
 // A thread that has ended has taken its counters along, so its arrivals look foreign.
 ThreadCounters growth_of_threads(const std::map<int, ThreadCounters>& before,
                                  const std::map<int, ThreadCounters>& after) {
@@ -24,7 +25,8 @@ ThreadCounters growth_of_threads(const std::map<int, ThreadCounters>& before,
   for (const auto& [thread, counters] : after) {
     const auto known = before.find(thread);
     const ThreadCounters earlier = known != before.end() ? known->second : ThreadCounters();
-    sum.wait_ns += counters.wait_ns - std::min(earlier.wait_ns, counters.wait_ns);
+    sum.wait_ns =
+        std::max(sum.wait_ns, counters.wait_ns - std::min(earlier.wait_ns, counters.wait_ns));
     sum.arrivals += counters.arrivals - std::min(earlier.arrivals, counters.arrivals);
   }
   return sum;
@@ -59,7 +61,7 @@ NoiseCause cause_of_loss(const MeasuredNoise& measured, double others_run_share)
   const ContainerNoise& noise = measured.noise;
   const double waited = noise.waited_seconds.value_or(0);
   if (noise.steal_seconds.value_or(0) > waited) return NoiseCause::kSteal;
-  if (2 * measured.throttled_seconds > waited) return NoiseCause::kQuota;
+  if (2 * measured.throttled_seconds / noise.cpus.size() > waited) return NoiseCause::kQuota;
   if (4 * others_run_share * noise.seconds > waited) return NoiseCause::kOtherTasks;
   if (!noise.foreign_arrivals_per_second) return NoiseCause::kUnknown;
   // An intruder takes turns with the container's threads, and so arrives about as often as they do.
@@ -92,8 +94,10 @@ std::optional<MeasuredNoise> noise_between(const NoiseSample& before, const Nois
       noise.foreign_arrivals_per_second =
           std::max(0.0, (*all / seconds) - measured.own_arrivals_per_second);
   }
+  // The pressure is an average over the busy CPUs, which would hide an intruder on one of many.
   if (first.waited_seconds && last.waited_seconds)
-    noise.waited_seconds = std::clamp(*last.waited_seconds - *first.waited_seconds, 0.0, seconds);
+    noise.waited_seconds = std::clamp(*last.waited_seconds - *first.waited_seconds,
+                                      noise.waited_seconds.value_or(0), seconds);
   return measured;
 }
 

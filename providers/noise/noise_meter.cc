@@ -19,6 +19,12 @@ bool has_lost_time(const ContainerNoise& noise, const NoiseQuestion& question) {
   return noise.lost_share() > 0 && noise.lost_share() >= question.least_lost_share;
 }
 
+// Whether it would have, if all of its average loss were on one CPU. Its threads then tell.
+bool may_have_lost_time(const ContainerNoise& noise, const NoiseQuestion& question) {
+  return noise.lost_share() > 0 &&
+         noise.lost_share() * noise.cpus.size() >= question.least_lost_share;
+}
+
 void note_what_is_missing(const NoiseSample& sample, NoiseReading& reading) {
   if (!reading.has_interrupt_counts) reading.missing.insert("/proc/stat, for interrupts and steal");
   if (sample.arrivals.empty()) reading.missing.insert("/proc/schedstat, for foreign arrivals");
@@ -28,14 +34,14 @@ void note_what_is_missing(const NoiseSample& sample, NoiseReading& reading) {
       reading.missing.insert("the host's PIDs, for foreign arrivals and who they are");
     if (target.hides_threads && !target.waited_seconds)
       reading.missing.insert("cpu.pressure, for containers' waits");
-    if (!target.waited_seconds && !target.threads) reading.has_waits = false;
+    reading.has_waits = reading.has_waits || target.waited_seconds || target.threads;
   }
 }
 
 }  // namespace
 
 NoiseSample NoiseMeter::sample(const NoiseQuestion& question, std::size_t thread_budget) const {
-  return take_noise_sample(root_, tree_ ? &*tree_ : nullptr, question.targets, disturbed_,
+  return take_noise_sample(root_, tree_ ? &*tree_ : nullptr, question.targets, watched_,
                            thread_budget);
 }
 
@@ -69,11 +75,12 @@ void NoiseMeter::add_interrupts(const NoiseTarget& target, const std::vector<Noi
     std::ranges::copy(interrupts_of_device(root_, address),
                       std::inserter(of_its_devices, of_its_devices.end()));
   for (NoisyInterrupt& one : own) one.is_own = of_its_devices.contains(one.number);
-  // Those of its own devices must not crowd out the others.
+  // Each kind has its own bound, so that neither crowds out the other.
+  std::map<bool, std::size_t> named;
   std::ranges::sort(
       own, {}, [](const NoisyInterrupt& one) { return std::pair(one.is_own, -one.per_second); });
   for (NoisyInterrupt& one : own) {
-    if (one.per_second < 1 || noise.interrupts.size() == kMostNamed) continue;
+    if (one.per_second < 1 || named[one.is_own]++ >= kMostNamed) continue;
     one.name = name_of_interrupt(root_, one.number);
     one.is_managed = is_managed_interrupt(root_.path("/proc/irq"), one.number);
     noise.interrupts.push_back(std::move(one));
@@ -81,17 +88,19 @@ void NoiseMeter::add_interrupts(const NoiseTarget& target, const std::vector<Noi
 }
 
 NoiseReading NoiseMeter::compare_with(const NoiseSample& end, const NoiseQuestion& question) {
-  NoiseReading reading{.has_interrupt_counts = !end.stat.interrupts.empty(), .has_waits = true};
+  NoiseReading reading{.has_interrupt_counts = !end.stat.interrupts.empty()};
   note_what_is_missing(end, reading);
   std::vector<std::pair<const NoiseTarget*, MeasuredNoise>> all;
   CpuSet exclusive;
   CpuSet with_loss;
   disturbed_.clear();
+  watched_.clear();
   for (const NoiseTarget& target : question.targets) {
     std::optional<MeasuredNoise> measured =
         begin_ ? noise_between(*begin_, end, target.name) : std::nullopt;
     if (!measured) continue;
     exclusive |= target.cpus;
+    if (may_have_lost_time(measured->noise, question)) watched_.insert(target.name);
     if (has_lost_time(measured->noise, question)) {
       disturbed_.insert(target.name);
       with_loss |= target.cpus;
@@ -129,7 +138,7 @@ NoiseReading NoiseMeter::measure_for(const NoiseQuestion& question, Duration len
     const NoiseSample so_far = sample(question, 0);
     std::set<std::string> disturbed;
     for (const NoiseTarget& target : question.targets) {
-      if (has_lost_time(noise_between(*begin_, so_far, target.name)->noise, question))
+      if (may_have_lost_time(noise_between(*begin_, so_far, target.name)->noise, question))
         disturbed.insert(target.name);
     }
     search_if_due(question, disturbed, 4);
@@ -157,7 +166,7 @@ NoiseReading NoiseMeter::read(const NoiseQuestion& question, const std::stop_tok
   NoiseSample end = sample(question, kThreadsOfQuietContainers);
   last_ = compare_with(end, question);
   // One that has only now lost time may have had its threads left out.
-  const bool lacks_threads = std::ranges::any_of(disturbed_, [&](const std::string& name) {
+  const bool lacks_threads = std::ranges::any_of(watched_, [&](const std::string& name) {
     return !end.targets.at(name).threads && !end.targets.at(name).hides_threads;
   });
   begin_ = lacks_threads ? sample(question, kThreadsOfQuietContainers) : std::move(end);

@@ -36,6 +36,7 @@ class NoiseMeter {
   std::optional<NoiseSample> begin_;
   NoiseReading last_;
   std::set<std::string> disturbed_;  // The targets that lost time in the last interval.
+  std::set<std::string> watched_;  // Those that may have. Their threads are read whatever it costs.
   Suspects suspects_;
   TimePoint searched_at_;
   Duration search_took_{};

@@ -89,8 +89,7 @@ TEST_CASE_FIXTURE(SavedFleet, "a fleet's plan groups the nodes by cause") {
   CHECK(many.status == 2);
   remove_tree(path("broken"));
   CHECK(plan(replicas_of(50, pod)).status == 1);
-  CHECK(
-      has(plan(replicas_of(1, "nvidia.com/gpu: 1")).out, "4 have too little or no nvidia.com/gpu"));
+  CHECK(has(plan(replicas_of(1, "nvidia.com/gpu: 1")).out, "4 have no nvidia.com/gpu"));
   CHECK(has(plan(replicas_of(1, "example.com/gpu: 3")).out, "4 have fewer than 3 free GPUs"));
 }
 

@@ -97,6 +97,15 @@ TEST_CASE_FIXTURE(NoisyNode, "noise: whoever takes an exclusive CPU is named, wi
   CHECK_FALSE(has(text, "\x1b"));
 }
 
+TEST_CASE_FIXTURE(NoisyNode, "noise: an intruder on one CPU of many is not averaged away") {
+  kernel.pressure_dilution = 32;
+  add_victim();
+  add_intruder("/system.slice/backup.service", "sh");
+  kernel.run();
+  const nlohmann::json worst = measured_with_cause("other_tasks")["containers"][0];
+  CHECK(worst["waited_seconds"] > 0.1);
+}
+
 TEST_CASE_FIXTURE(NoisyNode, "noise: a loss without an intruder has its own cause") {
   std::string cause;
   SUBCASE("its own threads") {
@@ -243,7 +252,7 @@ TEST_CASE_FIXTURE(SteeredNode, "interrupts: the masks are given back, also after
   CHECK(masks() == steered);
   CHECK(has(agent->ask({"release", "--all"}).out, "2 interrupts"));
   CHECK(masks() == original);
-  CHECK(agent->ask({"resume", "--all"}).status == 0);
+  CHECK(agent->ask({"resume"}).status == 0);
   REQUIRE(masks_become(steered));
   agent->process().signal(SIGKILL);
   agent.reset();

@@ -147,12 +147,14 @@ brings() {
 holds() { expect "$1" jq -e "map(select(.kind == \"$2\")) | length == 1 and (.[0] | $3)" "$WORK/objects.json"; }
 pod_template() { jq '.[] | select(.kind == "DaemonSet") | .spec.template' "$WORK/objects.json"; }
 
+boot_id=/proc/sys/kernel/random/boot_id
 variant mode=observe
 grants >"$WORK/defaults"
 pod_template >"$WORK/default-pod.json"
 # shellcheck disable=SC2016
 expect "observing has no token, privilege or runtime socket" same_lines "$WORK/defaults" \
-  "read /sys" "read /sys/fs/cgroup" "read /proc/irq" "read /proc/driver" "read /proc/stat" "read /var/lib/kubelet/pod-resources" \
+  "read /sys" "read /sys/fs/cgroup" "read /proc/irq" "read /proc/driver" "read /proc/stat" "read $boot_id" \
+  "read /var/lib/kubelet/pod-resources" \
   "read configMap at /etc/berth" "write /var/lib/berth at /var/lib/berth created" "limit 576Mi" \
   BERTH_HOST_ROOT=/host BERTH_NODE_NAME=spec.nodeName 'BERTH_LISTEN=[$(POD_IP)]:9478' BERTH_MODE=observe \
   BERTH_KUBELET_SOCKET=/host/var/lib/kubelet/pod-resources/kubelet.sock BERTH_KUBELET_MAX_REPLY=64Mi \
@@ -168,7 +170,7 @@ runtime=("+read /run/containerd followed" +BERTH_RUNTIME_SOCKET=/host/run/contai
 files=("+read /var/lib/kubelet followed" "-read /var/lib/kubelet/pod-resources"
   "+read emptyDir at /host/var/lib/kubelet/pods" "+read emptyDir at /host/var/lib/kubelet/plugins")
 enforce=("${runtime[@]}" "${files[@]}" +BERTH_MODE=enforce -BERTH_MODE=observe +hook)
-processes=("+read /proc" "-read /proc/irq" "-read /proc/driver" "-read /proc/stat")
+processes=("+read /proc" "-read /proc/irq" "-read /proc/driver" "-read /proc/stat" "-read $boot_id")
 account=(+token +ClusterRoleBinding)
 features=/etc/kubernetes/node-feature-discovery/features.d
 
@@ -195,10 +197,9 @@ brings "mode=enforce,$policy" "${enforce[@]}" "+read /var/run/nri created" \
 brings cpuResource=berth.dev/cpu "+write /var/lib/kubelet/device-plugins" +BERTH_CPU_RESOURCE=berth.dev/cpu +hook
 brings hostProcesses=true "${processes[@]}"
 brings noise.nameTasks=true "${processes[@]}" +hostPID
-boot_id=/proc/sys/kernel/random/boot_id
-steering=("+read $boot_id" "+write /proc/irq" "-read /proc/irq" +BERTH_STEER_INTERRUPTS=on +hook)
+steering=("+write /proc/irq" "-read /proc/irq" +BERTH_STEER_INTERRUPTS=on +hook)
 brings noise.steerInterrupts=false
-brings noise.steerInterrupts=dry-run "+read $boot_id" +BERTH_STEER_INTERRUPTS=dry-run
+brings noise.steerInterrupts=dry-run +BERTH_STEER_INTERRUPTS=dry-run
 brings noise.steerInterrupts=on "${steering[@]}" "+read /run followed"
 brings noise.steerInterrupts=true,noise.irqbalance=false "${steering[@]}"
 brings migratePages=true +hostPID +SYS_NICE +SYS_PTRACE "+no seccomp"

@@ -156,7 +156,7 @@ jq -e '.panels | .[[.[].title] | index("Node $node"):] | all(.[].targets[]?.expr
   "$DASHBOARD" >/dev/null || fail "a panel below the fleet's does not select the node"
 
 # Enforcing beside the demo's static kubelet is refused, which gives the panels an error to show.
-echo '{mode: enforce, policies: [{policy: closest}]}' >"$work/config.yaml"
+echo '{mode: enforce, policies: [{policy: closest}], noise_interval: 1s}' >"$work/config.yaml"
 TMPDIR=$work "$BERTH" demo --listen 127.0.0.1:0 --config "$work/config.yaml" >"$work/demo.log" 2>&1 &
 started+=($!)
 demo=$(address_in demo 'curl http://.*/metrics')
@@ -172,6 +172,7 @@ for fleet in chart systemd; do
   # A rate takes two samples.
   await "$fleet had scraped the demo" has_data \
     'count(count_over_time(berth_findings{severity="error"}[1m]) > 2) == count(up)'
+  await "the demo had measured its noise" has_data berth_container_noise_wait_ratio
   check_variables "$([ "$fleet" = chart ] && echo a || echo a:9478)"
   check_panels
   check_nodes

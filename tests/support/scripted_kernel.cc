@@ -69,7 +69,7 @@ void ScriptedKernel::write_counters(double seconds) const {
         fmt::format("{:.0f} {:.0f} {:.0f}\n", 1e9 * thread.run_share * seconds,
                     1e9 * thread.wait_share * seconds, thread.arrivals_per_second * seconds)));
     arrivals[thread.cpu] += thread.arrivals_per_second;
-    if (thread.wait_share > 0) pressures[thread.cgroup] = thread.wait_share;
+    if (thread.wait_share > 0) pressures[thread.cgroup] = thread.wait_share / pressure_dilution;
   }
   for (const auto& [cgroup, share] : pressures) {
     must(write_file(fmt::format("{}/sys/fs/cgroup{}/cpu.pressure", root_, cgroup),

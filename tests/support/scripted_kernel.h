@@ -46,6 +46,7 @@ class ScriptedKernel {
   [[nodiscard]] std::string mask_of(int interrupt) const;
 
   double steal_share = 0;
+  int pressure_dilution = 1;  // The kernel averages a cgroup's pressure over its busy CPUs.
   std::map<int, double> nameless_arrivals_per_second;  // By CPU: of tasks that end at once.
 
  private:

@@ -102,7 +102,7 @@ std::string frequent_interrupts(const ContainerNoise& noise, CpuSet& disturbed) 
     rate += interrupt.per_second;
     cpus.insert(interrupt.cpu);
   }
-  // Only the most frequent are named, and those of its own devices last.
+  // Only the most frequent are named, but the total is that of all.
   if (std::ranges::none_of(noise.interrupts, &NoisyInterrupt::is_own))
     rate = noise.interrupts_per_second.value_or(rate);
   if (rate >= kFrequentInterrupts) disturbed = cpus;
@@ -112,7 +112,7 @@ std::string frequent_interrupts(const ContainerNoise& noise, CpuSet& disturbed) 
 }  // namespace
 
 std::string_view lacks_waits(const CheckInput& input) {
-  return input.readings.noise->has_waits ? "" : "cpu.pressure";
+  return input.readings.noise->has_waits ? "" : "containers' cpu.pressure";
 }
 
 Findings find_cpu_noise(const CheckInput& input) {
@@ -124,6 +124,9 @@ Findings find_cpu_noise(const CheckInput& input) {
       continue;
     Finding& finding = found.emplace_back(finding_for_cause(*noise, input.view));
     finding.subject = ref_of(*holder.pod, holder.container);
+    // A command without an agent measures for a second, which does not show that the loss lasts.
+    constexpr double kFewestSecondsForWarning = 3;
+    if (noise->seconds < kFewestSecondsForWarning) finding.severity = Severity::kInfo;
     finding.message = fmt::format("It lost {:.0f}% of the time on its {}, {}.",
                                   100 * std::min(1.0, noise->lost_share()), name_cpus(noise->cpus),
                                   finding.message);
@@ -144,10 +147,17 @@ Findings find_irq_on_exclusive_cpu(const CheckInput& input) {
                                   ? frequent_interrupts(*noise, disturbed)
                                   : aimed_interrupts(holder, *input.readings.pci, disturbed);
     if (disturbed.empty()) continue;
-    found.push_back({.subject = ref_of(*holder.pod, holder.container),
-                     .message = fmt::format("Interrupts of other devices land on its {}: {}.",
-                                            name_cpus(disturbed), names),
-                     .remedy = kInterruptRemedy});
+    const bool none_can_move =
+        noise != nullptr && std::ranges::all_of(noise->interrupts, [](const NoisyInterrupt& one) {
+          return one.is_own || one.is_managed;
+        });
+    found.push_back(
+        {.subject = ref_of(*holder.pod, holder.container),
+         .message = fmt::format("Interrupts of other devices land on its {}: {}.",
+                                name_cpus(disturbed), names),
+         .remedy = none_can_move ? "The kernel manages them, and nobody can move them. They may be "
+                                   "the pod's own I/O. If not, boot with isolcpus=managed_irq,LIST."
+                                 : kInterruptRemedy});
   }
   return found;
 }

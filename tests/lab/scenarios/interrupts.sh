@@ -51,7 +51,7 @@ expect "after a kill and a release, every mask is as it was" diff /tmp/masks <(m
 echo "-- beside irqbalance"
 systemctl start irqbalance
 restart_berth
-berth resume --all
+berth resume
 banned=$(printf %x $((3 << ${cpus%-*})))
 within 90 "irqbalance is told" irqbalance_bans "$banned"
 systemctl restart irqbalance

@@ -120,6 +120,13 @@ TEST_CASE_FIXTURE(SteeredInterrupts,
   CHECK_FALSE(exists(interrupt_originals_path(state_dir)));
 }
 
+TEST_CASE_FIXTURE(SteeredInterrupts, "no interrupt is pushed onto CPUs that others keep quiet") {
+  desired.interrupts.destinations = {4, 5, 6, 7};
+  kernel.add({.number = 1, .name = "local", .mask = CpuSet::range(0, 7), .numa_node = 0});
+  steer();
+  CHECK(kernel.mask_of(1) == "4-7");
+}
+
 TEST_CASE_FIXTURE(SteeredInterrupts, "the interrupts of a pod's own device can go to its CPUs") {
   kernel.add({.number = 1, .name = "vf", .mask = {0}});
   must(write_file(root.path() + "/sys/bus/pci/devices/0000:01:00.1/msi_irqs/1", "msix"));

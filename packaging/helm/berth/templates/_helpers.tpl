@@ -149,9 +149,8 @@ One that says `file` is a single file.
 {{- end -}}
 {{- if not $needs.processes -}}
   {{- $_ := set $dirs "/proc/stat" (dict "file" true) -}}
-  {{- if ne $needs.steering "off" -}}
-    {{- $_ := set $dirs "/proc/sys/kernel/random/boot_id" (dict "file" true) -}}
-  {{- end -}}
+  {{- /* Also with steering off, to tell that the record of an earlier boot no longer holds. */ -}}
+  {{- $_ := set $dirs "/proc/sys/kernel/random/boot_id" (dict "file" true) -}}
 {{- end -}}
 {{- if eq $needs.steering "on" -}}
   {{- $_ := set $dirs "/proc/irq" (dict "write" true) -}}
