@@ -38,6 +38,7 @@ base_sources = files(
   'rpc/client.cc',
   'rpc/connection.cc',
   'rpc/grpc_glue.cc',
+  'rpc/parse_lenient.cc',
   'rpc/reflection.cc',
   'rpc/server.cc',
   'rpc/unordered_digest.cc',

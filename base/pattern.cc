@@ -9,8 +9,29 @@
 #include "base/units.h"
 
 namespace berth {
+namespace {
+
+constexpr std::size_t kLongest = 32 * kKiB;
+constexpr int kMostUnicodeClasses = 100;  // One such as \pL takes 30 kB to parse.
+
+int count_unicode_classes(std::string_view expression) {
+  int count = 0;
+  for (std::size_t at = expression.find('\\'); at < expression.size() - 1;
+       at = expression.find('\\', at + 2))
+    count += expression[at + 1] == 'p' || expression[at + 1] == 'P' ? 1 : 0;
+  return count;
+}
+
+}  // namespace
 
 absl::StatusOr<Pattern> Pattern::compile(const std::string& expression) {
+  // RE2 parses the whole expression before it applies its own limit on memory.
+  if (expression.size() > kLongest)
+    return absl::InvalidArgumentError(
+        fmt::format("'{}' is longer than {}", excerpt(expression), format_bytes(kLongest)));
+  if (count_unicode_classes(expression) > kMostUnicodeClasses)
+    return absl::InvalidArgumentError(fmt::format("'{}' has more than {} Unicode classes",
+                                                  excerpt(expression), kMostUnicodeClasses));
   Pattern pattern;
   RE2::Options options(RE2::Quiet);
   // This also bounds the cache that matching fills.

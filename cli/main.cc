@@ -95,7 +95,10 @@ class CommandLine {
                       "A list of profiles, or a NIM model manifest. By default, the config's");
     add_reader(models);
     CLI::App& why = add(app_, "explain", "Say why a pod's containers are where they are", explain);
-    why.add_option("NAMESPACE/POD", arguments_.path)->required();
+    why.add_option("NAMESPACE/POD", arguments_.path, "Or only its name, or the name's beginning")
+        ->required();
+    why.add_option("-n,--namespace", arguments_.namespace_name,
+                   "The pod's namespace. By default, any");
     add_reader(why);
     CLI::App& listen = add(app_, "noise", "Measure what disturbs exclusive CPUs", noise);
     listen.add_option("NAMESPACE/POD", arguments_.path, "By default, all that have some");

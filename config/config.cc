@@ -238,7 +238,7 @@ const std::vector<Setting>& all_settings() {
       declare("log_format", &Config::log_format, one_of("text|json"), "text",
               "The form of log lines"),
       declare("remote_memory_share", &Config::remote_memory_share, share(), "0.25",
-              "The share of a pinned container's anonymous memory that may be on other nodes"),
+              "The share of a pinned container's anonymous memory that may be on other NUMA nodes"),
       declare("noise_share", &Config::noise_share, share(), "0.05",
               "The share of time that a container may lose on its exclusive CPUs"),
       declare("gpu_exempt_namespaces", &Config::gpu_exempt_namespaces, pattern(),

@@ -150,7 +150,7 @@ std::string name_cpus(const CpuSet& cpus) {
 }
 
 std::string name_nodes(const NodeSet& nodes) {
-  return (nodes.size() == 1 ? "node " : "nodes ") + nodes.str();
+  return (nodes.size() == 1 ? "NUMA node " : "NUMA nodes ") + nodes.str();
 }
 
 }  // namespace berth

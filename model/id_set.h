@@ -94,7 +94,7 @@ extern template class IdSet<CpuTag>;
 extern template class IdSet<NodeTag>;
 extern template class IdSet<SocketTag>;
 
-// "CPU 3", "CPUs 2-3"; "node 0", "nodes 0-1".
+// "CPU 3", "CPUs 2-3"; "NUMA node 0", "NUMA nodes 0-1".
 std::string name_cpus(const CpuSet& cpus);
 std::string name_nodes(const NodeSet& nodes);
 

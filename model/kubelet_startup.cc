@@ -32,15 +32,15 @@ void compare_node(const std::map<std::string, RecordedMemory>& recorded, const N
     const RecordedMemory was = recorded.contains(type) ? recorded.at(type) : RecordedMemory();
     if (was.total != bytes)
       problems.push_back(
-          fmt::format("it records {} {} {} on node {} than the machine has",
+          fmt::format("it records {} {} {} on NUMA node {} than the machine has",
                       Quantity(std::max(was.total, bytes) - std::min(was.total, bytes)).str(),
                       was.total > bytes ? "more" : "less", type, node.id));
     const Quantity reserved = settings.reserved_on(node.id, type);
     if ((settings.reserved_memory || settings.is_complete) &&
         reserved != Quantity(was.system_reserved))
-      problems.push_back(
-          fmt::format("it reserves {} of {} on node {}, and the config's reservedMemory has {}",
-                      Quantity(was.system_reserved).str(), type, node.id, reserved.str()));
+      problems.push_back(fmt::format(
+          "it reserves {} of {} on NUMA node {}, and the config's reservedMemory has {}",
+          Quantity(was.system_reserved).str(), type, node.id, reserved.str()));
   }
 }
 
@@ -99,13 +99,13 @@ Problems checkpoint_problems(const MemoryCheckpoint& checkpoint, const KubeletSe
   Problems problems;
   for (const auto& [id, recorded] : checkpoint.totals) {
     if (topology.find_node(id) == nullptr)
-      problems.push_back(fmt::format("it has node {}, which the machine lacks", id));
+      problems.push_back(fmt::format("it has NUMA node {}, which the machine lacks", id));
   }
   for (const NumaNode& node : topology.nodes) {
     if (checkpoint.totals.contains(node.id))
       compare_node(checkpoint.totals.at(node.id), node, settings, problems);
     else
-      problems.push_back(fmt::format("it lacks node {}", node.id));
+      problems.push_back(fmt::format("it lacks NUMA node {}", node.id));
   }
   return problems;
 }

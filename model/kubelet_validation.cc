@@ -143,11 +143,11 @@ class Validation {
          settings_.reserved_memory.value_or(std::map<int, PolicyOptions>())) {
       if (topology_.find_node(id) == nullptr)
         problems_.push_back(
-            fmt::format("reservedMemory names node {}, which the machine lacks", id));
+            fmt::format("reservedMemory names NUMA node {}, which the machine lacks", id));
       for (const auto& [type, amount] : amounts) {
         if (settings_.reserved_on(id, type).is_zero())
-          problems_.push_back(
-              fmt::format("reservedMemory has no {} on node {}, and may not name it", type, id));
+          problems_.push_back(fmt::format(
+              "reservedMemory has no {} on NUMA node {}, and may not name it", type, id));
         else if (type != kMemoryResource && settings_.reserved_amount(type).is_zero())
           problems_.push_back(fmt::format(
               "reservedMemory has {}, which systemReserved and kubeReserved have not", type));

@@ -154,7 +154,7 @@ struct AuditEntry {
   std::string cause;
 };
 
-// "CPUs 2-3, memory on node 0".
+// "CPUs 2-3, memory on NUMA node 0".
 std::string describe_cpuset(const CpuSet& cpus, const NodeSet& mems);
 
 struct NriStalls {

@@ -90,6 +90,9 @@ struct RuntimeReading {
   std::vector<RuntimePod> pods;  // Sorted by UID. Several pods may share a name.
   std::string socket;            // Empty in a snapshot.
   RuntimeVersion runtime;
+  // There is no socket. Such a reading lacks labels, annotations and containers that have yet to
+  // start.
+  bool is_from_log_links = false;
 
   // Null if there is none.
   [[nodiscard]] const RuntimePod* find_pod(std::string_view uid) const {

@@ -47,6 +47,7 @@ providers_sources = files(
   'pci/pci.cc',
   'process/process.cc',
   'runtime/cri_lists.cc',
+  'runtime/log_links.cc',
   'runtime/oci_spec.cc',
   'runtime/runtime_details.cc',
   'runtime/runtime_provider.cc',

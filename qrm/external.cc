@@ -98,7 +98,7 @@ class PluginPolicy : public ResourcePolicy {
         const Mask node = id <= kMaxId ? admission.machine.mask_of({static_cast<int>(id)}) : 0;
         if (node == 0)
           return failure(absl::InvalidArgumentError(
-              fmt::format("it hinted at node {}, which the machine lacks", id)));
+              fmt::format("it hinted at NUMA node {}, which the machine lacks", id)));
         set |= node;
       }
       if (set == 0) return std::nullopt;  // "Any".

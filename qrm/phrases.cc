@@ -69,7 +69,7 @@ std::vector<Place> node_places(const Machine& machine, Mask nodes, const std::ve
   std::vector<Place> places;
   for (const int node : Bits{nodes}) {
     Place& place =
-        places.emplace_back(Place{.name = fmt::format("node {}", machine.nodes[node].id)});
+        places.emplace_back(Place{.name = fmt::format("NUMA node {}", machine.nodes[node].id)});
     for (const Need& need : needs) place.free.push_back(need.supply(bit(node)));
   }
   return places;

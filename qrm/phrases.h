@@ -28,14 +28,14 @@ struct Place {
 std::vector<Place> node_places(const Machine& machine, Mask nodes, const std::vector<Need>& needs);
 
 // "needs 8 CPUs and 1 GPU on one node: node 0 has 12 CPUs free but no GPU, node 1 has 2 GPUs but
-// 6 CPUs". It leaves out the needs that every place meets. `where` is "on one node".
+// 6 CPUs". It leaves out the needs that every place meets. `where` is "on one NUMA node".
 std::string shortage_phrase(const Machine& machine, const std::vector<Need>& needs,
                             std::string_view where, const std::vector<Place>& places);
 // "needs 8 CPUs, and the machine has 6 free". Empty if `nodes` together meet every need.
 std::string total_shortage_phrase(const Machine& machine, const std::vector<Need>& needs,
                                   Mask nodes);
 
-// "CPUs 2-3 on node 0, memory on node 0, 1 GPU on node 0".
+// "CPUs 2-3 on NUMA node 0, memory on NUMA node 0, 1 GPU on NUMA node 0".
 std::string allocation_phrase(const Machine& machine, const Allocation& allocation);
 
 }  // namespace berth::qrm

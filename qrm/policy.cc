@@ -18,7 +18,7 @@ PolicyKind with_common_options(PolicyKind kind) {
            "CPUs that no container gets for itself, on top of the kubelet's. With neither, the "
            "first core"},
           {"reserved_memory", Option::Type::kQuantity, "0",
-           "Memory of each node that is not given out, on top of what the kubelet reserves"},
+           "Memory of each NUMA node that is not given out, on top of what the kubelet reserves"},
       });
   return kind;
 }

@@ -35,7 +35,7 @@ std::string why_there(const v1::Kubelet& kubelet, const v1::Container& container
     return "Topology policy none lets CPUs, memory and devices be chosen each by itself.";
   const std::string whose = kubelet.topology_scope() == "pod" ? "its whole pod" : "it";
   if (policy == "best-effort")
-    return "Topology policy best-effort took the fewest nodes that had room for " + whose +
+    return "Topology policy best-effort took the fewest NUMA nodes that had room for " + whose +
            " at admission, or else what was left.";
   return fmt::format(
       "Topology policy {} admitted {} because {} had room.", policy, whose,
@@ -69,16 +69,16 @@ std::string explain(const v1::Node& node, const v1::Pod& pod, const v1::Containe
     sentences.push_back(fmt::format("Berth's policy {} gave it {}", enforcement.policy(),
                                     container.decision().explanation()));
   } else if (container.origin() == "dra") {
-    sentences.push_back(fmt::format("The DRA driver dra.cpu gave it {} on node {}.",
+    sentences.push_back(fmt::format("The DRA driver dra.cpu gave it {} on NUMA node {}.",
                                     name_cpus(cpus_in(container.cpus())),
                                     node_list(container.numa_nodes())));
   } else if (container.cpus().empty()) {
     sentences.push_back(why_shared(kubelet, pod, container));
   } else {
-    sentences.push_back(
-        fmt::format("The kubelet gave it {} on node {}, as it requests a whole number of CPUs in a "
-                    "Guaranteed pod.",
-                    name_cpus(cpus_in(container.cpus())), node_list(container.numa_nodes())));
+    sentences.push_back(fmt::format(
+        "The kubelet gave it {} on NUMA node {}, as it requests a whole number of CPUs in a "
+        "Guaranteed pod.",
+        name_cpus(cpus_in(container.cpus())), node_list(container.numa_nodes())));
     sentences.push_back(why_there(kubelet, container));
   }
   if (!container.memory().empty() && container.origin() == "kubelet")

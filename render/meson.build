@@ -3,6 +3,7 @@ render_sources = files(
   'explain.cc',
   'findings.cc',
   'fleet.cc',
+  'gpu_nic_matrix.cc',
   'html.cc',
   'json.cc',
   'layout.cc',
@@ -13,6 +14,7 @@ render_sources = files(
   'phrases.cc',
   'plan.cc',
   'plan_running.cc',
+  'pod_marks.cc',
   'status.cc',
   'topology.cc',
 )

@@ -8,23 +8,23 @@
 #include "model/workload.h"
 #include "render/layout.h"
 #include "render/phrases.h"
+#include "render/pod_marks.h"
 #include "render/text.h"
 
 namespace berth::render {
 namespace {
 
-constexpr std::string_view kOwnerMarks =
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 constexpr std::size_t kMostAlikeDevices = 4;
 
 struct Owner {
   std::string name;
   CpuSet cpus;
+  char mark = 0;
 };
 
 class Drawing {
  public:
-  explicit Drawing(const v1::Node& node) : node_(&node) {
+  explicit Drawing(const v1::Node& node) : node_(&node), pod_marks_(pod_marks(node)) {
     for (const v1::Pod& pod : node.pods()) {
       if (pod.state() != "finished") add_owners(pod);
     }
@@ -55,26 +55,29 @@ class Drawing {
                                      {'?', "unknown"}}) {
       if (used_marks_.contains(mark)) legend.push_back(fmt::format("{} {}", mark, meaning));
     }
-    return used_marks_.empty() ? out : out + '\n' + paragraph("Cores: ", join(legend, "; "));
+    if (used_marks_.empty()) return out;
+    return out + '\n' + paragraph("Cores: ", join(legend, "; ")) +
+           paragraph("Held:  ", "what is assigned or pinned to containers, of what may be");
   }
 
  private:
   void add_owners(const v1::Pod& pod) {
+    const auto known = pod_marks_.find(pod_key(pod));
+    const char mark = known != pod_marks_.end() ? known->second : kMarkOfOtherPods;
     CpuSet pool = cpus_in(pod.cpus());
     for (const v1::Container& container : pod.containers()) {
       const CpuSet cpus = cpus_in(container.cpus());
       if (!cpus.empty())
-        owners_.push_back({subject(pod.namespace_(), pod.name(), container.name()), cpus});
+        owners_.push_back({subject(pod.namespace_(), pod.name(), container.name()), cpus, mark});
       pool -= cpus;
       for (const v1::PluginDevice& device : container.devices()) {
         if (!device.admin_access())
           holders_[device.pci_address()].insert(subject(pod.namespace_(), pod.name()));
       }
     }
-    if (!pool.empty()) owners_.push_back({subject(pod.namespace_(), pod.name()), pool});
+    if (!pool.empty()) owners_.push_back({subject(pod.namespace_(), pod.name()), pool, mark});
   }
 
-  // Letters start again on each node, so that 62 of them are enough.
   std::string cores(const CpuSet& cpus) {
     if (cpus.empty()) return {};
     std::map<int, char> marks;
@@ -84,10 +87,9 @@ class Drawing {
     std::vector<Row> key;
     for (const Owner& owner : owners_) {
       if (!owner.cpus.intersects(cpus)) continue;
-      const char mark = key.size() < kOwnerMarks.size() ? kOwnerMarks[key.size()] : '*';
-      for (const int cpu : owner.cpus) marks[cpu] = held.contains(cpu) ? '!' : mark;
+      for (const int cpu : owner.cpus) marks[cpu] = held.contains(cpu) ? '!' : owner.mark;
       held |= owner.cpus;
-      key.push_back({std::string(1, mark), owner.name, (owner.cpus & cpus).str()});
+      key.push_back({std::string(1, owner.mark), owner.name, (owner.cpus & cpus).str()});
     }
     std::vector<std::string> groups;
     CpuSet left = cpus;
@@ -117,14 +119,17 @@ class Drawing {
         if (!known) return "?";
         return bytes ? format_bytes(value) : std::to_string(value);
       };
-      parts.push_back(fmt::format("{} {}/{}", row.resource(),
+      parts.push_back(fmt::format("{} {} of {}", row.resource(),
                                   amount(row.has_assigned(), row.assigned()),
                                   amount(row.has_allocatable() || row.has_capacity(), limit)));
     }
+    std::string out = parts.empty() ? "" : paragraph("  held   ", join(parts));
     for (const v1::FreeMemory& free : node_->free_memory()) {
-      if (free.numa_node() == id) parts.push_back(format_bytes(free.bytes()) + " of memory free");
+      if (free.numa_node() == id)
+        out += paragraph("  unused ",
+                         format_bytes(free.bytes()) + " of memory, as the kernel counts it");
     }
-    return parts.empty() ? "" : paragraph("  held   ", join(parts));
+    return out;
   }
 
   [[nodiscard]] std::string devices(std::optional<int> id) const {
@@ -159,6 +164,7 @@ class Drawing {
   }
 
   const v1::Node* node_;
+  std::map<std::string, char> pod_marks_;
   std::vector<Owner> owners_;
   std::vector<CpuSet> cores_;
   std::map<std::string, std::set<std::string>> holders_;  // Pods, by PCI address.

@@ -13,7 +13,7 @@ std::string owners(const v1::LookupResponse& response) {
   };
   if (response.has_device()) {
     const v1::Device& device = response.device();
-    add("Device:", fmt::format("{} {} on node {}: {}", device.kind(), device.pci_address(),
+    add("Device:", fmt::format("{} {} on NUMA node {}: {}", device.kind(), device.pci_address(),
                                node_list(device.numa_nodes()),
                                join({device_phrase(device), device.gpu().uuid()})));
   }

@@ -56,7 +56,8 @@ std::string kubelet_lines(const v1::Node& node) {
   if (pins_nothing(node) && leftover_pins(node) == 0 &&
       (node.enforcement().mode() != "enforce" || node.enforcement().policy().empty()))
     out += paragraph(
-        indent, "The kubelet pins nothing: any container may use any CPU and any node's memory.");
+        indent,
+        "The kubelet pins nothing: any container may use any CPU and any NUMA node's memory.");
   if (kubelet.settling())
     out += paragraph(indent,
                      "It has just restarted; pods that it has not listed again are kept for now.");
@@ -127,7 +128,7 @@ std::string source_lines(const v1::Node& node) {
 }
 
 std::string container_lines(const v1::Node& node) {
-  std::vector<Row> rows = {{"CONTAINER", "CPUS", "MEMORY@NODE", "DEVICES@NODE"}};
+  std::vector<Row> rows = {{"CONTAINER", "CPUS", "MEMORY@NUMA", "DEVICES@NUMA"}};
   std::size_t idle = 0;
   for (const v1::Pod& pod : node.pods()) {
     const bool unusual = pod.state() == "finished" || pod.state() == "unconfirmed";
@@ -159,7 +160,7 @@ std::string usage_lines(const v1::Node& node) {
     return known ? fmt::format("{:.0f}%", ratio * 100) : "-";
   };
   std::vector<Row> rows = {
-      {"CONTAINER", "RESIDENT@NODE", "FAR FROM DEVICES", "THROTTLED", "CPU PRESSURE"}};
+      {"CONTAINER", "RESIDENT@NUMA", "FAR FROM DEVICES", "THROTTLED", "CPU PRESSURE"}};
   for (const v1::ContainerUsage& usage : node.usage()) {
     const double periods = std::max(1.0, static_cast<double>(usage.cpu_periods()));
     rows.push_back({subject(usage.namespace_(), usage.pod(), usage.container()),

@@ -18,6 +18,8 @@ std::string finding_lines(const google::protobuf::RepeatedPtrField<v1::Finding>&
                           bool colour, const std::vector<std::string>& places = {});
 std::string running_plan(const v1::PlanRunningResponse& plan, bool colour);
 std::string topology(const v1::Topology& topology);
+// Empty unless the machine has both.
+std::string gpu_nic_matrix(const v1::Topology& topology);
 std::string owners(const v1::LookupResponse& response);
 std::string past_owners(const v1::LookupResponse& response, const std::string& time);
 std::string history(const v1::History& history);

@@ -11,7 +11,7 @@ namespace berth::render {
 namespace {
 
 std::string node_table(const v1::Topology& topology) {
-  std::vector<Row> rows = {{"NODE", "SOCKET", "CPUS", "MEMORY", "HUGEPAGES", "DISTANCES"}};
+  std::vector<Row> rows = {{"NUMA NODE", "SOCKET", "CPUS", "MEMORY", "HUGEPAGES", "DISTANCES"}};
   for (const v1::NumaNode& node : topology.numa_nodes()) {
     std::vector<std::string> pools;
     for (const v1::Hugepages& pool : node.hugepages()) {
@@ -28,7 +28,7 @@ std::string node_table(const v1::Topology& topology) {
 }
 
 std::string device_table(const v1::Topology& topology) {
-  std::vector<Row> rows = {{"KIND", "PCI ADDRESS", "NODE", "ROOT PORT", "DEVICE"}};
+  std::vector<Row> rows = {{"KIND", "PCI ADDRESS", "NUMA NODE", "ROOT PORT", "DEVICE"}};
   for (const v1::Device& device : topology.devices()) {
     // Devices below one root port share a PCIe switch.
     const int depth = std::min(device.pcie_path_size(), 2);
@@ -51,8 +51,8 @@ std::string topology(const v1::Topology& topology) {
   if (!topology.isolated_cpus().empty()) out += paragraph("Isolated: ", topology.isolated_cpus());
   CpuSet nodeless = cpus_in(topology.online_cpus());
   for (const v1::NumaNode& node : topology.numa_nodes()) nodeless -= cpus_in(node.cpus());
-  if (!nodeless.empty()) out += paragraph("No node:  ", nodeless.str());
-  return out + '\n' + node_table(topology) + device_table(topology);
+  if (!nodeless.empty()) out += paragraph("On no NUMA node: ", nodeless.str());
+  return out + '\n' + node_table(topology) + device_table(topology) + gpu_nic_matrix(topology);
 }
 
 }  // namespace berth::render

@@ -16,12 +16,6 @@ constexpr Duration kKubeletWait = 2s;
 // How long a container that cannot be adopted is left alone.
 constexpr Duration kSkipTime = 1min;
 
-bool has_container_yet_to_start(const NodeView& view) {
-  return std::ranges::any_of(view.pods, [](const PodView& pod) {
-    return pod.is_active() && !std::ranges::all_of(pod.containers, &ContainerView::running);
-  });
-}
-
 bool kubelet_may_answer(const NodeState& node) {
   return node.is_up(Source::kKubelet) || !node.has_tried(Source::kKubelet);
 }
@@ -289,7 +283,7 @@ void Adoption::finish_pass(Context& context, absl::Status status) {
   if (!status.ok() || !only_releases_) status_ = std::move(status);
   has_seen_all_ = has_seen_all_ || (status_.ok() && !only_releases_);
   // Without NRI, only a listing tells that a container has started.
-  if (!context.has_nri && has_container_yet_to_start(context.view()))
+  if (!context.has_nri && expected_starts_.is_one_near(context.view(), context.now))
     context.emit(ReadSource{Source::kRuntime});
   if (pass_requested_) context.wake_at(context.now);
   if (awaits_kubelet_since_) context.wake_at(*awaits_kubelet_since_ + 1s);

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "agent/allocate/context.h"
+#include "agent/allocate/expected_starts.h"
 #include "agent/allocate/policy_answers.h"
 
 namespace berth::allocate {
@@ -66,6 +67,7 @@ class Adoption {
   std::optional<TimePoint> first_pass_began_;
   std::map<std::string, UnknownContainer> unknown_;  // By container id.
   Ticket synchronisation_ = 0;
+  ExpectedStarts expected_starts_;
 
   // Of the current pass, or the last.
   std::shared_ptr<const RuntimeReading> listing_;

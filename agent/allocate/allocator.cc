@@ -92,6 +92,12 @@ void Allocator::advance() {
 }
 
 void Allocator::handle(NodeChanged& event) {
+  // A list from the logs' links lacks containers, and offers no way to change any.
+  if (event.node.readings.runtime && event.node.readings.runtime->is_from_log_links) {
+    event.node.readings.runtime.reset();
+    std::erase_if(event.node.sources,
+                  [](const SourceState& one) { return one.source == Source::kRuntime; });
+  }
   // Each listing of the runtime starts a poll, even if it has nothing new.
   poll_.wanted = poll_.wanted || event.settings != context_.settings ||
                  event.node.view != context_.node.view ||

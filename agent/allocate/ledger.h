@@ -148,7 +148,7 @@ class Ledger {
   std::uint64_t version_ = 0;
 };
 
-// "CPUs 2-3, memory on node 0", or "pool shared".
+// "CPUs 2-3, memory on NUMA node 0", or "pool shared".
 std::string describe_place(const Allocation& allocation);
 
 // The cpuset and quota that a container would have had without Berth.

@@ -11,6 +11,7 @@
 #include "agent/plan/profiles.h"
 #include "agent/plugins/external/plugin_calls.h"
 #include "base/os/log.h"
+#include "base/os/process_setup.h"
 #include "base/os/service_manager.h"
 #include "base/os/unix_socket.h"
 #include "base/status.h"
@@ -196,6 +197,7 @@ absl::Status Daemon::open() {
 void Daemon::run(const Signals& signals) {
   ServiceManager systemd;
   systemd.ready();
+  TimePoint next_trim = Clock::now() + 30s;
   while (!stopping_) {
     std::vector<Message> messages;
     {
@@ -211,16 +213,23 @@ void Daemon::run(const Signals& signals) {
         systemd.stopping();
         return;
       }
-      config_watch_.mark_loaded();
+      config_watch_.request();
+    }
+    if (config_watch_.is_reload_due(Clock::now())) {
       reload();
+      config_watch_.pause_after_reload(Clock::now());
     }
     const TimePoint now = Clock::now();
-    if (config_watch_.changed(now)) reload();
 
     step(Tick());
     publish();
     follow_view();
     systemd.alive(now);
+    servers_->restore_sockets(now);
+    if (now >= next_trim) {
+      return_free_memory();
+      next_trim = now + 30s;
+    }
     servers_->pod_resources().give_up_before(now - 3s - 2 * config_->kubelet_timeout);
     // The timeout is just over the default poll interval, so that polls normally wake the loop.
     waiter_.wait_until(

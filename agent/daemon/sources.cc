@@ -26,6 +26,7 @@
 #include "providers/ledger/ledger.h"
 #include "providers/noise/noise_meter.h"
 #include "providers/pci/pci.h"
+#include "providers/runtime/log_links.h"
 #include "providers/runtime/runtime_provider.h"
 #include "providers/snapshot/formats.h"
 
@@ -64,6 +65,10 @@ std::string as_text(const Range& range) {
 }
 
 bool has_runtime(const Config& config) { return config.runtime_socket != "none"; }
+
+bool knows_containers(const Config& config) {
+  return has_runtime(config) || is_directory(HostRoot(config.host_root).path(kContainerLogFolder));
+}
 
 std::set<std::string> unknown_devices(const NodeView& view) {
   std::set<std::string> ids;
@@ -179,7 +184,12 @@ std::string ask_about_pods(const NodeView& view) {
 
 SourceReader runtime_reader(const Config& config) {
   const auto provider = std::make_shared<RuntimeProvider>(HostRoot(config.host_root));
+  const auto log_links = std::make_shared<LogLinkProvider>(HostRoot(config.host_root));
   return {.read = [=](const ReadInput& in, Observation& out) {
+    if (!has_runtime(in.config)) {
+      take(log_links->read(), &Readings::runtime, out);
+      return;
+    }
     rpc::ConnectionOptions options{
         .call_timeout = kRuntimeTimeout,
         .client = {
@@ -364,13 +374,13 @@ const std::vector<SourceSpec>& all_sources() {
        .make_reader = kubelet_reader},
       {.source = Source::kRuntime,
        .scope = ReadScope::kPods,
-       .enabled = has_runtime,
+       .enabled = knows_containers,
        .timing = runtime_timing,
        .question = ask_about_pods,
        .make_reader = runtime_reader,
        .snapshot = text_file("cri.json", &Readings::runtime, print_cri, parse_cri)},
       {.source = Source::kKernel,
-       .enabled = has_runtime,
+       .enabled = knows_containers,
        .timing = [](const Config& config) { return every(config.kernel_interval, 1s); },
        .question = ask_about_running_containers,
        .make_reader = kernel_reader,
@@ -378,7 +388,7 @@ const std::vector<SourceSpec>& all_sources() {
            text_file("cgroups.tsv", &Readings::kernel, print_cgroups,
                      [](const std::string& table, const auto&) { return parse_cgroups(table); })},
       {.source = Source::kUsage,
-       .enabled = has_runtime,
+       .enabled = knows_containers,
        .timing = [](const Config& config) { return every(config.usage_interval, 5s); },
        .question = ask_about_detailed_containers,
        .make_reader = usage_reader,

@@ -52,7 +52,8 @@ void ClaimSupply::see_held_devices() {
   });
   // With neither the runtime nor the API server, the view lacks the claims of init containers.
   const DraState& files = node_->readings.kubelet->state.dra;
-  if (!files.claims || node_->readings.api || node_->readings.runtime) return;
+  const auto& runtime = node_->readings.runtime;
+  if (!files.claims || node_->readings.api || (runtime && !runtime->is_from_log_links)) return;
   const DeviceIndex index(*view.topology);
   const ClaimResolver resolver(*view.topology, index, files, nullptr);
   for (const PreparedClaim& claim : *files.claims) {

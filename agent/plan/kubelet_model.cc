@@ -204,7 +204,7 @@ absl::StatusOr<KubeletModel> model_kubelet(const NodeState& node, const Flags& f
        settings.reserved_memory.value_or(std::map<int, PolicyOptions>())) {
     if (flags.contains("reserved-memory") && view.topology->find_node(id) == nullptr)
       return absl::InvalidArgumentError(
-          fmt::format("--reserved-memory: the machine has no node {}", id));
+          fmt::format("--reserved-memory: the machine has no NUMA node {}", id));
   }
   RETURN_IF_ERROR(choose_version(version, model));
   fill_unknown(view, model);

@@ -18,8 +18,8 @@ std::string describe_holding(const CpuSet& cpus, const std::vector<MemoryBlock>&
   std::vector<std::string> parts;
   if (!cpus.empty()) parts.push_back("cpus " + cpus.str());
   for (const MemoryBlock& block : memory) {
-    parts.push_back(
-        fmt::format("{} {} on node {}", block.type, format_bytes(block.bytes), block.nodes.str()));
+    parts.push_back(fmt::format("{} {} on NUMA node {}", block.type, format_bytes(block.bytes),
+                                block.nodes.str()));
   }
   std::map<std::string_view, std::vector<std::string_view>> ids;
   for (const DeviceRef& device : devices) ids[device.resource].push_back(device.id);

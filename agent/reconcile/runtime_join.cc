@@ -98,7 +98,7 @@ void join_runtime(const Readings& readings, const ReportSettings& settings, bool
                   std::vector<PodView>& pods) {
   const std::map<PodName, const RuntimePod*> latest = latest_by_name(*readings.runtime);
   // A runtime with no pods at all may not be the kubelet's.
-  if (runtime_is_current && !latest.empty()) {
+  if (runtime_is_current && !latest.empty() && !readings.runtime->is_from_log_links) {
     std::erase_if(pods, [&](const PodView& pod) {
       if (!pod.unconfirmed) return false;
       const auto known = latest.find(name_of_pod(pod));

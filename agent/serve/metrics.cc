@@ -313,7 +313,7 @@ void write_usage(std::ostream& page, const NodeState& state) {
   Family periods(page, "berth_container_cpu_periods_total",
                  "Periods of the CPU limit that have passed.");
   Family far(page, "berth_container_memory_far_ratio",
-             "The share of its memory on nodes where it has no device.");
+             "The share of its memory on NUMA nodes where it has no device.");
   Family memory(page, "berth_container_numa_memory_bytes",
                 "Resident memory or hugepages on the NUMA node.");
   for (const ContainerUsage& entry : container_usage(state)) {

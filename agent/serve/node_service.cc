@@ -50,9 +50,8 @@ void NodeService::serve_search(
 
 void NodeService::add(rpc::Handlers& handlers, const absl::Status& refusal) {
   using namespace methods::node_service;
-  rpc::serve(handlers, kGetNode, [this](const auto&, const rpc::CallPtr& call) {
-    call->reply(rpc::serialise(to_message(views_->latest()->node, Clock::now())));
-  });
+  rpc::serve(handlers, kGetNode,
+             [this](const auto&, const rpc::CallPtr& call) { call->reply(node_reply()); });
   rpc::serve(handlers, kWatch,
              [this](const auto&, const rpc::CallPtr& call) { watchers_.add(call); });
   rpc::serve(handlers, kLookup, [this](const v1::LookupRequest& request, const rpc::CallPtr& call) {
@@ -73,6 +72,20 @@ void NodeService::add(rpc::Handlers& handlers, const absl::Status& refusal) {
              [this](const v1::GetHistoryRequest& request, const rpc::CallPtr& call) {
                links_->history(request, respond_to(call));
              });
+}
+
+// Calls that come together share one reply. It is soon made again, since it has the sources' ages.
+rpc::Bytes NodeService::node_reply() {
+  const auto agent_state = views_->latest();
+  const TimePoint now = Clock::now();
+  const std::lock_guard lock(reply_mutex_);
+  if (reply_is_of_ != agent_state->published ||
+      now - reply_made_at_ > std::chrono::milliseconds(100)) {
+    reply_ = rpc::serialise(to_message(agent_state->node, now));
+    reply_is_of_ = agent_state->published;
+    reply_made_at_ = now;
+  }
+  return reply_;
 }
 
 void NodeService::add_changes(rpc::Handlers& handlers, const absl::Status& refusal) {

@@ -23,6 +23,7 @@ class NodeService {
 
  private:
   void add_changes(rpc::Handlers& handlers, const absl::Status& refusal);
+  rpc::Bytes node_reply();
   void answer(const v1::LookupRequest& request, rpc::Call& call) const;
   // For a method that may compute for seconds, which the server's thread must not.
   template <typename Request, typename Response>
@@ -33,6 +34,10 @@ class NodeService {
   const ViewStore* views_;
   HostRoot root_;
   const AgentLinks* links_;
+  std::mutex reply_mutex_;  // For the next three. Each socket has a thread of its own.
+  rpc::Bytes reply_;
+  TimePoint reply_is_of_;  // When that state was published.
+  TimePoint reply_made_at_;
   Watchers watchers_;
   Worker lookups_{"berth-lookups", 1024};
   Worker plans_{"berth-plans", 8};

@@ -1,6 +1,5 @@
 #include "agent/serve/servers.h"
 
-#include "agent/serve/pages.h"
 #include "base/os/files.h"
 #include "base/os/log.h"
 #include "base/rpc/reflection.h"
@@ -57,9 +56,23 @@ absl::Status Servers::listen_grpc(const std::string& socket, const std::string& 
 
 absl::Status Servers::listen_http(const std::string& host, std::uint16_t port) {
   ASSIGN_OR_RETURN(http_, HttpServer::start(host, port, [this](std::string_view path) {
-                     return page(path, *views_->latest(), links_);
+                     return pages_.at(path, *views_->latest());
                    }));
   return absl::OkStatus();
+}
+
+void Servers::restore_sockets(TimePoint now) {
+  using namespace std::chrono_literals;
+  if (now < next_socket_check_) return;
+  next_socket_check_ = now + 1s;
+  for (const auto& server : grpc_) {
+    const absl::StatusOr<bool> restored = server->restore_socket();
+    if (restored.value_or(false)) log::warning("a socket had been removed, and is served again");
+    if (restored.ok()) continue;
+    log::warning("a socket has been removed, and cannot be served again: " +
+                 message_of(restored.status()));
+    next_socket_check_ = now + 30s;
+  }
 }
 
 void Servers::publish(AgentState agent_state) {

@@ -6,6 +6,7 @@
 
 #include "agent/serve/health_service.h"
 #include "agent/serve/node_service.h"
+#include "agent/serve/pages.h"
 #include "agent/serve/pod_resources_service.h"
 #include "base/http/server.h"
 
@@ -28,6 +29,8 @@ class Servers {
   // Empty if there is none.
   [[nodiscard]] std::string http_address() const { return http_ ? http_->address() : ""; }
 
+  // Serves again on sockets that have been removed. Call it often: it looks once a second.
+  void restore_sockets(TimePoint now);
   void publish(AgentState agent_state);
   PodResourcesService& pod_resources() { return pod_resources_; }
 
@@ -40,6 +43,8 @@ class Servers {
   PodResourcesService pod_resources_;
   NodeService node_;
   HealthService health_;
+  Pages pages_{links_};
+  TimePoint next_socket_check_;
   // The servers are declared last, so that they stop before the services are destroyed.
   std::vector<std::unique_ptr<rpc::Server>> grpc_;
   std::unique_ptr<HttpServer> http_;

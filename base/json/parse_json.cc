@@ -11,6 +11,10 @@ using nlohmann::json;
 // A pass that builds nothing. The library's own callbacks take quadratic time on lists of objects.
 class JsonSizer final : public json::json_sax_t {
  public:
+  // An empty object has three bytes of text, and takes hundreds once it is parsed.
+  explicit JsonSizer(std::size_t bytes)
+      : containers_left_(100'000 + static_cast<std::int64_t>(bytes / 8)) {}
+
   bool null() override { return count(); }
   bool boolean(bool) override { return count(); }
   bool number_integer(number_integer_t) override { return count(); }
@@ -39,16 +43,19 @@ class JsonSizer final : public json::json_sax_t {
   }
   bool nest(int levels) {
     depth_ += levels;
+    if (levels > 0 && --containers_left_ < 0)
+      complaint = "has too many objects and lists for its size";
     if (depth_ > 64) complaint = "is nested over 64 deep";
     return complaint.empty();
   }
 
+  std::int64_t containers_left_;
   int values_ = 0;
   int depth_ = 0;
 };
 
 absl::Status check_bounds(std::string_view text) {
-  JsonSizer sizer;
+  JsonSizer sizer(text.size());
   return json::sax_parse(text, &sizer, json::input_format_t::json, true, /*ignore_comments=*/true)
              ? absl::OkStatus()
              : absl::InvalidArgumentError(sizer.complaint);

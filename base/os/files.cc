@@ -19,8 +19,16 @@ namespace {
 
 constexpr int kReadFlags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
 
-absl::StatusOr<std::string> read_to_end(int file, const std::string& name, std::size_t limit) {
+absl::Status too_large(const std::string& name, std::size_t limit) {
+  return absl::InvalidArgumentError(
+      fmt::format("{}: larger than the limit of {}", name, format_bytes(limit)));
+}
+
+absl::StatusOr<std::string> read_to_end(int file, const std::string& name, std::size_t limit,
+                                        std::size_t expected_size = 0) {
+  if (expected_size > limit) return too_large(name, limit);
   std::string content;
+  content.reserve(expected_size);
   std::array<char, 16 * kKiB> buffer;  // NOLINT(*-member-init): read() fills it.
   while (true) {
     const ssize_t count = ::read(file, buffer.data(), buffer.size());
@@ -28,10 +36,7 @@ absl::StatusOr<std::string> read_to_end(int file, const std::string& name, std::
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return errno_status(name);
     content.append(buffer.data(), static_cast<std::size_t>(count));
-    if (content.size() > limit) {
-      return absl::InvalidArgumentError(
-          fmt::format("{}: larger than the limit of {}", name, format_bytes(limit)));
-    }
+    if (content.size() > limit) return too_large(name, limit);
   }
 }
 
@@ -58,7 +63,7 @@ absl::StatusOr<std::string> read_file(const std::string& path, std::size_t limit
   struct stat facts{};
   if (!file.valid() || ::fstat(file.get(), &facts) != 0) return errno_status(path);
   if (!S_ISREG(facts.st_mode)) return absl::InvalidArgumentError(path + ": not a regular file");
-  return read_to_end(file.get(), path, limit);
+  return read_to_end(file.get(), path, limit, static_cast<std::size_t>(facts.st_size));
 }
 
 absl::StatusOr<std::string> read_text_file(const std::string& path, std::size_t limit) {

@@ -34,6 +34,8 @@ void prepare_process() {
   }
 }
 
+void return_free_memory() { ::malloc_trim(0); }
+
 std::jthread force_exit_after(Duration limit, int status) {
   const TimePoint deadline = Clock::now() + limit;
   return start_thread("berth-shutdown", [=](const std::stop_token& stop) {

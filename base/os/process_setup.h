@@ -11,6 +11,10 @@ namespace berth {
 // Tunes malloc and raises the descriptor limit. Call it while there is one thread.
 void prepare_process();
 
+// glibc keeps what is freed in the middle of its heap, as after a burst of clients, until it is
+// told.
+void return_free_memory();
+
 // Ends the process with `status` unless the result is destroyed within `limit`: a read of a hung
 // driver or file system cannot be interrupted.
 [[nodiscard]] std::jthread force_exit_after(Duration limit, int status);

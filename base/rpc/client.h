@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/rpc/method.h"
+#include "base/rpc/parse_lenient.h"
 #include "base/units.h"
 
 namespace berth::rpc {
@@ -17,7 +18,7 @@ template <typename Reply>
 absl::StatusOr<Reply> parse_reply(const absl::StatusOr<std::string>& bytes) {
   if (!bytes.ok()) return bytes.status();
   Reply reply;
-  if (!reply.ParseFromString(*bytes)) return absl::DataLossError("the reply is malformed");
+  if (!parse_lenient(*bytes, reply)) return absl::DataLossError("the reply is malformed");
   return reply;
 }
 

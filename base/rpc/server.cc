@@ -14,6 +14,7 @@
 #include "base/os/threads.h"
 #include "base/os/unix_socket.h"
 #include "base/rpc/acceptor.h"
+#include "base/rpc/call_budget.h"
 #include "base/rpc/grpc_glue.h"
 #include "base/status.h"
 
@@ -27,6 +28,8 @@ constexpr int kMaxStreamsPerConnection = 256;
 
 class ServerCall final : public Call, public std::enable_shared_from_this<ServerCall> {
  public:
+  explicit ServerCall(std::shared_ptr<CallBudget> budget) : budget_(std::move(budget)) {}
+
   // `then` is told whether a call arrived; if not, the server is shutting down.
   void accept(grpc::AsyncGenericService& service, grpc::ServerCompletionQueue& queue,
               const Handlers& handlers, const Completion& then) {
@@ -41,7 +44,10 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   void reply(absl::StatusOr<Bytes> result) override {
     const std::lock_guard lock(mutex_);
     if (closed_ || status_) return;
-    if (result.ok()) queue_.push_back(*result);
+    if (result.ok()) {
+      budget_->add_reply(reply_bytes_ = (*result)->size());
+      queue_.push_back(*result);
+    }
     status_ = result.status();
     advance();
   }
@@ -88,6 +94,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   void keep_until_done(std::function<void()> then) {
     done_.release()->object = [self = shared_from_this(), then = std::move(then)](bool) {
       self->close();
+      self->leave_budget();
       then();
     };
   }
@@ -98,7 +105,28 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
         [self = shared_from_this(), then = std::move(then)](bool ok) { then(ok); });
   }
 
+  void leave_budget() {
+    const std::lock_guard lock(mutex_);
+    if (connection_) budget_->end_call(*connection_, reply_bytes_);
+  }
+
+  // Finishing the call would wait for a client that does not read, so it is cancelled.
+  bool enter_budget() {
+    std::unique_lock lock(mutex_);
+    if (closed_) return false;
+    if (std::string connection = context_.peer(); budget_->begin_call(connection)) {
+      connection_ = std::move(connection);
+      return true;
+    }
+    closed_ = true;
+    lock.unlock();
+    grpc_call_cancel_with_status(context_.c_call(), GRPC_STATUS_RESOURCE_EXHAUSTED,
+                                 "too many calls or unread replies on this socket", nullptr);
+    return false;
+  }
+
   void begin(const Handlers& handlers) {
+    if (!enter_budget()) return;
     const auto found = handlers.find(context_.method());
     if (found == handlers.end()) {
       finish(absl::UnimplementedError("unknown method " + excerpt(context_.method())));
@@ -162,8 +190,11 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   grpc::ByteBuffer request_;
   std::unique_ptr<InTransit<Completion>> done_ = std::make_unique<InTransit<Completion>>();
   const Handler* handler_ = nullptr;
+  std::shared_ptr<CallBudget> budget_;
 
   mutable std::mutex mutex_;
+  std::optional<std::string> connection_;  // Set once the call counts in the budget.
+  std::size_t reply_bytes_ = 0;
   std::deque<Bytes> queue_;
   std::optional<absl::Status> status_;
   std::function<void()> on_idle_;
@@ -181,8 +212,7 @@ class QueueServer final : public Server {
 
   ~QueueServer() override {
     if (!thread_.joinable()) return;
-    if (const auto now = identify(socket_.path); now.ok() && now->inode == socket_.identity.inode)
-      ::unlink(socket_.path.c_str());
+    if (has_socket()) ::unlink(socket_.path.c_str());
     acceptor_.reset();
     // The thread drains the cancelled calls meanwhile.
     server_->Shutdown(std::chrono::system_clock::now());
@@ -213,6 +243,25 @@ class QueueServer final : public Server {
     accept();
     thread_ =
         start_thread("berth-rpc", [this](const std::stop_token&) { run_completions(*queue_); });
+    return bind(path);
+  }
+
+  absl::StatusOr<bool> restore_socket() override {
+    if (has_socket()) return false;
+    const std::string path = socket_.path;
+    claim_ = {};
+    ASSIGN_OR_RETURN(claim_, claim_socket_path(path));
+    RETURN_IF_ERROR(bind(path));
+    return true;
+  }
+
+ private:
+  [[nodiscard]] bool has_socket() const {
+    const auto file = identify(socket_.path);
+    return file.ok() && file->inode == socket_.identity.inode;
+  }
+
+  absl::Status bind(const std::string& path) {
     ASSIGN_OR_RETURN(Descriptor listener, listen_on(path));
     acceptor_.emplace(std::move(listener), path, [this](int client) {
       grpc::AddInsecureChannelFromFd(server_.get(), client);
@@ -221,9 +270,8 @@ class QueueServer final : public Server {
     return absl::OkStatus();
   }
 
- private:
   void accept() {
-    const auto call = std::make_shared<ServerCall>();
+    const auto call = std::make_shared<ServerCall>(budget_);
     call->accept(service_, *queue_, handlers_, [this, call](bool arrived) {
       if (!arrived) return;
       call->keep_until_done([this, address = call.get()] {
@@ -243,6 +291,7 @@ class QueueServer final : public Server {
   Descriptor claim_;
   Endpoint socket_;
   Handlers handlers_;
+  std::shared_ptr<CallBudget> budget_ = std::make_shared<CallBudget>();
   grpc::AsyncGenericService service_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;

@@ -57,6 +57,10 @@ class Server {
   static absl::StatusOr<std::unique_ptr<Server>> start(const std::string& path, Handlers handlers);
   // Cancels the calls in progress and removes the socket.
   virtual ~Server() = default;
+
+  // Listens at its path again if the socket has been removed, and returns whether it had to. Open
+  // connections stay.
+  virtual absl::StatusOr<bool> restore_socket() = 0;
 };
 
 }  // namespace berth::rpc

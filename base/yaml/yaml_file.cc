@@ -47,10 +47,19 @@ std::string too_many(std::size_t most_values) {
   return fmt::format("more than {} values, counting keys and what aliases stand for", most_values);
 }
 
+// yaml-cpp takes hundreds of bytes for a value or a token, which can be written in one or two. Real
+// files are far less dense, so this keeps memory in proportion to the text.
+std::size_t most_for_size(std::size_t bytes, std::size_t bytes_for_each) {
+  return kMostValuesInAgent + (bytes / bytes_for_each);
+}
+
+constexpr const char* kTooDense = "has too many values for its size";
+
 // Refuses a text before it is built: a few aliases can stand for billions of values.
 class Sizer : public YAML::EventHandler {
  public:
-  explicit Sizer(std::size_t most_values) : most_values_(most_values) {}
+  Sizer(std::size_t most_values, std::size_t bytes)
+      : most_values_(most_values), most_written_(most_for_size(bytes, 6)) {}
 
   // Given a stray comma, yaml-cpp 0.7 yields empty documents for ever.
   void OnDocumentStart(const YAML::Mark& mark) override {
@@ -70,6 +79,7 @@ class Sizer : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
                 const std::string& text) override {
     add(mark, anchors_[anchor] = {.values = 1, .bytes = text.size()});
+    count_written(mark);
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value) override {
@@ -98,6 +108,10 @@ class Sizer : public YAML::EventHandler {
   void open(const YAML::Mark& mark, YAML::anchor_t anchor) {
     open_.emplace_back(anchor, total_);
     add(mark, {.values = 1});
+    count_written(mark);
+  }
+  void count_written(const YAML::Mark& mark) {
+    if (++written_ > most_written_) throw Excess(mark, kTooDense);
   }
   void close() {
     const auto [anchor, before] = open_.back();
@@ -107,6 +121,8 @@ class Sizer : public YAML::EventHandler {
   }
 
   std::size_t most_values_;
+  std::size_t most_written_;
+  std::size_t written_ = 0;  // Values that are not aliases.
   int document_ = -1;
   Size total_;
   std::vector<std::pair<YAML::anchor_t, Size>> open_;  // With the total before each.
@@ -152,10 +168,15 @@ std::vector<YAML::Node> load_documents(const std::string& given, std::size_t mos
     return std::string_view(",[]{}:?&*!\"'").find(c) != std::string_view::npos;
   });
   if (static_cast<std::size_t>(marks) > 4 * most_values) throw Excess({}, too_many(most_values));
+  const auto separators =
+      std::ranges::count_if(text, [](char c) { return c == ',' || c == '[' || c == '{'; });
+  if (static_cast<std::size_t>(separators) > most_for_size(text.size(), 6))
+    throw Excess({}, separators > static_cast<std::ptrdiff_t>(most_values) ? too_many(most_values)
+                                                                           : kTooDense);
   {
     std::istringstream stream(text);
     YAML::Parser parser(stream);
-    Sizer sizer(most_values);
+    Sizer sizer(most_values, text.size());
     while (parser.HandleNextDocument(sizer)) {
     }
   }

@@ -44,7 +44,7 @@ std::map<std::uint64_t, CpuSet> roomy_nodes(const api::ResourceRequest& request)
 void give_hints(const api::ResourceRequest& request, const rpc::CallPtr& call) {
   const auto nodes = roomy_nodes(request);
   if (nodes.empty()) {
-    call->finish(absl::ResourceExhaustedError("no node has that many CPUs free"));
+    call->finish(absl::ResourceExhaustedError("no NUMA node has that many CPUs free"));
     return;
   }
   int most = 0;
@@ -64,7 +64,7 @@ void allocate(const api::ResourceRequest& request, const rpc::CallPtr& call) {
   if (!request.hint().nodes().empty())
     std::erase_if(nodes, [&](const auto& node) { return node.first != request.hint().nodes(0); });
   if (nodes.empty()) {
-    call->finish(absl::ResourceExhaustedError("the hinted node has too few CPUs free"));
+    call->finish(absl::ResourceExhaustedError("the hinted NUMA node has too few CPUs free"));
     return;
   }
   auto [node, cpus] = *nodes.begin();

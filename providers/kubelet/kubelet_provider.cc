@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/rpc/parse_lenient.h"
 #include "providers/kubelet/checkpoints.h"
 #include "providers/kubelet/replies.h"
 
@@ -36,7 +37,7 @@ absl::StatusOr<Reply*> parse_sorted(const std::string& bytes,
                                     google::protobuf::Arena& arena, std::string_view method) {
   if (digest && digest->is_excessive()) return too_many_entries(method);
   auto* reply = google::protobuf::Arena::CreateMessage<Reply>(&arena);
-  if (!reply->ParseFromString(bytes)) {
+  if (!rpc::parse_lenient(bytes, *reply)) {
     return absl::DataLossError(fmt::format("{}: the reply is malformed", method));
   }
   sort_reply(*reply);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/rpc/parse_lenient.h"
 #include "base/rpc/unordered_digest.h"
 #include "base/status.h"
 #include "protos/methods.h"
@@ -31,7 +32,7 @@ std::vector<std::string> usual_sockets(const HostRoot& root, const std::string& 
 RuntimeSpec spec_in(const std::string& reply) {
   cri::ContainerStatusResponse status;
   RuntimeSpec spec;
-  if (status.ParseFromString(reply)) read_oci_spec(status, spec);
+  if (rpc::parse_lenient(reply, status)) read_oci_spec(status, spec);
   return spec;
 }
 
@@ -41,7 +42,8 @@ absl::StatusOr<RuntimeReading> parse_lists(const std::string& sandbox_bytes,
   google::protobuf::Arena arena;
   auto* sandboxes = google::protobuf::Arena::CreateMessage<cri::ListPodSandboxResponse>(&arena);
   auto* containers = google::protobuf::Arena::CreateMessage<cri::ListContainersResponse>(&arena);
-  if (!sandboxes->ParseFromString(sandbox_bytes) || !containers->ParseFromString(container_bytes)) {
+  if (!rpc::parse_lenient(sandbox_bytes, *sandboxes) ||
+      !rpc::parse_lenient(container_bytes, *containers)) {
     return absl::DataLossError("a list of sandboxes or containers is malformed");
   }
   return to_reading(*sandboxes, *containers, annotations);

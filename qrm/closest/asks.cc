@@ -80,7 +80,7 @@ MaybeRefusal make_asks(const ContainerSpec& container, const Treatment& treatmen
     admission.notes.push_back(fmt::format(
         "The groups do not apply to {}, which lacks their devices or CPUs.", container.name));
   } else if (whole.whole_nodes && !treatment.groups.empty()) {
-    return Refusal(kInvalidRequest, "cannot have both groups and whole nodes");
+    return Refusal(kInvalidRequest, "cannot have both groups and whole NUMA nodes");
   } else {
     for (const Group& group : treatment.groups) {
       if (MaybeRefusal refusal = carve(machine, group, whole, rest, asks.emplace_back()))

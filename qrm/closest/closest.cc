@@ -67,7 +67,7 @@ MemoryAmounts memory_to_pin(const ContainerSpec& container, const Treatment& tre
     for (const int node : Bits{admission.machine.cpu_nodes})
       free += admission.state.free_memory(admission.machine, node, type);
     if (free < bytes && treatment.align == Align::kNone && !treatment.whole_nodes)
-      obstacle = fmt::format("the nodes with CPUs have {} free",
+      obstacle = fmt::format("the NUMA nodes with CPUs have {} free",
                              amount_phrase(admission.machine, type, free));
   }
   if (obstacle.empty()) return amounts;
@@ -84,7 +84,7 @@ std::string explain_refusal(const Machine& machine, const FreeResources& free_re
   std::string text = total_shortage_phrase(machine, needs, machine.cpu_nodes);
   if (text.empty() && ask.whole_nodes && whole[0].family().empty()) {
     text = fmt::format(
-        "needs {} on nodes of its own, and other containers have CPUs or memory on {}",
+        "needs {} on NUMA nodes of its own, and other containers have CPUs or memory on {}",
         needs_phrase(machine, needs),
         name_nodes(machine.ids_of(machine.cpu_nodes & ~free_resources.untouched_nodes)));
   } else if (text.empty()) {
@@ -94,8 +94,8 @@ std::string explain_refusal(const Machine& machine, const FreeResources& free_re
       for (const Need& need : zone.family().needs)
         place.free.push_back(need.supply(zone.family().domain));
     }
-    constexpr std::array<std::string_view, 4> kWhere = {"together", "on one socket", "on one node",
-                                                        "under one PCIe switch"};
+    constexpr std::array<std::string_view, 4> kWhere = {
+        "together", "on one socket", "on one NUMA node", "under one PCIe switch"};
     text = shortage_phrase(machine, needs, kWhere.at(static_cast<std::size_t>(ask.align)), places);
     if (places.empty()) text += ", and the devices' ids name no hardware that is known";
   }

@@ -35,8 +35,8 @@ std::vector<Zone> Zone::all(const Machine& machine, const FreeResources& free_re
     }
   } else if (ask.align == Align::kNuma || ask.devices.empty()) {
     for (const int node : Bits{machine.cpu_nodes})
-      zones.push_back({machine, free_resources, ask, fmt::format("node {}", machine.nodes[node].id),
-                       bit(node), cores});
+      zones.push_back({machine, free_resources, ask,
+                       fmt::format("NUMA node {}", machine.nodes[node].id), bit(node), cores});
   } else {
     std::map<std::vector<std::string>, Mask> switches;
     for (const auto& [resource, number] : ask.devices) {
@@ -47,9 +47,10 @@ std::vector<Zone> Zone::all(const Machine& machine, const FreeResources& free_re
     }
     for (const auto& [port, nodes] : switches) {
       for (const int node : Bits{nodes})
-        zones.push_back({machine, free_resources, ask,
-                         fmt::format("port {} on node {}", port.back(), machine.nodes[node].id),
-                         bit(node), cores, port});
+        zones.push_back(
+            {machine, free_resources, ask,
+             fmt::format("port {} on NUMA node {}", port.back(), machine.nodes[node].id), bit(node),
+             cores, port});
     }
   }
   return zones;

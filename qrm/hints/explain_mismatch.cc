@@ -27,7 +27,7 @@ std::string describe(const std::vector<Proposal>& proposals, const TopologyPolic
     needs.insert(needs.end(), proposal.needs.begin(), proposal.needs.end());
     for (const Need& need : proposal.needs) by_size[preferred_size_of(proposal)].push_back(need);
   }
-  if (needs.empty()) return "no set of nodes is preferred by all";
+  if (needs.empty()) return "no set of NUMA nodes is preferred by all";
   if (std::string shortage = total_shortage_phrase(machine, needs, machine.all_nodes);
       !shortage.empty())
     return shortage;
@@ -35,23 +35,24 @@ std::string describe(const std::vector<Proposal>& proposals, const TopologyPolic
   const bool single = policy.kind == TopologyPolicy::Kind::kSingleNumaNode;
   const std::vector<Place> places = node_places(machine, machine.cpu_nodes, needs);
   if (policy.kind == TopologyPolicy::Kind::kNumeric)
-    return shortage_phrase(machine, needs,
-                           "on sets of nodes that nest, as few as could hold its CPUs or memory",
-                           places);
+    return shortage_phrase(
+        machine, needs, "on sets of NUMA nodes that nest, as few as could hold its CPUs or memory",
+        places);
   if (!single && by_size.size() > 1) {
     std::vector<std::string> parts;
     parts.reserve(by_size.size());
     for (const auto& [size, some] : by_size)
-      parts.push_back(count_of(size, "node") + " for " + needs_phrase(machine, some));
+      parts.push_back(count_of(size, "NUMA node") + " for " + needs_phrase(machine, some));
     return fmt::format(
-        "needs {}, and {} admits only if each resource's fewest nodes are the same nodes",
+        "needs {}, and {} admits only if each resource's fewest NUMA nodes are the same nodes",
         list_phrase(parts), policy.name());
   }
   const int size = single ? 1 : by_size.begin()->first;
-  return shortage_phrase(
-      machine, needs,
-      size == 1 ? "on one node" : fmt::format("on {} nodes, the fewest that could hold it", size),
-      places);
+  return shortage_phrase(machine, needs,
+                         size == 1
+                             ? "on one NUMA node"
+                             : fmt::format("on {} NUMA nodes, the fewest that could hold it", size),
+                         places);
 }
 
 }  // namespace

@@ -87,7 +87,7 @@ MaybeRefusal StaticDevices::propose(const HintRequest& hint_request, Admission& 
     const Need need = device_need(resource, wanted, available);
     Proposal proposal{.resource = resource, .needs = {need}};
     if (!hints.sets.needs.empty())
-      proposal.remark = "it must include the nodes where an init container had " + resource;
+      proposal.remark = "it must include the NUMA nodes where an init container had " + resource;
     hints.sets.needs.push_back(need);
     const Family when_empty{.domain = domain, .needs = {device_need(resource, wanted, all)}};
     hints.preferred_size = count(narrowest_set(when_empty, admission.budget).value_or(domain));

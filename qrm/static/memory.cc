@@ -186,9 +186,9 @@ MaybeRefusal StaticMemory::allocate(const ContainerSpec& container, const Affini
     const std::string from =
         hint.nodes == 0 ? "" : " with " + name_nodes(machine.ids_of(hint.nodes));
     const std::optional<Affinity> wider = nodes.best_hint(hint.nodes);
-    if (!wider) return nodes.refuse("on one node or group" + from);
+    if (!wider) return nodes.refuse("on one NUMA node or group" + from);
     if (hint.preferred && !wider->preferred)
-      return nodes.refuse("on as few nodes as could hold it," + from);
+      return nodes.refuse("on as few NUMA nodes as could hold it," + from);
     hint = *wider;
   }
   allocation.mems = machine.ids_of(hint.nodes);

@@ -129,7 +129,7 @@ PolicyKind static_policy() {
               {"full_pcpus_only", kBool, "false",
                "Refuse requests that are not a multiple of a core"},
               {"distribute_cpus_across_numa", kBool, "false",
-               "Split evenly what needs several nodes"},
+               "Split evenly what needs several NUMA nodes"},
               {"align_by_socket", kBool, "false", "Count a whole socket as aligned"},
               {"distribute_cpus_across_cores", kBool, "false",
                "Take CPUs in id order, not core by core"},
@@ -137,9 +137,9 @@ PolicyKind static_policy() {
               {"strict_cpu_reservation", kBool, "false",
                "Keep the reserved CPUs out of the shared pool"},
               {"prefer_closest_numa_nodes", kBool, "false",
-               "Among sets of one size, take the nearest nodes"},
+               "Among sets of one size, take the nearest NUMA nodes"},
               {"max_allowable_numa_nodes", kQuantity, "8",
-               "With more nodes a kubelet does not start; Berth only says so"},
+               "With more NUMA nodes a kubelet does not start; Berth only says so"},
           },
       .make = make_static};
 }

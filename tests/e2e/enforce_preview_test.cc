@@ -54,7 +54,7 @@ TEST_CASE_FIXTURE(BesideStaticKubelet, "beside a static kubelet, a dry run pages
   const Output checked = agent->ask({"check"});
   CHECK(checked.status == 0);
   CHECK(has(checked.out, "numa_misaligned: ns/infer/main"));
-  CHECK(has(agent->ask({"status"}).out, "ns/trainer/main  CPUs 4-7,20-23 on node 0"));
+  CHECK(has(agent->ask({"status"}).out, "ns/trainer/main  CPUs 4-7,20-23 on NUMA node 0"));
 
   // What the Allocator itself reports is a preview too.
   node.run({.name = "huge", .milli = 18'000, .kubelet_cpus = must(CpuSet::parse("7-15,23-31"))});

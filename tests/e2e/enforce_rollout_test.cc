@@ -184,7 +184,8 @@ TEST_CASE_FIXTURE(Enforcing,
   CHECK(has(agent->ask({"resume", "ns/keep"}).err, "ns/keep is not released"));
   CHECK(agent->ask({"resume", "ns/sick"}).status == 0);
   CHECK(node.comes_to("sick", "8-9,24-25"));
-  CHECK(audits(*agent, "moved sick: pool shared > CPUs 8-9,24-25, memory on node 1: berth resume"));
+  CHECK(audits(*agent,
+               "moved sick: pool shared > CPUs 8-9,24-25, memory on NUMA node 1: berth resume"));
   for (const Words& mistake : {Words{"release", "ns/nobody"},
                                {"release", "sick"},
                                {"release"},
@@ -245,8 +246,9 @@ mode : enforce > enforce (held up): enforcement_refused says: Nothing is placed:
 moved new: CPUs 8,24, memory on node 1 > CPUs 0-31, memory on nodes 0-1: berth release was run
 pool shared: CPUs 0-7,9-23,25-31 > CPUs 0-31: berth release was run
 )"));
-  CHECK(has(agent->log(),
-            "moved for ns/new/main: from nothing to CPUs 8,24, memory on node 1, since it is"));
+  CHECK(
+      has(agent->log(),
+          "moved for ns/new/main: from nothing to CPUs 8,24, memory on NUMA node 1, since it is"));
   CHECK(
       has(agent->ask({"history"}).out, "pool shared: from CPUs 0-31 to CPUs 0,2-16,18-31, since"));
 }

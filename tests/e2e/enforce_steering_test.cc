@@ -291,7 +291,8 @@ TEST_CASE_FIXTURE(Steering, "a plan on an enforcing node follows the kubelet's c
 
   const Output steered = plan("cpu: 2, nvidia.com/gpu: 1, berth.dev/cpu: 2");
   CHECK(steered.status == 0);
-  CHECK(has(steered.out, "gets CPUs 8,24 on node 1, memory on node 1, 1 GPU on node 1"));
+  CHECK(has(steered.out,
+            "gets CPUs 8,24 on NUMA node 1, memory on NUMA node 1, 1 GPU on NUMA node 1"));
   CHECK(has(plan("cpu: 18, nvidia.com/gpu: 1, berth.dev/cpu: 18").out, "TopologyAffinityError"));
   CHECK(has(plan("cpu: 2", {"--cpu-manager-policy=none"}).out, R"("policy": "kubelet 1.)"));
 }
@@ -306,8 +307,8 @@ TEST_CASE_FIXTURE(Steering, "unsteered, a what-if plan and the remedy say what t
   launch();
   const Output what_if = plan("cpu: 2, nvidia.com/gpu: 1", {"--policy=closest"});
   CHECK(what_if.status == 0);
-  CHECK(
-      has(what_if.out, "1 GPU on node 1 (in 1 L3 group). But on a live node the kubelet chooses"));
+  CHECK(has(what_if.out,
+            "1 GPU on NUMA node 1 (in 1 L3 group). But on a live node the kubelet chooses"));
   CHECK(has(what_if.out, "cpu_resource is not set"));
 
   node.remove("trainer");

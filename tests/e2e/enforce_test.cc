@@ -32,7 +32,7 @@ TEST_CASE_FIXTURE(Enforcing,
   CHECK(listed.memory(0).topology().nodes(0).id() == 1);
   CHECK(has(agent->ask({"status"}).out, "enforces policy closest through NRI"));
   CHECK(has(agent->ask({"explain", "ns/trainer"}).out,
-            "Berth's policy closest gave it CPUs 8-9,24-25 on node 1"));
+            "Berth's policy closest gave it CPUs 8-9,24-25 on NUMA node 1"));
   CHECK(agent->metric(R"(berth_placement_decisions_total{outcome="placed"})") == 4);
   CHECK(agent->metric(R"(berth_placement_duration_seconds_count{stage="decision"})") == 2);
   CHECK(agent->metric(R"(berth_numa_largest_exclusive_request{numa_node="1",resource="cpu"})") ==
@@ -251,8 +251,9 @@ TEST_CASE_FIXTURE(Enforcing, "a dry run decides and reports, and changes nothing
   node.run({.name = "web", .milli = 500});
   node.run({.name = "trainer", .milli = 2000, .gpus = {2}});
   launch();
-  CHECK(eventually(
-      [&] { return has(agent->ask({"status"}).out, "ns/trainer/main  CPUs 8,24 on node 1"); }));
+  CHECK(eventually([&] {
+    return has(agent->ask({"status"}).out, "ns/trainer/main  CPUs 8,24 on NUMA node 1");
+  }));
   node.run({.name = "hooked", .env = {"NVIDIA_VISIBLE_DEVICES=all"}});
   CHECK(finds("placement_blocked warning hooked"));
   CHECK(must(get_pod(agent->socket(), "ns", "trainer"))
@@ -273,7 +274,7 @@ TEST_CASE("explain says why the kubelet put a container where it is") {
   const auto explain = [](const std::string& pod) {
     return berth({"explain", "--from", recording("busy"), "-o", "json", pod});
   };
-  CHECK(has(explain("ml/trainer-labnode").out, "The kubelet gave it CPUs 2-3 on node 0"));
+  CHECK(has(explain("ml/trainer-labnode").out, "The kubelet gave it CPUs 2-3 on NUMA node 0"));
   CHECK(has(explain("web/mesh-labnode").out, "it does not request a whole number of CPUs"));
   CHECK(has(explain("ml/infer-a-labnode").out, "its pod is Burstable, not Guaranteed"));
   CHECK(explain("ml/nobody").status == 1);

@@ -49,6 +49,8 @@ TEST_CASE("a config past a limit is refused") {
            {"export_labels: [&a " + std::string(500'000, 'x') + repeated(", *a", 9000) + ']',
             "its aliases stand for more"},
            {"silence: &a {<<: *a}", "an alias is inside"},
+           {"export_labels: ['" + repeated("\\pL", 20'000) + "']", "is longer than 32Ki"},
+           {"export_labels: ['" + repeated("\\pL", 2000) + "']", "more than 100 Unicode classes"},
            {"export_labels: ['.{1,900}']", "repeats too much"},
            {"silence: [" + repeated("{kind: split_core, pod: '.{1,200}'},", 9000) + ']',
             "patterns are too large together"},
@@ -67,6 +69,8 @@ TEST_CASE("a manifest or a list of profiles past a limit is refused") {
   for (const auto& [command, text, complaint] : std::vector<std::array<std::string, 3>>{
            {"plan", std::string(17 * kMiB, ' '), "larger than"},
            {"plan", '[' + repeated("a,", 7'000'000) + ']', "more than 1000000 values"},
+           {"plan", std::string(4'000'000, '['), "more than 1000000 values"},
+           {"plan", repeated("---\n", 1'000'000), "too many values for its size"},
            {"plan", billion_laughs(), "more than 1000000 values"},
            {"plan", replicas + std::string(kMiB, 'x') + "}}}}",
             "the pods to plan take more than 64"},
@@ -79,8 +83,10 @@ TEST_CASE("a manifest or a list of profiles past a limit is refused") {
 
 TEST_CASE("a snapshot past a limit is refused") {
   for (const auto& [name, text, complaint] : std::vector<std::array<std::string, 3>>{
-           {"list.json", "{\"podResources\": [" + repeated("{},", 5'000'000) + "{}]}",
+           {"list.json", "{\"podResources\": [" + repeated("0,", 5'000'000) + "0]}",
             "more than five million values"},
+           {"list.json", "{\"podResources\": [" + repeated("{},", 1'000'000) + "{}]}",
+            "too many objects and lists for its size"},
            {"topology.xml", "<topology>" + repeated("<object type=\"Misc\">", 100'000),
             "nested over 128 deep"},
            {"topology.xml", repeated("<!---->", 1'000'000), "is not a whole hwloc XML topology"}}) {

@@ -38,7 +38,7 @@ TEST_CASE_FIXTURE(WholeNode, "a widened cpuset is found, and clears when restore
   CHECK(eventually([&] { return summary(agent.node()).empty(); }));
 
   const std::string history = agent.ask({"history"}).out;
-  CHECK(has(history, "assigned  ml/trainer/main  cpus 1-2,33-34; memory 4Gi on node 0;"));
+  CHECK(has(history, "assigned  ml/trainer/main  cpus 1-2,33-34; memory 4Gi on NUMA node 0;"));
   CHECK(history.find("raised    ml/trainer/main  cpuset_drift") <
         history.find("cleared   ml/trainer/main  cpuset_drift"));
   CHECK(has(history, "cleared"));

@@ -292,7 +292,7 @@ TEST_CASE_FIXTURE(PlannedScene, "a what-if says if the kubelet would not start w
            {{policy}, "has 0 of reservedMemory, which must equal the 1Gi"},
            {{policy, "--reserved-memory=0:memory=1Gi", "--kube-reserved=memory=1Gi"},
             "must equal the 2Gi"},
-           {{policy, "--reserved-memory=0:memory=1Gi;1:memory=0"}, "has no memory on node 1"},
+           {{policy, "--reserved-memory=0:memory=1Gi;1:memory=0"}, "has no memory on NUMA node 1"},
            {{policy, "--reserved-memory=0:memory=1Gi,hugepages-2Mi=2Mi"}, "has hugepages-2Mi"},
            {{"--system-reserved=memory=2Ti"}, "more than the machine has"},
            {{"--system-reserved=mem=4Gi"}, "no reservable resource 'mem'"},

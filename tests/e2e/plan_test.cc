@@ -36,8 +36,8 @@ TEST_CASE("a refusal names the constraint and the largest request that fits") {
   CHECK(plan["approximate"] == false);
   CHECK(plan["pods"][2]["reason"] == "TopologyAffinityError");
   CHECK(plan["pods"][2]["explanation"] ==
-        "Container main needs 1 example.com/gpu and 2 CPUs on one node: node 0 has 1 "
-        "example.com/gpu free but 1 CPU, node 1 has no example.com/gpu and 1 CPU. The largest "
+        "Container main needs 1 example.com/gpu and 2 CPUs on one NUMA node: NUMA node 0 has 1 "
+        "example.com/gpu free but 1 CPU, NUMA node 1 has no example.com/gpu and 1 CPU. The largest "
         "request that would fit has 1 CPU.");
   CHECK(plan["details"][2]["largest_fits"][0]["requests"] == json{{"cpu", "1"}});
   CHECK(desk.plan(pods).status == 0);
@@ -50,7 +50,7 @@ TEST_CASE("plan says where the kubelet picks at random") {
   const json plan = Desk().plan_json(pod_yaml("a", "example.com/gpu: 1") + pod_yaml("b", "cpu: 1"),
                                      {"--topology-manager-policy", "none"});
   CHECK(has(plan["pods"][0]["explanation"].get<std::string>(),
-            "picks 1 of 2 example.com/gpu at random, from nodes 0-1"));
+            "picks 1 of 2 example.com/gpu at random, from NUMA nodes 0-1"));
   CHECK(plan["details"][1]["certain"] == false);
 }
 
@@ -275,7 +275,8 @@ TEST_CASE("the example policies do what they say") {
             gpus.flags());
   plan = json::parse(output.out);
   CHECK(has(plan["pods"][0]["explanation"].get<std::string>(),
-            "on node 0, memory on node 0, 1 GPU on node 0 (by rule training; in 1 L3 group)"));
+            "on NUMA node 0, memory on NUMA node 0, 1 GPU on NUMA node 0 (by rule training; in 1 "
+            "L3 group)"));
   CHECK(plan["pods"][1]["containers"][0]["cpus"] == "");
 }
 
@@ -386,7 +387,7 @@ TEST_CASE("the example plugin is asked for hints, whichever way it registers") {
     REQUIRE(eventually([&] { return has(agent.log(), "the external policy for cpu is at"); }));
     json pods = json::parse(agent.ask(plan).out)["pods"];
     CHECK(has(pods[0]["explanation"].get<std::string>(),
-              "best-effort chose node 1). The plugin for cpu was asked only for hints"));
+              "best-effort chose NUMA node 1). The plugin for cpu was asked only for hints"));
     plugin.reset();
     pods = json::parse(agent.ask(plan).out)["pods"];
     CHECK(pods[0]["reason"] == "ExternalPolicyError");

@@ -5,7 +5,7 @@ set -euo pipefail
 
 BERTH=${BERTH:-build/berth}
 readonly SNAPSHOT=tests/data/nodes/busy PATIENCE_SECONDS=20
-readonly ENTER='\uE007' ESCAPE='\uE00C' UP='\uE013'
+readonly ENTER='\uE007' ESCAPE='\uE00C' UP='\uE013' RIGHT='\uE014'
 
 work=$(mktemp -d)
 driver_pid='' demo_pid='' session=''
@@ -125,7 +125,12 @@ check_saved_page() {
   node=$("$BERTH" status -o json --from "$SNAPSHOT")
   save "$SNAPSHOT" saved.html
   visit "file://$work/saved.html"
-  expect 'the state of a saved page' '"Saved copy"' page 'text("#state")'
+  expect 'a saved page has its date' true page '/^Saved copy of .*20\d\d/.test(text("#state"))'
+  expect 'what is free' '"0 of 4 CPUs free · 0 of 1 GPU free,1 of 4 CPUs free · 0 of 1 GPU free"' \
+    page 'text(".free:not(:empty)")'
+  expect 'the letters of berth status' \
+    "$("$BERTH" status --from "$SNAPSHOT" | sed -nE 's|^ {9}(.)  (.*/.*)/[^ ]* .*|\1 \2|p' | LC_ALL=C sort -u | jq -Rnc '[inputs]')" \
+    page '[...new Set(all(".cpu[data-pods]").map(cell => cell.firstChild.textContent + " " + JSON.parse(cell.dataset.pods)))].sort()'
   expect 'threads and their uses' \
     "\"0 reserved,$(printf '%s exclusive,' {1..6})7 shared\"" \
     page 'all(".cpu").map(cell => cell.dataset.cpu + " " + cell.dataset.use).sort().join()'
@@ -155,6 +160,31 @@ check_choosing() {
   expect 'a pod chosen by the URL' ' |  | 0000:81:00.0,example.com/two-nodes bridge-0' highlighted
 }
 
+type_filter() {
+  page '{run() { filter.value = argument; filter.dispatchEvent(new Event("input")); }}.run()' "$1" >/dev/null
+}
+
+check_reaching_hardware() {
+  visit "file://$work/saved.html#"
+  page 'all("[data-cpu=\"4\"]")[0].focus()' >/dev/null
+  press "$RIGHT"
+  press "$ENTER"
+  expect 'a CPU chosen by keyboard' '"#pod=ml/split-labnode"' page location.hash
+  expect "the pod's details have its finding, and its GPU's place" '[true,true]' page \
+    '["split_core", "0000:81:00.0 on NUMA node 1"].map(part => text("#detail").includes(part))'
+  press "$ESCAPE"
+  click '[data-device="0000:81:00.0"] [data-pods="[\"ml/infer-b-labnode\"]"]'
+  expect "a shared GPU's badge picks its own pod" '"#pod=ml/infer-b-labnode"' page location.hash
+  press "$ESCAPE"
+  local typed
+  for typed in 'trainer ' 'CPU 2' 0000:41:00.0; do
+    type_filter "$typed"
+    expect "the filter '$typed'" '["ml/trainer-labnode"]' page 'all(".pod").map(row => row.title)'
+  done
+  type_filter 'cpu 7'
+  expect 'a free CPU is found' '["7"]' page 'data(".found", "cpu")'
+}
+
 check_colour_schemes() {
   local scheme wanted
   for scheme in light dark; do
@@ -167,7 +197,7 @@ check_colour_schemes() {
 }
 
 check_markup_stays_text() {
-  local name='</script><!--<script>x="&amp;%"</script><img src=x onerror=alert(1)>@NODE@' file
+  local name='</script><!--<script>x="&amp;%"</script><img src=x onerror=alert(1)>@DATA@' file
   cp -r "$SNAPSHOT" "$work/markup"
   # This pod has a finding, so its name is in the list, in the findings and in tooltips.
   for file in list.json cri.json; do
@@ -199,23 +229,49 @@ check_served_page() {
 
   # No job of the demo's has the name of an earlier one.
   page 'window.earlier = data(".pod", "pods")' >/dev/null
+  page 'getSelection().selectAllChildren(window.row = all("#detail b")[0])' >/dev/null
   expect 'a new pod on the map' true page \
     'data(".cpu[data-pods]", "pods").some(pods => !window.earlier.includes(pods))'
   expect 'the choice after an update' "$before" highlighted
+  expect 'the selected text after an update' true page 'row.isConnected && getSelection().toString() === row.textContent'
   expect 'the focus after an update' '"ml/trainer"' page document.activeElement.title
   expect_quiet_console
 }
 
-# The demo never rests and never loses its kubelet, so these replies are made up.
-check_agent_without_kubelet() {
-  page '{run() {
-    const node = JSON.parse(text("#node"));
-    Object.assign(node, {ready: false, pods: [], kubelet: {...node.kubelet, known: false}});
-    Object.assign(window, {asked: [], realFetch: window.fetch, async fetch(url) {
+# usage: answer_with VERSION STATEMENTS   For states that the demo never reaches. They change `node`.
+answer_with() {
+  page "{run() {
+    const {node} = JSON.parse(text('#data'));
+    $2;
+    window.realFetch ??= window.fetch;
+    Object.assign(window, {asked: [], async fetch(url) {
       window.asked.push(url);
-      return new Response(url === "version" ? "constant" : JSON.stringify(node));
+      return new Response(url === 'version' ? argument : JSON.stringify(node));
     }});
-  }}.run()' >/dev/null
+  }}.run()" "$1" >/dev/null
+}
+
+check_other_states() {
+  answer_with states 'const gpus = node.topology.devices.filter(device => device.gpu).map(device => device.gpu);
+    gpus[0].mig_devices = [{}, {}];
+    Object.assign(gpus[3], {health: "unhealthy", health_reason: "off the bus"});
+    Object.assign(node.enforcement, {mode: "enforce", policy: "closest", pools: {shared: "63"}});
+    node.findings = ["first", "second"].map(kind => ({kind, severity: "info", namespace: "ml", pod: "inference", message: kind}));
+    for (let i = 0; i < 40; i++) node.findings.unshift({kind: "filler", severity: "info", message: "filler"})'
+  expect 'MIG, an unhealthy GPU and enforcement' '[true,true,true,true]' page \
+    '["2 MIG devices", "Unhealthy: off the bus", "enforce mode, policy closest"].map(part => text("body > :not(script)").includes(part))
+      .concat(all("[data-cpu=\"63\"]")[0].title.includes("pool shared"))'
+  local kind
+  for kind in first second; do
+    click "[data-key^=$kind] button"
+    expect "the $kind finding shows its pod" '["#pod=ml/inference",true]' page \
+      '[location.hash, all("#map .chosen")[0].getBoundingClientRect().top > 0]'
+  done
+  press "$ESCAPE"
+}
+
+check_agent_without_kubelet() {
+  answer_with constant 'Object.assign(node, {ready: false, pods: [], kubelet: {...node.kubelet, known: false}})'
   expect 'requests while nothing changes' '["version","node.json","version","version"]' \
     page 'window.asked.slice(window.asked.indexOf("version")).slice(0, 4)'
   expect 'the notices' '"This view is stale.,The pods are unknown."' page 'text("#notices b")'
@@ -229,14 +285,34 @@ check_lost_agent() {
   page 'void (window.fetch = window.realFetch)' >/dev/null
   expect 'the state without an agent' '"Unreachable"' page 'text("#state")'
   expect 'the last view' 64 page 'all(".cpu").length'
+  page 'scrollTo(0, document.body.scrollHeight)' >/dev/null
+  expect 'a scrolled page shows it too' '[true,true]' page '[scrollY > 0, all("#state")[0].getBoundingClientRect().top >= 0]'
+}
+
+check_full_node() {
+  "$BERTH" demo --full --listen 127.0.0.1:0 >"$work/full.log" 2>&1 &
+  demo_pid=$!
+  local url
+  url=$(first_match "$work/full.log" 'http://127\.0\.0\.1:[0-9]+/')
+  visit "${url%%$'\n'*}"
+  expect 'its threads' 256 page 'all(".cpu").length'
+  expect 'each pinned pod has a letter of its own' true page \
+    'new Set(all(".cpu[data-pods] b").map(b => b.textContent)).size === new Set(data(".cpu[data-pods]", "pods")).size'
+  page '{run() { all("#pods")[0].scrollTop = 2000; window.row = all(".pod")[60]; window.was = row.getBoundingClientRect().top; }}.run()' >/dev/null
+  answer_with fewer 'node.pods.splice(0, 5)'
+  expect 'the list stays put when pods above it go' '[true,true]' page \
+    '[window.asked.includes("node.json") && all(".pod").length < 250, Math.abs(row.getBoundingClientRect().top - was) < 2]'
 }
 
 start_browser
 check_saved_page
 check_choosing
+check_reaching_hardware
 check_colour_schemes
 check_markup_stays_text
 check_served_page
+check_other_states
 check_agent_without_kubelet
 check_lost_agent
+check_full_node
 echo "node_map_test: passed in $SECONDS s"

@@ -12,6 +12,7 @@
 #include "base/os/log.h"
 #include "base/os/unix_socket.h"
 #include "base/os/waiter.h"
+#include "base/rpc/parse_lenient.h"
 #include "base/status.h"
 #include "ttrpc/session.h"
 
@@ -114,7 +115,7 @@ class NriConnection {
       sync_deadline_ =
           quiet_at_ + (request.timeout > 0s ? std::min<Duration>(request.timeout, 1h) : 2s);
     api::SynchronizeRequest chunk;
-    if (!chunk.ParseFromString(request.payload))
+    if (!rpc::parse_lenient(request.payload, chunk))
       return absl::DataLossError("Synchronize is malformed");
     constexpr int kMostEntries = 50'000;
     const bool more = chunk.more();
@@ -144,7 +145,7 @@ class NriConnection {
     if (request.method == "Shutdown") return {};
     if (request.method == "StateChange") {
       api::StateChangeEvent change;
-      const bool parsed = change.ParseFromString(request.payload);
+      const bool parsed = rpc::parse_lenient(request.payload, change);
       const auto* kind = std::ranges::find(kEvents, change.event(), &EventKind::number);
       return parsed && kind != kEvents.end()
                  ? handle(kind->method, change.pod(), change.container())
@@ -155,7 +156,7 @@ class NriConnection {
     // An error would fail the pod. So a request that does not parse is answered with OK: the
     // container starts unpinned, and is pinned later through CRI.
     api::Event event;
-    return event.ParseFromString(request.payload)
+    return rpc::parse_lenient(request.payload, event)
                ? handle(request.method, event.pod(), event.container())
                : ttrpc::Response();
   }

@@ -17,7 +17,7 @@ std::string contradiction(const NodeView& view, const DeviceRef& device) {
   NodeSet claimed;
   for (const std::int64_t node : device.plugin_nodes) {
     if (!is_valid_id(node) || topology.find_node(static_cast<int>(node)) == nullptr) {
-      return fmt::format("{} on node {}, which does not exist", device.id, node);
+      return fmt::format("{} on NUMA node {}, which does not exist", device.id, node);
     }
     claimed.insert(static_cast<int>(node));
   }

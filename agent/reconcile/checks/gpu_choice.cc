@@ -102,7 +102,7 @@ Findings find_gpu_stranded(const CheckInput& input) {
                                         : "a pinned pod that gets one runs far from it"),
          .remedy =
              "Move or shrink a pinned pod of that NUMA node, first one that holds no GPU. Size "
-             "pods so that each GPU keeps its share of the node's CPUs and memory."});
+             "pods so that each GPU keeps its share of the NUMA node's CPUs and memory."});
   }
   return found;
 }

@@ -118,7 +118,7 @@ class Judge {
     if (nodes.size() <= needed || (!across_sockets && kubelet.has_cpu_option("align-by-socket")))
       return;
     found.push_back({fmt::format("its size and devices need only {}",
-                                 count_of(static_cast<std::size_t>(needed), "node")),
+                                 count_of(static_cast<std::size_t>(needed), "NUMA node")),
                      across_sockets});
   }
 
@@ -225,7 +225,7 @@ std::string remedy_for(const NodeView& view, const ContainerView* container) {
                           std::ranges::any_of(container->devices, is_cpu_token);
   if (is_berths && !is_steered)
     return container->devices.empty()
-               ? "Recreate the pod when one node has room for it. To have such pods refused "
+               ? "Recreate the pod when one NUMA node has room for it. To have such pods refused "
                  "instead, give their rule align: numa and on_failure: fail."
                : "With its CPU policy off, the kubelet chooses devices without regard to free "
                  "CPUs, "
@@ -236,7 +236,8 @@ std::string remedy_for(const NodeView& view, const ContainerView* container) {
     return "Recreate the pod. If it lands the same way, check that its device plugins report the "
            "right NUMA nodes: the kubelet aligns only what they report.";
   }
-  return "Recreate the pod when one node has room for it. To have such pods refused instead, set "
+  return "Recreate the pod when one NUMA node has room for it. To have such pods refused instead, "
+         "set "
          "the kubelet's topologyManagerPolicy to restricted or single-numa-node.";
 }
 

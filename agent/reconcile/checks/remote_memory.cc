@@ -12,11 +12,13 @@ const char* remedy_for_remote_memory(const NodeView& view, const ContainerView& 
            "cpuset "
            "has been changed.";
   if (container.placed_by_berth)
-    return "Free memory on its nodes and restart it. `berth explain` says why its memory is not "
+    return "Free memory on its NUMA nodes and restart it. `berth explain` says why its memory is "
+           "not "
            "pinned.";
   return view.kubelet.settings.memory_policy == "Static"
              ? "Recreate the pod, so that the kubelet pins its memory too."
-             : "Free memory on its nodes and restart it. The kubelet's memoryManagerPolicy Static "
+             : "Free memory on its NUMA nodes and restart it. The kubelet's memoryManagerPolicy "
+               "Static "
                "keeps a Guaranteed pod's memory beside its CPUs.";
 }
 

@@ -23,7 +23,7 @@ reset_kubelet
 pool=/sys/devices/system/node/node1/hugepages/hugepages-2048kB/nr_hugepages
 trap 'echo 64 >"$pool"; echo 1 >/sys/devices/system/cpu/cpu7/online' EXIT
 echo 60 >"$pool"
-within 30 "a smaller pool of hugepages" warns "it records 8Mi more hugepages-2Mi on node 1"
+within 30 "a smaller pool of hugepages" warns "it records 8Mi more hugepages-2Mi on NUMA node 1"
 fails_to_start "the expected machine state is different from the real one"
 echo 64 >"$pool"
 reset_kubelet

@@ -89,7 +89,7 @@ TEST_CASE_FIXTURE(GpuScene, "gpu_remote_memory") {
   CHECK(lasting_and_in_snapshot() == "gpu_remote_memory info infer");
   used.anonymous = {{0, 3 * kGiB}, {2, kGiB}};
   CHECK(lasting_and_in_snapshot() == "gpu_remote_memory warning infer");
-  CHECK(message() == "Its GPU is on node 2, but about 75% of its memory is far from there.");
+  CHECK(message() == "Its GPU is on NUMA node 2, but about 75% of its memory is far from there.");
   used.anonymous = {{0, kMiB}};
   CHECK(lasting_and_in_snapshot() == "");
   pod("infer").containers[0].holdings.devices = {nic(2)};
@@ -106,7 +106,7 @@ TEST_CASE_FIXTURE(GpuScene,
   Holdings& held = add("indexer", "0,16");
   usage.containers["indexer"].anonymous = {{0, kGiB}, {4, 3 * kGiB}};
   CHECK(lasting() == "remote_memory warning indexer");
-  CHECK(has(message(), "It takes memory on node 4 from a GPU that it does not hold."));
+  CHECK(has(message(), "It takes memory on NUMA node 4 from a GPU that it does not hold."));
   held.devices = {gpu(0)};
   CHECK(lasting() == "");
 }
@@ -146,10 +146,9 @@ TEST_CASE_FIXTURE(GpuScene, "gpu_cpuset_distant") {
     kernel.cgroups["trainer"] = {.cpus = cpus(list), .mems = must(NodeSet::parse(mems))};
     CHECK_MESSAGE(lasting_and_in_snapshot() == std::string(expected), list);
   }
-  CHECK(message() ==
-        fmt::format(
-            "Its cpuset allows CPUs only on node 0, but its GPU {} is on node 2 (across sockets).",
-            kMachine.gpu_address(2)));
+  CHECK(message() == fmt::format("Its cpuset allows CPUs only on NUMA node 0, but its GPU {} is on "
+                                 "NUMA node 2 (across sockets).",
+                                 kMachine.gpu_address(2)));
 }
 
 TEST_CASE_FIXTURE(GpuScene, "gpu_stranded") {
@@ -158,7 +157,7 @@ TEST_CASE_FIXTURE(GpuScene, "gpu_stranded") {
   SUBCASE("by CPUs") {
     add("rest", "7,23");
     CHECK(lasting_and_in_snapshot() == "gpu_stranded info");
-    CHECK(has(message(), kMachine.gpu_address(1) + " is stranded: node 1 has no CPUs left"));
+    CHECK(has(message(), kMachine.gpu_address(1) + " is stranded: NUMA node 1 has no CPUs left"));
     kubelet.state.settings.topology_policy = "single-numa-node";
     CHECK(lasting_and_in_snapshot() == "gpu_stranded warning");
     held.devices = {gpu(1)};
@@ -167,7 +166,7 @@ TEST_CASE_FIXTURE(GpuScene, "gpu_stranded") {
   SUBCASE("by memory") {
     held.memory = {{"memory", (100 * kGiB) - kMiB, {1}}};
     CHECK(lasting_and_in_snapshot() == "gpu_stranded info");
-    CHECK(has(message(), "node 1 has no memory left"));
+    CHECK(has(message(), "NUMA node 1 has no memory left"));
   }
 }
 
@@ -179,7 +178,7 @@ TEST_CASE_FIXTURE(GpuScene, "under HAMi a pod has the GPU that its annotation na
   runtime_pod("notebook")
       .annotation_facts.see_annotation(annotation, ';' + uuid(2) + ",NVIDIA,6000,40:;");
   CHECK(lasting_and_in_snapshot() == "numa_misaligned warning notebook");
-  CHECK(has(message(), kMachine.gpu_address(2) + ", which HAMi gave it, is on node 2"));
+  CHECK(has(message(), kMachine.gpu_address(2) + ", which HAMi gave it, is on NUMA node 2"));
   CHECK(has(view().findings[0].remedy, "no topology policy can help"));
   SUBCASE("two containers have theirs in the order of the spec, which the kubelet's list keeps") {
     auto& containers = pod("notebook").containers;

@@ -112,21 +112,21 @@ TEST_CASE_FIXTURE(StaticKubelet,
   CHECK(lasting_and_in_snapshot() == "");
   SUBCASE("a total") {
     memory.totals[1]["memory"].total += 4096;
-    CHECK(
-        has(restart_problem(), "memory_manager_state: it records 4Ki more memory on node 1 than"));
+    CHECK(has(restart_problem(),
+              "memory_manager_state: it records 4Ki more memory on NUMA node 1 than"));
   }
   SUBCASE("a pool of hugepages") {
     memory.totals[2]["hugepages-1Gi"].total = 2 * kGiB;
-    CHECK(has(restart_problem(), "it records 2Gi more hugepages-1Gi on node 2"));
+    CHECK(has(restart_problem(), "it records 2Gi more hugepages-1Gi on NUMA node 2"));
   }
   SUBCASE("a NUMA node") {
     memory.totals.erase(3);
-    CHECK(has(restart_problem(), "it lacks node 3"));
+    CHECK(has(restart_problem(), "it lacks NUMA node 3"));
   }
   SUBCASE("a reservation") {
     memory.totals[0]["memory"].system_reserved = 2 * kGiB;
     CHECK(has(restart_problem(),
-              "it reserves 2Gi of memory on node 0, and the config's reservedMemory has 1Gi"));
+              "it reserves 2Gi of memory on NUMA node 0, and the config's reservedMemory has 1Gi"));
   }
   SUBCASE("the policy") {
     configure("");

@@ -17,9 +17,10 @@ TEST_CASE_FIXTURE(Scene, "numa_misaligned: devices") {
   CHECK(findings() == "numa_misaligned info a");
   held.devices = {gpu(0), gpu(2)};
   CHECK(findings() == "numa_misaligned warning a");
-  CHECK(message() ==
-        "It has CPUs 0,16 on node 0, but example.com/gpu 0002:04:00.0 is on node 2 (across "
-        "sockets).");
+  CHECK(
+      message() ==
+      "It has CPUs 0,16 on NUMA node 0, but example.com/gpu 0002:04:00.0 is on NUMA node 2 (across "
+      "sockets).");
   held.devices = {{"r/both", "x", {0, 3}}, {"r/none", "y", {}}};
   CHECK(findings() == "");
   held.devices = {};
@@ -163,8 +164,9 @@ TEST_CASE_FIXTURE(Scene, "device_numa_mismatch") {
   add("a").devices = {offered};
   CHECK(findings() == "device_numa_mismatch warning a");
   CHECK(message() ==
-        "The plugin for example.com/gpu puts 0000:04:00.0 on node 2, though the hardware has it on "
-        "node 0.");
+        "The plugin for example.com/gpu puts 0000:04:00.0 on NUMA node 2, though the hardware has "
+        "it on "
+        "NUMA node 0.");
 }
 
 TEST_CASE_FIXTURE(Scene, "device_numa_unknown: once for each resource of PCI devices") {

@@ -103,7 +103,7 @@ TEST_CASE("a plugin that lies or hangs fails only its own pods, and is told to f
            {"CpusetCpus", "3-4", "it gave CPU 3, taken"},
            {"CpusetCpus", "15-16", "it gave CPU 16, offline or absent"},
            {"CpusetCpus", "many", "is not a list of ids"},
-           {"CpusetMems", "7", "it gave node 7, which the machine lacks"}}) {
+           {"CpusetMems", "7", "it gave NUMA node 7, which the machine lacks"}}) {
     give(property, list);
     const qrm::Decision decision = hosted.admit("x" + list);
     CHECK(decision.reason == "ExternalPolicyError");
@@ -126,7 +126,7 @@ TEST_CASE("a plugin that lies or hangs fails only its own pods, and is told to f
   api::ResourceHintsResponse hints;
   (*hints.mutable_resource_hints())["cpu"].add_hints()->add_nodes(9);
   answer("GetTopologyHints", hints);
-  CHECK(has(hosted.admit("x-hint").explanation, "it hinted at node 9"));
+  CHECK(has(hosted.admit("x-hint").explanation, "it hinted at NUMA node 9"));
   (*hints.mutable_resource_hints())["cpu"].clear_hints();
   answer("GetTopologyHints", hints);
   CHECK(has(hosted.admit("x-empty").explanation, "nothing fits"));

@@ -83,7 +83,7 @@ TEST_CASE("devices that the kubelet chose are given, and the CPUs follow them in
                                            "0001:14:00.0"};
   pod.annotations["berth.dev/align"] = "numa";
   CHECK(has(node.ask(pod).explanation,
-            "needs 4 GPUs on one node: node 0 has 1 GPU free, node 1 has 3 GPUs"));
+            "needs 4 GPUs on one NUMA node: NUMA node 0 has 1 GPU free, NUMA node 1 has 3 GPUs"));
   pod.annotations.clear();
   const Allocation allocation = node.ask(pod).allocations.at(0);
   CHECK(ids_of(allocation) == "0000:13:00.0 0001:12:00.0 0001:13:00.0 0001:14:00.0");
@@ -100,7 +100,8 @@ TEST_CASE("each GPU gets the NIC on its own switch, or the pod is refused if it 
   CHECK(ids_of(node.get("cpu=2 memory=1Gi gpu=1 nic=1")) == "0000:32:00.0 0000:33:00.0");
   CHECK(has(
       node.ask("cpu=2 memory=1Gi gpu=1 nic=1", {{"berth.dev/align", "pcie-switch"}}).explanation,
-      "needs 1 GPU and 1 NIC under one PCIe switch: port 0000:00:00.0 on node 0 has 1 GPU free but "
+      "needs 1 GPU and 1 NIC under one PCIe switch: port 0000:00:00.0 on NUMA node 0 has 1 GPU "
+      "free but "
       "no NIC"));
   CHECK(has(node.ask("cpu=2 memory=1Gi gpu=1 nic=1").explanation,
             "each GPU has a NIC across a host bridge"));
@@ -223,8 +224,9 @@ TEST_CASE("Katalyst's numa_exclusive takes a whole node") {
                              R"({"numa_binding": "true", "numa_exclusive": "true"})"}};
   CHECK(node.get("cpu=2 memory=1Gi", exclusive).cpus.str() == "8-15");
   CHECK(node.engine.rooms(node.state).at(1).at("memory") == 0);
-  CHECK(has(node.ask("cpu=2 memory=1Gi", exclusive).explanation,
-            "on nodes of its own, and other containers have CPUs or memory on nodes 0-1"));
+  CHECK(
+      has(node.ask("cpu=2 memory=1Gi", exclusive).explanation,
+          "on NUMA nodes of its own, and other containers have CPUs or memory on NUMA nodes 0-1"));
 }
 
 TEST_CASE("a pod gets through annotations only what its rule allows") {
@@ -257,7 +259,7 @@ TEST_CASE("the numeric merge admits GPUs on more nodes than the CPUs, which rest
   CHECK(has(Node(make_topology({}), "policy: static, options: {topology_policy: restricted}")
                 .ask(limits)
                 .explanation,
-            "needs 1 node for 4 CPUs and 2 nodes for 2 GPUs"));
+            "needs 1 NUMA node for 4 CPUs and 2 NUMA nodes for 2 GPUs"));
   CHECK(Node(make_topology({}), "policy: static, options: {topology_policy: numeric}")
             .get(limits)
             .cpus.str() == "2-5");

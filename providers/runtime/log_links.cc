@@ -1,0 +1,92 @@
+#include "providers/runtime/log_links.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "base/os/files.h"
+#include "base/status.h"
+
+namespace berth {
+
+// POD_NAMESPACE_CONTAINER-ID.log leads to /var/log/pods/NAMESPACE_POD_UID/CONTAINER/ATTEMPT.log.
+// The link's own name is cut at 255 bytes, so all but the id comes from its target.
+std::optional<LogLinkProvider::Link> LogLinkProvider::read_log_link(const std::string& folder,
+                                                                    const std::string& name) {
+  constexpr std::string_view kSuffix = ".log";
+  const std::string path = folder + '/' + name;
+  const std::string container_folder = parent_of(read_link(path));
+  const std::string pod_folder = printable(base_name(parent_of(container_folder)));
+  const std::vector<std::string_view> pod = split(pod_folder, '_');
+  struct stat link{};
+  if (!name.ends_with(kSuffix) || pod.size() != 3 || ::lstat(path.c_str(), &link) != 0)
+    return std::nullopt;
+  const std::string stem = name.substr(0, name.size() - kSuffix.size());
+  return Link{
+      .pod = {.namespace_name = std::string(pod[0]),
+              .name = std::string(pod[1]),
+              .uid = std::string(pod[2])},
+      .container = {.id = printable(stem.substr(stem.rfind('-') + 1)),
+                    .name = printable(base_name(container_folder)),
+                    .created_ns = (link.st_mtim.tv_sec * 1'000'000'000) + link.st_mtim.tv_nsec}};
+}
+
+RuntimeReading LogLinkProvider::to_reading() const {
+  std::map<std::string, std::map<std::string, const Link*>> latest;  // By UID, then by container.
+  const auto rank = [](const Link& one) {
+    return std::pair(one.container.state == ContainerState::kRunning, one.container.created_ns);
+  };
+  for (const auto& [name, link] : links_) {
+    if (!link) continue;
+    const Link*& best = latest[link->pod.uid][link->container.name];
+    if (best == nullptr || rank(*link) > rank(*best)) best = &*link;
+  }
+  RuntimeReading reading{.is_from_log_links = true};
+  for (const auto& [uid, containers] : latest) {
+    RuntimePod& pod = reading.pods.emplace_back(
+        RuntimePod{.ref = containers.begin()->second->pod, .sandbox_id = uid});
+    for (const auto& [name, link] : containers) {
+      pod.containers.push_back(link->container);
+      pod.created_ns = std::max(pod.created_ns, link->container.created_ns);
+      // The annotation that asks CRI-O for shared CPUs is unknown here, so any container may have
+      // it.
+      if (link->container.cgroup.find("crio-") != std::string::npos)
+        pod.annotation_facts.with_shared_cpus.insert(name);
+    }
+  }
+  return reading;
+}
+
+absl::StatusOr<std::shared_ptr<const RuntimeReading>> LogLinkProvider::read() {
+  constexpr std::size_t kMostLinks = 100'000;
+  ASSIGN_OR_RETURN(const CgroupTree tree, CgroupTree::find(root_));
+  const std::string folder = root_.path(kContainerLogFolder);
+  const std::vector<std::string> names = list_directory(folder);
+  if (names.size() > kMostLinks) return absl::OutOfRangeError(folder + ": has too many links");
+
+  bool changed = std::erase_if(links_, [&](const auto& entry) {
+                   return !std::ranges::binary_search(names, entry.first);
+                 }) > 0;
+  std::optional<std::map<std::string, std::string>> cgroups;
+  for (const std::string& name : names) {
+    const auto [entry, is_new] = links_.try_emplace(name);
+    std::optional<Link>& link = entry->second;
+    if (is_new) link = read_log_link(folder, name);
+    if (!link) continue;
+    RuntimeContainer& container = link->container;
+    // The kubelet makes the link after the container has started, so one search is enough.
+    if (is_new) {
+      if (!cgroups) cgroups = tree.search();
+      container.cgroup = (*cgroups)[container.id];
+    }
+    // Without a cgroup it has ended or is in a sandbox, and the two cannot be told apart.
+    const bool runs =
+        !container.cgroup.empty() && is_directory(tree.directory("cpuset", container.cgroup));
+    const ContainerState state = runs ? ContainerState::kRunning : ContainerState::kUnknown;
+    changed |= std::exchange(container.state, state) != state || is_new;
+  }
+  if (changed || !reading_) reading_ = std::make_shared<const RuntimeReading>(to_reading());
+  return reading_;
+}
+
+}  // namespace berth

@@ -1,0 +1,54 @@
+// What the command line calls things, and how loosely a pod may be named.
+
+#include <re2/re2.h>
+
+#include "tests/support/desk.h"
+
+namespace berth::test {
+namespace {
+
+Output on_busy(const Words& arguments) {
+  return berth(arguments + Words{"--from", recording("busy")});
+}
+
+TEST_CASE("a NUMA node is never called just a node") {
+  const Desk desk;
+  const std::string pods = desk.file(
+      "p.yaml", pod_yaml("p", "cpu: 2, memory: 64Mi") + pod_yaml("q", "cpu: 6, memory: 64Mi"));
+  const Words strict = {"--topology-policy", "single-numa-node", "--from", recording("empty")};
+  for (const Output& output :
+       {on_busy({"status"}), on_busy({"topology"}), on_busy({"explain", "trainer"}),
+        berth(Words{"plan", pods} + strict)}) {
+    std::string text = output.out;
+    CHECK(RE2::GlobalReplace(&text, R"((?i)NUMA\s+node)", "") > 0);
+    CHECK_MESSAGE(!RE2::PartialMatch(text, R"(\bnodes?\s+\d|one\s+node)"), output.out);
+  }
+}
+
+TEST_CASE("explain takes a namespace apart, and a name's beginning") {
+  const std::string whole = on_busy({"explain", "ml/trainer-labnode"}).out;
+  REQUIRE(has(whole, "ml/trainer-labnode"));
+  for (const Words& name : {Words{"trainer"}, {"ml/tr"}, {"-n", "ml", "trainer-labnode"}})
+    CHECK(on_busy(Words{"explain"} + name).out == whole);
+  const Output several = on_busy({"explain", "infer"});
+  CHECK(several.status == 1);
+  CHECK(has(several.err, "infer could mean ml/infer-a-labnode, ml/infer-b-labnode"));
+  CHECK(on_busy({"explain", "-n", "other", "trainer"}).status == 1);
+  CHECK(has(on_busy({"explain", "-n", "other", "ml/trainer"}).err, "different namespaces"));
+}
+
+TEST_CASE("a node without an NVIDIA GPU does not mention the check that needs NVML") {
+  CHECK_FALSE(has(on_busy({"check"}).out, "gpu_unassigned_use"));
+}
+
+TEST_CASE_FIXTURE(WholeNode, "the topology has a matrix of GPUs and NICs") {
+  const std::string text = berth(Words{"topology"} + flags()).out;
+  CHECK_MESSAGE(
+      RE2::PartialMatch(
+          text, R"(NIC +GPU0 +GPU1 +GPU2 +GPU3\n.* PIX +PIX +SYS +SYS\n.* SYS +SYS +PIX +PIX\n)"),
+      text);
+  CHECK(has(berth(Words{"check"} + flags()).out, "Unknown: gpu_unassigned_use"));
+}
+
+}  // namespace
+}  // namespace berth::test
