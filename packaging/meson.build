@@ -30,5 +30,5 @@ endif
 install_symlink('kubectl-berth', install_dir: get_option('bindir'), pointing_to: 'berth')
 install_data('monitoring/alerts.yaml', 'monitoring/dashboard.json', 'systemd/steer-interrupts.conf',
              install_dir: datadir / 'berth')
-install_data('../README.md', '../LICENSE', install_dir: datadir / 'doc/berth')
+install_data('../README.md', '../SECURITY.md', '../LICENSE', install_dir: datadir / 'doc/berth')
 install_subdir('../docs', install_dir: datadir / 'doc/berth')

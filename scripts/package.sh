@@ -116,7 +116,7 @@ add_shared_files() {
   "$BERTH" generate fish | put "$share/fish/vendor_completions.d/berth.fish"
   "$BERTH" generate config | put "$share/berth/config.yaml"
   install -m 644 packaging/monitoring/{alerts.yaml,dashboard.json} packaging/systemd/steer-interrupts.conf "$share/berth/"
-  find README.md docs -type f | while read -r file; do put "$share/doc/berth/$file" <"$file"; done
+  find README.md SECURITY.md docs -type f | while read -r file; do put "$share/doc/berth/$file" <"$file"; done
 }
 
 make_deb() {

@@ -44,6 +44,19 @@ spec:
       priorityClassName: "system-node-critical"
       nodeSelector:
         kubernetes.io/os: linux
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - key: eks.amazonaws.com/compute-type
+                operator: NotIn
+                values:
+                - fargate
+              - key: type
+                operator: NotIn
+                values:
+                - virtual-kubelet
       tolerations:
         - operator: Exists
       automountServiceAccountToken: false
@@ -107,6 +120,14 @@ spec:
               mountPath: /host/proc/irq
               readOnly: true
               recursiveReadOnly: IfPossible
+            - name: stat-9c9e03
+              mountPath: /host/proc/stat
+              readOnly: true
+              recursiveReadOnly: IfPossible
+            - name: boot-id-1c3cdf
+              mountPath: /host/proc/sys/kernel/random/boot_id
+              readOnly: true
+              recursiveReadOnly: IfPossible
             - name: sys-0bb7b4
               mountPath: /host/sys
               readOnly: true
@@ -119,6 +140,10 @@ spec:
               mountPath: /host/var/lib/kubelet/pod-resources
               readOnly: true
               recursiveReadOnly: IfPossible
+            - name: containers-dac0fb
+              mountPath: /host/var/log/containers
+              readOnly: true
+              recursiveReadOnly: IfPossible
       volumes:
         - name: config
           configMap: {name: berth}
@@ -128,9 +153,15 @@ spec:
           hostPath: {path: /proc/driver, type: Directory}
         - name: irq-2d7eec
           hostPath: {path: /proc/irq, type: Directory}
+        - name: stat-9c9e03
+          hostPath: {path: /proc/stat, type: File}
+        - name: boot-id-1c3cdf
+          hostPath: {path: /proc/sys/kernel/random/boot_id, type: File}
         - name: sys-0bb7b4
           hostPath: {path: /sys, type: Directory}
         - name: cgroup-85bae2
           hostPath: {path: /sys/fs/cgroup, type: Directory}
         - name: pod-resources-d69bd5
           hostPath: {path: /var/lib/kubelet/pod-resources, type: Directory}
+        - name: containers-dac0fb
+          hostPath: {path: /var/log/containers, type: DirectoryOrCreate}

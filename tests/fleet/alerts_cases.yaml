@@ -22,11 +22,15 @@ tests:
             exp_annotations:
               summary: a has cpuset_drift in ml/trainer/main.
               runbook: docs/monitoring.md#bertherrorfinding
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#bertherrorfinding
+              description: A pod's CPUs, memory or devices are not what it was promised. Run berth check on the node for the cause and the remedy.
           - &unknown
             exp_labels: {severity: critical, instance: "b:9478", kind: cpu_unknown}
             exp_annotations:
               summary: b:9478 has cpu_unknown.
               runbook: docs/monitoring.md#bertherrorfinding
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#bertherrorfinding
+              description: A pod's CPUs, memory or devices are not what it was promised. Run berth check on the node for the cause and the remedy.
       - {alertname: BerthErrorFinding, eval_time: 12m, exp_alerts: []}
 
   - name: an upgrade neither ends nor doubles the alert of a finding
@@ -54,6 +58,8 @@ tests:
             exp_annotations:
               summary: a has numa_misaligned in ml/finetune.
               runbook: docs/monitoring.md#berthwarningfinding
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthwarningfinding
+              description: A pod is placed badly or the node is at risk. Run berth check on the node for the cause and the remedy.
       - {alertname: BerthWarningFinding, eval_time: 30m, exp_alerts: [*misaligned]}
 
   - name: a warning does not page, and an info does not alert
@@ -78,6 +84,8 @@ tests:
             exp_annotations:
               summary: b:9478 has device_lost.
               runbook: docs/monitoring.md#berthwarningfinding
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthwarningfinding
+              description: A pod is placed badly or the node is at risk. Run berth check on the node for the cause and the remedy.
 
   - name: the job loses its last target
     interval: 1m
@@ -93,6 +101,8 @@ tests:
             exp_annotations:
               summary: Prometheus has no target in the job berth.
               runbook: docs/monitoring.md#berthabsent
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthabsent
+              description: No node is being checked. Look at the scrape job's name and at the PodMonitor's labels.
 
   - name: an agent is down, but not one that was upgraded or whose node rebooted
     interval: 1m
@@ -113,10 +123,14 @@ tests:
             exp_annotations:
               summary: Berth on a cannot be scraped.
               runbook: docs/monitoring.md#berthdown
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthdown
+              description: The node's findings raise no alert, and if Berth enforces there, new containers start unpinned.
           - exp_labels: {severity: warning, job: berth, instance: "b:9478"}
             exp_annotations:
               summary: Berth on b:9478 cannot be scraped.
               runbook: docs/monitoring.md#berthdown
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthdown
+              description: The node's findings raise no alert, and if Berth enforces there, new containers start unpinned.
 
   - name: a lost kubelet gives one alert, and one that restarts gives none
     interval: 1m
@@ -138,10 +152,14 @@ tests:
             exp_annotations:
               summary: Berth on a has no fresh list of pods.
               runbook: docs/monitoring.md#berthnotready
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthnotready
+              description: The kubelet does not answer Berth, so the node's findings raise no alert.
           - exp_labels: {severity: warning, instance: "b:9478"}
             exp_annotations:
               summary: Berth on b:9478 has no fresh list of pods.
               runbook: docs/monitoring.md#berthnotready
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthnotready
+              description: The kubelet does not answer Berth, so the node's findings raise no alert.
 
   - name: a source is down, but not one that was switched off
     interval: 1m
@@ -162,10 +180,14 @@ tests:
             exp_annotations:
               summary: Berth on a cannot read its source runtime.
               runbook: docs/monitoring.md#berthsourcedown
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthsourcedown
+              description: The checks that need this source are not running. Run berth status on the node for the error.
           - exp_labels: {severity: warning, instance: "b:9478", source: nvml}
             exp_annotations:
               summary: Berth on b:9478 cannot read its source nvml.
               runbook: docs/monitoring.md#berthsourcedown
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthsourcedown
+              description: The checks that need this source are not running. Run berth status on the node for the error.
 
   - name: a config is rejected, and then mended
     interval: 1m
@@ -181,10 +203,14 @@ tests:
             exp_annotations:
               summary: Berth on a has rejected its new config.
               runbook: docs/monitoring.md#berthconfigrejected
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthconfigrejected
+              description: The agent runs on its last good config, and would not start again. Its log names each mistake.
           - exp_labels: {severity: warning, instance: "b:9478"}
             exp_annotations:
               summary: Berth on b:9478 has rejected its new config.
               runbook: docs/monitoring.md#berthconfigrejected
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthconfigrejected
+              description: The agent runs on its last good config, and would not start again. Its log names each mistake.
       - {alertname: BerthConfigRejected, eval_time: 6m, exp_alerts: []}
 
   - name: publishing fails for longer than an API server takes to restart
@@ -203,10 +229,14 @@ tests:
             exp_annotations:
               summary: Berth on a cannot publish (topology).
               runbook: docs/monitoring.md#berthpublishfailing
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthpublishfailing
+              description: What the cluster knows of this node is going stale. The agent's log names the error.
           - exp_labels: {severity: warning, instance: "b:9478", what: feature_file}
             exp_annotations:
               summary: Berth on b:9478 cannot publish (feature_file).
               runbook: docs/monitoring.md#berthpublishfailing
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthpublishfailing
+              description: What the cluster knows of this node is going stale. The agent's log names the error.
 
   - name: a GPU is unhealthy, but not one whose driver is being replaced
     interval: 1m
@@ -224,7 +254,65 @@ tests:
             exp_annotations:
               summary: GPU 0000:04:00.0 of a is unhealthy.
               runbook: docs/monitoring.md#berthgpuunhealthy
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthgpuunhealthy
+              description: The driver reports a fault. Run berth whois --device on the node to find the pod that holds it.
           - exp_labels: {severity: warning, instance: "b:9478", pci_address: "0000:04:00.0"}
             exp_annotations:
               summary: GPU 0000:04:00.0 of b:9478 is unhealthy.
               runbook: docs/monitoring.md#berthgpuunhealthy
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthgpuunhealthy
+              description: The driver reports a fault. Run berth whois --device on the node to find the pod that holds it.
+
+  - name: BerthPlacementDegraded follows its counter
+    interval: 1m
+    input_series:
+      - series: berth_placement_decisions_total{node="a", outcome="timed_out"}
+        values: 0x10 1+1x30 31x30
+    alert_rule_test:
+      - {alertname: BerthPlacementDegraded, eval_time: 9m, exp_alerts: []}
+      - alertname: BerthPlacementDegraded
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a}
+            exp_annotations:
+              summary: Berth on a has not placed some containers as their policy says.
+              runbook: docs/monitoring.md#berthplacementdegraded
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthplacementdegraded
+              description: Containers have fallen back to the shared pool, been refused, or started unpinned. Run berth check and berth history on the node.
+      - {alertname: BerthPlacementDegraded, eval_time: 65m, exp_alerts: []}
+
+  - name: BerthUpdatesFailing follows its counter
+    interval: 1m
+    input_series:
+      - series: berth_container_updates_total{node="a", result="failed"}
+        values: 0x10 1+1x30 31x30
+    alert_rule_test:
+      - {alertname: BerthUpdatesFailing, eval_time: 9m, exp_alerts: []}
+      - alertname: BerthUpdatesFailing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a}
+            exp_annotations:
+              summary: The runtime on a keeps refusing the updates from Berth.
+              runbook: docs/monitoring.md#berthupdatesfailing
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthupdatesfailing
+              description: Running containers keep old cpusets, and may be on CPUs that others hold. The agent's log names the error.
+      - {alertname: BerthUpdatesFailing, eval_time: 65m, exp_alerts: []}
+
+  - name: BerthRuntimeStalled follows its counter
+    interval: 1m
+    input_series:
+      - series: berth_nri_stalls_total{node="a"}
+        values: 0x10 1+1x30 31x30
+    alert_rule_test:
+      - {alertname: BerthRuntimeStalled, eval_time: 9m, exp_alerts: []}
+      - alertname: BerthRuntimeStalled
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a}
+            exp_annotations:
+              summary: Connecting to NRI has held up pod starts on a.
+              runbook: docs/monitoring.md#berthruntimestalled
+              runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthruntimestalled
+              description: The runtime started no pod while Berth waited for it. Switch watch_api on to prevent that.
+      - {alertname: BerthRuntimeStalled, eval_time: 65m, exp_alerts: []}

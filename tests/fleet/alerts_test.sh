@@ -35,6 +35,8 @@ for alert in "${alerts[@]}"; do
   grep -qx "### $alert" "$RUNBOOK" || fail "$alert has no section in $RUNBOOK"
   [ "$(field "$alert" runbook)" = "$RUNBOOK#${alert,,}" ] ||
     fail "the runbook of $alert is not $RUNBOOK#${alert,,}"
+  [[ $(field "$alert" runbook_url) == *"/$RUNBOOK#${alert,,}" ]] || fail "$alert has no runbook_url for its section"
+  [ -n "$(field "$alert" description)" ] || fail "$alert has no description"
   case $alert:$(field "$alert" severity) in
     BerthErrorFinding:critical | *:warning | *:info) ;;
     *) fail "only errors page, so the severity of $alert must be warning or info" ;;

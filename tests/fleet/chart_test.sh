@@ -74,30 +74,38 @@ devices[0].vendor=nvidia           name
 config.plugin_dir=/plugins         plugin_dir
 config.mode=enforce                config.mode belongs to the chart
 config.publish_labels=true         set publish.labels
+networkPolicy.enabled=true         apiServerCidrs
+updateStrategy.rollingUpdate.maxSurge=1 maxSurge
 CASES
+old_cluster() { helm template berth "$CHART" --kube-version 1.29.0 --set "$1"; }
+expect "a right that cannot be confined is refused" fails_with "api.admissionPolicy=false" old_cluster publish.labels=true
+expect "unless that is accepted" old_cluster publish.labels=true,api.admissionPolicy=false
 
 wait "$STARTER"
-kubectl create -f tests/fleet/topology_crd.yaml -f - >/dev/null <<'YAML'
+kubectl create -f tests/fleet/topology_crd.yaml >/dev/null
+for kind in PodMonitor PrometheusRule; do
+  kubectl create -f - >/dev/null <<YAML
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: podmonitors.monitoring.coreos.com}
+metadata: {name: ${kind,,}s.monitoring.coreos.com}
 spec:
   group: monitoring.coreos.com
   scope: Namespaced
-  names: {kind: PodMonitor, plural: podmonitors}
+  names: {kind: $kind, plural: ${kind,,}s}
   versions:
     - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
 YAML
+done
 kubectl wait --for condition=established crd --all >/dev/null
 
 # usage: variant VALUES   Leaves the objects, as the API server takes them, in objects.json, and
 # checks the agent's config, by itself and with the settings in the pod's environment.
 variant() {
-  render --api-versions admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy --set "$1" |
+  render --set "$1" |
     kubectl create --dry-run=server --validate=strict --warnings-as-errors -o json -f - | jq -s . >"$WORK/objects.json" ||
     fail "the API server refuses $1"
-  jq -r '.[] | select(.kind == "ConfigMap") | .data["config.yaml"]' "$WORK/objects.json" >"$WORK/file.yaml"
-  jq -r '(.[] | select(.kind == "ConfigMap") | .data["config.yaml"] | select(. != "{}\n")),
+  jq -r '.[] | select(.kind == "ConfigMap") | .data["config.yaml"] // empty' "$WORK/objects.json" >"$WORK/file.yaml"
+  jq -r '(.[] | select(.kind == "ConfigMap") | .data["config.yaml"] // empty | select(. != "{}\n")),
          (.[] | select(.kind == "DaemonSet") | .spec.template.spec.containers[0].env[] | select(.name | startswith("BERTH_"))
           | "\(.name[6:] | ascii_downcase): \(.value // "a" | sub("\\$\\(POD_IP\\)"; "::1") | tojson)")' \
     "$WORK/objects.json" >"$WORK/whole.yaml"
@@ -154,7 +162,7 @@ pod_template >"$WORK/default-pod.json"
 # shellcheck disable=SC2016
 expect "observing has no token, privilege or runtime socket" same_lines "$WORK/defaults" \
   "read /sys" "read /sys/fs/cgroup" "read /proc/irq" "read /proc/driver" "read /proc/stat" "read $boot_id" \
-  "read /var/lib/kubelet/pod-resources" \
+  "read /var/lib/kubelet/pod-resources" "read /var/log/containers created" \
   "read configMap at /etc/berth" "write /var/lib/berth at /var/lib/berth created" "limit 576Mi" \
   BERTH_HOST_ROOT=/host BERTH_NODE_NAME=spec.nodeName 'BERTH_LISTEN=[$(POD_IP)]:9478' BERTH_MODE=observe \
   BERTH_KUBELET_SOCKET=/host/var/lib/kubelet/pod-resources/kubelet.sock BERTH_KUBELET_MAX_REPLY=64Mi \
@@ -165,10 +173,12 @@ holds "the pod has its probes, and the shape that the hook patches" DaemonSet '.
     and .livenessProbe.httpGet.path == "/healthz" and .readinessProbe.httpGet.path == "/readyz"'
 
 policy='policies[0].policy=closest'
-runtime=("+read /run/containerd followed" +BERTH_RUNTIME_SOCKET=/host/run/containerd/containerd.sock
+no_links="-read /var/log/containers created"
+runtime=("+read /run/containerd followed" "$no_links" +BERTH_RUNTIME_SOCKET=/host/run/containerd/containerd.sock
   -BERTH_RUNTIME_SOCKET=none "+limit 704Mi" "-limit 576Mi")
 files=("+read /var/lib/kubelet followed" "-read /var/lib/kubelet/pod-resources"
-  "+read emptyDir at /host/var/lib/kubelet/pods" "+read emptyDir at /host/var/lib/kubelet/plugins")
+  "+read emptyDir at /host/var/lib/kubelet/pods" "+read emptyDir at /host/var/lib/kubelet/plugins"
+  "+read emptyDir at /host/var/lib/kubelet/pki")
 enforce=("${runtime[@]}" "${files[@]}" +BERTH_MODE=enforce -BERTH_MODE=observe +hook)
 processes=("+read /proc" "-read /proc/irq" "-read /proc/driver" "-read /proc/stat" "-read $boot_id")
 account=(+token +ClusterRoleBinding)
@@ -177,13 +187,15 @@ features=/etc/kubernetes/node-feature-discovery/features.d
 brings runtime.enabled=true "${runtime[@]}"
 brings repair=true "${runtime[@]}" +BERTH_REPAIR=true +hook
 brings kubelet.files=true "${files[@]}"
+holds "a node without pki gets the folder, which only an idle init container sees" DaemonSet '.spec.template.spec
+  | any(.volumes[]; .name == "pki" and .hostPath.type == "DirectoryOrCreate") and .initContainers[0].args == ["--version"]'
 brings "kubelet.files=true,kubelet.root=/data/k,kubelet.hide={pki},kubelet.configDirs={/etc/k.d},mountPropagation=None" \
   "+read /data/k" "+read emptyDir at /host/data/k/pki" "+read /etc/k.d" "+read /var/lib/kubelet/device-plugins" \
   +BERTH_KUBELET_SOCKET=/host/data/k/pod-resources/kubelet.sock "-read /var/lib/kubelet/pod-resources" \
   -BERTH_KUBELET_SOCKET=/host/var/lib/kubelet/pod-resources/kubelet.sock
 brings kubelet.distribution=talos
 brings kubelet.distribution=talos,kubelet.files=true "${files[@]}" "+read /etc/kubernetes/kubelet.yaml"
-brings kubelet.distribution=k0s,runtime.enabled=true "+read /run/k0s followed" "+limit 704Mi" "-limit 576Mi" \
+brings kubelet.distribution=k0s,runtime.enabled=true "+read /run/k0s followed" "$no_links" "+limit 704Mi" "-limit 576Mi" \
   +BERTH_RUNTIME_SOCKET=/host/run/k0s/containerd.sock -BERTH_RUNTIME_SOCKET=none \
   "+read /var/lib/k0s/kubelet/pod-resources" "-read /var/lib/kubelet/pod-resources" \
   +BERTH_KUBELET_SOCKET=/host/var/lib/k0s/kubelet/pod-resources/kubelet.sock \
@@ -232,6 +244,33 @@ brings podMonitor.enabled=true +PodMonitor
 holds "the PodMonitor keeps the workload's labels" PodMonitor '.spec.podMetricsEndpoints[0]
   | .honorLabels and .port == "http" and (.relabelings | any(.targetLabel == "node")
     and any(.targetLabel == "job" and .replacement == "berth") and any(.action == "labeldrop"))'
+
+brings kubelet.distribution=openshift
+holds "on OpenShift it has an account of its own" DaemonSet '.spec.template.spec.serviceAccountName == "berth"'
+holds "which may use the SCC" Role '.rules[0] | .resources == ["securitycontextconstraints"] and .verbs == ["use"]'
+
+term='affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[0].matchExpressions[0]'
+variant "fullnameOverride=pier,commonLabels.team=sre,serviceAccount.name=mine,publish.labels=true,minReadySeconds=9,updateStrategy.type=OnDelete,extraEnv[0].name=TZ,extraEnv[0].value=UTC,extraVolumes[0].name=more,extraVolumes[0].emptyDir.medium=Memory,extraVolumeMounts[0].name=more,extraVolumeMounts[0].mountPath=/more,$term.key=pool,$term.operator=Exists"
+expect "every object has the name and the labels" jq -e \
+  'all(.metadata | .labels.team == "sre" and (.name | test("^(pier|mine$)")))' "$WORK/objects.json"
+holds "the usual knobs reach the DaemonSet" DaemonSet '.spec | .minReadySeconds == 9 and .updateStrategy.type == "OnDelete"
+  and (.template.spec | .serviceAccountName == "mine" and .volumes[-1].name == "more"
+       and (.containers[0] | .env[-1].name == "TZ" and .volumeMounts[-1].mountPath == "/more"))'
+holds "an affinity of one's own still keeps off virtual nodes" DaemonSet \
+  '[.spec.template.spec.affinity | .. | .key? // empty] == ["pool", "eks.amazonaws.com/compute-type", "type"]'
+holds "the policy confines the account of that name" ValidatingAdmissionPolicy '.spec.matchConditions[0].expression | contains(":mine")'
+
+variant "prometheusRule.enabled=true,prometheusRule.runbookUrl=https://example.com/run,dashboard.enabled=true,podMonitor.enabled=true,podMonitor.relabelings[0].action=keep,podMonitor.metricRelabelings[0].action=drop,networkPolicy.enabled=true,networkPolicy.apiServerCidrs={192.0.2.0/24}"
+holds "the alerts lead to one's own runbook" PrometheusRule '[.spec.groups[].rules[].annotations.runbook_url]
+  | length > 0 and all(startswith("https://example.com/run#berth"))'
+holds "relabelings are added" PodMonitor '.spec.podMetricsEndpoints[0] | .relabelings[-1].action == "keep" and .metricRelabelings[0].action == "drop"'
+holds "the API server is admitted" NetworkPolicy '.spec.ingress[0].from[0].ipBlock.cidr == "192.0.2.0/24"'
+expect "the dashboard is whole" cmp <(jq -S . packaging/monitoring/dashboard.json) \
+  <(jq -S '.[].data["berth.json"] // empty | fromjson' "$WORK/objects.json")
+
+render --is-upgrade --set "$policy" | kubectl create --dry-run=server --validate=strict -o json -f - | jq -s . >"$WORK/objects.json"
+holds "an upgrade first checks the config" Job '.metadata.annotations["helm.sh/hook"] == "pre-upgrade"
+  and .spec.template.spec.containers[0].args[:2] == ["config", "check"]'
 
 digest=sha256:$(printf %064d 0)
 brings "readNodeLabels=true,repair=true,hostNetwork=true,api.server=https://127.0.0.1:1,image.digest=$digest,image.pullSecrets={pull},nodeSelector.pool=gpu,tolerations[0].operator=Exists,tolerations[1].key=gpu" \

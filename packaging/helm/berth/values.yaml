@@ -1,5 +1,9 @@
 # docs/kubernetes.md lists the mounts, privileges and permissions that each feature brings.
 
+nameOverride: "" # In the names of the chart's objects, in place of "berth".
+fullnameOverride: ""
+commonLabels: {} # For all objects, the pods too.
+
 image:
   repository: berth
   tag: "" # By default, the chart's appVersion.
@@ -30,8 +34,10 @@ kubelet:
   # Mount the whole root, for its checkpoints and config.yaml, and not only pod-resources. It makes
   # plans exact, and is implied by dry-run, enforce and publish.topology.
   files: false
-  # Folders of the root that are then covered up. Each must exist: add pki where it does.
+  # Folders of the root that are then covered up. Each must exist.
   hide: [pods, plugins]
+  # Cover up the kubelet's credentials too. The folder pki is created where it is missing.
+  hidePki: true
   # Other folders with its config or drop-ins, such as /etc/kubernetes/kubelet.conf.d.
   configDirs: []
   # The largest reply taken from it. The memory limit follows.
@@ -49,7 +55,8 @@ cdiDirs: [/var/run/cdi]
 
 # Access to either of these two sockets is equivalent to root on the node.
 runtime:
-  # For the checks of cgroups and usage. Implied by dry-run, enforce and repair.
+  # For pods' labels and annotations, and containers' exact states. Implied by dry-run, enforce and
+  # repair. Without it, Berth finds containers by the links in /var/log/containers.
   enabled: false
   socket: /run/containerd/containerd.sock
 nri:
@@ -77,8 +84,15 @@ api:
   server: ""
   # A Secret whose key `kubeconfig` is used in place of the chart's account.
   kubeconfigSecret: ""
-  # Confine the account to its own node, where the cluster has ValidatingAdmissionPolicy.
+  # Confine the account to its own node. That takes Kubernetes 1.30: on an older cluster, publishing
+  # is refused until you switch this off.
   admissionPolicy: true
+
+serviceAccount:
+  # An account is made only if a feature needs one, or if it is given a name.
+  create: true
+  name: ""
+  annotations: {}
 
 fleet:
   # Create the roles that `kubectl berth` needs: to list Nodes, and to read from the agents' pods.
@@ -125,22 +139,53 @@ resources:
 nodeSelector:
   kubernetes.io/os: linux
 affinity: {}
+# Keep off Fargate and virtual-kubelet nodes, where the pods would stay Pending.
+avoidVirtualNodes: true
 tolerations:
   - operator: Exists
 priorityClassName: system-node-critical
 maxUnavailable: 10%
 podLabels: {}
 podAnnotations: {}
+# {type: OnDelete}, or a rollingUpdate in place of maxUnavailable. There is never a surge.
+updateStrategy: {}
+minReadySeconds: 0
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+# Before an upgrade changes anything, check the new config with the new image, in a Job.
+checkConfig: true
+
+networkPolicy:
+  # Admit only these to the agents' port, and the API server's proxy, which `kubectl berth` uses.
+  enabled: false
+  # Peers, such as {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}.
+  from: []
+  # Where the API server's connections come from. By default, its own addresses, as Helm finds them.
+  apiServerCidrs: []
 
 podMonitor:
   enabled: false
   interval: 30s
   labels: {}
+  relabelings: [] # After the chart's own.
+  metricRelabelings: []
+
+prometheusRule:
+  enabled: false
+  labels: {}
+  # Where you publish docs/monitoring.md, for the alerts' runbook_url.
+  runbookUrl: ""
+
+dashboard:
+  # A ConfigMap, for Grafana's sidecar.
+  enabled: false
+  labels: {grafana_dashboard: "1"}
 
 uninstall:
   # For the whole fleet. Allow a second more for every five nodes, and give Helm as much --timeout.
   deadlineSeconds: 480
-  # For the Job that cleans up, besides those above that name a key. Tolerating everything could
+  # For the chart's Jobs, besides those above that name a key. Tolerating everything could
   # put it on a node that is down.
   tolerations:
     - {key: node-role.kubernetes.io/control-plane, operator: Exists}

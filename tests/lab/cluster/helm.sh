@@ -40,7 +40,15 @@ expect "observing, it becomes Ready" release
 expect "with no token" pod_is 'all(.spec.volumes[]; .projected == null)'
 on_node "expect 'and no capability' grep -E '^CapEff:\s+0+\$' $agent/status
   expect 'and no runtime socket' test -d $agent/root/host/sys -a ! -e $agent/root/host/run"
-on_node 'expect "it answers on the host" status_is "any(.pods[]; .namespace == \"kube-system\")"; kubelet_pins no'
+on_node 'expect "it answers on the host" status_is "any(.pods[]; .namespace == \"kube-system\")"
+  pod drifter "cpu: 2, memory: 64Mi"
+  within 180 "it finds a container by the link to its log" running drifter
+  within 90 "and measures its noise" status_is ".noise.containers[0].waited_seconds != null"
+  write_cpuset drifter cpus 0-7
+  within 60 "and its drift" has_finding cpuset_drift drifter
+  delete drifter
+  within 120 "the pod goes" status_is "all(.pods[]; .namespace != \"lab\")"
+  kubelet_pins no'
 
 expect "enforcing and publishing, it becomes Ready" release \
   "mode=enforce,policies[0].policy=closest,publish.topology=true,publish.labels=true,publish.events=true,publish.featureFile=true"
@@ -57,6 +65,10 @@ within 60 "the Node has its labels" object_is "$has_labels" node labnode
 on_node "within 60 'and its feature file' test -s $features/berth"
 
 first=$(container_id)
+on_node "expect 'the kubelet has the folder pki, which Berth sees empty' \
+  test -d /var/lib/kubelet/pki -a -z \"\$(ls -A $agent/root/host/var/lib/kubelet/pki 2>&1)\""
+expect "a mistake in the config fails the upgrade" not helm upgrade berth packaging/helm/berth -n kube-system "${values[@]}" \
+  --set config.log_level=loud,podAnnotations.round=never
 expect "the ConfigMap changes" release config.log_format=json
 on_node 'reloaded() { grep "{.*config reloaded" /var/log/pods/kube-system_berth-*/berth/*.log; }
   within 240 "the agent reloads" reloaded'

@@ -1,6 +1,12 @@
 {{/* Short enough for the hook's suffix to fit in a label value. */}}
 {{- define "berth.name" -}}
-{{- ternary .Release.Name (printf "%s-berth" .Release.Name) (contains "berth" .Release.Name) | trunc 53 | trimSuffix "-" -}}
+{{- $base := .Values.nameOverride | default "berth" -}}
+{{- $name := ternary .Release.Name (printf "%s-%s" .Release.Name $base) (contains $base .Release.Name) -}}
+{{- .Values.fullnameOverride | default $name | trunc 53 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "berth.account" -}}
+{{- get (.Values.serviceAccount | default dict) "name" | default (include "berth.name" .) -}}
 {{- end }}
 
 {{- define "berth.selector" -}}
@@ -11,6 +17,9 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- define "berth.labels" -}}
 {{ include "berth.selector" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- with omit (.Values.commonLabels | default dict) "app.kubernetes.io/name" "app.kubernetes.io/instance" "app.kubernetes.io/version" }}
+{{ toYaml . }}
+{{- end }}
 {{- end }}
 
 {{- define "berth.image" -}}
@@ -42,9 +51,25 @@ priorityClassName: {{ quote . }}
 {{- with .Values.nodeSelector }}
 nodeSelector: {{- toYaml . | nindent 2 }}
 {{- end }}
-{{- with .Values.affinity }}
+{{- with include "berth.affinity" . | fromYaml }}
 affinity: {{- toYaml . | nindent 2 }}
 {{- end }}
+{{- end }}
+
+{{/* A node must match one of the terms, so each of them gets the expressions against virtual nodes. */}}
+{{- define "berth.affinity" -}}
+{{- $affinity := deepCopy (.Values.affinity | default dict) -}}
+{{- if ne (toString .Values.avoidVirtualNodes) "false" -}}
+  {{- $real := list (dict "key" "eks.amazonaws.com/compute-type" "operator" "NotIn" "values" (list "fargate"))
+                    (dict "key" "type" "operator" "NotIn" "values" (list "virtual-kubelet")) -}}
+  {{- $required := "requiredDuringSchedulingIgnoredDuringExecution" -}}
+  {{- $terms := dig "nodeAffinity" $required "nodeSelectorTerms" (list dict) $affinity -}}
+  {{- range $terms -}}
+    {{- $_ := set . "matchExpressions" (concat (.matchExpressions | default list) $real) -}}
+  {{- end -}}
+  {{- $_ := set $affinity "nodeAffinity" (set ($affinity.nodeAffinity | default dict) $required (dict "nodeSelectorTerms" $terms)) -}}
+{{- end -}}
+{{- toYaml $affinity -}}
 {{- end }}
 
 {{/* What the chosen features need, as YAML. `leaves` names what would outlast the pods. */}}
@@ -69,7 +94,11 @@ irqbalance: {{ and (eq $steering "on") (ne (toString $noise.irqbalance) "false")
 node: {{ or $node false }}
 refusalEvents: {{ and (or $v.api.watch false) (ne (toString $v.api.refusalEvents) "false") }}
 api: {{ or $api false }}
-account: {{ and (or $api false) (empty $v.api.kubeconfigSecret) }}
+{{- $token := and (or $api false) (empty $v.api.kubeconfigSecret) }}
+{{- $openshift := or (eq ($v.kubelet.distribution | default "") "openshift") (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+token: {{ $token }}
+openshift: {{ $openshift }}
+account: {{ or $token $openshift (not (empty (get ($v.serviceAccount | default dict) "name"))) }}
 leaves:
   {{- if eq $v.mode "enforce" }}
   - pins
@@ -183,6 +212,9 @@ One that says `file` is a single file.
 {{- end -}}
 {{- if $needs.runtime -}}
   {{- $_ := set $dirs (dir $host.socket) (dict "follow" true) -}}
+{{- else -}}
+  {{- /* Only links, which name each container. The logs that they lead to are not mounted. */ -}}
+  {{- $_ := set $dirs "/var/log/containers" (dict "create" true) -}}
 {{- end -}}
 {{- if $v.nvml.enabled -}}
   {{- $_ := set $dirs $v.nvml.hostDir (dict "follow" true "create" true) -}}

@@ -1,8 +1,11 @@
 {{- /* RBAC can limit the account neither to its own node nor to some fields of a Node. */}}
 {{- $needs := include "berth.needs" . | fromYaml }}
-{{- if and $needs.account .Values.api.admissionPolicy (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy") }}
+{{- if and $needs.token .Values.api.admissionPolicy }}
 {{- range $feature := list "labels" "topology" }}
 {{- if get $.Values.publish $feature }}
+{{- if semverCompare "<1.30.0-0" $.Capabilities.KubeVersion.Version }}
+  {{- fail (printf "publish.%s lets each agent write about any node, and confining that takes Kubernetes 1.30; to accept it, set api.admissionPolicy=false" $feature) }}
+{{- end }}
 {{- $name := printf "%s-%s" (include "berth.name" $) $feature }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -24,7 +27,7 @@ spec:
       {{- end }}
   matchConditions:
     - name: is-berth
-      expression: request.userInfo.username == "system:serviceaccount:{{ $.Release.Namespace }}:{{ include "berth.name" $ }}"
+      expression: request.userInfo.username == "system:serviceaccount:{{ $.Release.Namespace }}:{{ include "berth.account" $ }}"
   validations:
     # A pod's token names its node. One that was issued by hand need not.
     - message: Berth may write only about its own node

@@ -1,3 +1,5 @@
+{{/* The config file, as YAML. */}}
+{{- define "berth.config" }}
 {{- $owners := dict
   "mode" "set the value mode"
   "repair" "set the value repair"
@@ -42,6 +44,9 @@
     {{- $_ := set $file $key . }}
   {{- end }}
 {{- end -}}
+{{- toYaml $file -}}
+{{- end -}}
+
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -50,4 +55,4 @@ metadata:
   labels: {{- include "berth.labels" . | nindent 4 }}
 data:
   config.yaml: |
-    {{- toYaml $file | nindent 4 }}
+    {{- include "berth.config" . | nindent 4 }}

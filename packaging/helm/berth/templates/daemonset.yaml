@@ -3,6 +3,12 @@
 {{- $host := include "berth.distribution" . | fromYaml }}
 {{- $dirs := include "berth.hostDirs" . | fromYaml }}
 {{- $hidden := ternary $v.kubelet.hide list $needs.kubeletFiles }}
+{{- $hidePki := and $needs.kubeletFiles (ne (toString $v.kubelet.hidePki) "false") }}
+{{- if $hidePki }}
+  {{- $hidden = append ($hidden | default list) "pki" | uniq }}
+{{- end }}
+{{- $strategy := $v.updateStrategy | default dict }}
+{{- $seLinux := $v.seLinuxOptions | default (ternary (dict "type" "spc_t") dict $needs.openshift) }}
 {{- $kubeconfig := and $needs.api $v.api.kubeconfigSecret -}}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -18,15 +24,20 @@ metadata:
 spec:
   selector:
     matchLabels: {{- include "berth.selector" . | nindent 6 }}
+  {{- with $v.minReadySeconds }}
+  minReadySeconds: {{ int . }}
+  {{- end }}
   updateStrategy:
-    type: RollingUpdate
+    type: {{ $strategy.type | default "RollingUpdate" }}
+    {{- if ne ($strategy.type | default "") "OnDelete" }}
     rollingUpdate:
       # Two agents cannot share a node's sockets and ledger.
       maxSurge: 0
-      maxUnavailable: {{ $v.maxUnavailable }}
+      maxUnavailable: {{ dig "rollingUpdate" "maxUnavailable" $v.maxUnavailable $strategy }}
+    {{- end }}
   template:
     metadata:
-      labels: {{- merge (include "berth.selector" . | fromYaml) ($v.podLabels | default dict) | toYaml | nindent 8 }}
+      labels: {{- merge (include "berth.selector" . | fromYaml) ($v.podLabels | default dict) ($v.commonLabels | default dict) | toYaml | nindent 8 }}
       {{- with $v.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -35,13 +46,26 @@ spec:
       {{- with $v.tolerations }}
       tolerations: {{- toYaml . | nindent 8 }}
       {{- end }}
-      automountServiceAccountToken: {{ $needs.account }}
+      automountServiceAccountToken: {{ $needs.token }}
       {{- /* Always named: if it were left out, an upgrade would keep the earlier one. */}}
-      serviceAccountName: {{ ternary (include "berth.name" .) "default" $needs.account }}
+      serviceAccountName: {{ ternary (include "berth.account" .) "default" $needs.account }}
       {{- if $needs.hostPID }}
       hostPID: true
       {{- end }}
       terminationGracePeriodSeconds: 10
+      {{- if $hidePki }}
+      {{- /* A cover needs a folder to lie on. The kubelet creates this volume's only if some container mounts it. */}}
+      initContainers:
+        - name: create-pki
+          {{- include "berth.image" . | nindent 10 }}
+          args: [--version]
+          resources:
+            requests: {{- toYaml $v.resources.requests | nindent 14 }}
+            limits: {memory: {{ get ($v.resources.limits | default dict) "memory" | default (include "berth.memoryLimit" .) }}}
+          securityContext: {{- include "berth.unprivileged" . | nindent 12 }}
+          volumeMounts:
+            - {name: pki, mountPath: /pki, readOnly: true}
+      {{- end }}
       containers:
         - name: berth
           {{- include "berth.image" . | nindent 10 }}
@@ -56,6 +80,9 @@ spec:
             {{- if $value }}
             - {name: BERTH_{{ upper $key }}, value: {{ quote $value }}}
             {{- end }}
+            {{- end }}
+            {{- with $v.extraEnv }}
+            {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
             - {name: http, containerPort: {{ int $v.port }}}
@@ -92,7 +119,7 @@ spec:
             {{- /* The runtimes' filters refuse migrate_pages. */}}
             seccompProfile: {type: {{ if $v.migratePages }}Unconfined{{ else }}RuntimeDefault{{ end }}}
             {{- end }}
-            {{- with $v.seLinuxOptions }}
+            {{- with $seLinux }}
             seLinuxOptions: {{- toYaml . | nindent 14 }}
             {{- end }}
           volumeMounts:
@@ -116,6 +143,9 @@ spec:
             {{- range $hidden }}
             - {name: cover, mountPath: /host{{ $host.root }}/{{ . }}, readOnly: true}
             {{- end }}
+            {{- with $v.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
         - name: config
           configMap: {name: {{ include "berth.name" . }}}
@@ -132,4 +162,11 @@ spec:
         {{- if $hidden }}
         - name: cover
           emptyDir: {}
+        {{- end }}
+        {{- if $hidePki }}
+        - name: pki
+          hostPath: {path: {{ $host.root }}/pki, type: DirectoryOrCreate}
+        {{- end }}
+        {{- with $v.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}

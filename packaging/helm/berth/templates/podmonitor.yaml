@@ -18,4 +18,10 @@ spec:
         - {action: replace, replacement: berth, targetLabel: job}
         # Or a series about the node would be put down to Berth's own pod.
         - {action: labeldrop, regex: pod|namespace|container}
+        {{- with .Values.podMonitor.relabelings }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- with .Values.podMonitor.metricRelabelings }}
+      metricRelabelings: {{- toYaml . | nindent 8 }}
+      {{- end }}
 {{- end }}

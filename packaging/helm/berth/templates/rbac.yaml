@@ -1,12 +1,19 @@
 {{- $needs := include "berth.needs" . | fromYaml }}
 {{- $name := include "berth.name" . }}
-{{- if $needs.account -}}
+{{- $account := .Values.serviceAccount | default dict }}
+{{- if and $needs.account (ne (toString $account.create) "false") }}
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: {{ $name }}
+  name: {{ include "berth.account" . | quote }}
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "berth.labels" . | nindent 4 }}
+  {{- with $account.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+{{- if $needs.token }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -55,5 +62,5 @@ metadata:
   labels: {{- include "berth.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}
+  - {kind: ServiceAccount, name: {{ include "berth.account" . | quote }}, namespace: {{ quote .Release.Namespace }}}
 {{- end }}

@@ -9,13 +9,7 @@ annotations:
 {{- end }}
 
 {{- if (include "berth.needs" . | fromYaml).leaves }}
-{{- $name := include "berth.name" . }}
-{{- $tolerations := .Values.uninstall.tolerations | default list }}
-{{- range .Values.tolerations }}
-  {{- if .key }}
-    {{- $tolerations = append $tolerations . }}
-  {{- end }}
-{{- end -}}
+{{- $name := include "berth.name" . -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "berth.hookMetadata" (dict "root" . "weight" 0) | nindent 2 }}
@@ -46,19 +40,8 @@ spec:
   # One that failed stays for its log.
   ttlSecondsAfterFinished: 3600
   template:
-    metadata:
-      {{- /* Another name, or the DaemonSet would adopt the pod. */}}
-      labels: {{- merge (dict "app.kubernetes.io/name" "berth-uninstall") (include "berth.selector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{- toYaml . | nindent 8 }}
-      {{- end }}
-    spec:
-      {{- include "berth.pod" . | nindent 6 }}
-      {{- with $tolerations }}
-      tolerations: {{- uniq . | toYaml | nindent 8 }}
-      {{- end }}
+    {{- include "berth.jobPod" (dict "root" . "name" "berth-uninstall") | nindent 4 }}
       serviceAccountName: {{ $name }}-uninstall
-      restartPolicy: Never
       containers:
         - name: uninstall
           {{- include "berth.image" . | nindent 10 }}
@@ -70,16 +53,5 @@ spec:
             - --api-server
             - {{ quote . }}
             {{- end }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          resources:
-            requests: {cpu: 10m, memory: 32Mi}
-            limits: {memory: 128Mi}
-          securityContext:
-            runAsNonRoot: true
-            runAsUser: 65534
-            runAsGroup: 65534
-            readOnlyRootFilesystem: true
-            allowPrivilegeEscalation: false
-            capabilities: {drop: [ALL]}
-            seccompProfile: {type: RuntimeDefault}
+          {{- include "berth.jobContainer" . | nindent 10 }}
 {{- end }}
