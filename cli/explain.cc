@@ -45,16 +45,18 @@ Outcome explain(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const v1::Node node, access.node());
   RETURN_IF_ERROR(require_pods(node));
   const std::set<std::string> meant = pods_meant(node, wanted.namespace_(), wanted.pod());
-  if (meant.size() > 1) {
-    note(excerpt(arguments.path) + " could mean " +
-         printable(name_some({meant.begin(), meant.end()})));
-    return Answer::kBad;
-  }
-  if (!meant.empty()) wanted = parse_pod_name(*meant.begin()).value_or(wanted);
+  if (meant.size() == 1) wanted = parse_pod_name(*meant.begin()).value_or(wanted);
   const std::optional<v1::Explanation> explanation = explain_named_pod(node, wanted);
   if (!explanation) {
-    note("there is no pod " + excerpt(arguments.path) +
-         " on the node; for one that was refused, try berth history --pod, or berth plan");
+    const std::string why =
+        meant.size() > 1
+            ? excerpt(arguments.path) + " could mean " +
+                  printable(name_some({meant.begin(), meant.end()}))
+            : "there is no pod " + excerpt(arguments.path) +
+                  " on the node; for one that was refused, try berth history --pod, or berth plan";
+    // Scripts rely on status 2 for a name that lacks its namespace and leads to no pod.
+    if (wanted.namespace_().empty()) return absl::InvalidArgumentError(why);
+    note(why);
     return Answer::kBad;
   }
   RETURN_IF_ERROR(print(arguments.json() ? render::json_document(*explanation)

@@ -29,7 +29,7 @@ absl::StatusOr<Quantity> parse_threshold(std::string_view text, std::uint64_t ca
   if (text == "100%") return Quantity();
   // It works in 32-bit floats, and reservedMemory must match its result to the byte.
   float percent = 0;
-  const auto [end, error] = std::from_chars(text.data(), &text.back(), percent);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size() - 1, percent);
   if (error != std::errc() || end != &text.back() || !(percent >= 0) || percent > 100)
     return absl::InvalidArgumentError(
         fmt::format("'{}' is not a percentage from 0% to 100%", excerpt(text)));

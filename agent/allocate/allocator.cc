@@ -275,8 +275,6 @@ void Allocator::open_or_close_ledger() {
   if (!opens) return;
   if (context_.is_enforcing()) leftovers_.keep({});
   audit_.start(context_);
-  context_.stats.decisions.insert(
-      {{"placed", 0}, {"fell_back", 0}, {"refused", 0}, {"timed_out", 0}});
 }
 
 void Allocator::begin_releases() {
@@ -449,7 +447,6 @@ void Allocator::publish() {
     published_ = std::make_shared<const PlacementReading>(std::move(reading));
     published_version_ = version;
   }
-  context_.stats.updates.insert({{"sent", 0}, {"failed", 0}});
   absl::Status status = is_acting() ? access_status() : absl::OkStatus();
   status.Update(adoption_.status());
   status.Update(leftovers_.status());

@@ -199,7 +199,8 @@ const ClaimSupply::Allocated* ClaimSupply::find_allocated(const std::string& nam
 
 void ClaimSupply::allocate(const std::string& namespace_name, const std::string& claim,
                            Allocated devices) {
-  allocated_.try_emplace({namespace_name, claim}, std::move(devices));
+  const auto [entry, is_new] = allocated_.try_emplace({namespace_name, claim});
+  if (is_new) entry->second = std::move(devices);
 }
 
 }  // namespace berth

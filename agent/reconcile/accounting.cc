@@ -109,6 +109,14 @@ void count_memory(const NodeView& view, Table& table) {
   }
 }
 
+// These are counts of ids, so an id stays where its plugin offers it.
+std::vector<int> nodes_that_count(const DeviceRef& device) {
+  std::vector<int> nodes(device.nodes.begin(), device.nodes.end());
+  if (device.is_swapped) nodes.assign(device.plugin_nodes.begin(), device.plugin_nodes.end());
+  if (nodes.empty()) nodes.push_back(kNoNode);
+  return nodes;
+}
+
 void count_devices(const NodeView& view, Table& table) {
   DeviceKeys seen(view.allocatable_devices.size());
   DeviceKeys assigned;
@@ -130,11 +138,7 @@ void count_devices(const NodeView& view, Table& table) {
                          std::optional<std::uint64_t> NumaResource::* column) {
     if (!may_be_pci_device(device)) return;
     const bool is_new = seen.insert(key).second;
-    std::vector<int> nodes(device.nodes.begin(), device.nodes.end());
-    // These are counts of ids, so an id stays where its plugin offers it.
-    if (device.is_swapped) nodes.assign(device.plugin_nodes.begin(), device.plugin_nodes.end());
-    if (nodes.empty()) nodes.push_back(kNoNode);
-    for (const int node : nodes) {
+    for (const int node : nodes_that_count(device)) {
       NumaResource& row = table.at(node, device.resource);
       add(row.*column, 1);
       if (device.from_dra ? !known_drivers.contains(device.resource) : !view.allocatable) continue;

@@ -141,11 +141,16 @@ void write_enforcement(std::ostream& page, const EnforcementView& enforcement,
     pools.set({{"pool", pool_title(name)}}, cpus.size());
   Family decisions(page, "berth_placement_decisions_total",
                    "Containers that a policy was asked about.");
-  for (const auto& [outcome, number] : stats.decisions)
-    decisions.set({{"outcome", outcome}}, number);
+  // Each series starts at zero, or increase() would miss its first event.
+  const auto count_in = [](const auto& counts, const char* key) {
+    return counts.contains(key) ? counts.at(key) : 0;
+  };
+  for (const char* outcome : {"placed", "fell_back", "refused", "timed_out"})
+    decisions.set({{"outcome", outcome}}, count_in(stats.decisions, outcome));
   Family updates(page, "berth_container_updates_total",
                  "Updates of running containers through CRI.");
-  for (const auto& [result, number] : stats.updates) updates.set({{"result", result}}, number);
+  for (const char* result : {"sent", "failed"})
+    updates.set({{"result", result}}, count_in(stats.updates, result));
   if (stats.nri_stalls) {
     Family(page, "berth_nri_stalls_total", "Connections to NRI that kept pods from starting.")
         .set({}, stats.nri_stalls->count);

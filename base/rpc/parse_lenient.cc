@@ -29,7 +29,8 @@ void mend_strings(std::string_view part, const google::protobuf::Descriptor& typ
     if (field->type() == FieldDescriptor::TYPE_MESSAGE)
       mend_strings(content, *field->message_type(), whole);
     if (field->type() == FieldDescriptor::TYPE_STRING &&
-        !google::protobuf::internal::IsStructurallyValidUTF8(content.data(), size))
+        !google::protobuf::internal::IsStructurallyValidUTF8(content.data(),
+                                                             static_cast<int>(content.size())))
       printable(content).copy(whole.data() + (content.data() - whole.data()), content.size());
   }
 }

@@ -25,6 +25,12 @@ bool may_have_lost_time(const ContainerNoise& noise, const NoiseQuestion& questi
          noise.lost_share() * noise.cpus.size() >= question.least_lost_share;
 }
 
+// Whether a search would find nothing that matters.
+bool is_explained(const ContainerNoise& noise) {
+  return noise.cause == NoiseCause::kOtherTasks &&
+         2 * noise.unattributed_per_second <= noise.foreign_arrivals_per_second.value_or(0);
+}
+
 void note_what_is_missing(const NoiseSample& sample, NoiseReading& reading) {
   if (!reading.has_interrupt_counts) reading.missing.insert("/proc/stat, for interrupts and steal");
   if (sample.arrivals.empty()) reading.missing.insert("/proc/schedstat, for foreign arrivals");
@@ -54,10 +60,12 @@ void NoiseMeter::search_if_due(const NoiseQuestion& question,
     if (disturbed.contains(target.name)) targets.push_back(&target);
   }
   suspects_.search(*tree_, targets, question);
-  searched_at_ = now;
+  const TimePoint was_due = searched_at_ + cost_factor * search_took_;
   // The thread may have waited for a CPU meanwhile, which must not put the next search off for
   // long.
   search_took_ = std::min<Duration>(Clock::now() - now, 500ms);
+  // After a calm time, three searches may come in a row, so that a new intruder is named soon.
+  searched_at_ = std::max(was_due, now - 2 * cost_factor * search_took_);
 }
 
 void NoiseMeter::add_interrupts(const NoiseTarget& target, const std::vector<NoisyInterrupt>& all,
@@ -170,7 +178,10 @@ NoiseReading NoiseMeter::read(const NoiseQuestion& question, const std::stop_tok
     return !end.targets.at(name).threads && !end.targets.at(name).hides_threads;
   });
   begin_ = lacks_threads ? sample(question, kThreadsOfQuietContainers) : std::move(end);
-  search_if_due(question, disturbed_, kSearchCostFactor);
+  std::set<std::string> unexplained = disturbed_;
+  std::erase_if(unexplained,
+                [&](const std::string& name) { return is_explained(last_.containers.at(name)); });
+  search_if_due(question, unexplained, kSearchCostFactor);
   return last_;
 }
 

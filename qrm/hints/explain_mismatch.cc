@@ -44,7 +44,7 @@ std::string describe(const std::vector<Proposal>& proposals, const TopologyPolic
     for (const auto& [size, some] : by_size)
       parts.push_back(count_of(size, "NUMA node") + " for " + needs_phrase(machine, some));
     return fmt::format(
-        "needs {}, and {} admits only if each resource's fewest NUMA nodes are the same nodes",
+        "needs {}, and {} admits only if each resource's fewest NUMA nodes are the same ones",
         list_phrase(parts), policy.name());
   }
   const int size = single ? 1 : by_size.begin()->first;

@@ -72,7 +72,7 @@ TEST_CASE("JSON has the public shapes, with zeros and nulls") {
 
 TEST_CASE("status draws each core by owner") {
   const std::string text = berth({"status", "--from", recording("busy")}).out;
-  CHECK(has(text, "NUMA node 0, socket 0: CPUs 0-3\n  cores  #B AA\n"));
+  CHECK(has(text, "NUMA node 0, socket 0: CPUs 0-3\n  cores  #L QQ\n"));
   CHECK(has(text, "  cores  AA A.\n"));
   CHECK(occurrences(text, "(unresolved)") == 2);
 }
@@ -160,7 +160,7 @@ TEST_CASE_FIXTURE(WholeNode, "the agent, a one-shot read and a snapshot agree") 
 
   const auto steady = [](const Output& output) {
     json view = json::parse(output.out);
-    for (const char* key : {"revision", "sources"}) view.erase(key);
+    for (const char* key : {"revision", "sources", "noise"}) view.erase(key);
     return view;
   };
   const json live = steady(agent.ask({"status", "-o", "json"}));

@@ -236,14 +236,14 @@ TEST_CASE_FIXTURE(Enforcing, "each change is in the history and the log, and a p
   settle();
   REQUIRE(agent->ask({"release", "--all"}).status == 0);
   CHECK(audits(*agent, R"(mode : stopped > enforce: the agent has started
-moved old: CPUs 0-31, memory on nodes 0-1 > CPUs 1,17, memory on node 0: it was running without a placement
+moved old: CPUs 0-31, memory on NUMA nodes 0-1 > CPUs 1,17, memory on NUMA node 0: it was running without a placement
 pool shared: CPUs 0-31 > CPUs 0,2-16,18-31: ns/old/main took CPUs
-moved new: nothing > CPUs 8,24, memory on node 1: it is being created
+moved new: nothing > CPUs 8,24, memory on NUMA node 1: it is being created
 pool shared: CPUs 0,2-16,18-31 > CPUs 0,2-7,9-16,18-23,25-31: ns/new/main took CPUs
-moved new: CPU 3, memory on node 1 > CPUs 8,24, memory on node 1: something else had changed its cpuset
+moved new: CPU 3, memory on NUMA node 1 > CPUs 8,24, memory on NUMA node 1: something else had changed its cpuset
 pool shared: CPUs 0,2-7,9-16,18-23,25-31 > CPUs 0-7,9-23,25-31: ns/old/main gave up CPUs
 mode : enforce > enforce (held up): enforcement_refused says: Nothing is placed: berth release --all has been run.
-moved new: CPUs 8,24, memory on node 1 > CPUs 0-31, memory on nodes 0-1: berth release was run
+moved new: CPUs 8,24, memory on NUMA node 1 > CPUs 0-31, memory on NUMA nodes 0-1: berth release was run
 pool shared: CPUs 0-7,9-23,25-31 > CPUs 0-31: berth release was run
 )"));
   CHECK(

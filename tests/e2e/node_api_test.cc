@@ -259,7 +259,7 @@ TEST_CASE_FIXTURE(WholeNode, "the page is clean under promtool, and the docs nam
 TEST_CASE("the DCGM join in the docs names every owner" *
           doctest::test_suite("metrics, which need promtool") * doctest::skip(lacks_promtool())) {
   const std::string docs = must(read_file("docs/metrics.md"));
-  const std::size_t begin = docs.find("```promql\n") + 10;
+  const std::size_t begin = docs.find("```promql\nlabel_replace") + 10;
   std::string query = docs.substr(begin, docs.find("```", begin) - begin);
   std::ranges::replace(query, '\n', ' ');
   const TemporaryDirectory folder;

@@ -106,7 +106,12 @@ TEST_SUITE("the released version's interface") {
     BusyNode upgraded;
     upgraded.fill();
     upgraded.kill();
-    CHECK(must(read_ledger(upgraded.ledger())) == must(read_ledger(kGoldenLedger)));
+    const auto without_wording = [](const std::string& path) {
+      PlacementReading ledger = must(read_ledger(path));
+      for (Placement& placement : ledger.placements) placement.allocation.explanation.clear();
+      return ledger;
+    };
+    CHECK(without_wording(upgraded.ledger()) == without_wording(kGoldenLedger));
     must(write_file(upgraded.ledger(), must(read_file(kGoldenLedger))));
     upgraded.check_restart_moves_nothing();
 

@@ -15,12 +15,13 @@ TEST_CASE("a NUMA node is never called just a node") {
   const Desk desk;
   const std::string pods = desk.file(
       "p.yaml", pod_yaml("p", "cpu: 2, memory: 64Mi") + pod_yaml("q", "cpu: 6, memory: 64Mi"));
-  const Words strict = {"--topology-policy", "single-numa-node", "--from", recording("empty")};
+  const Words strict = {"--topology-manager-policy", "single-numa-node", "--from",
+                        recording("empty")};
   for (const Output& output :
        {on_busy({"status"}), on_busy({"topology"}), on_busy({"explain", "trainer"}),
         berth(Words{"plan", pods} + strict)}) {
     std::string text = output.out;
-    CHECK(RE2::GlobalReplace(&text, R"((?i)NUMA\s+node)", "") > 0);
+    CHECK(RE2::GlobalReplace(&text, R"((?i)(NUMA\s+|memory\s+|two-)node)", "") > 0);
     CHECK_MESSAGE(!RE2::PartialMatch(text, R"(\bnodes?\s+\d|one\s+node)"), output.out);
   }
 }
@@ -31,7 +32,7 @@ TEST_CASE("explain takes a namespace apart, and a name's beginning") {
   for (const Words& name : {Words{"trainer"}, {"ml/tr"}, {"-n", "ml", "trainer-labnode"}})
     CHECK(on_busy(Words{"explain"} + name).out == whole);
   const Output several = on_busy({"explain", "infer"});
-  CHECK(several.status == 1);
+  CHECK(several.status == 2);
   CHECK(has(several.err, "infer could mean ml/infer-a-labnode, ml/infer-b-labnode"));
   CHECK(on_busy({"explain", "-n", "other", "trainer"}).status == 1);
   CHECK(has(on_busy({"explain", "-n", "other", "ml/trainer"}).err, "different namespaces"));

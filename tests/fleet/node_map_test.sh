@@ -150,7 +150,7 @@ check_choosing() {
     '[".cpu.chosen", ".cpu:not(.chosen)"].map(kind => getComputedStyle(all(kind)[0]).opacity < 1)'
   press "$UP"
   press "$ENTER"
-  expect 'a pod chosen by keyboard' '1 | memory@0 | ' highlighted
+  expect 'a pod chosen by keyboard' '4,5,6 | memory@1 | 0000:81:00.0' highlighted
   press "$ESCAPE"
   expect 'no pod chosen' ' |  | ' highlighted
   click '[data-cpu="5"]'
@@ -177,7 +177,7 @@ check_reaching_hardware() {
   expect "a shared GPU's badge picks its own pod" '"#pod=ml/infer-b-labnode"' page location.hash
   press "$ESCAPE"
   local typed
-  for typed in 'trainer ' 'CPU 2' 0000:41:00.0; do
+  for typed in 'trainer ' 'CPU 2' 0000:42:00.0; do
     type_filter "$typed"
     expect "the filter '$typed'" '["ml/trainer-labnode"]' page 'all(".pod").map(row => row.title)'
   done
@@ -290,6 +290,9 @@ check_lost_agent() {
 }
 
 check_full_node() {
+  # The last page has been failing to reach its agent.
+  post url '{"url": "about:blank"}' >/dev/null
+  post se/log '{"type": "browser"}' >/dev/null
   "$BERTH" demo --full --listen 127.0.0.1:0 >"$work/full.log" 2>&1 &
   demo_pid=$!
   local url

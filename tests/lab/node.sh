@@ -222,6 +222,7 @@ write_kubelet_settings() {
 }
 
 # usage: reset_kubelet [YAML]   Starts it with no pods and new checkpoints, and with these settings.
+# shellcheck disable=SC2120  # The scenarios pass it.
 reset_kubelet() {
   systemctl stop kubelet
   rm -f "$MANIFESTS"/* "$SCENARIO_SETTINGS" /var/lib/kubelet/{cpu,memory}_manager_state
@@ -270,7 +271,7 @@ first_saw() { testimony "$1" | sed -n 1p; }
 sees() { testimony "$1" | tail -n 1 | tee /dev/stderr | grep -qE "^$2( |\$)"; }
 never_moved() { [ "$(testimony "$1" | sort -u | tee /dev/stderr | wc -l)" -eq 1 ]; }
 
-SPIN='while :; do :; done'
+export SPIN='while :; do :; done'
 
 # usage: flood_nic PCI_ADDRESS   Sends from it until the unit `flood` stops. The NIC has no cable.
 flood_nic() {

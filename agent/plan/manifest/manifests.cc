@@ -172,7 +172,8 @@ absl::StatusOr<Manifests> read_manifests(const std::vector<ManifestFile>& files)
   Objects objects;
   std::size_t bytes = 0;
   for (const ManifestFile& file : files) {
-    if ((bytes += file.text.size()) > kMostManifestBytes)
+    bytes += file.text.size();
+    if (bytes > kMostManifestBytes)
       return absl::InvalidArgumentError("the manifests have more than " +
                                         format_bytes(kMostManifestBytes) + " together");
     objects.read(parsed.emplace_back(file.name, YamlFile::RepeatedKeys::kKeepLast), file.text);

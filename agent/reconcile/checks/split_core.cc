@@ -5,6 +5,20 @@
 #include "base/text.h"
 
 namespace berth {
+namespace {
+
+const char* remedy_for_split_core(const CpuHolder& holder, bool has_full_pcpus_only) {
+  if (holder.container != nullptr && !holder.container->cpu_claim.empty())
+    return "Claim a multiple of a core's threads.";
+  if (holder.container != nullptr && holder.container->placed_by_berth)
+    return "Request a multiple of a core's threads, or use a policy that gives whole cores.";
+  if (has_full_pcpus_only)
+    return "Recreate the pod, and check that the kubelet's reserved CPUs are whole cores.";
+  return "Request a multiple of a core's threads, and set the kubelet's CPU policy option "
+         "full-pcpus-only.";
+}
+
+}  // namespace
 
 Findings find_split_core(const CheckInput& input) {
   const NodeView& view = input.view;
@@ -39,18 +53,10 @@ Findings find_split_core(const CheckInput& input) {
                                       name_cpus(siblings));
     if (!others.empty()) message += ", held by " + name_some(others);
     if (broken) message += ", although the kubelet has full-pcpus-only";
-    const char* remedy =
-        promised ? "Recreate the pod, and check that the kubelet's reserved CPUs are whole cores."
-                 : "Request a multiple of a core's threads, and set the kubelet's CPU policy "
-                   "option full-pcpus-only.";
-    if (is_berths)
-      remedy = "Request a multiple of a core's threads, or use a policy that gives whole cores.";
-    if (holder.container != nullptr && !holder.container->cpu_claim.empty())
-      remedy = "Claim a multiple of a core's threads.";
     found.push_back({.severity = broken || !others.empty() ? Severity::kWarning : Severity::kInfo,
                      .subject = ref_of(*holder.pod, holder.container),
                      .message = message + '.',
-                     .remedy = remedy});
+                     .remedy = remedy_for_split_core(holder, promised)});
   }
   return found;
 }

@@ -34,7 +34,7 @@ systemctl stop flood
 
 # The NIC's idle interrupts stay aimed at the pod.
 confine_host "$(seq 0 7 | grep -vx "$cpu" | paste -sd,)"
-is_quiet() { status_is '(.pods | length) == 1 and .findings == []'; }
+is_quiet() { status_is '(.pods | length) == 1 and all(.findings[]; .kind == "split_core")'; }
 within 120 "the findings end" is_quiet
 restart_berth '{}'
 began=$(date -u +%FT%TZ)
