@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "base/os/files.h"
 #include "tests/bench/subjects.h"
 #include "tests/support/scripted_kernel.h"
 
@@ -57,6 +58,16 @@ void populate(demo::SimulatedNode& node, ScriptedKernel& kernel, bool is_noisy) 
   }
 }
 
+Duration cpu_time_of_measuring_thread(int pid) {
+  const std::string tasks = fmt::format("/proc/{}/task/", pid);
+  for (const std::string& id : list_directory(tasks)) {
+    if (read_attribute(tasks + id + "/comm") != "berth-noise") continue;
+    const std::string counters = must(read_file(tasks + id + "/schedstat"));
+    return std::chrono::nanoseconds(std::stoll(counters));
+  }
+  throw std::runtime_error("the agent has no thread that measures noise");
+}
+
 void measure_cost(bool is_noisy, Duration length) {
   const TemporaryDirectory root;
   demo::SimulatedNode node(root.path(), kFullNode);
@@ -72,12 +83,17 @@ void measure_cost(bool is_noisy, Duration length) {
   };
   std::this_thread::sleep_for(10s);  // The first reads are start-up.
   const Duration before = extra_cpu();
+  const Duration thread_before = cpu_time_of_measuring_thread(measuring.process().pid());
   std::this_thread::sleep_for(length);
   const double cost = milliseconds(extra_cpu() - before) / to_seconds(length);
+  const Duration in_thread =
+      cpu_time_of_measuring_thread(measuring.process().pid()) - thread_before;
   const v1::Noise noise = measuring.node().noise();
   fmt::print("{}: {} containers measured, {} with an intruder named\n",
              is_noisy ? "Constant noise" : "All quiet", noise.containers_size(),
              std::ranges::count(noise.containers(), "other_tasks", &v1::ContainerNoise::cause));
+  report("CPU of the measuring thread", milliseconds(in_thread) / to_seconds(length), "ms/s",
+         is_noisy ? 5 : 1);
   report("CPU over an agent that does not measure", cost, "ms/s", is_noisy ? 5 : 1);
 }
 
