@@ -18,6 +18,9 @@ add_project_arguments(
   # g++ 12 misreads the moves in Abseil's InlinedVector, and takes the sources of a unity build for
   # headers.
   cpp.get_id() == 'gcc' ? ['-Wno-maybe-uninitialized', '-Wno-subobject-linkage'] : [],
+  # Inlining the libraries' templates at every use makes Berth's own code a fifth larger, and every
+  # node keeps that code in memory.
+  cpp.get_id() == 'gcc' ? ['--param=max-inline-insns-single=20', '--param=inline-unit-growth=10'] : [],
   # Function names and line numbers, which the packages ship for backtraces and profiles.
   '-g1', '-ffile-prefix-map=' + meson.project_source_root() + '=.',
   '-ffunction-sections', '-fdata-sections', '-fstack-protector-strong', '-D_GLIBCXX_ASSERTIONS',

@@ -36,6 +36,7 @@ base_sources = files(
   'os/worker.cc',
   'rpc/acceptor.cc',
   'rpc/client.cc',
+  'rpc/clients.cc',
   'rpc/connection.cc',
   'rpc/grpc_glue.cc',
   'rpc/parse_lenient.cc',

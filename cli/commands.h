@@ -54,6 +54,7 @@ struct Arguments {
   std::vector<std::string> policy_files;
   std::vector<std::string> policies;
   std::map<std::string, std::string> kubelet_flags;
+  bool with_environment = false;
   bool compare = false;
   bool running = false;
 

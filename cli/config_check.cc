@@ -10,7 +10,10 @@ namespace berth::cli {
 Outcome config_check(const Arguments& arguments) {
   // A file that cannot be read at all is neither good nor bad.
   RETURN_IF_ERROR(read_file(arguments.path).status());
-  const auto config = ConfigSource{.file = arguments.path}.load();
+  const ConfigSource source = arguments.with_environment
+                                  ? ConfigSource::from_process(arguments.path, {})
+                                  : ConfigSource{.file = arguments.path};
+  const auto config = source.load();
   if (const absl::Status status =
           config.ok() ? with_context(config->check_for_agent(), arguments.path) : config.status();
       !status.ok()) {

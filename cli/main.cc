@@ -75,7 +75,9 @@ struct Invocation {
 
 class CommandLine {
  public:
-  CommandLine() {
+  CommandLine(int argc, char** argv) : words_(argv + 1, argv + argc) {
+    if (is_kubectl_plugin(argv[0]) && words_ != Forms{"--version"})
+      words_.insert(words_.begin(), "fleet");
     app_.set_version_flag("--version", std::string("berth ") + kVersion + " (" + kCommit + ')');
     app_.require_subcommand(0, 1);
     app_.footer("Exit status: 0 fine; 1 the answer is bad; 2 could not answer.");
@@ -134,9 +136,13 @@ class CommandLine {
 
     CLI::App& config =
         *app_.add_subcommand("config", "Work with config files")->require_subcommand(1);
-    add(config, "check", "Check a config file; exit 1 if it has mistakes", config_check)
-        .add_option("FILE", arguments_.path)
-        ->required();
+    CLI::App& verify =
+        add(config, "check", "Check a config file; exit 1 if it has mistakes", config_check);
+    verify.add_option("FILE", arguments_.path)->required();
+    verify
+        .add_flag("--with-environment", arguments_.with_environment,
+                  "Apply the BERTH_* variables too, as the agent does")
+        ->envname("BERTH_WITH_ENVIRONMENT");
 
     add(app_, "generate", "Print the man page, a shell's completion, or a commented config",
         generate)
@@ -150,13 +156,10 @@ class CommandLine {
   }
 
   // A command to run, or else the status to exit with.
-  std::variant<Invocation, int> parse(int argc, char** argv) {
+  std::variant<Invocation, int> parse() {
     try {
       // CLI11 takes the words last first.
-      std::vector<std::string> words(std::make_reverse_iterator(argv + argc),
-                                     std::make_reverse_iterator(argv + 1));
-      if (is_kubectl_plugin(argv[0]) && words != Forms{"--version"}) words.emplace_back("fleet");
-      app_.parse(words);
+      app_.parse(std::vector(words_.rbegin(), words_.rend()));
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? 0 : kCouldNotAnswer;
     }
@@ -183,7 +186,12 @@ class CommandLine {
                       std::string("The config file [") + kDefaultConfigFile + ']')
           ->type_name("PATH");
     }
+    // CLI11 takes 15 ms to add all flags to all commands, so hidden ones go only where they may be
+    // used.
+    const bool may_be_run = std::ranges::count(words_, command.get_name()) > 0;
     for (const Setting& setting : all_settings()) {
+      const bool is_hidden = !shown.empty() && std::ranges::count(shown, setting.key) == 0;
+      if (is_hidden && !may_be_run) continue;
       std::string help(setting.help);
       if (!setting.default_value.empty()) help += " [" + std::string(setting.default_value) + ']';
       const auto store = [this, &setting](const CLI::results_t& values) {
@@ -195,7 +203,7 @@ class CommandLine {
       option.multi_option_policy(setting.is_list ? CLI::MultiOptionPolicy::TakeAll
                                                  : CLI::MultiOptionPolicy::TakeLast);
       if (setting.type == "bool") option.expected(0, 1)->default_str("true");
-      if (!shown.empty() && std::ranges::count(shown, setting.key) == 0) option.group("");
+      if (is_hidden) option.group("");
     }
   }
 
@@ -209,8 +217,10 @@ class CommandLine {
     add_output(command);
   }
 
-  void add_reader(CLI::App& command, const Forms& forms = {"table", "json"}) {
-    add_settings(command, {"socket", "kubelet_socket", "runtime_socket", "topology", "host_root"});
+  void add_reader(CLI::App& command, const Forms& forms = {"table", "json"}, Keys shown = {}) {
+    shown.insert(shown.end(),
+                 {"socket", "kubelet_socket", "runtime_socket", "topology", "host_root"});
+    add_settings(command, shown);
     add_output(command, forms);
     command
         .add_option("--from", arguments_.from,
@@ -318,9 +328,7 @@ class CommandLine {
               [this, name](const std::string& text) { arguments_.kubelet_flags[name] = text; })
           ->group("The kubelet's own flags, to override its config");
     }
-    add_reader(command);
-    for (const char* flag : {"--kubelet-version", "--node-name", "--node-labels"})
-      command.get_option(flag)->group("Options");
+    add_reader(command, {"table", "json"}, {"kubelet_version", "node_name", "node_labels"});
   }
 
   void add_release(CLI::App& command) {
@@ -359,13 +367,14 @@ class CommandLine {
 
   CLI::App app_{"Berth gives every container its place on a node, and proves that it stays there.",
                 "berth"};
+  std::vector<std::string> words_;
   Arguments arguments_;
   Command command_ = nullptr;
 };
 
 int execute(int argc, char** argv) {
-  // The parser takes a megabyte, which the agent should not keep.
-  const auto parsed = CommandLine().parse(argc, argv);
+  // A temporary, so that the agent does not keep the parser's memory.
+  const auto parsed = CommandLine(argc, argv).parse();
   if (const int* status = std::get_if<int>(&parsed)) return *status;
   const auto& [command, arguments] = std::get<Invocation>(parsed);
   const Outcome outcome = command(arguments);

@@ -26,12 +26,14 @@ void CheckSummary::add(const std::string& node, const SavedNode& saved, bool jud
       entry->set_since(format_time(*since));
       entry->set_age_seconds(to_seconds(*now - *since));
     }
-    for (const v1::UnknownCheck& check : saved.report->unknown_checks())
-      unknown[check.source()].insert(check.kind());
+    for (const v1::UnknownCheck& check : saved.report->unknown_checks()) {
+      if (!check.inapplicable()) unknown[check.source()].insert(check.kind());
+    }
   } else {
     for (const Finding& finding : saved.state.view->findings) add_finding(to_message(finding));
-    for (const UnknownCheck& check : saved.state.view->unknown_checks)
-      unknown[std::string(check.missing)].emplace(check.kind);
+    for (const UnknownCheck& check : saved.state.view->unknown_checks) {
+      if (!check.is_inapplicable) unknown[std::string(check.missing)].emplace(check.kind);
+    }
   }
   for (const auto& lack : unknown) unknown_[lack].insert(node);
 }

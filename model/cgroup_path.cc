@@ -51,6 +51,13 @@ bool is_kubepods(std::string_view path) {
   return path.ends_with("/kubepods") || path.ends_with("kubepods.slice");
 }
 
+std::string_view qos_class_of(std::string_view path) {
+  const std::size_t start = path.starts_with("/..") ? 0 : path.find("kubepods");
+  if (start == std::string_view::npos) return {};
+  if (path.find("burstable", start) != std::string_view::npos) return "Burstable";
+  return path.find("besteffort", start) != std::string_view::npos ? "BestEffort" : "Guaranteed";
+}
+
 std::optional<CgroupOwner> cgroup_owner(std::string_view path) {
   // Given systemd's "slice:prefix:id", a runtime with the cgroupfs driver makes one directory of
   // that name, outside kubepods.
@@ -64,19 +71,16 @@ std::optional<CgroupOwner> cgroup_owner(std::string_view path) {
   // Seen from another pod's cgroup namespace, the path starts somewhere below kubepods.
   const bool relative = path.starts_with("/..");
   bool in_kubepods = false;
-  CgroupOwner owner{.qos_class = "Guaranteed"};
+  CgroupOwner owner;
   for (std::size_t i = 0; i < names.size(); ++i) {
-    const auto has = [&](std::string_view part) {
-      return names[i].find(part) != std::string_view::npos;
-    };
-    in_kubepods = in_kubepods || has("kubepods");
+    in_kubepods = in_kubepods || names[i].find("kubepods") != std::string_view::npos;
     if (!in_kubepods && !relative) continue;
-    if (has("burstable")) owner.qos_class = "Burstable";
-    if (has("besteffort")) owner.qos_class = "BestEffort";
     owner.pod_uid = pod_uid_in(names[i]);
     // Outside kubepods there are names such as Talos's "podruntime".
     constexpr std::size_t kShortestUid = 32;
     if (owner.pod_uid.size() < (in_kubepods ? 1 : kShortestUid)) continue;
+    // A container may give its own child cgroups any name, so those say nothing of the class.
+    owner.qos_class = qos_class_of({path.data(), names[i].data() + names[i].size()});
     if (i + 1 < names.size()) owner.container_id = container_id_in(names[i + 1]);
     return owner;
   }

@@ -26,4 +26,8 @@ std::optional<CgroupOwner> cgroup_owner(std::string_view path);
 // Whether it is the cgroup that the kubelet puts all pods in.
 bool is_kubepods(std::string_view path);
 
+// Of a pod's or a container's own cgroup: "Guaranteed", "Burstable" or "BestEffort". Empty for a
+// path outside kubepods.
+std::string_view qos_class_of(std::string_view path);
+
 }  // namespace berth

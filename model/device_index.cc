@@ -40,6 +40,8 @@ DeviceIndex::DeviceIndex(const Topology& topology) : topology_(&topology) {
 }
 
 const Device* DeviceIndex::resolve(std::string_view id) const {
+  // Most ids of a full node are PCI addresses as the kernel writes them.
+  if (const Device* device = topology_->find_device(id)) return device;
   const std::string lower = lower_case(id);
   const std::string_view name = hardware_name(lower);
   if (name.empty() || parse_number<std::uint32_t>(name)) return nullptr;

@@ -58,6 +58,10 @@ struct Readings {
   std::shared_ptr<const PlacementReading> placement;
   std::shared_ptr<const DevicePluginReading> device_plugin;
   std::shared_ptr<const InterruptsReading> interrupts;
+
+  // Whether `runtime` is the runtime's own list. One from the logs' links lacks the containers that
+  // have yet to start, and offers no way to change any.
+  [[nodiscard]] bool has_runtime_socket() const { return runtime && !runtime->is_from_log_links; }
 };
 
 // Calls visit(source, its public name, pointer to its member of Readings) for each source.
@@ -98,6 +102,13 @@ inline bool has_reading(const Readings& readings, Source wanted) {
 // Whether the source adds to the topology.
 constexpr bool describes_machine(Source source) {
   return source == Source::kHardware || source == Source::kGpu || source == Source::kNvml;
+}
+
+// Whether the source adds to the view's pods and resources. Only the checks read the others, but
+// for those that describe the machine.
+constexpr bool describes_pods(Source source) {
+  return source == Source::kKubelet || source == Source::kRuntime || source == Source::kKernel ||
+         source == Source::kApi || source == Source::kPlacement;
 }
 
 // Whether the source is Berth's report of its own work.

@@ -57,6 +57,7 @@ NodeSet Topology::node_ids() const {
 
 NodeSet Topology::nodes_of(const CpuSet& cpus) const {
   NodeSet ids;
+  if (cpus.empty()) return ids;
   for (const NumaNode& node : nodes) {
     if (node.cpus.intersects(cpus)) ids.insert(node.id);
   }
@@ -65,8 +66,8 @@ NodeSet Topology::nodes_of(const CpuSet& cpus) const {
 
 NodeSet Topology::home_nodes(const NodeSet& ids) const {
   CpuSet nearby;
-  for (const NumaNode& node : nodes) {
-    if (ids.contains(node.id)) nearby |= node.nearby_cpus;
+  for (const int id : ids) {
+    if (const NumaNode* node = find_node(id)) nearby |= node->nearby_cpus;
   }
   return nodes_of(nearby);
 }
@@ -89,8 +90,11 @@ SocketSet Topology::sockets_of(const NodeSet& ids) const {
 
 CpuSet Topology::whole_cores(const CpuSet& cpus) const {
   CpuSet whole = cpus;
-  for (const CpuSet& core : cores) {
-    if (core.intersects(cpus)) whole |= core;
+  CpuSet left = cpus;
+  for (auto core = cores.begin(); core != cores.end() && !left.empty(); ++core) {
+    if (!core->intersects(left)) continue;
+    whole |= *core;
+    left -= *core;
   }
   return whole;
 }

@@ -60,13 +60,8 @@ std::string finding_lines(const google::protobuf::RepeatedPtrField<v1::Finding>&
 std::string findings(const v1::Node& node, bool colour) {
   std::string out = finding_lines(node.findings(), colour);
   std::map<std::string, std::vector<std::string>> unknown;
-  const bool has_nvidia_gpu =
-      std::ranges::any_of(node.topology().devices(), [](const v1::Device& device) {
-        return device.kind() == "gpu" && device.vendor() == "nvidia";
-      });
   for (const v1::UnknownCheck& check : node.unknown_checks()) {
-    if (has_nvidia_gpu || check.kind() != "gpu_unassigned_use")
-      unknown[check.source()].push_back(check.kind());
+    if (!check.inapplicable()) unknown[check.source()].push_back(check.kind());
   }
   for (const auto& [source, kinds] : unknown) {
     out += paragraph("Unknown: ", fmt::format("{} (no reading of {})", join(kinds), source));

@@ -56,6 +56,7 @@ sanitized() {
 CONCURRENT_SUITES='*/enforce_*,*/serving_test.cc,*/node_api_test.cc,*/kubelet_faults_test.cc'
 CONCURRENT_SUITES+=',*/device_plugin_test.cc,*/e2e/publish_test.cc,*/api_faults_test.cc,*/config_test.cc'
 CONCURRENT_SUITES+=',*/watchers_test.cc,*/plugin_test.cc,*/threads_test.cc,*/api_source_test.cc,*/history_test.cc'
+CONCURRENT_SUITES+=',*/noise_test.cc,*/load_test.cc'
 
 need "${BUILD_PACKAGES[@]}" bzip2 xz-utils curl jq openssl iproute2
 use_prometheus

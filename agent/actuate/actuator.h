@@ -12,9 +12,9 @@ class Actuator {
   virtual ~Actuator() = default;
 
   // Reads what is in force, reports it, and notes the changes that would make it as desired. With
-  // `skip_shared`, it may leave out the containers that have nothing exclusive.
-  virtual void diff(const Desired& desired, bool skip_shared, TimePoint now,
-                    Outcomes& outcomes) = 0;
+  // `is_calm`, all was in force last time, and the kernel source has seen no cpuset change since.
+  // It may then leave out what that source watches.
+  virtual void diff(const Desired& desired, bool is_calm, TimePoint now, Outcomes& outcomes) = 0;
   // Starts changes that are noted, without waiting for them. Call it again when one has finished.
   virtual void apply(TimePoint now) = 0;
   // As diff() and then apply(), but towards what there was before Berth changed it.

@@ -10,9 +10,9 @@ Actuators::Actuators(ContainerControl& containers) {
   actuators_.push_back(std::make_unique<CpusetActuator>(containers));
 }
 
-void Actuators::set_desired(std::shared_ptr<const Desired> desired, bool skip_shared) {
+void Actuators::set_desired(std::shared_ptr<const Desired> desired, bool is_calm) {
   desired_ = std::move(desired);
-  skip_shared_ = skip_shared;
+  is_calm_ = is_calm;
   is_new_ = true;
 }
 
@@ -28,7 +28,7 @@ std::optional<Outcomes> Actuators::compare(TimePoint now) {
     if (desired_->action == Desired::Action::kUndo)
       actuator->undo(*desired_, now, outcomes);
     else
-      actuator->diff(*desired_, skip_shared_ && !is_due, now, outcomes);
+      actuator->diff(*desired_, is_calm_ && !is_due, now, outcomes);
   }
   return outcomes;
 }

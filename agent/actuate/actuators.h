@@ -14,7 +14,7 @@ class Actuators {
  public:
   explicit Actuators(ContainerControl& containers);
 
-  void set_desired(std::shared_ptr<const Desired> desired, bool skip_shared);
+  void set_desired(std::shared_ptr<const Desired> desired, bool is_calm);
   // Nothing more is read or started until the next set_desired().
   void pause() { desired_.reset(); }
 
@@ -29,7 +29,7 @@ class Actuators {
   std::vector<std::unique_ptr<Actuator>> actuators_;
   std::shared_ptr<const Desired> desired_;
   bool is_new_ = false;
-  bool skip_shared_ = false;
+  bool is_calm_ = false;
 };
 
 }  // namespace berth

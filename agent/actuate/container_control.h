@@ -24,6 +24,7 @@ class ContainerControl {
 
   // These give nothing if the cgroup is not there, or is not yet set up.
   virtual std::optional<Pin> read_pin(const std::string& cgroup) = 0;
+  virtual std::optional<std::int64_t> read_quota(const std::string& cgroup) = 0;
   virtual std::optional<std::uint64_t> read_memory_limit(const std::string& cgroup) = 0;
   virtual std::optional<Throttling> read_throttling(const std::string& cgroup) = 0;
 

@@ -56,10 +56,9 @@ Finding quota_stays(const DesiredCpuset& desired) {
 
 }  // namespace
 
-void CpusetActuator::diff(const Desired& desired, bool skip_shared, TimePoint now,
-                          Outcomes& outcomes) {
+void CpusetActuator::diff(const Desired& desired, bool is_calm, TimePoint now, Outcomes& outcomes) {
   if (std::exchange(is_undoing_, false)) attempts_.clear();
-  compare_all(desired, skip_shared, now, outcomes);
+  compare_all(desired, is_calm, now, outcomes);
   if (desired.action == Desired::Action::kApply)
     throttle_watch_.check(desired.cpusets, *control_, now, outcomes.findings);
 }
@@ -70,7 +69,7 @@ void CpusetActuator::undo(const Desired& desired, TimePoint now, Outcomes& outco
   apply(now);
 }
 
-void CpusetActuator::compare_all(const Desired& desired, bool skip_shared, TimePoint now,
+void CpusetActuator::compare_all(const Desired& desired, bool is_calm, TimePoint now,
                                  Outcomes& outcomes) {
   collect_finished_updates(now);
   runtime_socket_ = desired.runtime_socket;
@@ -84,7 +83,7 @@ void CpusetActuator::compare_all(const Desired& desired, bool skip_shared, TimeP
       found = attempts_.try_emplace({one.container.id, one.allocated_by}).first;
     Attempts& attempts = found->second;
     attempts.last_diff = diffs_;
-    if (!skip_shared || one.is_exclusive || !one.pin.mems.empty())
+    if (!is_calm || may_have_drifted_unseen(one))
       outcomes.cpusets.push_back(compare(one, attempts, now));
     if (std::string complaint = attempts.retry.complaint(); !complaint.empty())
       outcomes.findings.push_back(contested(one, std::move(complaint)));
@@ -94,6 +93,12 @@ void CpusetActuator::compare_all(const Desired& desired, bool skip_shared, TimeP
   std::erase_if(attempts_, [&](const auto& item) { return item.second.last_diff != diffs_; });
   outcomes.updates_sent += std::exchange(updates_sent_, 0);
   outcomes.updates_failed += std::exchange(updates_failed_, 0);
+}
+
+// The kernel source reads no quota, and only now and then the memory nodes of a shared container.
+bool CpusetActuator::may_have_drifted_unseen(const DesiredCpuset& desired) {
+  if (!desired.is_exclusive) return !desired.pin.mems.empty();
+  return desired.pin.quota && control_->read_quota(desired.cgroup) != desired.pin.quota;
 }
 
 CpusetOutcome CpusetActuator::compare(const DesiredCpuset& desired, Attempts& attempts,

@@ -17,7 +17,7 @@ class CpusetActuator final : public Actuator {
  public:
   explicit CpusetActuator(ContainerControl& control) : control_(&control) {}
 
-  void diff(const Desired& desired, bool skip_shared, TimePoint now, Outcomes& outcomes) override;
+  void diff(const Desired& desired, bool is_calm, TimePoint now, Outcomes& outcomes) override;
   void apply(TimePoint now) override;
   void undo(const Desired& desired, TimePoint now, Outcomes& outcomes) override;
   [[nodiscard]] TimePoint next_diff() const override { return next_diff_; }
@@ -46,7 +46,8 @@ class CpusetActuator final : public Actuator {
     TimePoint since;
   };
 
-  void compare_all(const Desired& desired, bool skip_shared, TimePoint now, Outcomes& outcomes);
+  void compare_all(const Desired& desired, bool is_calm, TimePoint now, Outcomes& outcomes);
+  bool may_have_drifted_unseen(const DesiredCpuset& desired);
   CpusetOutcome compare(const DesiredCpuset& desired, Attempts& attempts, TimePoint now);
   void collect_finished_updates(TimePoint now);
   void finish(const Key& key, const absl::Status& status, TimePoint now);

@@ -68,6 +68,10 @@ std::optional<Pin> CriControl::read_pin(const std::string& cgroup) {
   return cgroups() != nullptr ? berth::read_pin(*cgroups_, cgroup) : std::nullopt;
 }
 
+std::optional<std::int64_t> CriControl::read_quota(const std::string& cgroup) {
+  return cgroups() != nullptr ? berth::read_quota(*cgroups_, cgroup) : std::nullopt;
+}
+
 std::optional<std::uint64_t> CriControl::read_memory_limit(const std::string& cgroup) {
   return cgroups() != nullptr ? berth::read_memory_limit(*cgroups_, cgroup) : std::nullopt;
 }

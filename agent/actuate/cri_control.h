@@ -21,6 +21,7 @@ class CriControl final : public ContainerControl {
   CriControl(HostRoot root, std::stop_token stop, std::function<void()> on_finished);
 
   std::optional<Pin> read_pin(const std::string& cgroup) override;
+  std::optional<std::int64_t> read_quota(const std::string& cgroup) override;
   std::optional<std::uint64_t> read_memory_limit(const std::string& cgroup) override;
   std::optional<Throttling> read_throttling(const std::string& cgroup) override;
   absl::Status connect(const std::string& runtime_socket) override;

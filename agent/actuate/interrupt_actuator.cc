@@ -117,7 +117,7 @@ void InterruptActuator::examine(int number, const Pass& pass) {
     changes_.push_back(std::move(change));
 }
 
-void InterruptActuator::diff(const Desired& desired, bool /*skip_shared*/, TimePoint now,
+void InterruptActuator::diff(const Desired& desired, bool /*is_calm*/, TimePoint now,
                              Outcomes& outcomes) {
   last_diff_ = now;
   changes_.clear();

@@ -29,7 +29,7 @@ class InterruptActuator final : public Actuator {
         write_(std::move(write)),
         irqbalance_(root) {}
 
-  void diff(const Desired& desired, bool skip_shared, TimePoint now, Outcomes& outcomes) override;
+  void diff(const Desired& desired, bool is_calm, TimePoint now, Outcomes& outcomes) override;
   void apply(TimePoint now) override;
   void undo(const Desired& desired, TimePoint now, Outcomes& outcomes) override;
   [[nodiscard]] TimePoint next_diff() const override { return last_diff_ + kInterval; }

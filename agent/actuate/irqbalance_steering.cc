@@ -10,9 +10,12 @@ absl::Status IrqbalanceSteering::prepare(const IrqbalanceBans& wanted,
   wanted_ = wanted;
   const std::string found = find_irqbalance(root_);
   const std::string name = printable(base_name(found));
-  if (originals.has_irqbalance() && originals.irqbalance().socket() != name)
+  // The socket is named after the PID, which in a container is the same after a restart.
+  const FileIdentity file = identify(found).value_or(FileIdentity());
+  const bool has_restarted = std::exchange(socket_file_, file) != file && found == socket_;
+  if (originals.has_irqbalance() && (has_restarted || originals.irqbalance().socket() != name))
     originals.clear_irqbalance();
-  if (found != socket_) {
+  if (found != socket_ || has_restarted) {
     socket_.clear();
     own_ = {};
     told_ = IrqbalanceBans();

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "agent/actuate/irqbalance.h"
+#include "base/os/files.h"
 #include "protos/interrupts.pb.h"
 
 namespace berth {
@@ -24,6 +25,7 @@ class IrqbalanceSteering {
  private:
   HostRoot root_;
   std::string socket_;  // Empty if none runs.
+  FileIdentity socket_file_;
   IrqbalanceBans own_;
   IrqbalanceBans wanted_;
   std::optional<IrqbalanceBans> told_;  // Nothing if an earlier agent may have told it anything.

@@ -11,7 +11,10 @@ void ThrottleWatch::check(const std::vector<DesiredCpuset>& cpusets, ContainerCo
   const auto is_throttled = [&](const std::string& cgroup) {
     if (!samples.contains(cgroup)) {
       Sample& sample = samples[cgroup] = samples_[cgroup];
-      const auto counts = now - sample.taken < 1s ? std::nullopt : control.read_throttling(cgroup);
+      const bool is_due = now >= sample.next_read;
+      const auto counts = is_due ? control.read_throttling(cgroup) : std::nullopt;
+      // A cgroup that has never had a quota counts no periods, and is read less often.
+      if (counts) sample.next_read = now + (counts->periods == 0 ? 20s : 1s);
       constexpr std::uint64_t kFewestPeriods = 50;
       if (counts && (sample.taken == TimePoint() ||
                      counts->periods >= sample.counts.periods + kFewestPeriods)) {

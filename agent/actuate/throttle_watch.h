@@ -21,6 +21,7 @@ class ThrottleWatch {
   struct Sample {
     Throttling counts;
     TimePoint taken;
+    TimePoint next_read;
     TimePoint report_until;
   };
 

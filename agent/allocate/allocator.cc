@@ -92,8 +92,7 @@ void Allocator::advance() {
 }
 
 void Allocator::handle(NodeChanged& event) {
-  // A list from the logs' links lacks containers, and offers no way to change any.
-  if (event.node.readings.runtime && event.node.readings.runtime->is_from_log_links) {
+  if (event.node.readings.runtime && !event.node.readings.has_runtime_socket()) {
     event.node.readings.runtime.reset();
     std::erase_if(event.node.sources,
                   [](const SourceState& one) { return one.source == Source::kRuntime; });
@@ -396,14 +395,14 @@ void Allocator::actuate() {
   Desired next = desired();
   const bool is_same = pass_.desired && *pass_.desired == next;
   if (!is_same) pass_.desired = std::make_shared<const Desired>(std::move(next));
-  // The kernel source reads the many shared containers' cgroups too, and their drift changes the
-  // view. So while nothing changes, the actuator reads them only every fourth time.
+  // The kernel source reads the containers' cpusets too, and their drift changes the view. So while
+  // nothing changes, the actuator reads them only every fourth time.
   const std::uint64_t revision = context_.view().revision;
   const bool is_calm = std::exchange(pass_.view_revision, revision) == revision && is_same &&
                        pass_.all_in_force && context_.node.is_up(Source::kKernel);
   pass_.calm_passes = is_calm ? (pass_.calm_passes + 1) % 4 : 0;
   pass_.all_in_force = false;
-  context_.emit(Actuate{.desired = pass_.desired, .skip_shared = pass_.calm_passes != 0});
+  context_.emit(Actuate{.desired = pass_.desired, .is_calm = pass_.calm_passes != 0});
 }
 
 Desired Allocator::desired() {

@@ -86,7 +86,7 @@ struct RemovePodFromPolicy {
 // Answered by Outcomes, and by more of them as updates finish.
 struct Actuate {
   std::shared_ptr<const Desired> desired;
-  bool skip_shared = false;  // This time, leave out the containers that have nothing exclusive.
+  bool is_calm = false;  // As for Actuator::diff().
 };
 
 // The last Desired is out of date: the actuators start nothing until the next.

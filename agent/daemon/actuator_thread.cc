@@ -23,7 +23,7 @@ void ActuatorThread::pass_on_orders(Actuators& actuators, bool only_pause) {
   const std::lock_guard lock(mutex_);
   if (std::exchange(must_pause_, false)) actuators.pause();
   if (only_pause || !next_) return;
-  actuators.set_desired(std::move(next_->desired), next_->skip_shared);
+  actuators.set_desired(std::move(next_->desired), next_->is_calm);
   next_.reset();
 }
 

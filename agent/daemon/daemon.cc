@@ -221,8 +221,10 @@ void Daemon::run(const Signals& signals) {
     }
     const TimePoint now = Clock::now();
 
-    step(Tick());
-    publish();
+    if (!std::exchange(has_just_published_, false)) {
+      step(Tick());
+      publish();
+    }
     follow_view();
     systemd.alive(now);
     servers_->restore_sockets(now);
@@ -255,6 +257,7 @@ void Daemon::take(const Observation& observation) {
   step(observation);
   if (observation.source != Source::kKubelet) return;
   publish();
+  has_just_published_ = true;
   servers_->pod_resources().read_finished(
       observation.began, observation.readings.kubelet != nullptr, observation.status);
 }
@@ -299,6 +302,7 @@ void Daemon::resume(const v1::PodSelection& pods, AllocatorThread::OnResumed on_
 }
 
 void Daemon::step(const Event& event) {
+  has_just_published_ = false;
   for (const SourceState& source : reconciler_.step(event, Clock::now())) log_source(source);
 }
 
@@ -375,6 +379,7 @@ void Daemon::set_config(Config config) {
 }
 
 void Daemon::reload() {
+  has_just_published_ = false;
   auto config = source_.load();
   std::vector<std::string_view> fixed;
   if (config.ok()) fixed = keep_fixed_settings(*config_, *config);

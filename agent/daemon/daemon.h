@@ -72,6 +72,7 @@ class Daemon {
   ConfigWatch config_watch_;
   mutable std::mutex config_mutex_;  // Held to replace config_, and by other threads to read it.
   std::shared_ptr<const Config> config_;
+  bool has_just_published_ = false;  // In this turn of the loop, with nothing new since.
   bool config_ok_ = true;
   std::uint64_t failed_reloads_ = 0;
 

@@ -16,6 +16,7 @@ daemon_sources = files(
   'saved_node.cc',
   'schedule.cc',
   'snapshot_maker.cc',
+  'source_readers.cc',
   'sources.cc',
 )
 daemon_uses = [actuate, history, plan, plugins, publish, serve]

@@ -42,8 +42,10 @@ CpuSet allowed_cpus(int thread) {
   CpuMask mask;
   CpuSet cpus;
   if (::sched_getaffinity(thread, mask.bytes(), mask.data()) != 0) return cpus;
-  for (int cpu = 0; cpu <= kMaxId; ++cpu) {
-    if (CPU_ISSET_S(cpu, mask.bytes(), mask.data())) cpus.insert(cpu);
+  for (int cpu = 0, left = CPU_COUNT_S(mask.bytes(), mask.data()); left > 0; ++cpu) {
+    if (!CPU_ISSET_S(cpu, mask.bytes(), mask.data())) continue;
+    cpus.insert(cpu);
+    --left;
   }
   return cpus;
 }

@@ -28,38 +28,43 @@ void ReaderThread::want(TimePoint time) {
 
 void ReaderThread::follow(const NodeView& view) {
   const std::size_t hash = std::hash<std::string>()(spec_->question(view));
-  if (std::exchange(question_hash_, hash) != hash) want(Clock::now());
+  if (std::exchange(question_hash_, hash) == hash) return;
+  if (!spec_->can_read_only_news) {
+    want(Clock::now());
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  schedule_.want_news();
+  waiter_.wake();
 }
 
-std::shared_ptr<const Config> ReaderThread::wait_until_due(const std::stop_token& stop,
-                                                           TimePoint& began) {
+std::optional<ReaderThread::DueRead> ReaderThread::wait_until_due(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     const SourceChange change = reader_.take_change();
     std::unique_lock lock(mutex_);
-    began = Clock::now();
+    const TimePoint began = Clock::now();
     if (change == SourceChange::kRestarted) schedule_.reset_backoff();
     if (change != SourceChange::kNone) schedule_.want(began);
     const PollTiming timing = spec_->timing(*config_);
     const bool enabled = spec_->enabled(*config_);
     const TimePoint due = enabled ? schedule_.next(timing) : TimePoint::max();
-    if (due <= began) {
-      schedule_.began(timing, began);
-      return config_;
-    }
+    if (due <= began)
+      return DueRead{.config = config_, .began = began, .is_whole = schedule_.began(timing, began)};
     lock.unlock();
     if (!enabled) reader_.switch_off();
     waiter_.wait_until(stop, due, {reader_.descriptor});
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 void ReaderThread::run(const std::stop_token& stop) {
   std::minstd_rand random(std::random_device{}());
-  TimePoint began;
-  while (const auto config = wait_until_due(stop, began)) {
+  while (const auto due = wait_until_due(stop)) {
     const auto view = views_->latest()->node.view;
     Observation observation =
-        observe(*spec_, reader_, {.config = *config, .view = *view, .stop = stop}, began);
+        observe(*spec_, reader_,
+                {.config = *due->config, .view = *view, .stop = stop, .only_news = !due->is_whole},
+                due->began);
     {
       const std::lock_guard lock(mutex_);
       // A source that gave a reading, if not a whole one, is worth asking again on time.

@@ -36,9 +36,15 @@ class ReaderThread {
   void request_stop() { thread_.request_stop(); }
 
  private:
+  struct DueRead {
+    std::shared_ptr<const Config> config;
+    TimePoint began;
+    bool is_whole = true;
+  };
+
   void run(const std::stop_token& stop);
-  // Returns the config to read with, or null when it is time to stop.
-  std::shared_ptr<const Config> wait_until_due(const std::stop_token& stop, TimePoint& began);
+  // Nothing when it is time to stop.
+  std::optional<DueRead> wait_until_due(const std::stop_token& stop);
 
   const SourceSpec* spec_;
   SourceReader reader_;

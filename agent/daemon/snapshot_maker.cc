@@ -3,6 +3,7 @@
 #include "agent/daemon/sources.h"
 #include "agent/history/events.h"
 #include "agent/plan/in_force.h"
+#include "agent/serve/node_message.h"
 #include "model/version.h"
 #include "protos/finding_message.h"
 #include "protos/snapshot.pb.h"
@@ -60,11 +61,8 @@ facts::AgentReport report_of(const NodeState& node, const Config& config,
     const auto raised = finding_times.find(history::subject_key(finding));
     entry.set_since(format_time(raised != finding_times.end() ? raised->second : now));
   }
-  for (const UnknownCheck& check : node.view->unknown_checks) {
-    v1::UnknownCheck& entry = *report.add_unknown_checks();
-    entry.set_kind(std::string(check.kind));
-    entry.set_source(std::string(check.missing));
-  }
+  for (const UnknownCheck& check : node.view->unknown_checks)
+    *report.add_unknown_checks() = to_message(check);
   if (const auto in_force = policy_in_force(node, config); in_force.ok())
     report.set_policy_file(in_force->section.text);
   report.set_kubelet_version(config.kubelet_version);

@@ -2,35 +2,14 @@
 
 // The table of sources. The agent, one-shot reads and snapshots all go by it.
 
-#include <functional>
-#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "agent/daemon/schedule.h"
-#include "agent/reconcile/reconciler.h"
-#include "config/config.h"
+#include "agent/daemon/source_readers.h"
 #include "providers/snapshot/snapshot.h"
 
 namespace berth {
-
-struct ReadInput {
-  const Config& config;
-  const NodeView& view;
-  std::stop_token stop;
-};
-
-enum class SourceChange : std::uint8_t { kNone, kChanged, kRestarted };
-
-// Reads one source, for one thread at a time. It keeps the host root that it was made with.
-struct SourceReader {
-  // May block. It sets the observation's readings and status.
-  std::function<void(const ReadInput&, Observation&)> read;
-  int descriptor = -1;  // Readable when `take_change` may have one.
-  std::function<SourceChange()> take_change = [] { return SourceChange::kNone; };
-  // Called while the source is disabled, to end what runs between reads.
-  std::function<void()> switch_off = [] {};
-};
 
 // How much of the node a command needs. Each includes those before it. kEverything is all
 // that the agent polls; what lies beyond is read only when a command needs it.
@@ -43,6 +22,7 @@ struct SourceSpec {
   PollTiming (*timing)(const Config&) = nullptr;
   // What the reader takes from the view, as text. When that changes, the source is read early.
   std::string (*question)(const NodeView&) = [](const NodeView&) { return std::string(); };
+  bool can_read_only_news = false;  // If so, such an early read covers only what is new.
   // Null for Berth's own reports, which are delivered and not polled.
   SourceReader (*make_reader)(const Config&) = nullptr;
   SnapshotFile snapshot;

@@ -52,8 +52,7 @@ void ClaimSupply::see_held_devices() {
   });
   // With neither the runtime nor the API server, the view lacks the claims of init containers.
   const DraState& files = node_->readings.kubelet->state.dra;
-  const auto& runtime = node_->readings.runtime;
-  if (!files.claims || node_->readings.api || (runtime && !runtime->is_from_log_links)) return;
+  if (!files.claims || node_->readings.api || node_->readings.has_runtime_socket()) return;
   const DeviceIndex index(*view.topology);
   const ClaimResolver resolver(*view.topology, index, files, nullptr);
   for (const PreparedClaim& claim : *files.claims) {

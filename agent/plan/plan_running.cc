@@ -113,8 +113,9 @@ void mark_change(const ContainerView& now, const ContainerView& then,
 
 // The pool that Berth has put the container in; the kubelet has only one.
 std::string pool_now(const NodeView& view, const ContainerView& container) {
-  return view.enforcement.mode == Mode::kEnforce && container.decision ? container.decision->pool
-                                                                       : "";
+  return view.enforcement.mode == Mode::kEnforce && container.placement
+             ? container.placement->allocation.pool
+             : "";
 }
 
 CpuSet shared_cpus_now(const NodeView& view, const ContainerView& container) {
@@ -142,19 +143,19 @@ void compare(const NodeView& view, const std::vector<Finding>& findings_now, con
     for (std::size_t c = 0; c < pod.containers.size() && pod.is_active(); ++c) {
       const ContainerView& now = pod.containers[c];
       const ContainerView& then = result.pods[p].containers[c];
-      if (!then.decision) continue;
+      if (!then.placement) continue;
       v1::ContainerPreview& preview = *response.add_containers();
       preview.set_namespace_(pod.ref.namespace_name);
       preview.set_pod(pod.ref.name);
       preview.set_container(now.name);
       *preview.mutable_now() = place_of(now, pool_now(view, now));
-      *preview.mutable_would_be() = place_of(then, then.decision->pool);
-      preview.set_explanation(printable(then.decision->explanation));
+      *preview.mutable_would_be() = place_of(then, then.placement->allocation.pool);
+      preview.set_explanation(printable(then.placement->allocation.explanation));
       const std::string name = ref_of(pod, &now).str();
       mark_change(now, then, found_now[name], found_then[name], preview);
       if (!then.cpus.empty()) continue;
-      ++members[then.decision->pool];
-      CpuSet& widest = widest_now[then.decision->pool];
+      ++members[then.placement->allocation.pool];
+      CpuSet& widest = widest_now[then.placement->allocation.pool];
       if (const CpuSet cpus = now.cpus.empty() ? shared_cpus_now(view, now) : CpuSet();
           cpus.size() > widest.size())
         widest = cpus;

@@ -17,7 +17,7 @@ PodSpec guess_requests(const Readings& readings, const PodView& pod,
     return {.containers = {*spec}, .known_qos = known->spec.qos()};
 
   ContainerSpec spec;
-  if (container.decision) spec.limits = container.decision->requests;
+  if (container.placement) spec.limits = container.placement->allocation.requests;
   if (!container.cpus.empty())
     spec.limits.try_emplace(std::string(kCpuResource), container.cpus.size());
   for (const MemoryBlock& block : container.memory)

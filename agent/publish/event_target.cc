@@ -38,8 +38,8 @@ class EventTarget final : public PublishTarget {
  public:
   absl::StatusOr<Progress> step(const Inputs& in, ApiClient& api, TimePoint now) override {
     if (!in.node.is_settled()) return Progress();
-    const auto entry =
-        queue_.next(*in.node.view, now, in.node.readings.runtime && !knows_no_uid(*in.node.view));
+    const auto entry = queue_.next(
+        *in.node.view, now, in.node.readings.has_runtime_socket() && !knows_no_uid(*in.node.view));
     if (!entry) return Progress();
     if (now < queue_.allowed_from()) return Progress{.next = queue_.allowed_from()};
     absl::Status status = send(*entry, in, api);

@@ -16,10 +16,11 @@ class Table {
     // CPUs, memory, hugepages, then devices.
     int rank = resource.starts_with("hugepages-") ? 1 : 2;
     if (resource == kCpuResource || resource == kMemoryResource) rank = 0;
-    NumaResource& row = rows_[{node, rank, std::string(resource)}];
-    row.node = node == kNoNode ? std::nullopt : std::optional(node);
-    row.resource = resource;
-    return row;
+    const auto [entry, is_new] = rows_.try_emplace({node, rank, resource});
+    if (is_new)
+      entry->second = {.node = node == kNoNode ? std::nullopt : std::optional(node),
+                       .resource = std::string(resource)};
+    return entry->second;
   }
 
   std::vector<NumaResource> finish(bool assignments_known) && {
@@ -33,7 +34,8 @@ class Table {
   }
 
  private:
-  std::map<std::tuple<int, int, std::string>, NumaResource> rows_;
+  // The keys point into the view.
+  std::map<std::tuple<int, int, std::string_view>, NumaResource> rows_;
 };
 
 void add(std::optional<std::uint64_t>& amount, std::uint64_t more) {

@@ -48,7 +48,7 @@ std::optional<CpuSet> unassigned_cpus(const NodeView& view) {
   free -= view.kubelet.unlisted_cpus;
   for_each_container(view, [&](const PodView& pod, const ContainerView& container) {
     free -= pod.pod_level.cpus | container.cpus;
-    if (container.placed_by_berth) free -= container.decision->idle;
+    if (container.placed_by_berth) free -= container.placement->allocation.idle;
   });
   if (kubelet.has_cpu_option("full-pcpus-only"))
     free -= topology.whole_cores(topology.online - free);

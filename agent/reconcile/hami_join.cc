@@ -12,6 +12,10 @@ bool is_hami_share(const DeviceRef& device) {
          device.id[kGpuUuidLength] == '-';
 }
 
+bool holds_hami_share(const ContainerView& container) {
+  return std::ranges::any_of(container.devices, is_hami_share);
+}
+
 // `gpu` is null if the real one cannot be told.
 void point_at(const Device* gpu, DeviceRef& device) {
   if (gpu != nullptr && gpu->pci_address == device.pci_address) return;
@@ -25,7 +29,7 @@ void apply_annotation(std::vector<std::vector<std::string>> lists, const DeviceI
                       PodView& pod) {
   std::vector<ContainerView*> holders;
   for (ContainerView& container : pod.containers) {
-    if (std::ranges::any_of(container.devices, is_hami_share)) holders.push_back(&container);
+    if (holds_hami_share(container)) holders.push_back(&container);
   }
   // Init containers come first in the annotation, and the kubelet does not list them.
   if (lists.size() > holders.size()) lists.erase(lists.begin(), lists.end() - std::ssize(holders));
@@ -50,6 +54,7 @@ void join_hami(const Readings& readings, const DeviceIndex& index, NodeView& vie
     }
   }
   for (PodView& pod : view.pods) {
+    if (std::ranges::none_of(pod.containers, holds_hami_share)) continue;
     const auto known = in_api.find(name_of_pod(pod));
     const RuntimePod* listed = readings.runtime ? readings.runtime->find_pod(pod.ref.uid) : nullptr;
     if (known != in_api.end() && known->second->spec.ref.may_be(pod.ref))

@@ -92,7 +92,7 @@ NodeView join(const Readings& readings, std::shared_ptr<const Topology> topology
   add_kubepods_cpus(readings, view);
   if (readings.kubelet) join_claims(readings, index, view);
   if (readings.api) join_api(*readings.api, view);
-  if (readings.placement) join_placements(*readings.placement, view);
+  if (readings.placement) join_placements(readings.placement, view);
   sum_up(view);
   return view;
 }

@@ -52,7 +52,7 @@ CpuSet cpus_kept_quiet(const NodeView& view) {
     if (pod.is_active()) cpus |= pod.exclusive_cpus();
   }
   for_each_container(view, [&](const PodView&, const ContainerView& container) {
-    if (container.placed_by_berth) cpus |= container.decision->idle;
+    if (container.placed_by_berth) cpus |= container.placement->allocation.idle;
   });
   return cpus;
 }

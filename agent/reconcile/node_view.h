@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/shared_value.h"
 #include "model/device_keys.h"
 #include "model/finding.h"
 #include "model/readings.h"
@@ -29,7 +30,7 @@ struct ContainerView {
   std::optional<Alignment> alignment;  // Only if it is pinned.
   bool placed_by_berth = false;        // Berth, not the kubelet, assigned its CPUs.
   bool pin_is_leftover = false;        // Berth pinned it while enforcing, and no longer enforces.
-  std::optional<Allocation> decision;  // What Berth's policy chose, enforced or not.
+  SharedValue<Placement> placement;    // What Berth's policy chose, enforced or not.
 
   // From the runtime and the kernel; empty without them.
   std::string id;
@@ -112,6 +113,8 @@ struct EnforcementView {
 struct UnknownCheck {
   std::string_view kind;
   std::string_view missing;  // The name of a source, or of a file of the kubelet's.
+  // The node lacks the hardware that the check is about, so it is not worth mentioning.
+  bool is_inapplicable = false;
   bool operator==(const UnknownCheck&) const = default;
 };
 

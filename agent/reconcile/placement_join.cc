@@ -16,16 +16,6 @@ std::vector<MemoryBlock> blocks_of(const Allocation& allocation) {
   return blocks;
 }
 
-std::string explanation_of(const Placement& placed) {
-  std::string text = placed.allocation.explanation + '.';
-  if (!placed.fixed_cpus.empty())
-    text += " Of that it has " + name_cpus(placed.fixed_cpus) + ", where it can stay.";
-  if (placed.has_gpu_hook) text += " A runtime hook may have given it a GPU.";
-  for (const std::string* more : {&placed.failure, &placed.caveat})
-    text += more->empty() ? "" : ' ' + *more;
-  return text;
-}
-
 // Null if the view lacks it.
 ContainerView* find_container(NodeView& view, const ContainerRef& ref) {
   const auto namesakes =
@@ -37,10 +27,10 @@ ContainerView* find_container(NodeView& view, const ContainerRef& ref) {
   return container == pod->containers.end() ? nullptr : &*container;
 }
 
-void add_placement(const Placement& placed, bool is_in_force, ContainerView& container) {
-  const Allocation& allocation = placed.allocation;
-  container.decision = allocation;
-  container.decision->explanation = explanation_of(placed);
+void add_placement(const std::shared_ptr<const Placement>& placed, bool is_in_force,
+                   ContainerView& container) {
+  const Allocation& allocation = placed->allocation;
+  container.placement = SharedValue(placed);
   if (!is_in_force || allocation.cpus.empty() || !container.cpus.empty()) return;
   container.placed_by_berth = true;
   container.cpus = allocation.cpus;
@@ -62,22 +52,22 @@ bool is_still_pinned(const Allocation& allocation, const ContainerView& containe
 
 }  // namespace
 
-void join_placements(const PlacementReading& reading, NodeView& view) {
-  view.enforcement = {.mode = reading.mode,
-                      .policy = reading.policy,
-                      .channel = reading.channel,
-                      .pools = reading.pools,
-                      .withheld = reading.withheld,
-                      .is_shadow = reading.is_shadow};
-  for (const Placement& placed : reading.leftovers) {
+void join_placements(const std::shared_ptr<const PlacementReading>& reading, NodeView& view) {
+  view.enforcement = {.mode = reading->mode,
+                      .policy = reading->policy,
+                      .channel = reading->channel,
+                      .pools = reading->pools,
+                      .withheld = reading->withheld,
+                      .is_shadow = reading->is_shadow};
+  for (const Placement& placed : reading->leftovers) {
     ContainerView* container = find_container(view, placed.allocation.owner);
     if (container == nullptr || !is_still_pinned(placed.allocation, *container, view)) continue;
     container->pin_is_leftover = true;
-    add_placement(placed, true, *container);
+    add_placement({reading, &placed}, true, *container);
   }
-  for (const Placement& placed : reading.placements) {
+  for (const Placement& placed : reading->placements) {
     if (ContainerView* container = find_container(view, placed.allocation.owner))
-      add_placement(placed, reading.mode == Mode::kEnforce, *container);
+      add_placement({reading, &placed}, reading->mode == Mode::kEnforce, *container);
   }
 }
 

@@ -21,7 +21,7 @@ void unpin_all(NodeView& view) {
       container.cpus = {};
       container.cpu_claim.clear();
       if (!keeps_memory) container.memory.clear();
-      container.decision.reset();
+      container.placement = {};
       container.placed_by_berth = container.pin_is_leftover = false;
     }
   }
@@ -54,7 +54,9 @@ NodeView would_be(const NodeView& view, const std::vector<Placement>& placements
                   const Readings& readings, const ReportSettings& settings) {
   NodeView preview = view;
   unpin_all(preview);
-  join_placements({.mode = Mode::kEnforce, .placements = placements}, preview);
+  join_placements(std::make_shared<const PlacementReading>(
+                      PlacementReading{.mode = Mode::kEnforce, .placements = placements}),
+                  preview);
   sum_up(preview);
   preview.findings = judge_placements(preview, readings, settings);
   return preview;

@@ -35,15 +35,15 @@ std::vector<SourceState> Reconciler::step(const Event& event, TimePoint now) {
     replace_reading(off->source, {});
   } else if (const auto* settings = std::get_if<ReconcileSettings>(&event)) {
     settings_ = *settings;
-    outdated_ = true;
+    pods_outdated_ = true;
   }
   expire(now, changed_sources);
   const auto has_ended = [&](const Silence& silence) { return silence.ends_at <= now; };
-  outdated_ |= std::erase_if(settings_.report.silences, has_ended) > 0;
-  const bool became_firing = std::ranges::any_of(pending_, [&](const auto& entry) {
+  pods_outdated_ |= std::erase_if(settings_.report.silences, has_ended) > 0;
+  findings_outdated_ |= std::ranges::any_of(pending_, [&](const auto& entry) {
     return !entry.second.firing && has_lasted(entry.second);
   });
-  if (std::exchange(outdated_, false) || became_firing) rebuild(since);
+  rebuild(since);
   return changed_sources;
 }
 
@@ -57,7 +57,7 @@ void Reconciler::observe(const Observation& observation, TimePoint now,
   ++source.state.reads;
   source.state.failures += observation.status.ok() ? 0 : 1;
   if (has_reading(observation.readings, observation.source)) {
-    source.state.last_good = observation.began;
+    if (!observation.is_partial) source.state.last_good = observation.began;
     replace_reading(observation.source, observation.readings);
   }
   if (observation.source == Source::kHardware) free_memory_ = observation.free_memory;
@@ -73,7 +73,7 @@ void Reconciler::set_status(Tracked& source, const absl::Status& status,
   if (status.ok() ? flipped : source.reported.insert(status.code()).second)
     changed_sources.push_back(source.state);
   // Whether the runtime's reading is current decides what becomes of unconfirmed pods.
-  outdated_ = outdated_ || (flipped && source.state.source == Source::kRuntime);
+  pods_outdated_ |= flipped && source.state.source == Source::kRuntime;
 }
 
 void Reconciler::replace_reading(Source source, const Readings& from) {
@@ -84,8 +84,9 @@ void Reconciler::replace_reading(Source source, const Readings& from) {
     // Kept even when equal: the provider may offer this pointer again, which is cheaper to compare.
     const bool changed = !kept || !offered || *kept != *offered;
     kept = offered;
-    outdated_ = outdated_ || changed;
-    topology_outdated_ = topology_outdated_ || (changed && describes_machine(source));
+    topology_outdated_ |= changed && describes_machine(source);
+    pods_outdated_ |= changed && describes_pods(source);
+    findings_outdated_ |= changed;
   });
 }
 
@@ -146,7 +147,8 @@ void Reconciler::remember_allocatable(const NodeView& view) {
   once_allocatable_ = std::move(ids);
 }
 
-void Reconciler::run_checks(NodeView& view, TimePoint since) {
+Reconciler::CheckResults Reconciler::run_checks(const NodeView& view, TimePoint since) {
+  CheckResults results;
   CheckInput input{.view = view,
                    .readings = readings_,
                    .settings = settings_.report,
@@ -167,8 +169,11 @@ void Reconciler::run_checks(NodeView& view, TimePoint since) {
     else if (check.lacks != nullptr)
       unknown.missing = check.lacks(input);
     if (!unknown.missing.empty()) {
-      if (std::ranges::count(view.unknown_checks, unknown) == 0)
-        view.unknown_checks.push_back(unknown);
+      unknown.is_inapplicable =
+          std::ranges::count(check.sources, Source::kNvml) > 0 &&
+          std::ranges::none_of(view.topology->devices, &Device::is_nvidia_gpu);
+      if (std::ranges::count(results.unknown_checks, unknown) == 0)
+        results.unknown_checks.push_back(unknown);
       continue;
     }
     for (Finding& finding : check.run(input)) {
@@ -178,25 +183,26 @@ void Reconciler::run_checks(NodeView& view, TimePoint since) {
         if (!pending[key].firing) continue;
       }
       if (view.enforcement.mode == Mode::kDryRun && check.run == reported_by_allocator) {
-        add_finding_of(check, finding, settings_.report, view.preview_findings);
+        add_finding_of(check, finding, settings_.report, results.preview_findings);
         if (view.enforcement.is_shadow) continue;
       }
-      add_finding_of(check, std::move(finding), settings_.report, view.findings);
+      add_finding_of(check, std::move(finding), settings_.report, results.findings);
     }
   }
   pending_ = std::move(pending);
-  if (view.enforcement.mode == Mode::kDryRun) judge_dry_run(view);
-  std::ranges::sort(view.findings);
-  std::ranges::sort(view.preview_findings);
+  if (view.enforcement.mode == Mode::kDryRun) judge_dry_run(view, results);
+  std::ranges::sort(results.findings);
+  std::ranges::sort(results.preview_findings);
+  return results;
 }
 
 // Beside a static kubelet the result is only a preview, so that it pages nobody.
-void Reconciler::judge_dry_run(NodeView& view) const {
-  NodeView result = would_be(view, readings_.placement->placements, readings_, settings_.report);
-  for (Finding& finding : result.findings) {
-    view.preview_findings.push_back(finding);
+void Reconciler::judge_dry_run(const NodeView& view, CheckResults& results) const {
+  NodeView preview = would_be(view, readings_.placement->placements, readings_, settings_.report);
+  for (Finding& finding : preview.findings) {
+    results.preview_findings.push_back(finding);
     finding.message = "If the dry run were enforced: " + finding.message;
-    if (!view.enforcement.is_shadow) view.findings.push_back(std::move(finding));
+    if (!view.enforcement.is_shadow) results.findings.push_back(std::move(finding));
   }
 }
 
@@ -204,16 +210,34 @@ void Reconciler::rebuild(TimePoint since) {
   if (std::exchange(topology_outdated_, false)) {
     // Views compare their topologies by address.
     Topology topology = with_gpus(readings_);
-    if (!topology_ || topology != *topology_)
+    if (!topology_ || topology != *topology_) {
       topology_ = std::make_shared<const Topology>(std::move(topology));
+      pods_outdated_ = true;
+    }
   }
-  const auto runtime = sources_.find(Source::kRuntime);
-  NodeView view = join(readings_, topology_, settings_.report,
-                       runtime != sources_.end() && runtime->second.state.up);
-  remember_allocatable(view);
-  run_checks(view, since);
-  std::ranges::copy_if(settings_.report.silences, std::back_inserter(view.silences),
-                       [](const Silence& one) { return one.until || !one.reason.empty(); });
+  const bool findings_are_outdated = std::exchange(findings_outdated_, false);
+  if (std::exchange(pods_outdated_, false)) {
+    const auto runtime = sources_.find(Source::kRuntime);
+    NodeView view = join(readings_, topology_, settings_.report,
+                         runtime != sources_.end() && runtime->second.state.up);
+    std::ranges::copy_if(settings_.report.silences, std::back_inserter(view.silences),
+                         [](const Silence& one) { return one.until || !one.reason.empty(); });
+    remember_allocatable(view);
+    CheckResults results = run_checks(view, since);
+    set_view(std::move(view), std::move(results));
+  } else if (findings_are_outdated) {
+    CheckResults results = run_checks(*view_, since);
+    if (results.findings != view_->findings ||
+        results.preview_findings != view_->preview_findings ||
+        results.unknown_checks != view_->unknown_checks)
+      set_view(*view_, std::move(results));
+  }
+}
+
+void Reconciler::set_view(NodeView view, CheckResults results) {
+  view.findings = std::move(results.findings);
+  view.preview_findings = std::move(results.preview_findings);
+  view.unknown_checks = std::move(results.unknown_checks);
   if (view_) {
     view.revision = view_->revision;
     if (view == *view_) return;

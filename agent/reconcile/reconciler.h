@@ -24,6 +24,8 @@ struct Observation {
   // If no newer observation comes within this time, the source counts as hung.
   Duration valid_for{};
   BytesByNode free_memory;  // From the hardware.
+  // Only what is new has been read. The rest is as old as before, so it confirms no finding.
+  bool is_partial = false;
 };
 
 struct SwitchedOn {
@@ -76,6 +78,11 @@ class Reconciler {
     std::string uid;  // Of the pod, once known.
     bool firing = false;
   };
+  struct CheckResults {
+    Findings findings;
+    Findings preview_findings;
+    std::vector<UnknownCheck> unknown_checks;
+  };
 
   void observe(const Observation& observation, TimePoint now,
                std::vector<SourceState>& changed_sources);
@@ -88,8 +95,9 @@ class Reconciler {
   [[nodiscard]] PendingFinding continue_pending(const std::string& key, const Check& check,
                                                 const std::string& uid, TimePoint since) const;
   void remember_allocatable(const NodeView& view);
-  void run_checks(NodeView& view, TimePoint since);
-  void judge_dry_run(NodeView& view) const;
+  CheckResults run_checks(const NodeView& view, TimePoint since);
+  void judge_dry_run(const NodeView& view, CheckResults& results) const;
+  void set_view(NodeView view, CheckResults results);
   void rebuild(TimePoint since);
 
   ReconcileSettings settings_;
@@ -100,8 +108,10 @@ class Reconciler {
   DeviceIds once_allocatable_;
   std::shared_ptr<const Topology> topology_;
   std::shared_ptr<const NodeView> view_;
-  bool outdated_ = false;
+  // The view is built in three stages, and a stage that is outdated is redone with those after it.
   bool topology_outdated_ = true;
+  bool pods_outdated_ = true;
+  bool findings_outdated_ = true;
 };
 
 // The state that these readings show, with findings reported at once instead of pending. Used for

@@ -1,7 +1,9 @@
 #include "agent/reconcile/runtime_join.h"
 
+#include <absl/hash/hash.h>
+
 #include <algorithm>
-#include <set>
+#include <unordered_map>
 
 #include "model/cgroup_path.h"
 
@@ -50,14 +52,15 @@ void describe(const RuntimePod& known, const Readings& readings, const ReportSet
       const auto cgroup = readings.kernel->cgroups.find(attempt.id);
       if (cgroup != readings.kernel->cgroups.end()) container->cgroup = cgroup->second;
     }
-    if (!pod.qos_class.empty()) continue;
-    if (const auto owner = cgroup_owner(container->cgroup.path)) pod.qos_class = owner->qos_class;
+    if (pod.qos_class.empty()) pod.qos_class = qos_class_of(container->cgroup.path);
   }
 }
 
+using RuntimePodsByName = std::unordered_map<PodName, const RuntimePod*, absl::Hash<PodName>>;
+
 // Of several pods with one name, the kubelet lists the newest.
-std::map<PodName, const RuntimePod*> latest_by_name(const RuntimeReading& runtime) {
-  std::map<PodName, const RuntimePod*> latest;
+RuntimePodsByName latest_by_name(const RuntimeReading& runtime) {
+  RuntimePodsByName latest(runtime.pods.size());
   for (const RuntimePod& pod : runtime.pods) {
     const RuntimePod*& best = latest[name_of_pod(pod)];
     const auto rank = [](const RuntimePod& one) {
@@ -96,9 +99,10 @@ bool fits_entry(const PodView& pod, const std::map<std::string, CpuSet>& entry) 
 
 void join_runtime(const Readings& readings, const ReportSettings& settings, bool runtime_is_current,
                   std::vector<PodView>& pods) {
-  const std::map<PodName, const RuntimePod*> latest = latest_by_name(*readings.runtime);
+  const std::vector<RuntimePod>& known_pods = readings.runtime->pods;
+  const RuntimePodsByName latest = latest_by_name(*readings.runtime);
   // A runtime with no pods at all may not be the kubelet's.
-  if (runtime_is_current && !latest.empty() && !readings.runtime->is_from_log_links) {
+  if (runtime_is_current && !latest.empty() && readings.has_runtime_socket()) {
     std::erase_if(pods, [&](const PodView& pod) {
       if (!pod.unconfirmed) return false;
       const auto known = latest.find(name_of_pod(pod));
@@ -106,21 +110,24 @@ void join_runtime(const Readings& readings, const ReportSettings& settings, bool
     });
   }
 
-  std::set<const RuntimePod*> joined;
-  for (PodView& pod : pods) {
+  std::vector<bool> is_joined(known_pods.size());
+  for (std::size_t i = 0; i < pods.size(); ++i) {
+    PodView& pod = pods[i];
     const auto known = latest.find(name_of_pod(pod));
     // When List has two of one name, nothing tells which is which.
-    if (known == latest.end() ||
-        std::ranges::equal_range(pods, name_of_pod(pod), {}, name_of_pod<PodView>).size() > 1 ||
+    const bool has_namesake = (i > 0 && name_of_pod(pods[i - 1]) == name_of_pod(pod)) ||
+                              (i + 1 < pods.size() && name_of_pod(pods[i + 1]) == name_of_pod(pod));
+    if (known == latest.end() || has_namesake ||
         is_successor(pod, *known->second, readings, pods)) {
       continue;
     }
     describe(*known->second, readings, settings, pod);
-    joined.insert(known->second);
+    is_joined[known->second - known_pods.data()] = true;
   }
 
-  for (const RuntimePod& known : readings.runtime->pods) {
-    if (joined.contains(&known) || !has_container(known, ContainerState::kRunning)) continue;
+  for (const RuntimePod& known : known_pods) {
+    if (is_joined[&known - known_pods.data()] || !has_container(known, ContainerState::kRunning))
+      continue;
     PodView pod{.ref = known.ref, .listed = false};
     describe(known, readings, settings, pod);
     pods.insert(std::ranges::upper_bound(pods, name_of_pod(known), {}, name_of_pod<PodView>),

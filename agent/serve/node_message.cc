@@ -100,13 +100,24 @@ void add_enforcement(const EnforcementView& enforcement, v1::Enforcement& messag
   message.set_shadow(enforcement.is_shadow);
 }
 
-void add_decision(const Allocation& decision, v1::Decision& message) {
+std::string explanation_of(const Placement& placed) {
+  std::string text = placed.allocation.explanation + '.';
+  if (!placed.fixed_cpus.empty())
+    text += " Of that it has " + name_cpus(placed.fixed_cpus) + ", where it can stay.";
+  if (placed.has_gpu_hook) text += " A runtime hook may have given it a GPU.";
+  for (const std::string* more : {&placed.failure, &placed.caveat})
+    text += more->empty() ? "" : ' ' + *more;
+  return text;
+}
+
+void add_decision(const Placement& placed, v1::Decision& message) {
+  const Allocation& decision = placed.allocation;
   message.set_class_(std::string(name_of(decision.cpu_class)));
   message.set_pool(decision.pool);
   message.set_cpus(decision.cpus.str());
   message.set_idle_cpus(decision.idle.str());
   copy_to(decision.mems, message.mutable_memory_nodes());
-  message.set_explanation(printable(decision.explanation));
+  message.set_explanation(printable(explanation_of(placed)));
 }
 
 void add_resource(const NumaResource& row, v1::NumaResource& message) {
@@ -151,7 +162,7 @@ void add_container(const NodeView& view, const ContainerView& container, v1::Con
   else if (container.holds_anything() || !container.admin_devices.empty())
     message.set_origin(container.placed_by_berth ? "berth" : "kubelet");
   message.set_leftover_pin(container.pin_is_leftover);
-  if (container.decision) add_decision(*container.decision, *message.mutable_decision());
+  if (container.placement) add_decision(*container.placement, *message.mutable_decision());
   message.set_cpus(container.cpus.str());
   copy_to(view.topology->nodes_of(container.cpus), message.mutable_numa_nodes());
   for (const MemoryBlock& block : container.memory) add_memory(block, *message.add_memory());
@@ -231,6 +242,14 @@ v1::Pod to_message(const NodeView& view, const PodView& pod) {
   return message;
 }
 
+v1::UnknownCheck to_message(const UnknownCheck& check) {
+  v1::UnknownCheck message;
+  message.set_kind(std::string(check.kind));
+  message.set_source(std::string(check.missing));
+  message.set_inapplicable(check.is_inapplicable);
+  return message;
+}
+
 v1::Node to_message(const NodeView& view) {
   v1::Node node;
   node.set_name(view.topology->host_name);
@@ -247,11 +266,8 @@ v1::Node to_message(const NodeView& view) {
   for (const Finding& finding : view.findings) *node.add_findings() = to_message(finding);
   for (const Finding& finding : view.preview_findings)
     *node.add_preview_findings() = to_message(finding);
-  for (const UnknownCheck& check : view.unknown_checks) {
-    v1::UnknownCheck& entry = *node.add_unknown_checks();
-    entry.set_kind(std::string(check.kind));
-    entry.set_source(std::string(check.missing));
-  }
+  for (const UnknownCheck& check : view.unknown_checks)
+    *node.add_unknown_checks() = to_message(check);
   for (const Silence& silence : view.silences) {
     v1::Silence& entry = *node.add_silences();
     entry.set_kind(silence.kind);

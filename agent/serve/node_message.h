@@ -7,6 +7,7 @@
 
 namespace berth {
 
+v1::UnknownCheck to_message(const UnknownCheck& check);
 // Without the live values.
 v1::Node to_message(const NodeView& view);
 v1::Node to_message(const NodeState& state, TimePoint now);

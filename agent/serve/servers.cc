@@ -56,9 +56,18 @@ absl::Status Servers::listen_grpc(const std::string& socket, const std::string& 
 
 absl::Status Servers::listen_http(const std::string& host, std::uint16_t port) {
   ASSIGN_OR_RETURN(http_, HttpServer::start(host, port, [this](std::string_view path) {
-                     return pages_.at(path, *views_->latest());
+                     return answer_http(path);
                    }));
   return absl::OkStatus();
+}
+
+HttpReply Servers::answer_http(std::string_view path) {
+  // In a pod, the socket's folder is a mount. Once the host has removed it, only a restart of the
+  // container brings it back.
+  constexpr int kFailuresBeforeRestart = 2;
+  if (is_probe(path) && failures_to_restore_ >= kFailuresBeforeRestart)
+    return {.status = 503, .body = "the socket has been removed, and cannot be served again\n"};
+  return pages_.at(path, *views_->latest());
 }
 
 void Servers::restore_sockets(TimePoint now) {
@@ -68,10 +77,12 @@ void Servers::restore_sockets(TimePoint now) {
   for (const auto& server : grpc_) {
     const absl::StatusOr<bool> restored = server->restore_socket();
     if (restored.value_or(false)) log::warning("a socket had been removed, and is served again");
+    if (server == grpc_.front())
+      failures_to_restore_ = restored.ok() ? 0 : failures_to_restore_ + 1;
     if (restored.ok()) continue;
     log::warning("a socket has been removed, and cannot be served again: " +
                  message_of(restored.status()));
-    next_socket_check_ = now + 30s;
+    next_socket_check_ = now + (failures_to_restore_ == 1 ? 2s : 30s);
   }
 }
 

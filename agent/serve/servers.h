@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -37,6 +38,7 @@ class Servers {
  private:
   absl::Status listen(const std::string& socket, rpc::Handlers handlers);
   rpc::Handlers cached_handlers(const absl::Status& refusal_of_changes);
+  HttpReply answer_http(std::string_view path);
 
   ViewStore* views_;
   AgentLinks links_;
@@ -45,6 +47,7 @@ class Servers {
   HealthService health_;
   Pages pages_{links_};
   TimePoint next_socket_check_;
+  std::atomic<int> failures_to_restore_ = 0;  // In a row, of the main socket.
   // The servers are declared last, so that they stop before the services are destroyed.
   std::vector<std::unique_ptr<rpc::Server>> grpc_;
   std::unique_ptr<HttpServer> http_;

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <thread>
 
 #include "base/os/descriptor.h"
 #include "base/os/waiter.h"
+#include "base/rpc/clients.h"
 
 namespace berth::rpc {
 
@@ -13,19 +13,15 @@ namespace berth::rpc {
 // and stop for good the first time that it ran out of descriptors.
 class Acceptor {
  public:
-  static constexpr std::size_t kMostConnections = 512;
-
-  // `serve` is given each descriptor, and closes it when it is done.
-  Acceptor(Descriptor listener, std::string name, std::function<void(int)> serve);
+  // `serve` is given each descriptor that `clients` has room for, and closes it when it is done.
+  Acceptor(Descriptor listener, Clients& clients, std::function<void(int)> serve);
 
  private:
   void run(const std::stop_token& stop);
-  bool has_room();
 
   Descriptor listener_;
-  std::string name_;
+  Clients* clients_;
   std::function<void(int)> serve_;
-  std::map<int, ino_t> served_;  // A descriptor with another inode has been closed and reused.
   Waiter waiter_;
   std::jthread thread_;
 };

@@ -14,9 +14,10 @@
 #include "base/os/threads.h"
 #include "base/os/unix_socket.h"
 #include "base/rpc/acceptor.h"
-#include "base/rpc/call_budget.h"
+#include "base/rpc/clients.h"
 #include "base/rpc/grpc_glue.h"
 #include "base/status.h"
+#include "base/text.h"
 
 namespace berth::rpc {
 namespace {
@@ -28,7 +29,7 @@ constexpr int kMaxStreamsPerConnection = 256;
 
 class ServerCall final : public Call, public std::enable_shared_from_this<ServerCall> {
  public:
-  explicit ServerCall(std::shared_ptr<CallBudget> budget) : budget_(std::move(budget)) {}
+  explicit ServerCall(std::shared_ptr<Clients> clients) : clients_(std::move(clients)) {}
 
   // `then` is told whether a call arrived; if not, the server is shutting down.
   void accept(grpc::AsyncGenericService& service, grpc::ServerCompletionQueue& queue,
@@ -45,7 +46,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
     const std::lock_guard lock(mutex_);
     if (closed_ || status_) return;
     if (result.ok()) {
-      budget_->add_reply(reply_bytes_ = (*result)->size());
+      clients_->add_reply(reply_bytes_ = (*result)->size());
       queue_.push_back(*result);
     }
     status_ = result.status();
@@ -94,7 +95,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   void keep_until_done(std::function<void()> then) {
     done_.release()->object = [self = shared_from_this(), then = std::move(then)](bool) {
       self->close();
-      self->leave_budget();
+      self->count_out();
       then();
     };
   }
@@ -105,28 +106,28 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
         [self = shared_from_this(), then = std::move(then)](bool ok) { then(ok); });
   }
 
-  void leave_budget() {
+  void count_out() {
     const std::lock_guard lock(mutex_);
-    if (connection_) budget_->end_call(*connection_, reply_bytes_);
+    if (connection_) clients_->end_call(*connection_, reply_bytes_);
   }
 
-  // Finishing the call would wait for a client that does not read, so it is cancelled.
-  bool enter_budget() {
-    std::unique_lock lock(mutex_);
+  // False if the call is not to be served.
+  bool count_in() {
+    const std::lock_guard lock(mutex_);
     if (closed_) return false;
-    if (std::string connection = context_.peer(); budget_->begin_call(connection)) {
-      connection_ = std::move(connection);
-      return true;
-    }
-    closed_ = true;
-    lock.unlock();
-    grpc_call_cancel_with_status(context_.c_call(), GRPC_STATUS_RESOURCE_EXHAUSTED,
-                                 "too many calls or unread replies on this socket", nullptr);
-    return false;
+    // gRPC names the peer "fd:" and the number of the descriptor that it was given.
+    const std::string peer = context_.peer();
+    connection_ =
+        clients_->begin_call(parse_number<int>(peer.substr(peer.find(':') + 1)).value_or(-1));
+    closed_ = connection_ == nullptr;
+    return !closed_;
   }
 
   void begin(const Handlers& handlers) {
-    if (!enter_budget()) return;
+    if (!count_in()) {
+      context_.TryCancel();
+      return;
+    }
     const auto found = handlers.find(context_.method());
     if (found == handlers.end()) {
       finish(absl::UnimplementedError("unknown method " + excerpt(context_.method())));
@@ -190,10 +191,10 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   grpc::ByteBuffer request_;
   std::unique_ptr<InTransit<Completion>> done_ = std::make_unique<InTransit<Completion>>();
   const Handler* handler_ = nullptr;
-  std::shared_ptr<CallBudget> budget_;
+  std::shared_ptr<Clients> clients_;
 
   mutable std::mutex mutex_;
-  std::optional<std::string> connection_;  // Set once the call counts in the budget.
+  std::shared_ptr<Clients::Connection> connection_;  // Set once the call is counted.
   std::size_t reply_bytes_ = 0;
   std::deque<Bytes> queue_;
   std::optional<absl::Status> status_;
@@ -205,8 +206,10 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
 
 class QueueServer final : public Server {
  public:
-  QueueServer(Descriptor claim, Handlers handlers)
-      : claim_(std::move(claim)), handlers_(std::move(handlers)) {}
+  QueueServer(const std::string& path, Descriptor claim, Handlers handlers)
+      : claim_(std::move(claim)),
+        handlers_(std::move(handlers)),
+        clients_(std::make_shared<Clients>(path)) {}
   QueueServer(const QueueServer&) = delete;
   QueueServer& operator=(const QueueServer&) = delete;
 
@@ -263,7 +266,7 @@ class QueueServer final : public Server {
 
   absl::Status bind(const std::string& path) {
     ASSIGN_OR_RETURN(Descriptor listener, listen_on(path));
-    acceptor_.emplace(std::move(listener), path, [this](int client) {
+    acceptor_.emplace(std::move(listener), *clients_, [this](int client) {
       grpc::AddInsecureChannelFromFd(server_.get(), client);
     });
     ASSIGN_OR_RETURN(socket_, first_endpoint({path}));
@@ -271,7 +274,7 @@ class QueueServer final : public Server {
   }
 
   void accept() {
-    const auto call = std::make_shared<ServerCall>(budget_);
+    const auto call = std::make_shared<ServerCall>(clients_);
     call->accept(service_, *queue_, handlers_, [this, call](bool arrived) {
       if (!arrived) return;
       call->keep_until_done([this, address = call.get()] {
@@ -291,7 +294,7 @@ class QueueServer final : public Server {
   Descriptor claim_;
   Endpoint socket_;
   Handlers handlers_;
-  std::shared_ptr<CallBudget> budget_ = std::make_shared<CallBudget>();
+  std::shared_ptr<Clients> clients_;
   grpc::AsyncGenericService service_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
@@ -307,7 +310,7 @@ class QueueServer final : public Server {
 absl::StatusOr<std::unique_ptr<Server>> Server::start(const std::string& path, Handlers handlers) {
   prepare_grpc();
   ASSIGN_OR_RETURN(Descriptor claim, claim_socket_path(path));
-  auto server = std::make_unique<QueueServer>(std::move(claim), std::move(handlers));
+  auto server = std::make_unique<QueueServer>(path, std::move(claim), std::move(handlers));
   RETURN_IF_ERROR(server->listen(path));
   return server;
 }

@@ -1,6 +1,7 @@
 #include "base/rpc/unordered_digest.h"
 
 #include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
 #include <xxhash.h>
 
 #include <algorithm>
@@ -78,6 +79,23 @@ std::optional<Digest> unordered_digest(std::string_view message,
   }
   whole.fields += whole.entries;
   return whole;
+}
+
+std::optional<std::vector<std::string_view>> entries_of(std::string_view message, int field) {
+  using Wire = google::protobuf::internal::WireFormatLite;
+  std::vector<std::string_view> entries;
+  for (CodedInputStream input = reader_of(message); input.BytesUntilLimit() > 0;) {
+    const std::uint32_t tag = input.ReadTag();
+    if (tag != Wire::MakeTag(field, Wire::WIRETYPE_LENGTH_DELIMITED)) {
+      if (!Wire::SkipField(&input, tag)) return std::nullopt;
+      continue;
+    }
+    int size = 0;
+    if (!input.ReadVarintSizeAsInt(&size)) return std::nullopt;
+    entries.push_back(message.substr(input.CurrentPosition(), size));
+    if (!input.Skip(size)) return std::nullopt;
+  }
+  return entries;
 }
 
 }  // namespace berth::rpc

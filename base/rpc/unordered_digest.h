@@ -30,4 +30,7 @@ struct Digest {
 std::optional<Digest> unordered_digest(std::string_view message,
                                        const std::vector<Unordered>& fields);
 
+// The bytes of each entry of a repeated field of messages. Nothing if `message` is not a message.
+std::optional<std::vector<std::string_view>> entries_of(std::string_view message, int field);
+
 }  // namespace berth::rpc

@@ -26,7 +26,7 @@ CpusetProvider::Place CpusetProvider::locate(const CgroupTree& tree, std::string
 }
 
 absl::StatusOr<std::shared_ptr<const KernelReading>> CpusetProvider::read(
-    const std::vector<CpusetTarget>& targets) {
+    const std::vector<CpusetTarget>& targets, bool only_news) {
   ASSIGN_OR_RETURN(const CgroupTree tree, CgroupTree::find(root_));
   std::optional<std::map<std::string, std::string>> searched;
   const auto path_of = [&](const CpusetTarget& target) {
@@ -40,7 +40,8 @@ absl::StatusOr<std::shared_ptr<const KernelReading>> CpusetProvider::read(
   // under Kata, and reading the memory nodes of containers that were assigned none, which no check
   // needs.
   constexpr int kReadsBetweenThoroughOnes = 4;
-  const bool thorough = ++reads_ % kReadsBetweenThoroughOnes == 0;
+  ++reads_;
+  const bool thorough = !only_news && ++whole_reads_ % kReadsBetweenThoroughOnes == 0;
   bool changed = false;
   for (const CpusetTarget& target : targets) {
     auto known = places_.find(target.container_id);
@@ -52,7 +53,7 @@ absl::StatusOr<std::shared_ptr<const KernelReading>> CpusetProvider::read(
     }
     Place& place = known->second;
     place.last_read = reads_;
-    if (place.cgroup.path.empty()) continue;
+    if (place.cgroup.path.empty() || (only_news && place.cgroup.cpus)) continue;
     const bool moved = refresh(place.cpus_file, place.cgroup.cpus);
     changed |= moved;
     if (moved || thorough || target.has_own_memory)
@@ -71,7 +72,8 @@ absl::StatusOr<std::shared_ptr<const KernelReading>> CpusetProvider::read(
   if (changed || !reading_) {
     KernelReading reading{.kubepods = kubepods_.cgroup.cpus ? kubepods_.cgroup : Cgroup()};
     for (const auto& [id, place] : places_) {
-      if (!place.cgroup.path.empty()) reading.cgroups.emplace(id, place.cgroup);
+      if (!place.cgroup.path.empty())
+        reading.cgroups.emplace_hint(reading.cgroups.end(), id, place.cgroup);
     }
     reading_ = std::make_shared<const KernelReading>(std::move(reading));
   }

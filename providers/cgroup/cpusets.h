@@ -23,9 +23,10 @@ class CpusetProvider {
  public:
   explicit CpusetProvider(HostRoot root) : root_(std::move(root)) {}
 
-  // Gives the same pointer for as long as nothing changes.
+  // Gives the same pointer for as long as nothing changes. With `only_news`, the containers that it
+  // has read before keep their values.
   absl::StatusOr<std::shared_ptr<const KernelReading>> read(
-      const std::vector<CpusetTarget>& targets);
+      const std::vector<CpusetTarget>& targets, bool only_news = false);
 
  private:
   struct Place {
@@ -38,9 +39,10 @@ class CpusetProvider {
   static Place locate(const CgroupTree& tree, std::string path);
 
   HostRoot root_;
-  std::map<std::string, Place, std::less<>> places_;
+  std::map<std::string, Place, std::less<>> places_;  // By container id.
   Place kubepods_;
   int reads_ = 0;
+  int whole_reads_ = 0;
   std::shared_ptr<const KernelReading> reading_;
 };
 

@@ -36,6 +36,8 @@ std::optional<Bandwidth> read_bandwidth(const CgroupTree& tree, const std::strin
   return Bandwidth{.quota = is_unreachable ? kNoQuota : quota, .period = period};
 }
 
+}  // namespace
+
 // Under systemd, crun sets a quota on both the cgroup and its child. Either throttles.
 std::optional<std::int64_t> read_quota(const CgroupTree& tree, const std::string& cgroup) {
   std::optional<std::int64_t> quota;
@@ -45,8 +47,6 @@ std::optional<std::int64_t> read_quota(const CgroupTree& tree, const std::string
   }
   return quota;
 }
-
-}  // namespace
 
 std::optional<Pin> read_pin(const CgroupTree& tree, const std::string& cgroup) {
   if (cgroup.empty()) return std::nullopt;

@@ -14,6 +14,9 @@ namespace berth {
 // What is in force. Nothing if the cgroup is not there, is not yet set up, or has no process.
 std::optional<Pin> read_pin(const CgroupTree& tree, const std::string& cgroup);
 
+// The CFS quota alone, as in a Pin.
+std::optional<std::int64_t> read_quota(const CgroupTree& tree, const std::string& cgroup);
+
 // The CFS period in microseconds; 0 if it cannot be read.
 std::int64_t read_period(const CgroupTree& tree, const std::string& cgroup);
 

@@ -19,10 +19,16 @@ std::uint32_t checksum_of(const std::string& data) {
   return crc.checksum();
 }
 
+// Null if it is absent.
+const json& member_of(const json& object, const char* key) {
+  static const json absent;
+  return object.contains(key) ? object.at(key) : absent;
+}
+
 // Go writes an empty list as null.
 std::vector<std::string> texts_in(const json& object, const char* key) {
   std::vector<std::string> texts;
-  for (const json& text : object.value(key, json()))
+  for (const json& text : member_of(object, key))
     texts.push_back(printable(text.get<std::string>()));
   return texts;
 }
@@ -30,9 +36,9 @@ std::vector<std::string> texts_in(const json& object, const char* key) {
 PreparedClaim parse_claim(const json& entry) {
   PreparedClaim claim{.namespace_name = printable(entry.value("Namespace", "")),
                       .name = printable(entry.value("ClaimName", ""))};
-  const json pods = entry.value("PodUIDs", json());
+  const json& pods = member_of(entry, "PodUIDs");
   for (const auto& pod : pods.items()) claim.pod_uids.insert(printable(pod.key()));
-  const json drivers = entry.value("DriverState", json());
+  const json& drivers = member_of(entry, "DriverState");
   for (const auto& driver : drivers.items()) {
     claim.drivers.insert(printable(driver.key()));
     for (const json& device : driver.value().value("Devices", json())) {
@@ -57,7 +63,8 @@ absl::StatusOr<std::vector<PreparedClaim>> parse_claims(const std::string& text)
     return absl::DataLossError("its checksum is wrong");
   ASSIGN_OR_RETURN(const json inner, parse_bounded_json(data));
   std::vector<PreparedClaim> claims;
-  for (const json& entry : inner.value("ClaimInfoStateList", json()))
+  if (!inner.is_object()) return absl::DataLossError("its data is not an object");
+  for (const json& entry : member_of(inner, "ClaimInfoStateList"))
     claims.push_back(parse_claim(entry));
   std::ranges::sort(claims, {}, [](const PreparedClaim& claim) {
     return std::tie(claim.namespace_name, claim.name);

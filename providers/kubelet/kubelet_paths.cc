@@ -4,6 +4,7 @@
 
 #include "base/backoff.h"
 #include "base/os/files.h"
+#include "base/os/unix_socket.h"
 #include "providers/kubelet/settings_search.h"
 
 namespace berth {
@@ -25,11 +26,16 @@ std::vector<std::string> usual_kubelet_sockets(const HostRoot& root) {
   return sockets;
 }
 
-// Often at first, since after a boot the kubelet may start later than Berth.
+// Often until the kubelet runs, since after a boot it may start later than Berth.
 void KubeletPathFinder::search_if_due() {
-  constexpr Backoff kSearch{std::chrono::seconds(1), std::chrono::minutes(5)};
+  constexpr Duration kLongestPause = std::chrono::minutes(5);
+  constexpr Backoff kSearch{std::chrono::seconds(1), kLongestPause};
   if (Clock::now() < next_search_) return;
-  next_search_ = Clock::now() + kSearch.after(++searches_);
+  std::vector<std::string> sockets = usual_kubelet_sockets(root_);
+  if (!root_dir_.empty()) sockets.push_back(socket_below(root_, root_dir_));
+  const bool is_running =
+      std::ranges::any_of(sockets, [](const std::string& path) { return probe_socket(path).ok(); });
+  next_search_ = Clock::now() + (is_running ? kLongestPause : kSearch.after(++searches_));
   // What was found stays, for a kubelet that is restarting.
   const FoundSettings found = find_kubelet_settings(root_, "");
   if (!found.root_dir.empty()) root_dir_ = found.root_dir;
@@ -42,10 +48,13 @@ void KubeletPathFinder::search_if_due() {
 std::vector<std::string> KubeletPathFinder::kubelet_sockets(
     const std::vector<std::string>& configured) {
   if (!configured.empty()) return configured;
+  // Following the links in all these paths takes twenty system calls, so not every poll does.
+  if (Clock::now() < next_resolve_ && std::ranges::any_of(sockets_, exists)) return sockets_;
+  next_resolve_ = Clock::now() + std::chrono::seconds(10);
   search_if_due();
-  std::vector<std::string> sockets = usual_kubelet_sockets(root_);
-  if (!root_dir_.empty()) sockets.insert(sockets.begin(), socket_below(root_, root_dir_));
-  return sockets;
+  sockets_ = usual_kubelet_sockets(root_);
+  if (!root_dir_.empty()) sockets_.insert(sockets_.begin(), socket_below(root_, root_dir_));
+  return sockets_;
 }
 
 std::string KubeletPathFinder::likely_kubelet_socket(const std::vector<std::string>& configured) {

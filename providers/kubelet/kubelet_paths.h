@@ -36,6 +36,8 @@ class KubeletPathFinder {
   std::string runtime_socket_;
   int searches_ = 0;
   TimePoint next_search_;
+  std::vector<std::string> sockets_;
+  TimePoint next_resolve_;
 };
 
 }  // namespace berth

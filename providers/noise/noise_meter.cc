@@ -169,7 +169,8 @@ NoiseReading NoiseMeter::read(const NoiseQuestion& question, const std::stop_tok
   }
   // A command that runs without an agent reads only once.
   if (!begin_ && has_counters) return measure_for(question, kShortestInterval, stop);
-  if (begin_ && Clock::now() - begin_->time < kShortestInterval) return last_;
+  // The question may be new, so the last reading is no answer to it.
+  if (begin_) Waiter().wait_until(stop, begin_->time + kShortestInterval);
   if (auto found = CgroupTree::find(root_); found.ok()) tree_ = *std::move(found);
   NoiseSample end = sample(question, kThreadsOfQuietContainers);
   last_ = compare_with(end, question);

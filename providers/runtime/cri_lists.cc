@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
+#include <unordered_map>
 
 #include "base/text.h"
 
@@ -17,20 +19,29 @@ constexpr const char* kGraceAnnotation = "io.kubernetes.pod.terminationGracePeri
 constexpr std::array kStates = {ContainerState::kCreated, ContainerState::kRunning,
                                 ContainerState::kExited, ContainerState::kUnknown};
 
-void take_sandbox(const cri::PodSandbox& sandbox, const std::vector<Pattern>& annotations,
-                  RuntimePod& pod) {
-  const bool ready = sandbox.state() == cri::SANDBOX_READY;
-  if (!pod.sandbox_id.empty() &&
-      std::pair(ready, sandbox.created_at()) < std::pair(pod.ready, pod.created_ns)) {
-    return;
+void take_attempt(const RuntimeContainer& container, RuntimePod& pod) {
+  const auto rank = [](const RuntimeContainer& attempt) {
+    return std::pair(attempt.state == ContainerState::kRunning, attempt.created_ns);
+  };
+  const auto place =
+      std::ranges::lower_bound(pod.containers, container.name, {}, &RuntimeContainer::name);
+  if (place == pod.containers.end() || place->name != container.name) {
+    pod.containers.insert(place, container);
+  } else if (rank(container) > rank(*place)) {
+    *place = container;
   }
-  pod = {.ref = {.namespace_name = sandbox.metadata().namespace_(),
-                 .name = sandbox.metadata().name(),
-                 .uid = sandbox.metadata().uid()},
-         .sandbox_id = sandbox.id(),
-         .ready = ready,
-         .created_ns = sandbox.created_at(),
-         .handler = excerpt(sandbox.runtime_handler())};
+}
+
+}  // namespace
+
+RuntimePod to_pod(const cri::PodSandbox& sandbox, const std::vector<Pattern>& annotations) {
+  RuntimePod pod{.ref = {.namespace_name = sandbox.metadata().namespace_(),
+                         .name = sandbox.metadata().name(),
+                         .uid = sandbox.metadata().uid()},
+                 .sandbox_id = sandbox.id(),
+                 .ready = sandbox.state() == cri::SANDBOX_READY,
+                 .created_ns = sandbox.created_at(),
+                 .handler = excerpt(sandbox.runtime_handler())};
   for (const auto& [key, value] : sandbox.labels()) {
     // The kubelet adds the pod's name, namespace and UID to its labels.
     if (!key.starts_with("io.kubernetes.pod.")) pod.labels.emplace(key, value);
@@ -39,9 +50,10 @@ void take_sandbox(const cri::PodSandbox& sandbox, const std::vector<Pattern>& an
     pod.annotation_facts.see_annotation(key, value);
     if (matches_any(annotations, key)) pod.annotations.emplace(key, value);
   }
+  return pod;
 }
 
-void take_container(const cri::Container& message, RuntimePod& pod) {
+ContainerInSandbox to_container(const cri::Container& message) {
   const auto state = static_cast<std::size_t>(message.state());
   RuntimeContainer container{
       .id = message.id(),
@@ -51,39 +63,45 @@ void take_container(const cri::Container& message, RuntimePod& pod) {
   if (const auto grace = message.annotations().find(kGraceAnnotation);
       grace != message.annotations().end())
     container.grace = grace_period(parse_number<std::int64_t>(grace->second).value_or(0));
-  const auto rank = [](const RuntimeContainer& attempt) {
-    return std::pair(attempt.state == ContainerState::kRunning, attempt.created_ns);
-  };
-  const auto place =
-      std::ranges::lower_bound(pod.containers, container.name, {}, &RuntimeContainer::name);
-  if (place == pod.containers.end() || place->name != container.name) {
-    pod.containers.insert(place, std::move(container));
-  } else if (rank(container) > rank(*place)) {
-    *place = std::move(container);
-  }
+  return {.sandbox_id = message.pod_sandbox_id(), .container = std::move(container)};
 }
 
-}  // namespace
+RuntimeReading to_reading(const std::vector<const RuntimePod*>& sandboxes,
+                          const std::vector<const ContainerInSandbox*>& containers) {
+  // By UID, with the sandbox that counts first: a ready one, or else the newest.
+  std::vector<const RuntimePod*> sorted = sandboxes;
+  std::ranges::sort(sorted, [](const RuntimePod* a, const RuntimePod* b) {
+    return std::tie(a->ref.uid, b->ready, b->created_ns, a->sandbox_id) <
+           std::tie(b->ref.uid, a->ready, a->created_ns, b->sandbox_id);
+  });
+  RuntimeReading reading;
+  reading.pods.reserve(sorted.size());
+  std::unordered_map<std::string_view, std::size_t> pod_of_sandbox(sorted.size());
+  for (const RuntimePod* sandbox : sorted) {
+    if (reading.pods.empty() || reading.pods.back().ref.uid != sandbox->ref.uid)
+      reading.pods.push_back(*sandbox);
+    pod_of_sandbox[sandbox->sandbox_id] = reading.pods.size() - 1;
+  }
+  for (const ContainerInSandbox* listed : containers) {
+    // Its sandbox may be newer than the first of the two lists.
+    const auto pod = pod_of_sandbox.find(listed->sandbox_id);
+    if (pod != pod_of_sandbox.end()) take_attempt(listed->container, reading.pods[pod->second]);
+  }
+  return reading;
+}
 
 RuntimeReading to_reading(const cri::ListPodSandboxResponse& sandboxes,
                           const cri::ListContainersResponse& containers,
                           const std::vector<Pattern>& annotations) {
-  std::map<std::string_view, RuntimePod> by_uid;
-  std::map<std::string_view, RuntimePod*> by_sandbox;
-  for (const cri::PodSandbox& sandbox : sandboxes.items()) {
-    RuntimePod& pod = by_uid[sandbox.metadata().uid()];
-    take_sandbox(sandbox, annotations, pod);
-    by_sandbox[sandbox.id()] = &pod;
-  }
-  for (const cri::Container& container : containers.containers()) {
-    // Its sandbox may be newer than the first of the two lists.
-    const auto pod = by_sandbox.find(container.pod_sandbox_id());
-    if (pod != by_sandbox.end()) take_container(container, *pod->second);
-  }
-  RuntimeReading reading;
-  reading.pods.reserve(by_uid.size());
-  for (auto& [uid, pod] : by_uid) reading.pods.push_back(std::move(pod));
-  return reading;
+  std::deque<RuntimePod> pods;
+  std::vector<const RuntimePod*> all_pods;
+  for (const cri::PodSandbox& sandbox : sandboxes.items())
+    all_pods.push_back(&pods.emplace_back(to_pod(sandbox, annotations)));
+  std::deque<ContainerInSandbox> attempts;
+  std::vector<const ContainerInSandbox*> all_attempts;
+  for (const cri::Container& container : containers.containers())
+    all_attempts.push_back(&attempts.emplace_back(to_container(container)));
+  return to_reading(all_pods, all_attempts);
 }
 
 RuntimeVersion to_version(const cri::VersionResponse& reply) {

@@ -10,7 +10,7 @@
 namespace berth {
 
 // POD_NAMESPACE_CONTAINER-ID.log leads to /var/log/pods/NAMESPACE_POD_UID/CONTAINER/ATTEMPT.log.
-// The link's own name is cut at 255 bytes, so all but the id comes from its target.
+// All but the id comes from the target, since the kubelet cuts the link's name at 255 bytes.
 std::optional<LogLinkProvider::Link> LogLinkProvider::read_log_link(const std::string& folder,
                                                                     const std::string& name) {
   constexpr std::string_view kSuffix = ".log";
@@ -77,7 +77,12 @@ absl::StatusOr<std::shared_ptr<const RuntimeReading>> LogLinkProvider::read() {
     // The kubelet makes the link after the container has started, so one search is enough.
     if (is_new) {
       if (!cgroups) cgroups = tree.search();
-      container.cgroup = (*cgroups)[container.id];
+      // The cut may have taken the end of the id.
+      constexpr std::size_t kShortestId = 12;
+      const auto found = cgroups->lower_bound(container.id);
+      if (found != cgroups->end() && found->first.starts_with(container.id) &&
+          container.id.size() >= kShortestId)
+        std::tie(container.id, container.cgroup) = *found;
     }
     // Without a cgroup it has ended or is in a sandbox, and the two cannot be told apart.
     const bool runs =

@@ -36,19 +36,6 @@ RuntimeSpec spec_in(const std::string& reply) {
   return spec;
 }
 
-absl::StatusOr<RuntimeReading> parse_lists(const std::string& sandbox_bytes,
-                                           const std::string& container_bytes,
-                                           const std::vector<Pattern>& annotations) {
-  google::protobuf::Arena arena;
-  auto* sandboxes = google::protobuf::Arena::CreateMessage<cri::ListPodSandboxResponse>(&arena);
-  auto* containers = google::protobuf::Arena::CreateMessage<cri::ListContainersResponse>(&arena);
-  if (!rpc::parse_lenient(sandbox_bytes, *sandboxes) ||
-      !rpc::parse_lenient(container_bytes, *containers)) {
-    return absl::DataLossError("a list of sandboxes or containers is malformed");
-  }
-  return to_reading(*sandboxes, *containers, annotations);
-}
-
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const RuntimeReading>> RuntimeProvider::read(
@@ -90,8 +77,23 @@ absl::StatusOr<std::shared_ptr<const RuntimeReading>> RuntimeProvider::read(
   reading_ = complete ? reading : nullptr;
   sandboxes_digest_ = sandboxes_digest;
   containers_digest_ = containers_digest;
-  annotations_ = annotations;
   return reading;
+}
+
+absl::StatusOr<RuntimeReading> RuntimeProvider::parse_lists(
+    const std::string& sandbox_bytes, const std::string& container_bytes,
+    const std::vector<Pattern>& annotations) {
+  if (annotations != annotations_) {
+    annotations_ = annotations;
+    sandboxes_.clear();
+    reading_.reset();
+  }
+  const auto sandboxes = sandboxes_.parse(
+      sandbox_bytes, [&](const cri::PodSandbox& sandbox) { return to_pod(sandbox, annotations); });
+  const auto containers = containers_.parse(container_bytes, to_container);
+  if (!sandboxes.ok() || !containers.ok())
+    return absl::DataLossError("a list of sandboxes or containers is malformed");
+  return to_reading(*sandboxes, *containers);
 }
 
 // A runtime with a new socket has restarted, perhaps as another version.
@@ -106,7 +108,7 @@ void RuntimeProvider::ask_version(const Endpoint& endpoint) {
 bool RuntimeProvider::add_details(RuntimeReading& reading) {
   const TimePoint deadline = Clock::now() + std::chrono::seconds(1);
   bool asking = true;
-  std::map<std::string, Details> known;
+  std::unordered_map<std::string, Details> known(details_.size());
   for (RuntimePod& pod : reading.pods) {
     for (RuntimeContainer& container : pod.containers) {
       if (container.state != ContainerState::kRunning) continue;

@@ -1,15 +1,16 @@
 #pragma once
 
-#include <map>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "base/os/host_root.h"
 #include "base/pattern.h"
 #include "base/rpc/connection.h"
-#include "base/rpc/unordered_digest.h"
+#include "base/rpc/entry_cache.h"
 #include "model/runtime.h"
 #include "providers/kubelet/kubelet_paths.h"
+#include "providers/runtime/cri_lists.h"
 
 namespace berth {
 
@@ -31,6 +32,9 @@ class RuntimeProvider {
     std::set<std::string> device_nodes;
   };
 
+  absl::StatusOr<RuntimeReading> parse_lists(const std::string& sandbox_bytes,
+                                             const std::string& container_bytes,
+                                             const std::vector<Pattern>& annotations);
   void ask_version(const Endpoint& endpoint);
   // Returns whether every running container has been asked about.
   bool add_details(RuntimeReading& reading);
@@ -40,8 +44,10 @@ class RuntimeProvider {
   rpc::Connection connection_;
   RuntimeVersion version_;
   Endpoint version_is_of_;
-  std::string answered_;                    // The socket that has listed pods.
-  std::map<std::string, Details> details_;  // Of running containers, by id.
+  std::string answered_;                              // The socket that has listed pods.
+  std::unordered_map<std::string, Details> details_;  // Of running containers, by id.
+  rpc::EntryCache<runtime::v1::PodSandbox, RuntimePod> sandboxes_;
+  rpc::EntryCache<runtime::v1::Container, ContainerInSandbox> containers_;
 
   std::shared_ptr<const RuntimeReading> reading_;  // Null unless it is complete.
   std::optional<rpc::Digest> sandboxes_digest_;

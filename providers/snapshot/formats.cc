@@ -20,6 +20,7 @@ namespace util = google::protobuf::util;
 
 constexpr const char* kDeviceNodesKey = "DeviceNodes";
 constexpr const char* kAnnotationFactsKey = "AnnotationFacts";
+constexpr const char* kFromLogLinksKey = "FromLogLinks";
 
 absl::StatusOr<nlohmann::json> parse_object(const std::string& text) {
   ASSIGN_OR_RETURN(nlohmann::json document, parse_bounded_json(text));
@@ -115,6 +116,7 @@ absl::StatusOr<RuntimeReading> parse_cri(const std::string& json,
   if (document.contains("Version")) RETURN_IF_ERROR(part("Version", lists.version));
   RuntimeReading reading = to_reading(lists.sandboxes, lists.containers, annotations);
   reading.runtime = to_version(lists.version);
+  reading.is_from_log_links = document.value(kFromLogLinksKey, nlohmann::json()) == true;
   const nlohmann::json nodes = document.value(kDeviceNodesKey, nlohmann::json());
   const nlohmann::json derived = document.value(kAnnotationFactsKey, nlohmann::json());
   for (RuntimePod& pod : reading.pods) {
@@ -147,10 +149,10 @@ std::string print_cri(const RuntimeReading& reading) {
   }
   return fmt::format(
       "{{\"Version\": {},\n\"ListPodSandbox\": {},\n\"ListContainers\": {},\n\"{}\": {},\n\"{}\": "
-      "{}}}\n",
+      "{},\n\"{}\": {}}}\n",
       trim(print_message(lists.version)), trim(print_message(lists.sandboxes)),
       trim(print_message(lists.containers)), kDeviceNodesKey, nodes.dump(), kAnnotationFactsKey,
-      derived.dump());
+      derived.dump(), kFromLogLinksKey, reading.is_from_log_links);
 }
 
 absl::StatusOr<KernelReading> parse_cgroups(const std::string& table) {

@@ -25,6 +25,7 @@ int run_part(const std::string& part, std::optional<unsigned> number) {
   const std::vector<std::pair<std::string, std::function<void()>>> parts = {
       {"steady", [&] { measure_steady_state(length); }},
       {"everything", [&] { measure_everything(length); }},
+      {"new-pod", measure_new_pod},
       {"dra", [&] { measure_dra(length); }},
       {"noise", [&] { measure_noise(length); }},
       {"serving", measure_serving},

@@ -41,6 +41,7 @@ void measure_steady_state(Duration length);
 void measure_dra(Duration length);
 void measure_noise(Duration length);
 void measure_everything(Duration length);
+void measure_new_pod();
 void measure_serving();
 void measure_scaling();
 void measure_reactions();

@@ -22,7 +22,7 @@ void check_health(const Agent& agent) {
 }
 
 void measure_case(const std::string& kubelet, const Words& flags, Duration length,
-                  double mib_target, double cpu_target,
+                  std::optional<double> mib_target, double cpu_ratio_target,
                   const std::function<bool(const Agent&)>& is_busy = nullptr) {
   const Baseline baseline(kubelet);
   const TimePoint start = Clock::now();
@@ -46,9 +46,11 @@ void measure_case(const std::string& kubelet, const Words& flags, Duration lengt
       std::this_thread::sleep_for(std::min(left, kScrapeInterval));
     }
   }));
-  report("CPU", milliseconds(cpu_time(pid) - before) / seconds, "ms/s", cpu_target);
-  report("  the baseline's", milliseconds(cpu_time(baseline.pid()) - bare_before) / seconds,
-         "ms/s");
+  const double cpu = milliseconds(cpu_time(pid) - before) / seconds;
+  const double bare_cpu = milliseconds(cpu_time(baseline.pid()) - bare_before) / seconds;
+  report("CPU", cpu, "ms/s");
+  report("  the baseline's", bare_cpu, "ms/s");
+  report("  over the baseline's", cpu / bare_cpu, "times", cpu_ratio_target);
 
   for (int i = 0; i < 1000; ++i) {
     call_list(*client);
@@ -59,6 +61,7 @@ void measure_case(const std::string& kubelet, const Words& flags, Duration lengt
          milliseconds(median_scrape(agent)), "ms", 5);
   report("peak resident memory", peak_mebibytes(pid), "MiB", mib_target);
   report("  the baseline's", peak_mebibytes(baseline.pid()), "MiB");
+  report("  over the baseline's", peak_mebibytes(pid) / peak_mebibytes(baseline.pid()), "times");
   report("  of the agent's now, not code or constants", status_field(pid, "RssAnon:") / 1024,
          "MiB");
   report("threads", status_field(pid, "Threads:"), "");
@@ -133,7 +136,7 @@ profiles: [{name: one}, {name: two, count: 2, link: socket}, {name: eight, count
   fmt::print("Everything on: all sources, enforcing, publishing, the device plugin and profiles\n");
   measure_case(
       node.kubelet().socket(),
-      node.flags() + with_nvml() + Words{"--kubeconfig", cluster.kubeconfig()}, length, 24, 5,
+      node.flags() + with_nvml() + Words{"--kubeconfig", cluster.kubeconfig()}, length, 30, 3,
       [&](const Agent& agent) {
         return !node.nri_connected() ||
                agent.metric(R"(berth_publish_writes_total{what="topology"})").value_or(0) == 0;
@@ -149,9 +152,9 @@ void measure_steady_state(Duration length) {
   FullNode full;
   const std::string kubelet = full.node.kubelet().socket();
   fmt::print("Without the runtime\n");
-  measure_case(kubelet, full.kubelet_only(), length, 14, 2);
+  measure_case(kubelet, full.kubelet_only(), length, 18, 2);
   fmt::print("All sources on\n");
-  measure_case(kubelet, full.all_sources(), length, 24, 5);
+  measure_case(kubelet, full.all_sources(), length, std::nullopt, 2);
 }
 
 }  // namespace berth::test

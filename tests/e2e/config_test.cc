@@ -104,5 +104,16 @@ TEST_CASE_FIXTURE(
   CHECK(agent.node().findings_size() == 2);
 }
 
+TEST_CASE("config check applies the environment only when it is asked to") {
+  const TemporaryDirectory folder;
+  const std::string file = folder.path() + "/c.yaml";
+  must(write_file(file, "log_format: json\n"));
+  const std::string mistake = "BERTH_LOG_LEVEL=loud";
+  CHECK(berth({"config", "check", file}, {mistake}).status == 0);
+  CHECK(has(berth({"config", "check", "--with-environment", file}, {mistake}).err,
+            "BERTH_LOG_LEVEL"));
+  CHECK(berth({"config", "check", file}, {mistake, "BERTH_WITH_ENVIRONMENT=true"}).status == 1);
+}
+
 }  // namespace
 }  // namespace berth::test

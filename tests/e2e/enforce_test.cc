@@ -281,5 +281,14 @@ TEST_CASE("explain says why the kubelet put a container where it is") {
   CHECK(explain("nobody").status == 2);
 }
 
+TEST_CASE_FIXTURE(Enforcing, "a quota that comes back on a calm node is lifted again") {
+  launch_with_nri();
+  node.run({.name = "trainer", .milli = 4000});
+  settle();
+  const std::string file = node.cgroup_directory("trainer") + "/cpu.max";
+  must(write_file(file, "400000 100000\n"));
+  CHECK(eventually([&] { return read_attribute(file) == "max 100000"; }));
+}
+
 }  // namespace
 }  // namespace berth::test

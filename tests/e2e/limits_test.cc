@@ -9,7 +9,7 @@
 #include "agent/daemon/own_affinity.h"
 #include "base/os/process_setup.h"
 #include "base/os/unix_socket.h"
-#include "base/rpc/acceptor.h"
+#include "base/rpc/clients.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/process_stats.h"
 
@@ -116,7 +116,7 @@ TEST_CASE_FIXTURE(LoneKubelet, "clients past the limit are turned away, and the 
   CHECK(absl::IsResourceExhausted(
       early->call("/berth.v1.NodeService/Plan", std::string(5 * kMiB, '\0'), 20s).status()));
   {
-    std::vector<Descriptor> idle(rpc::Acceptor::kMostConnections + 20);
+    std::vector<Descriptor> idle(rpc::Clients::kMostConnections + 20);
     for (Descriptor& client : idle) client = must(connect_socket(agent.socket()));
     REQUIRE(
         eventually([&] { return has(agent.log(), "refusing clients, since 512 are connected"); }));

@@ -1,66 +1,132 @@
 // The agent under clients and peers that misbehave.
 
 #include <fmt/format.h>
+#include <poll.h>
+#include <sys/socket.h>
 
 #include <atomic>
 #include <csignal>
 #include <thread>
 
-#include "base/rpc/call_budget.h"
+#include "base/os/unix_socket.h"
+#include "base/rpc/clients.h"
 #include "tests/support/fixtures.h"
 
 namespace berth::test {
 namespace {
 
+bool is_hung_up(const Descriptor& connection) {
+  pollfd watched{.fd = connection.get(), .events = POLLRDHUP};
+  return ::poll(&watched, 1, 0) == 1;
+}
+
+// The bytes of an HTTP/2 client that starts that many calls with empty requests.
+std::string start_of_calls(std::string_view path, int calls) {
+  const auto frame = [](char type, char flags, int stream, const std::string& payload) {
+    return std::string{0,
+                       0,
+                       static_cast<char>(payload.size()),
+                       type,
+                       flags,
+                       0,
+                       0,
+                       static_cast<char>(stream / 256),
+                       static_cast<char>(stream % 256)} +
+           payload;
+  };
+  std::string headers;
+  for (const auto& [name, value] : std::vector<std::pair<std::string_view, std::string_view>>{
+           {":method", "POST"},
+           {":scheme", "http"},
+           {":path", path},
+           {":authority", "x"},
+           {"content-type", "application/grpc"},
+           {"te", "trailers"}})
+    headers += fmt::format("{}{}{}{}{}", '\0', static_cast<char>(name.size()), name,
+                           static_cast<char>(value.size()), value);
+  constexpr char kData = 0;
+  constexpr char kHeaders = 1;
+  constexpr char kSettings = 4;
+  constexpr char kEndStream = 1;
+  constexpr char kEndHeaders = 4;
+  std::string bytes = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(kSettings, 0, 0, "");
+  for (int stream = 1; stream < 2 * calls; stream += 2)
+    bytes += frame(kHeaders, kEndHeaders, stream, headers) +
+             frame(kData, kEndStream, stream, std::string(5, '\0'));
+  return bytes;
+}
+
 TEST_CASE("a socket's calls and unread replies are bounded, and each connection keeps a few") {
-  rpc::CallBudget budget;
+  rpc::Clients clients("a socket");
+  // The server's ends, and the clients' ends.
+  std::map<std::string, std::pair<Descriptor, Descriptor>> sockets;
+  Words names = {"greedy", "modest", "silent"};
+  for (std::size_t i = 0; i < rpc::Clients::kNewConnections; ++i)
+    names.push_back(fmt::format("new-{}", i));
+  for (const std::string& name : names) {
+    std::array<int, 2> ends{};
+    REQUIRE(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0);
+    sockets[name] = {Descriptor(ends[0]), Descriptor(ends[1])};
+    REQUIRE(clients.add(ends[0]));
+  }
+  const auto call = [&](const char* name) { return clients.begin_call(sockets[name].first.get()); };
+  clients.end_call(*call("modest"), 0);
   std::size_t reply_bytes = 0;
-  std::size_t expected = rpc::CallBudget::kMostCalls;
+  std::size_t expected = rpc::Clients::kMostCalls;
   SUBCASE("by their number") {}
   SUBCASE("by their size") {
     reply_bytes = kMiB;
     expected = 32;
   }
   std::size_t accepted = 0;
-  for (; accepted <= expected && budget.begin_call("greedy"); ++accepted)
-    budget.add_reply(reply_bytes);
+  for (; accepted <= expected && call("greedy"); ++accepted) clients.add_reply(reply_bytes);
   CHECK(accepted == expected);
-  CHECK(budget.begin_call("modest"));
-  budget.end_call("modest", 0);
-  budget.end_call("greedy", reply_bytes);
-  CHECK(budget.begin_call("greedy"));
+  CHECK(is_hung_up(sockets["greedy"].second));
+  CHECK(is_hung_up(sockets["silent"].second));
+  CHECK(!call("silent"));
+  CHECK(call("modest"));
+  CHECK(call("new-0"));
+  CHECK(!is_hung_up(sockets["modest"].second));
 }
 
-TEST_CASE("past the bound, a greedy client is refused, and others are served") {
+TEST_CASE("clients that never read are dropped, and the others are served") {
   const TemporaryDirectory folder;
   const std::string socket = folder.path() + "/s.sock";
-  std::atomic<std::size_t> held = 0;
-  std::atomic<std::size_t> refused = 0;
-  std::atomic<std::size_t> ended = 0;
+  const rpc::Bytes reply = rpc::share(std::string(256 * kKiB, 'x'));
   const auto server = must(rpc::Server::start(
-      socket, {{"/a.A/Hang", {.handle = [&](const std::string&, const rpc::CallPtr&) { ++held; }}},
-               {"/a.A/Echo", {.handle = [](const std::string& text, const rpc::CallPtr& call) {
-                  call->reply(rpc::share(text));
-                }}}}));
-  constexpr std::size_t kConnections = 21;
-  constexpr std::size_t kCalls = kConnections * 250;
-  std::stop_source hang_up;
-  std::vector<std::unique_ptr<rpc::Client>> greedy;
-  while (greedy.size() < kConnections)
-    greedy.push_back(must(rpc::Client::connect(socket, {.stop = hang_up.get_token()})));
-  for (std::size_t i = 0; i < kCalls; ++i) {
-    greedy[i % kConnections]->start_call(
-        "/a.A/Hang", "", 5min, [&](const absl::StatusOr<std::string>& reply) {
-          refused += absl::IsResourceExhausted(reply.status()) ? 1 : 0;
-          ++ended;
-        });
-  }
-  CHECK(eventually([&] { return held + refused == kCalls; }, 2min));
-  CHECK(held <=
-        rpc::CallBudget::kMostCalls + (kConnections * rpc::CallBudget::kCallsOfEachConnection));
-  CHECK(connect(socket)->call("/a.A/Echo", "x", 20s).ok());
-  hang_up.request_stop();
-  REQUIRE(eventually([&] { return ended == kCalls; }, 2min));
+      socket, {{"/a.A/Get",
+                {.handle = [&](const auto&, const rpc::CallPtr& call) { call->reply(reply); }}}}));
+  const auto early = connect(socket);
+  REQUIRE(early->call("/a.A/Get", "", 20s).ok());
+  std::vector<Descriptor> greedy(32);
+  for (Descriptor& client : greedy) client = must(connect_socket(socket));
+  const std::string bytes = start_of_calls("/a.A/Get", 256);
+  for (const Descriptor& client : greedy)
+    ::send(client.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  CHECK(early->call("/a.A/Get", "", 1min).ok());
+  CHECK(eventually([&] { return std::ranges::all_of(greedy, is_hung_up); }, 2min));
+  CHECK(connect(socket)->call("/a.A/Get", "", 1min).ok());
+}
+
+TEST_CASE_FIXTURE(LoneKubelet, "a crowd shares the pages that are made, at most one a second") {
+  must(kubelet.start());
+  const Agent agent(flags());
+  agent.wait_until_ready();
+  // Each page that is made has other ages of its sources.
+  std::set<std::string> pages;
+  const TimePoint start = Clock::now();
+  for (int i = 0; i < 200; ++i) pages.insert(agent.get("/node.json").body);
+  CHECK(std::ssize(pages) <= 1 + ((Clock::now() - start) / 1s));
+}
+
+TEST_CASE_FIXTURE(LoneKubelet, "an agent that cannot have its socket back asks for a restart") {
+  must(kubelet.start());
+  const Agent agent(flags());
+  agent.wait_until_ready();
+  // A file takes the socket's place in one step, so the agent cannot win a race for it.
+  must(write_file(agent.socket(), ""));
+  CHECK(eventually([&] { return agent.get("/healthz").status == 503; }));
+  CHECK(has(agent.get("/healthz").body, "cannot be served again"));
 }
 
 TEST_CASE_FIXTURE(LoneKubelet, "a socket that is removed is served again") {

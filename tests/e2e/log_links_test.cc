@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "model/cgroup_path.h"
+#include "providers/snapshot/formats.h"
 #include "tests/support/fixtures.h"
 
 namespace berth::test {
@@ -27,7 +28,10 @@ struct NodeWithLogs : WholeNode {
 TEST_CASE_FIXTURE(NodeWithLogs, "drift and usage need no runtime socket, given the logs' links") {
   link_log("trainer");
   link_log("trainer", std::string(64, 'e'));  // An attempt that has ended.
-  link_log("inference");
+  // The kubelet cuts a long name short, and with it the id.
+  link_log(
+      "inference",
+      cgroup_owner(node.cgroup_of("inference")).value_or(CgroupOwner()).container_id.substr(0, 20));
   must(write_file(links + "/notes.txt", ""));
   const Agent agent(without_socket() + Words{"--kernel-interval=100ms"});
   REQUIRE(eventually([&] { return agent.node().usage_size() == 2; }));
@@ -37,6 +41,7 @@ TEST_CASE_FIXTURE(NodeWithLogs, "drift and usage need no runtime socket, given t
   const std::string snapshot = root.path() + "/snapshot";
   REQUIRE(berth(Words{"snapshot", snapshot} + without_socket()).status == 0);
   CHECK(has(berth({"check", "--from", snapshot}).out, "cpuset_drift: ml/trainer/main"));
+  CHECK(must(parse_cri(must(read_file(snapshot + "/cri.json")), {})).is_from_log_links);
 
   remove_tree(node.cgroup_directory("trainer"));
   CHECK(eventually([&] { return !has(summary(agent.node()), "cpuset_drift"); }));

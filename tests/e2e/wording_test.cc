@@ -40,6 +40,9 @@ TEST_CASE("explain takes a namespace apart, and a name's beginning") {
 
 TEST_CASE("a node without an NVIDIA GPU does not mention the check that needs NVML") {
   CHECK_FALSE(has(on_busy({"check"}).out, "gpu_unassigned_use"));
+  const Output fleet = berth({"fleet", "check", "--from", recording("")});
+  CHECK(has(fleet.out, "cpuset_drift"));
+  CHECK_FALSE(has(fleet.out, "gpu_unassigned_use"));
 }
 
 TEST_CASE_FIXTURE(WholeNode, "the topology has a matrix of GPUs and NICs") {

@@ -263,9 +263,13 @@ tests:
               runbook_url: file:///usr/share/doc/berth/docs/monitoring.md#berthgpuunhealthy
               description: The driver reports a fault. Run berth whois --device on the node to find the pod that holds it.
 
-  - name: BerthPlacementDegraded follows its counter
+  - name: BerthPlacementDegraded follows its counter, but not in a dry run
     interval: 1m
     input_series:
+      - series: berth_enforcement_info{node="b", mode="dry-run", policy="closest", channel=""}
+        values: 1x70
+      - series: berth_placement_decisions_total{node="b", outcome="fell_back"}
+        values: 0x10 1+1x30 31x30
       - series: berth_placement_decisions_total{node="a", outcome="timed_out"}
         values: 0x10 1+1x30 31x30
     alert_rule_test:

@@ -268,9 +268,14 @@ holds "the API server is admitted" NetworkPolicy '.spec.ingress[0].from[0].ipBlo
 expect "the dashboard is whole" cmp <(jq -S . packaging/monitoring/dashboard.json) \
   <(jq -S '.[].data["berth.json"] // empty | fromjson' "$WORK/objects.json")
 
-render --is-upgrade --set "$policy" | kubectl create --dry-run=server --validate=strict -o json -f - | jq -s . >"$WORK/objects.json"
+render --is-upgrade --set "$policy,nodeSelector.pool=telco,extraEnv[0].name=BERTH_LOG_LEVEL,extraEnv[0].value=debug" |
+  kubectl create --dry-run=server --validate=strict -o json -f - | jq -s . >"$WORK/objects.json"
 holds "an upgrade first checks the config" Job '.metadata.annotations["helm.sh/hook"] == "pre-upgrade"
   and .spec.template.spec.containers[0].args[:2] == ["config", "check"]'
+holds "with the agent's environment" Job '[.spec.template.spec.containers[0].env[].name]
+  | contains(["BERTH_WITH_ENVIRONMENT", "BERTH_MODE", "BERTH_LOG_LEVEL"])'
+holds "on any node, if it cannot have one of the agent's" Job '.spec.template.spec | .nodeSelector == {"kubernetes.io/os": "linux"}
+  and any(.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution[].preference.matchExpressions[]; .values == ["telco"])'
 
 digest=sha256:$(printf %064d 0)
 brings "readNodeLabels=true,repair=true,hostNetwork=true,api.server=https://127.0.0.1:1,image.digest=$digest,image.pullSecrets={pull},nodeSelector.pool=gpu,tolerations[0].operator=Exists,tolerations[1].key=gpu" \

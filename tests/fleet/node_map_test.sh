@@ -251,6 +251,16 @@ answer_with() {
   }}.run()" "$1" >/dev/null
 }
 
+check_row_that_moves_down() {
+  post actions '{"actions": [{"type": "pointer", "id": "mouse", "actions": [{"type": "pointerMove", "x": 1, "y": 1}]}]}' >/dev/null
+  page 'window.above = all(".pod")[0].title' >/dev/null
+  answer_with moved 'const first = node.pods.find(pod => [pod.namespace, pod.name].join("/") === window.above);
+    for (const container of first.containers) Object.assign(container, {cpus: "", memory: [], devices: []})'
+  expect 'a pod that holds nothing any more moves down' true page 'all(".pod")[0].title !== window.above'
+  expect 'the selected text and the focus of a row below it' '[true,"ml/trainer"]' page \
+    '[getSelection().toString() === row.textContent, document.activeElement.title]'
+}
+
 check_other_states() {
   answer_with states 'const gpus = node.topology.devices.filter(device => device.gpu).map(device => device.gpu);
     gpus[0].mig_devices = [{}, {}];
@@ -314,6 +324,7 @@ check_reaching_hardware
 check_colour_schemes
 check_markup_stays_text
 check_served_page
+check_row_that_moves_down
 check_other_states
 check_agent_without_kubelet
 check_lost_agent

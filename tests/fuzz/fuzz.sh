@@ -9,7 +9,7 @@ seconds=${1:-120}
 targets=("${@:2}")
 [ "${#targets[@]}" -gt 0 ] ||
   targets=(cpu-lists quantities device-ids cgroup-paths annotations manifests configs ledger snapshots
-    kubelet-settings cdi-specs dra-checkpoint api-objects selectors times archives kernel-counters ttrpc)
+    kubelet-settings cdi-specs dra-checkpoint api-objects selectors times archives kernel-counters replies ttrpc)
 
 examples() {
   case $1 in
@@ -33,6 +33,7 @@ examples() {
     selectors) printf '%s\0' 'a=b,c!=d,!e' 'a in (b, c),d>1' ;;
     kernel-counters) printf '%s\0' $'cpu0 0 0 0 0 0 0 7 8 9\nintr 3 1 2' ff,000000f0 'SLEEP 10 IRQ 36 BANNED fc' \
       "1 (a) b) S $(seq -s ' ' 4 52)" ;;
+    replies) printf '%s\0' $'\n\x03\n\x01a\n\x0b\n\x01\xff*\x06\n\x01k\x12\x01v' ;;
     times) printf '%s\0' '1d12h ago' 03:00 '2027-01-15 18:00:00+01:00' ;;
     configs) printf '%s\0' 'devices: [{name: a.io/b, product: [c], shares: 2}]' \
       'profiles: [{id: a, tags: {gpu: "H100_NVL, L4", tp: 2, product_name_regex: "A(?!0)"}}, {name: b, link: numa}]' ;;

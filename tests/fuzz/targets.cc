@@ -13,6 +13,7 @@
 #include "agent/plan/manifest/manifests.h"
 #include "base/json/parse_json.h"
 #include "base/os/environment.h"
+#include "base/rpc/entry_cache.h"
 #include "base/rpc/unordered_digest.h"
 #include "base/text.h"
 #include "config/config_file.h"
@@ -22,6 +23,7 @@
 #include "model/cpu_tokens.h"
 #include "model/device_index.h"
 #include "model/dra_drivers.h"
+#include "protos/cri.pb.h"
 #include "protos/pod_request.h"
 #include "providers/api/api_objects.h"
 #include "providers/api/dra_objects.h"
@@ -213,6 +215,19 @@ void kernel_counters(const std::string& text) {
   if (const auto cpus = parse_cpu_mask(text)) must_hold(*CpuSet::parse(cpus->str()) == *cpus);
 }
 
+// Entry by entry, a list must be as long as it is whole, also the second time.
+void replies(const std::string& bytes) {
+  namespace cri = runtime::v1;
+  cri::ListPodSandboxResponse whole;
+  const bool is_valid = rpc::parse_lenient(bytes, whole);
+  rpc::EntryCache<cri::PodSandbox, std::string> cache;
+  for (int round = 0; round < 2; ++round) {
+    const auto ids =
+        cache.parse(bytes, [](const cri::PodSandbox& sandbox) { return sandbox.id(); });
+    if (is_valid && ids.ok()) must_hold(std::ssize(*ids) == whole.items_size());
+  }
+}
+
 void archives(const std::string& bytes) {
   unpack_archive(bytes).IgnoreError();
   const FilesByName files = {{"a", bytes}};
@@ -240,6 +255,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       {"selectors", selectors},
       {"times", times},
       {"archives", archives},
+      {"replies", replies},
       {"dra-checkpoint", dra_checkpoint},
       {"kernel-counters",
        kernel_counters}}.at(berth::environment_variable("FUZZ_TARGET"));

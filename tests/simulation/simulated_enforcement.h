@@ -49,7 +49,7 @@ class SimulatedEnforcement final : private ContainerControl {
   void perform(const allocate::SyncStateDir& request);
   void perform(const allocate::SaveLedger& request);
   void perform(const allocate::Actuate& order) {
-    actuators_.set_desired(order.desired, order.skip_shared);
+    actuators_.set_desired(order.desired, order.is_calm);
   }
   void perform(const allocate::PauseActuators& /*pause*/) { actuators_.pause(); }
   void perform(const allocate::FindStopSigns& request);
@@ -67,6 +67,9 @@ class SimulatedEnforcement final : private ContainerControl {
   void perform(const allocate::Audit& /*audit*/) {}
 
   std::optional<Pin> read_pin(const std::string& cgroup) override;
+  std::optional<std::int64_t> read_quota(const std::string& cgroup) override {
+    return read_pin(cgroup).value_or(Pin()).quota;
+  }
   std::optional<std::uint64_t> read_memory_limit(const std::string& /*cgroup*/) override {
     return {};
   }

@@ -136,6 +136,9 @@ void DevicePlugin::run(const std::stop_token& stop) {
   std::map<std::string, PluginEndpoint> endpoints;
   std::optional<PluginEndpoint> cpu_endpoint;
   DirectoryWatch watch;
+  std::shared_ptr<const Offers> reported_offers;
+  absl::Status reported_status;
+  TimePoint next_report;
   while (!stop.stop_requested()) {
     const auto offers = latest();
     const auto& resources = offers->resources;
@@ -154,12 +157,18 @@ void DevicePlugin::run(const std::stop_token& stop) {
           endpoints.try_emplace(name, directory_, name, answers).first->second;
       status.Update(endpoint.keep_registered(resource.contested, stop));
     }
-    deliver_(
-        {.source = Source::kDevicePlugin,
-         .began = Clock::now(),
-         .readings = {.device_plugin = std::make_shared<const DevicePluginReading>(offers->report)},
-         .status = status,
-         .valid_for = 5min});
+    // Each report wakes the main loop, so one with nothing new is sent only now and then.
+    if (offers != reported_offers || status != reported_status || Clock::now() >= next_report) {
+      reported_offers = offers;
+      reported_status = status;
+      next_report = Clock::now() + 10s;
+      deliver_({.source = Source::kDevicePlugin,
+                .began = Clock::now(),
+                .readings = {.device_plugin =
+                                 std::make_shared<const DevicePluginReading>(offers->report)},
+                .status = status,
+                .valid_for = 5min});
+    }
     waiter_.wait_until(stop, Clock::now() + 1s, {watch.descriptor()});
   }
 }

@@ -90,9 +90,9 @@ Findings find_device_numa_unknown(const CheckInput& input) {
         devices, [](const DeviceRef* device) { return !device->nodes.empty(); });
     found.push_back(
         {.message =
-             fmt::format("{} offers {} with no NUMA node, such as {}, so {} cannot align them.",
-                         resource, count_of(devices.size(), "PCI device"), devices.front()->id,
-                         devices.front()->from_dra ? "Berth" : "the kubelet"),
+             fmt::format("{} offers {} with no NUMA node, such as {}, so {} align them.", resource,
+                         count_of(devices.size(), "PCI device"), devices.front()->id,
+                         devices.front()->from_dra ? "nothing can" : "the kubelet cannot"),
          .remedy = firmware_knows
                        ? "Switch on topology reporting in the device plugin."
                        : "Check numa_node in the devices' sysfs folders. If it is -1, the firmware "

@@ -25,7 +25,7 @@ Findings find_pins_left(const CheckInput& input) {
                            name_cpus(held), name_some(dedicated));
   return {{.message = std::move(message),
            .remedy = std::string("Run berth release --all, or enforce again.") +
-                     (input.readings.runtime && !input.readings.runtime->is_from_log_links
+                     (input.readings.has_runtime_socket()
                           ? ""
                           : " A release needs the runtime's socket, which this agent lacks: under "
                             "the chart, set runtime.enabled first.")}};

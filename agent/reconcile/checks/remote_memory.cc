@@ -28,10 +28,11 @@ Findings find_remote_memory(const CheckInput& input) {
   const Topology& topology = *input.view.topology;
   Findings found;
   for_each_container(input.view, [&](const PodView& pod, const ContainerView& container) {
-    const auto usage = input.readings.usage->containers.find(container.id);
     NodeSet own = topology.nodes_of(container.cpus) | nodes_of(container.memory);
     if (own.empty()) own = topology.nodes_of(pod.pod_level.cpus) | nodes_of(pod.pod_level.memory);
-    if (own.empty() || usage == input.readings.usage->containers.end()) return;
+    if (own.empty()) return;
+    const auto usage = input.readings.usage->containers.find(container.id);
+    if (usage == input.readings.usage->containers.end()) return;
     const MemorySpread spread = spread_of(usage->second.anonymous, own, container, topology);
     if (spread.far_share <= input.settings.remote_memory_share) return;
     std::string message =

@@ -34,7 +34,7 @@ Findings find_split_core(const CheckInput& input) {
   for (const CpuHolder& holder : holders) {
     CpuSet siblings = view.topology->whole_cores(holder.cpus) - holder.cpus;
     const bool is_berths = holder.container != nullptr && holder.container->placed_by_berth;
-    if (is_berths) siblings -= holder.container->decision->idle;
+    if (is_berths) siblings -= holder.container->placement->allocation.idle;
     if (siblings.empty()) continue;
     std::vector<std::string> others;
     for (const CpuHolder* other : by_cpu.of(siblings)) {

@@ -4,6 +4,7 @@
 #include "agent/actuate/state_dir.h"
 #include "agent/actuate/update_retry.h"
 #include "agent/allocate/container_request.h"
+#include "agent/allocate/expected_starts.h"
 #include "agent/daemon/node_inspector.h"
 #include "agent/plugins/nri/connection.h"
 #include "agent/plugins/nri/nri_messages.h"
@@ -11,6 +12,7 @@
 #include "providers/ledger/ledger.h"
 #include "tests/support/agent.h"
 #include "tests/support/machines.h"
+#include "tests/support/scene.h"
 #include "tests/support/scripted_nri.h"
 #include "ttrpc/session.h"
 
@@ -240,6 +242,25 @@ TEST_SUITE("a capture of containerd's NRI, from ../shared/facts" *
           std::vector<std::int64_t>{2048, 200'000, 100'000, 134'217'728});
     CHECK(spec.hugepages.at("hugepages-2Mi") == 8'388'608);
   }
+}
+
+TEST_CASE_FIXTURE(Scene,
+                  "a container that crashes in a loop is expected only just after each crash") {
+  add("a");
+  allocate::ExpectedStarts starts;
+  const auto is_expected_after = [&](Duration time) {
+    read(time);
+    return starts.is_one_near(view(), now);
+  };
+  CHECK_FALSE(is_expected_after(1s));
+  RuntimeContainer& container = runtime_pod("a").containers[0];
+  container.state = ContainerState::kExited;
+  CHECK(is_expected_after(1s));
+  CHECK(is_expected_after(10s));
+  CHECK_FALSE(is_expected_after(10s));
+  CHECK_FALSE(is_expected_after(4min));
+  container.id = "second-attempt";
+  CHECK(is_expected_after(1s));
 }
 
 }  // namespace

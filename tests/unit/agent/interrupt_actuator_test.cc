@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <mutex>
 
 #include "agent/actuate/interrupt_originals.h"
@@ -209,6 +210,12 @@ TEST_CASE_FIXTURE(
   irqbalance.emplace(root.path(), 11, "SLEEP 10 IRQ 36 LOAD 0 DIFF 0 CLASS 0 BANNED 00000080");
   steer();
   CHECK(irqbalance->commands() == Words{"settings cpus 2-3,7"});
+  // In a container, it has the same PID each time.
+  const std::string socket = root.path() + "/run/irqbalance/irqbalance11.sock";
+  std::filesystem::rename(socket, root.path() + "/old.sock");
+  irqbalance.emplace(root.path(), 11, "SLEEP 10 IRQ 36 LOAD 0 DIFF 0 CLASS 0 BANNED 00000040");
+  steer();
+  CHECK(irqbalance->commands() == Words{"settings cpus 2-3,6"});
   restart();
   give_back();
   CHECK(irqbalance->commands() == Words{"settings cpus NULL", "settings ban irqs 36"});

@@ -237,5 +237,52 @@ TEST_CASE_FIXTURE(Scene, "a finding's end has its cause") {
   CHECK(std::string(cleared->cause) == expected);
 }
 
+TEST_CASE_FIXTURE(Scene, "a partial reading confirms no finding") {
+  add("a", "0,16");
+  kernel.cgroups["a"].cpus = cpus("0-3");
+  read();
+  silent = {Source::kKernel};
+  read(1min);
+  reconciler.step(Observation{.source = Source::kKernel,
+                              .began = now,
+                              .readings = readings(),
+                              .valid_for = 24h,
+                              .is_partial = true},
+                  now);
+  CHECK(view().findings.empty());
+  silent = {};
+  CHECK(findings() == "cpuset_drift error a");
+}
+
+TEST_CASE_FIXTURE(Scene, "a view that is rebuilt in part equals one that is built anew") {
+  add("a", "0,16").devices = {gpu(0)};
+  add("b");
+  kernel.cgroups["a"].cpus = cpus("0-3");
+  usage.containers["a"].anonymous = {{3, kGiB}};
+  api.emplace().kubelet_version = "v1.34.0";
+  Readings all = readings();
+  all.placement = std::make_shared<const PlacementReading>(PlacementReading{.mode = Mode::kDryRun});
+  // Each source in turn is the last to answer, and then the first to go.
+  for_each_source([&](Source source, std::string_view name, auto member) {
+    CAPTURE(name);
+    Readings others = all;
+    (others.*member).reset();
+    Reconciler stepped({.report = settings.report, .report_at_once = true}, others, now);
+    const auto equals_view_of = [&](const Readings& expected) {
+      NodeView anew = *reconcile_once(expected, settings.report, now).view;
+      const NodeView& actual = *stepped.state(now).view;
+      const bool has_same_topology = *anew.topology == *actual.topology;
+      anew.topology = actual.topology;
+      anew.revision = actual.revision;
+      return has_same_topology && anew == actual;
+    };
+    stepped.step(Observation{.source = source, .began = now, .readings = all, .valid_for = 24h},
+                 now);
+    CHECK(equals_view_of(all));
+    stepped.step(SwitchedOff{source}, now);
+    CHECK(equals_view_of(others));
+  });
+}
+
 }  // namespace
 }  // namespace berth::test

@@ -69,5 +69,21 @@ TEST_CASE_FIXTURE(KubeletSchedule,
   CHECK(read() == 0s);
 }
 
+TEST_CASE_FIXTURE(KubeletSchedule, "reads of only what is new never put off a whole read") {
+  read();
+  const TimePoint start = now;
+  const auto is_whole_at = [&](Duration time) {
+    schedule.want_news();
+    CHECK(schedule.next(pace) <= start + time);
+    return schedule.began(pace, start + time);
+  };
+  CHECK_FALSE(is_whole_at(400ms));
+  CHECK_FALSE(is_whole_at(800ms));
+  CHECK(schedule.next(pace) == start + 1s);
+  CHECK(is_whole_at(1s));
+  schedule.want(start + 1200ms);
+  CHECK(is_whole_at(1200ms));
+}
+
 }  // namespace
 }  // namespace berth

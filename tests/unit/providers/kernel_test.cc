@@ -51,6 +51,20 @@ TEST_CASE("crun's child has the last word, and a container that vanishes is unkn
   CHECK_FALSE(CpusetProvider(HostRoot(root.path() + "/nowhere")).read({}).ok());
 }
 
+TEST_CASE("a read of only what is new leaves the known containers as they were") {
+  const TemporaryDirectory root;
+  const std::string pod = root.path() + "/sys/fs/cgroup/kubepods/poda";
+  write_tree(pod, {{"old/cpuset.cpus.effective", "0-7"}, {"new/cpuset.cpus.effective", "7"}});
+  CpusetProvider provider{HostRoot(root.path())};
+  must(provider.read({{"old", ""}}));
+  write_tree(pod, {{"old/cpuset.cpus.effective", "0-6"}});
+  const std::vector<CpusetTarget> both = {{"old", ""}, {"new", ""}};
+  const auto news = must(provider.read(both, true));
+  CHECK(news->cgroups.at("new").cpus == CpuSet{7});
+  CHECK(news->cgroups.at("old").cpus == CpuSet::range(0, 7));
+  CHECK(must(provider.read(both))->cgroups.at("old").cpus == CpuSet::range(0, 6));
+}
+
 TEST_CASE("an empty cgroup is not a container's, and a mismatched driver's is found") {
   const TemporaryDirectory root;
   const std::string literal = "/system.slice/kubepods-burstable-poda_b.slice:cri-containerd:c2";

@@ -119,7 +119,9 @@ groups:
   - name: berth-enforcement
     rules:
       - alert: BerthPlacementDegraded
-        expr: sum without (outcome) (increase(berth_placement_decisions_total{outcome!="placed"}[15m])) > 0
+        expr: |
+          sum without (outcome) (increase(berth_placement_decisions_total{outcome!="placed"}[15m])) > 0
+          unless ignoring (mode, policy, channel) berth_enforcement_info{mode="dry-run"}
         labels:
           severity: warning
         annotations:

@@ -56,6 +56,22 @@ affinity: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
 
+{{/* The agent's environment. */}}
+{{- define "berth.env" -}}
+- name: POD_IP
+  valueFrom: {fieldRef: {fieldPath: status.podIP}}
+- name: BERTH_NODE_NAME
+  valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+{{- range $key, $value := include "berth.podSettings" . | fromYaml }}
+{{- if $value }}
+- {name: BERTH_{{ upper $key }}, value: {{ quote $value }}}
+{{- end }}
+{{- end }}
+{{- with .Values.extraEnv }}
+{{- toYaml . | nindent 0 }}
+{{- end }}
+{{- end }}
+
 {{/* A node must match one of the terms, so each of them gets the expressions against virtual nodes. */}}
 {{- define "berth.affinity" -}}
 {{- $affinity := deepCopy (.Values.affinity | default dict) -}}

@@ -1,7 +1,18 @@
 {{- /* A running agent keeps its old config if the new one is bad, but a new pod would not start. */}}
 {{- $config := include "berth.config" . }}
-{{- if and .Release.IsUpgrade (ne (toString .Values.checkConfig) "false") (ne $config "{}") }}
+{{- if and .Release.IsUpgrade (ne (toString .Values.checkConfig) "false") (or (ne $config "{}") .Values.extraEnv .Values.cpuResource) }}
 {{- $name := print (include "berth.name" .) "-check" }}
+{{- /* It only prefers the agents' nodes, which may all have a taint that it does not tolerate. */}}
+{{- $values := deepCopy .Values }}
+{{- $selector := .Values.nodeSelector | default dict }}
+{{- $expressions := list }}
+{{- range $key, $value := $selector }}
+  {{- $expressions = append $expressions (dict "key" $key "operator" "In" "values" (list (toString $value))) }}
+{{- end }}
+{{- $preferred := ternary list (list (dict "weight" 100 "preference" (dict "matchExpressions" $expressions))) (empty $expressions) }}
+{{- $_ := set $values "nodeSelector" (pick $selector "kubernetes.io/os" "kubernetes.io/arch") }}
+{{- $_ = set $values "affinity" (dict "nodeAffinity" (dict "preferredDuringSchedulingIgnoredDuringExecution" $preferred)) }}
+{{- $anywhere := dict "Values" $values "Release" .Release "Chart" .Chart "Capabilities" .Capabilities }}
 {{- range $weight, $kind := list "ConfigMap" "Job" }}
 ---
 apiVersion: {{ ternary "batch/v1" "v1" (eq $kind "Job") }}
@@ -26,12 +37,16 @@ spec:
   # One that failed stays for its log, which names the mistakes.
   ttlSecondsAfterFinished: 3600
   template:
-    {{- include "berth.jobPod" (dict "root" . "name" "berth-check") | nindent 4 }}
+    {{- include "berth.jobPod" (dict "root" $anywhere "name" "berth-check") | nindent 4 }}
       automountServiceAccountToken: false
       containers:
         - name: check
           {{- include "berth.image" . | nindent 10 }}
           args: [config, check, /etc/berth/config.yaml]
+          env:
+            {{- /* Not the flag, which an older image would refuse. */}}
+            - {name: BERTH_WITH_ENVIRONMENT, value: "true"}
+            {{- include "berth.env" . | nindent 12 }}
           {{- include "berth.jobContainer" . | nindent 10 }}
           volumeMounts:
             - {name: config, mountPath: /etc/berth, readOnly: true}

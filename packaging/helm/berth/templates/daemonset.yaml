@@ -72,18 +72,7 @@ spec:
           {{- /* The uninstall hook replaces the first argument of the first container. */}}
           args: [run, --config=/etc/berth/config.yaml]
           env:
-            - name: POD_IP
-              valueFrom: {fieldRef: {fieldPath: status.podIP}}
-            - name: BERTH_NODE_NAME
-              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
-            {{- range $key, $value := include "berth.podSettings" . | fromYaml }}
-            {{- if $value }}
-            - {name: BERTH_{{ upper $key }}, value: {{ quote $value }}}
-            {{- end }}
-            {{- end }}
-            {{- with $v.extraEnv }}
-            {{- toYaml . | nindent 12 }}
-            {{- end }}
+            {{- include "berth.env" . | nindent 12 }}
           ports:
             - {name: http, containerPort: {{ int $v.port }}}
           startupProbe:
