@@ -57,6 +57,16 @@ Labels bounded_annotations(const Labels& all) {
   return kept;
 }
 
+std::string explanation_of(const Placement& placed) {
+  std::string text = placed.allocation.explanation + '.';
+  if (!placed.fixed_cpus.empty())
+    text += " Of that it has " + name_cpus(placed.fixed_cpus) + ", where it can stay.";
+  if (placed.has_gpu_hook) text += " A runtime hook may have given it a GPU.";
+  for (const std::string* more : {&placed.failure, &placed.caveat})
+    text += more->empty() ? "" : ' ' + *more;
+  return text;
+}
+
 std::string describe_cpuset(const CpuSet& cpus, const NodeSet& mems) {
   return name_cpus(cpus) + (mems.empty() ? "" : ", memory on " + name_nodes(mems));
 }

@@ -154,6 +154,9 @@ struct AuditEntry {
   std::string cause;
 };
 
+// Why it is where it is, in whole sentences, with its failure and its caveat.
+std::string explanation_of(const Placement& placed);
+
 // "CPUs 2-3, memory on NUMA node 0".
 std::string describe_cpuset(const CpuSet& cpus, const NodeSet& mems);
 

@@ -104,8 +104,7 @@ constexpr bool describes_machine(Source source) {
   return source == Source::kHardware || source == Source::kGpu || source == Source::kNvml;
 }
 
-// Whether the source adds to the view's pods and resources. Only the checks read the others, but
-// for those that describe the machine.
+// Whether join() reads the source to build the view's pods and resources.
 constexpr bool describes_pods(Source source) {
   return source == Source::kKubelet || source == Source::kRuntime || source == Source::kKernel ||
          source == Source::kApi || source == Source::kPlacement;

@@ -109,7 +109,7 @@ std::string single(const v1::PlanResponse& plan) {
     }
     if (own.empty()) own.push_back({"", "refused"});
   }
-  std::vector<Row> rows = {{"POD", "RESULT", "CONTAINER", "CPUS", "MEMORY", "DEVICES"}};
+  std::vector<Row> rows = {{"POD", "RESULT", "CONTAINER", "CPUS", "MEMORY NODES", "DEVICES"}};
   add_folded(pods, rows);
   std::vector<std::string> pools;
   for (const auto& [name, cpus] : plan.pools()) pools.push_back(fmt::format("{} {}", name, cpus));

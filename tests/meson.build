@@ -99,7 +99,7 @@ test('berth', suites, depends: [berth, example_plugin, nvml_stand_in, many_cpus]
      workdir: meson.project_source_root(), timeout: 900)
 
 executable('berth-bench', 'bench/dra.cc', 'bench/enforcement.cc', 'bench/fleet.cc', 'bench/main.cc',
-           'bench/new_pod.cc', 'bench/noise.cc',
+           'bench/load.cc', 'bench/new_pod.cc', 'bench/noise.cc',
            'bench/plans.cc', 'bench/policies.cc', 'bench/reactions.cc', 'bench/scaling.cc', 'bench/serving.cc', 'bench/soak.cc', 'bench/steady.cc',
            link_with: simulation, dependencies: [support, daemon], override_options: unoptimised)
 executable('berth-baseline', 'bench/baseline.cc', dependencies: protos)

@@ -18,8 +18,9 @@ struct Layer {
   bool pure = false;  // It has no I/O, thread or clock.
 };
 
-const Words kBaseValues = {"base/backoff.h", "base/pattern.h", "base/spelling.h", "base/status.h",
-                           "base/text.h",    "base/units.h",   "base/url.h"};
+const Words kBaseValues = {"base/backoff.h",  "base/pattern.h", "base/shared_value.h",
+                           "base/spelling.h", "base/status.h",  "base/text.h",
+                           "base/units.h",    "base/url.h"};
 
 const std::map<std::string, Layer> kLayers = {
     {"base/", {}},

@@ -83,7 +83,7 @@ void CpusetActuator::compare_all(const Desired& desired, bool is_calm, TimePoint
       found = attempts_.try_emplace({one.container.id, one.allocated_by}).first;
     Attempts& attempts = found->second;
     attempts.last_diff = diffs_;
-    if (!is_calm || may_have_drifted_unseen(one))
+    if (!is_calm || may_have_drifted_unseen(one, attempts))
       outcomes.cpusets.push_back(compare(one, attempts, now));
     if (std::string complaint = attempts.retry.complaint(); !complaint.empty())
       outcomes.findings.push_back(contested(one, std::move(complaint)));
@@ -95,10 +95,13 @@ void CpusetActuator::compare_all(const Desired& desired, bool is_calm, TimePoint
   outcomes.updates_failed += std::exchange(updates_failed_, 0);
 }
 
-// The kernel source reads no quota, and only now and then the memory nodes of a shared container.
-bool CpusetActuator::may_have_drifted_unseen(const DesiredCpuset& desired) {
+// The kernel source reads no limits, and only now and then the memory nodes of a shared container.
+bool CpusetActuator::may_have_drifted_unseen(const DesiredCpuset& desired,
+                                             const Attempts& attempts) {
   if (!desired.is_exclusive) return !desired.pin.mems.empty();
-  return desired.pin.quota && control_->read_quota(desired.cgroup) != desired.pin.quota;
+  return (desired.pin.quota && control_->read_quota(desired.cgroup) != desired.pin.quota) ||
+         (!desired.pin.mems.empty() &&
+          control_->read_memory_limit(desired.cgroup) != attempts.memory_limit);
 }
 
 CpusetOutcome CpusetActuator::compare(const DesiredCpuset& desired, Attempts& attempts,
@@ -112,6 +115,7 @@ CpusetOutcome CpusetActuator::compare(const DesiredCpuset& desired, Attempts& at
   // One that is about to start is updated all the same: the runtime keeps the pin for it.
   if (!outcome.actual && !desired.is_starting) return outcome;
   if (!desired.pin.mems.empty()) outcome.memory_limit = control_->read_memory_limit(desired.cgroup);
+  attempts.memory_limit = outcome.memory_limit;
   const Pin actual = outcome.actual.value_or(Pin());
   Pin target = target_of(desired, outcome.actual, is_undoing_);
   if (target.quota == kNoQuota && !in_flight_.contains(desired.container.id)) {

@@ -32,7 +32,8 @@ class CpusetActuator final : public Actuator {
     UpdateRetry retry;
     QuotaLift quota_lift;
     std::uint64_t generation = 0;
-    std::optional<Pin> before_update;  // What it had when the last update was sent.
+    std::optional<Pin> before_update;           // What it had when the last update was sent.
+    std::optional<std::uint64_t> memory_limit;  // As last read, if its memory is pinned.
     std::uint64_t last_diff = 0;
   };
   struct Change {
@@ -47,7 +48,7 @@ class CpusetActuator final : public Actuator {
   };
 
   void compare_all(const Desired& desired, bool is_calm, TimePoint now, Outcomes& outcomes);
-  bool may_have_drifted_unseen(const DesiredCpuset& desired);
+  bool may_have_drifted_unseen(const DesiredCpuset& desired, const Attempts& attempts);
   CpusetOutcome compare(const DesiredCpuset& desired, Attempts& attempts, TimePoint now);
   void collect_finished_updates(TimePoint now);
   void finish(const Key& key, const absl::Status& status, TimePoint now);

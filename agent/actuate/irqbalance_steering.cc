@@ -11,8 +11,11 @@ absl::Status IrqbalanceSteering::prepare(const IrqbalanceBans& wanted,
   const std::string found = find_irqbalance(root_);
   const std::string name = printable(base_name(found));
   // The socket is named after the PID, which in a container is the same after a restart.
-  const FileIdentity file = identify(found).value_or(FileIdentity());
-  const bool has_restarted = std::exchange(socket_file_, file) != file && found == socket_;
+  const auto file = identify(found);
+  const bool has_restarted =
+      file.ok() && found == socket_ &&
+      (file->inode != socket_file_.inode || file->modified != socket_file_.modified);
+  if (file.ok()) socket_file_ = *file;
   if (originals.has_irqbalance() && (has_restarted || originals.irqbalance().socket() != name))
     originals.clear_irqbalance();
   if (found != socket_ || has_restarted) {

@@ -27,14 +27,14 @@ void ReaderThread::want(TimePoint time) {
 }
 
 void ReaderThread::follow(const NodeView& view) {
-  const std::size_t hash = std::hash<std::string>()(spec_->question(view));
-  if (std::exchange(question_hash_, hash) == hash) return;
-  if (!spec_->can_read_only_news) {
-    want(Clock::now());
-    return;
-  }
+  const auto has_changed = [](const std::string& question, std::size_t& last_hash) {
+    const std::size_t hash = std::hash<std::string>()(question);
+    return std::exchange(last_hash, hash) != hash;
+  };
+  if (has_changed(spec_->question(view), question_hash_)) want(Clock::now());
+  if (!has_changed(spec_->partial_question(view), partial_question_hash_)) return;
   const std::lock_guard lock(mutex_);
-  schedule_.want_news();
+  schedule_.want_partial();
   waiter_.wake();
 }
 
@@ -48,8 +48,11 @@ std::optional<ReaderThread::DueRead> ReaderThread::wait_until_due(const std::sto
     const PollTiming timing = spec_->timing(*config_);
     const bool enabled = spec_->enabled(*config_);
     const TimePoint due = enabled ? schedule_.next(timing) : TimePoint::max();
-    if (due <= began)
-      return DueRead{.config = config_, .began = began, .is_whole = schedule_.began(timing, began)};
+    if (due <= began) {
+      const bool is_partial = schedule_.is_partial(timing, began);
+      schedule_.began(timing, began);
+      return DueRead{.config = config_, .began = began, .is_partial = is_partial};
+    }
     lock.unlock();
     if (!enabled) reader_.switch_off();
     waiter_.wait_until(stop, due, {reader_.descriptor});
@@ -61,10 +64,10 @@ void ReaderThread::run(const std::stop_token& stop) {
   std::minstd_rand random(std::random_device{}());
   while (const auto due = wait_until_due(stop)) {
     const auto view = views_->latest()->node.view;
-    Observation observation =
-        observe(*spec_, reader_,
-                {.config = *due->config, .view = *view, .stop = stop, .only_news = !due->is_whole},
-                due->began);
+    Observation observation = observe(
+        *spec_, reader_,
+        {.config = *due->config, .view = *view, .stop = stop, .is_partial = due->is_partial},
+        due->began);
     {
       const std::lock_guard lock(mutex_);
       // A source that gave a reading, if not a whole one, is worth asking again on time.

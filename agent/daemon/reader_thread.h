@@ -39,7 +39,7 @@ class ReaderThread {
   struct DueRead {
     std::shared_ptr<const Config> config;
     TimePoint began;
-    bool is_whole = true;
+    bool is_partial = false;
   };
 
   void run(const std::stop_token& stop);
@@ -51,6 +51,7 @@ class ReaderThread {
   const ViewStore* views_;
   std::function<void(Observation)> deliver_;
   std::size_t question_hash_ = std::hash<std::string>()("");
+  std::size_t partial_question_hash_ = question_hash_;
   Waiter waiter_;
 
   std::mutex mutex_;  // For the next two.

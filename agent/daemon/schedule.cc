@@ -1,7 +1,6 @@
 #include "agent/daemon/schedule.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace berth {
 
@@ -19,7 +18,7 @@ TimePoint Schedule::next_whole_read(const PollTiming& timing) const {
 
 TimePoint Schedule::next(const PollTiming& timing) const {
   if (!began_) return {};
-  const TimePoint due = wants_news_ && failures_ == 0 ? *began_ : next_whole_read(timing);
+  const TimePoint due = wants_partial_ && failures_ == 0 ? TimePoint() : next_whole_read(timing);
   constexpr int kBurst = 3;
   return std::max(due, budget_used_until_ - (kBurst - 1) * timing.spacing);
 }
@@ -30,12 +29,13 @@ void Schedule::want(TimePoint time) {
 
 void Schedule::reset_backoff() { failures_ = 0; }
 
-bool Schedule::began(const PollTiming& timing, TimePoint now) {
+void Schedule::began(const PollTiming& timing, TimePoint now) {
   budget_used_until_ = std::max(budget_used_until_, now) + timing.spacing;
-  if (std::exchange(wants_news_, false) && now < next_whole_read(timing)) return false;
+  const bool is_whole = !is_partial(timing, now);
+  wants_partial_ = false;
+  if (!is_whole) return;
   began_ = now;
   if (wanted_ <= now) wanted_.reset();
-  return true;
 }
 
 void Schedule::ended(bool ok, double jitter, TimePoint now) {

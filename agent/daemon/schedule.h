@@ -31,13 +31,17 @@ class Schedule {
 
   // Asks for a read that begins at or after `time`. It does not cut a back-off short.
   void want(TimePoint time);
-  // Asks for a read of only what is new. It leaves the time of the next whole read as it is.
-  void want_news() { wants_news_ = true; }
+  // Asks for a partial read, of only what is new. It leaves the time of the next whole read as it
+  // is.
+  void want_partial() { wants_partial_ = true; }
   // For when the cause of the failures is known to have gone.
   void reset_backoff();
 
-  // Returns whether this must be a whole read.
-  bool began(const PollTiming& timing, TimePoint now);
+  // Whether a read that begins now need only be partial.
+  [[nodiscard]] bool is_partial(const PollTiming& timing, TimePoint now) const {
+    return wants_partial_ && now < next_whole_read(timing);
+  }
+  void began(const PollTiming& timing, TimePoint now);
   // `jitter` is a random number from 0 to 1.
   void ended(bool ok, double jitter, TimePoint now);
 
@@ -47,7 +51,7 @@ class Schedule {
   std::optional<TimePoint> began_;  // The last whole read.
   TimePoint ended_;
   std::optional<TimePoint> wanted_;
-  bool wants_news_ = false;
+  bool wants_partial_ = false;
   // The rate limit's state: the time reached if each read had come a full `spacing` after the last.
   TimePoint budget_used_until_;
   int failures_ = 0;

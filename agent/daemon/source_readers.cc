@@ -169,6 +169,15 @@ SourceReader runtime_reader(const Config& config) {
   }};
 }
 
+// When one of these comes or goes, the other containers' cpusets change too.
+std::string ask_about_pinned_containers(const NodeView& view) {
+  std::string ids;
+  for_each_running(view, [&](const PodView&, const ContainerView& container) {
+    if (container.pinned()) ids += container.id;
+  });
+  return ids;
+}
+
 std::string ask_about_running_containers(const NodeView& view) {
   std::string ids;
   for_each_running(view,
@@ -185,7 +194,7 @@ SourceReader kernel_reader(const Config& config) {
                             .cgroup = container.cgroup.path,
                             .has_own_memory = !container.memory.empty()});
     });
-    take(provider->read(containers, in.only_news), &Readings::kernel, out);
+    take(provider->read(containers, in.is_partial), &Readings::kernel, out);
   }};
 }
 

@@ -17,7 +17,7 @@ struct ReadInput {
   const Config& config;
   const NodeView& view;
   std::stop_token stop;
-  bool only_news = false;  // Only what the view has gained since the last read need be read.
+  bool is_partial = false;  // Only what the view has gained since the last read need be read.
 };
 
 enum class SourceChange : std::uint8_t { kNone, kChanged, kRestarted };
@@ -49,6 +49,7 @@ SourceReader requests_reader(const Config& config);
 // What the readers take from the view, as text.
 std::string ask_about_devices(const NodeView& view);
 std::string ask_about_pods(const NodeView& view);
+std::string ask_about_pinned_containers(const NodeView& view);
 std::string ask_about_running_containers(const NodeView& view);
 std::string ask_about_detailed_containers(const NodeView& view);
 std::string ask_about_what_is_in_use(const NodeView& view);

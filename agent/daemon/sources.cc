@@ -121,8 +121,8 @@ const std::vector<SourceSpec>& all_sources() {
       {.source = Source::kKernel,
        .enabled = knows_containers,
        .timing = [](const Config& config) { return every(config.kernel_interval, 1s); },
-       .question = ask_about_running_containers,
-       .can_read_only_news = true,
+       .question = ask_about_pinned_containers,
+       .partial_question = ask_about_running_containers,
        .make_reader = kernel_reader,
        .snapshot =
            text_file("cgroups.tsv", &Readings::kernel, print_cgroups,
@@ -191,7 +191,7 @@ Observation observe(const SourceSpec& spec, const SourceReader& reader, const Re
   Observation observation{.source = spec.source,
                           .began = began,
                           .valid_for = spec.timing(input.config).hung_after,
-                          .is_partial = input.only_news};
+                          .is_partial = input.is_partial};
   const absl::Status thrown =
       catch_exceptions(name_of(spec.source), [&] { reader.read(input, observation); });
   if (!thrown.ok()) {

@@ -22,7 +22,8 @@ struct SourceSpec {
   PollTiming (*timing)(const Config&) = nullptr;
   // What the reader takes from the view, as text. When that changes, the source is read early.
   std::string (*question)(const NodeView&) = [](const NodeView&) { return std::string(); };
-  bool can_read_only_news = false;  // If so, such an early read covers only what is new.
+  // Likewise, for a change that needs only a partial read: one of what the view has gained.
+  std::string (*partial_question)(const NodeView&) = [](const NodeView&) { return std::string(); };
   // Null for Berth's own reports, which are delivered and not polled.
   SourceReader (*make_reader)(const Config&) = nullptr;
   SnapshotFile snapshot;

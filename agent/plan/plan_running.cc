@@ -150,7 +150,7 @@ void compare(const NodeView& view, const std::vector<Finding>& findings_now, con
       preview.set_container(now.name);
       *preview.mutable_now() = place_of(now, pool_now(view, now));
       *preview.mutable_would_be() = place_of(then, then.placement->allocation.pool);
-      preview.set_explanation(printable(then.placement->allocation.explanation));
+      preview.set_explanation(printable(explanation_of(*then.placement)));
       const std::string name = ref_of(pod, &now).str();
       mark_change(now, then, found_now[name], found_then[name], preview);
       if (!then.cpus.empty()) continue;

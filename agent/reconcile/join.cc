@@ -73,6 +73,7 @@ void add_kubepods_cpus(const Readings& readings, NodeView& view) {
 
 }  // namespace
 
+// A source that is read here must be listed in describes_pods(), or its changes are missed.
 NodeView join(const Readings& readings, std::shared_ptr<const Topology> topology,
               const ReportSettings& settings, bool runtime_is_current) {
   NodeView view{.topology = std::move(topology)};

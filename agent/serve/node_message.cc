@@ -100,16 +100,6 @@ void add_enforcement(const EnforcementView& enforcement, v1::Enforcement& messag
   message.set_shadow(enforcement.is_shadow);
 }
 
-std::string explanation_of(const Placement& placed) {
-  std::string text = placed.allocation.explanation + '.';
-  if (!placed.fixed_cpus.empty())
-    text += " Of that it has " + name_cpus(placed.fixed_cpus) + ", where it can stay.";
-  if (placed.has_gpu_hook) text += " A runtime hook may have given it a GPU.";
-  for (const std::string* more : {&placed.failure, &placed.caveat})
-    text += more->empty() ? "" : ' ' + *more;
-  return text;
-}
-
 void add_decision(const Placement& placed, v1::Decision& message) {
   const Allocation& decision = placed.allocation;
   message.set_class_(std::string(name_of(decision.cpu_class)));

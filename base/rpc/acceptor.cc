@@ -20,7 +20,7 @@ void Acceptor::run(const std::stop_token& stop) {
       continue;
     }
     const int client = ::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (client >= 0 && clients_->add(client)) {
+    if (client >= 0 && clients_->add(client, Clock::now())) {
       serve_(client);
     } else if (client >= 0) {
       ::close(client);

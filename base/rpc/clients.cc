@@ -33,21 +33,24 @@ void hang_up(int descriptor, ino_t inode) {
 
 // Otherwise gRPC would read new connections' calls faster than the server clears the dropped ones'.
 TimePoint Clients::next_add() {
-  using namespace std::chrono_literals;
+  constexpr Duration kSlowFor = std::chrono::seconds(1);
+  constexpr Duration kPauseAfterRefusal = std::chrono::milliseconds(20);
+  constexpr Duration kSpacing = std::chrono::milliseconds(5);
   const std::lock_guard lock(mutex_);
-  return added_at_ < refused_at_ + 1s ? std::max(refused_at_ + 20ms, added_at_ + 5ms) : TimePoint();
+  if (added_at_ >= refused_at_ + kSlowFor) return {};
+  return std::max(refused_at_ + kPauseAfterRefusal, added_at_ + kSpacing);
 }
 
-bool Clients::add(int descriptor) {
+bool Clients::add(int descriptor, TimePoint now) {
   const std::lock_guard lock(mutex_);
-  added_at_ = Clock::now();
+  added_at_ = now;
   if (by_descriptor_.size() >= kMostConnections) {
     by_descriptor_.erase(descriptor);
     std::erase_if(by_descriptor_,
                   [](const auto& entry) { return inode_of(entry.first) != entry.second->inode; });
   }
   if (by_descriptor_.size() >= kMostConnections) {
-    warn(fmt::format("refusing clients, since {} are connected", kMostConnections));
+    warn(fmt::format("refusing clients, since {} are connected", kMostConnections), now);
     return false;
   }
   by_descriptor_[descriptor] =
@@ -55,19 +58,22 @@ bool Clients::add(int descriptor) {
   return true;
 }
 
-std::shared_ptr<Clients::Connection> Clients::begin_call(int descriptor) {
+std::shared_ptr<Clients::Connection> Clients::begin_call(int descriptor, TimePoint now) {
   const std::lock_guard lock(mutex_);
   const auto found = by_descriptor_.find(descriptor);
   // A call can outlast its connection.
   auto connection = found != by_descriptor_.end() ? found->second : std::make_shared<Connection>();
-  if (!connection->is_dropped && connection->calls >= kCallsOfEachConnection &&
-      (calls_ >= kMostCalls || reply_bytes_ >= kMostReplyBytes)) {
-    hang_up(descriptor, connection->inode);
-    connection->is_dropped = true;
-    drop_all_but_modest_connections();
+  const auto is_over_limit = [&] {
+    return !connection->is_dropped && connection->calls >= kCallsOfEachConnection && is_full();
+  };
+  // It may be others that have filled the socket, long ago.
+  if (is_over_limit()) drop_stalled_connections(now);
+  if (is_over_limit()) {
+    drop(descriptor, *connection, now);
+    drop_all_but_modest_connections(now);
   }
   if (connection->is_dropped) {
-    refused_at_ = Clock::now();
+    refused_at_ = now;
     return nullptr;
   }
   connection->has_called = true;
@@ -76,35 +82,53 @@ std::shared_ptr<Clients::Connection> Clients::begin_call(int descriptor) {
   return connection;
 }
 
+void Clients::drop(int descriptor, Connection& connection, TimePoint now) {
+  if (std::exchange(connection.is_dropped, true)) return;
+  hang_up(descriptor, connection.inode);
+  reply_bytes_ -= connection.reply_bytes;
+  warn("dropping connections, since clients have too many calls in progress or unread replies",
+       now);
+}
+
+void Clients::drop_stalled_connections(TimePoint now) {
+  constexpr Duration kLongestStall = std::chrono::seconds(5);
+  for (const auto& [descriptor, connection] : by_descriptor_) {
+    if (connection->reply_bytes > 0 && now > connection->last_progress + kLongestStall)
+      drop(descriptor, *connection, now);
+  }
+}
+
 // Refusing calls one by one would not be enough. gRPC reads them on all its threads, takes 11 kB
 // for each before the server sees it, and has no limit on those. So a connection whose first call
 // has yet to be seen may hide hundreds, and is dropped too. A gRPC client connects again by itself.
-void Clients::drop_all_but_modest_connections() {
+void Clients::drop_all_but_modest_connections(TimePoint now) {
   for (const auto& [descriptor, connection] : by_descriptor_) {
     const bool is_new = connection->number + kNewConnections > added_;
     const bool is_modest =
         (connection->has_called || is_new) && connection->calls <= kCallsOfEachConnection;
-    if (!is_modest && !std::exchange(connection->is_dropped, true))
-      hang_up(descriptor, connection->inode);
+    if (!is_modest) drop(descriptor, *connection, now);
   }
-  warn("dropping connections, since clients have too many calls in progress or unread replies");
 }
 
-void Clients::add_reply(std::size_t bytes) {
+void Clients::add_reply(Connection& connection, std::size_t bytes, TimePoint now) {
   const std::lock_guard lock(mutex_);
-  reply_bytes_ += bytes;
+  if (connection.reply_bytes == 0) connection.last_progress = now;
+  connection.reply_bytes += bytes;
+  if (!connection.is_dropped) reply_bytes_ += bytes;
 }
 
-void Clients::end_call(Connection& connection, std::size_t reply_bytes) {
+void Clients::end_call(Connection& connection, std::size_t reply_bytes, TimePoint now) {
   const std::lock_guard lock(mutex_);
   --connection.calls;
   --calls_;
-  reply_bytes_ -= reply_bytes;
+  connection.last_progress = now;
+  connection.reply_bytes -= reply_bytes;
+  if (!connection.is_dropped) reply_bytes_ -= reply_bytes;
 }
 
-void Clients::warn(const std::string& text) {
-  if (Clock::now() < quiet_until_) return;
-  quiet_until_ = Clock::now() + std::chrono::minutes(1);
+void Clients::warn(const std::string& text, TimePoint now) {
+  if (now < quiet_until_) return;
+  quiet_until_ = now + std::chrono::minutes(1);
   log::warning(socket_ + ": " + text);
 }
 

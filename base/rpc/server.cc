@@ -46,7 +46,8 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
     const std::lock_guard lock(mutex_);
     if (closed_ || status_) return;
     if (result.ok()) {
-      clients_->add_reply(reply_bytes_ = (*result)->size());
+      reply_bytes_ = (*result)->size();
+      clients_->add_reply(*connection_, reply_bytes_, Clock::now());
       queue_.push_back(*result);
     }
     status_ = result.status();
@@ -108,7 +109,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
 
   void count_out() {
     const std::lock_guard lock(mutex_);
-    if (connection_) clients_->end_call(*connection_, reply_bytes_);
+    if (connection_) clients_->end_call(*connection_, reply_bytes_, Clock::now());
   }
 
   // False if the call is not to be served.
@@ -117,8 +118,8 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
     if (closed_) return false;
     // gRPC names the peer "fd:" and the number of the descriptor that it was given.
     const std::string peer = context_.peer();
-    connection_ =
-        clients_->begin_call(parse_number<int>(peer.substr(peer.find(':') + 1)).value_or(-1));
+    connection_ = clients_->begin_call(
+        parse_number<int>(peer.substr(peer.find(':') + 1)).value_or(-1), Clock::now());
     closed_ = connection_ == nullptr;
     return !closed_;
   }

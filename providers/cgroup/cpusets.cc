@@ -26,7 +26,7 @@ CpusetProvider::Place CpusetProvider::locate(const CgroupTree& tree, std::string
 }
 
 absl::StatusOr<std::shared_ptr<const KernelReading>> CpusetProvider::read(
-    const std::vector<CpusetTarget>& targets, bool only_news) {
+    const std::vector<CpusetTarget>& targets, bool is_partial) {
   ASSIGN_OR_RETURN(const CgroupTree tree, CgroupTree::find(root_));
   std::optional<std::map<std::string, std::string>> searched;
   const auto path_of = [&](const CpusetTarget& target) {
@@ -41,7 +41,7 @@ absl::StatusOr<std::shared_ptr<const KernelReading>> CpusetProvider::read(
   // needs.
   constexpr int kReadsBetweenThoroughOnes = 4;
   ++reads_;
-  const bool thorough = !only_news && ++whole_reads_ % kReadsBetweenThoroughOnes == 0;
+  const bool thorough = !is_partial && ++whole_reads_ % kReadsBetweenThoroughOnes == 0;
   bool changed = false;
   for (const CpusetTarget& target : targets) {
     auto known = places_.find(target.container_id);
@@ -53,7 +53,7 @@ absl::StatusOr<std::shared_ptr<const KernelReading>> CpusetProvider::read(
     }
     Place& place = known->second;
     place.last_read = reads_;
-    if (place.cgroup.path.empty() || (only_news && place.cgroup.cpus)) continue;
+    if (place.cgroup.path.empty() || (is_partial && place.cgroup.cpus)) continue;
     const bool moved = refresh(place.cpus_file, place.cgroup.cpus);
     changed |= moved;
     if (moved || thorough || target.has_own_memory)

@@ -23,10 +23,10 @@ class CpusetProvider {
  public:
   explicit CpusetProvider(HostRoot root) : root_(std::move(root)) {}
 
-  // Gives the same pointer for as long as nothing changes. With `only_news`, the containers that it
-  // has read before keep their values.
+  // Gives the same pointer for as long as nothing changes. With `is_partial`, the containers that
+  // it has read before keep their values.
   absl::StatusOr<std::shared_ptr<const KernelReading>> read(
-      const std::vector<CpusetTarget>& targets, bool only_news = false);
+      const std::vector<CpusetTarget>& targets, bool is_partial = false);
 
  private:
   struct Place {

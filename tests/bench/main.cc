@@ -16,7 +16,7 @@ void run_simulations(std::optional<unsigned> only) {
 }
 
 int run_part(const std::string& part, std::optional<unsigned> number) {
-  if (part == "soak") return soak(std::chrono::minutes(number.value_or(20))) ? 0 : 1;
+  if (part == "soak") return soak(std::chrono::minutes(number.value_or(60))) ? 0 : 1;
   if (part == "simulation") {
     run_simulations(number);
     return 0;
@@ -29,6 +29,7 @@ int run_part(const std::string& part, std::optional<unsigned> number) {
       {"dra", [&] { measure_dra(length); }},
       {"noise", [&] { measure_noise(length); }},
       {"serving", measure_serving},
+      {"load", measure_load},
       {"scaling", measure_scaling},
       {"reactions", measure_reactions},
       {"enforcement", measure_enforcement},

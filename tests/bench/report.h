@@ -42,6 +42,7 @@ void measure_dra(Duration length);
 void measure_noise(Duration length);
 void measure_everything(Duration length);
 void measure_new_pod();
+void measure_load();
 void measure_serving();
 void measure_scaling();
 void measure_reactions();

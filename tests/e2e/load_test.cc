@@ -11,6 +11,7 @@
 #include "base/os/unix_socket.h"
 #include "base/rpc/clients.h"
 #include "tests/support/fixtures.h"
+#include "tests/support/raw_calls.h"
 
 namespace berth::test {
 namespace {
@@ -20,73 +21,64 @@ bool is_hung_up(const Descriptor& connection) {
   return ::poll(&watched, 1, 0) == 1;
 }
 
-// The bytes of an HTTP/2 client that starts that many calls with empty requests.
-std::string start_of_calls(std::string_view path, int calls) {
-  const auto frame = [](char type, char flags, int stream, const std::string& payload) {
-    return std::string{0,
-                       0,
-                       static_cast<char>(payload.size()),
-                       type,
-                       flags,
-                       0,
-                       0,
-                       static_cast<char>(stream / 256),
-                       static_cast<char>(stream % 256)} +
-           payload;
-  };
-  std::string headers;
-  for (const auto& [name, value] : std::vector<std::pair<std::string_view, std::string_view>>{
-           {":method", "POST"},
-           {":scheme", "http"},
-           {":path", path},
-           {":authority", "x"},
-           {"content-type", "application/grpc"},
-           {"te", "trailers"}})
-    headers += fmt::format("{}{}{}{}{}", '\0', static_cast<char>(name.size()), name,
-                           static_cast<char>(value.size()), value);
-  constexpr char kData = 0;
-  constexpr char kHeaders = 1;
-  constexpr char kSettings = 4;
-  constexpr char kEndStream = 1;
-  constexpr char kEndHeaders = 4;
-  std::string bytes = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(kSettings, 0, 0, "");
-  for (int stream = 1; stream < 2 * calls; stream += 2)
-    bytes += frame(kHeaders, kEndHeaders, stream, headers) +
-             frame(kData, kEndStream, stream, std::string(5, '\0'));
-  return bytes;
-}
-
-TEST_CASE("a socket's calls and unread replies are bounded, and each connection keeps a few") {
-  rpc::Clients clients("a socket");
-  // The server's ends, and the clients' ends.
-  std::map<std::string, std::pair<Descriptor, Descriptor>> sockets;
-  Words names = {"greedy", "modest", "silent"};
-  for (std::size_t i = 0; i < rpc::Clients::kNewConnections; ++i)
-    names.push_back(fmt::format("new-{}", i));
-  for (const std::string& name : names) {
-    std::array<int, 2> ends{};
-    REQUIRE(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0);
-    sockets[name] = {Descriptor(ends[0]), Descriptor(ends[1])};
-    REQUIRE(clients.add(ends[0]));
+struct ConnectedClients {
+  ConnectedClients() {
+    Words names = {"greedy", "modest", "silent"};
+    for (std::size_t i = 0; i < rpc::Clients::kNewConnections; ++i)
+      names.push_back(fmt::format("new-{}", i));
+    for (const std::string& name : names) {
+      std::array<int, 2> ends{};
+      REQUIRE(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0);
+      servers_ends[name] = Descriptor(ends[0]);
+      clients_ends[name] = Descriptor(ends[1]);
+      REQUIRE(clients.add(ends[0], now));
+    }
   }
-  const auto call = [&](const char* name) { return clients.begin_call(sockets[name].first.get()); };
-  clients.end_call(*call("modest"), 0);
+  // Whether the call is served. Its reply is never read.
+  bool call(const std::string& name, std::size_t reply_bytes = 0) {
+    const auto connection = clients.begin_call(servers_ends.at(name).get(), now);
+    if (connection) clients.add_reply(*connection, reply_bytes, now);
+    return connection != nullptr;
+  }
+  [[nodiscard]] bool is_dropped(const std::string& name) const {
+    return is_hung_up(clients_ends.at(name));
+  }
+
+  rpc::Clients clients{"a socket"};
+  std::map<std::string, Descriptor> servers_ends;
+  std::map<std::string, Descriptor> clients_ends;
+  TimePoint now = TimePoint() + 1h;
+};
+
+TEST_CASE_FIXTURE(
+    ConnectedClients,
+    "a socket's calls and unread replies are bounded, and each connection keeps a few") {
+  REQUIRE(call("modest"));
   std::size_t reply_bytes = 0;
-  std::size_t expected = rpc::Clients::kMostCalls;
+  std::size_t expected = rpc::Clients::kMostCalls - 1;
   SUBCASE("by their number") {}
   SUBCASE("by their size") {
     reply_bytes = kMiB;
     expected = 32;
   }
   std::size_t accepted = 0;
-  for (; accepted <= expected && call("greedy"); ++accepted) clients.add_reply(reply_bytes);
+  while (accepted <= expected && call("greedy", reply_bytes)) ++accepted;
   CHECK(accepted == expected);
-  CHECK(is_hung_up(sockets["greedy"].second));
-  CHECK(is_hung_up(sockets["silent"].second));
+  CHECK(is_dropped("greedy"));
+  CHECK(is_dropped("silent"));
   CHECK(!call("silent"));
   CHECK(call("modest"));
   CHECK(call("new-0"));
-  CHECK(!is_hung_up(sockets["modest"].second));
+  CHECK(!is_dropped("modest"));
+  CHECK(clients.next_add() > now);
+}
+
+TEST_CASE_FIXTURE(ConnectedClients,
+                  "a client that has stopped reading goes before one that is busy") {
+  REQUIRE(call("silent", rpc::Clients::kMostReplyBytes));
+  now += 1min;
+  for (int i = 0; i < 10; ++i) CHECK(call("greedy", kKiB));
+  CHECK(is_dropped("silent"));
 }
 
 TEST_CASE("clients that never read are dropped, and the others are served") {

@@ -38,6 +38,14 @@ TEST_CASE("explain takes a namespace apart, and a name's beginning") {
   CHECK(has(on_busy({"explain", "-n", "other", "ml/trainer"}).err, "different namespaces"));
 }
 
+TEST_CASE("a preview explains why the policy would refuse a container") {
+  const auto preview = from_json<v1::PlanRunningResponse>(
+      on_busy({"plan", "--running", "--policy", "closest", "-o", "json"}).out);
+  CHECK(std::ranges::any_of(preview.containers(), [](const v1::ContainerPreview& container) {
+    return has(container.explanation(), "Container proxy needs 1 CPU");
+  }));
+}
+
 TEST_CASE("a node without an NVIDIA GPU does not mention the check that needs NVML") {
   CHECK_FALSE(has(on_busy({"check"}).out, "gpu_unassigned_use"));
   const Output fleet = berth({"fleet", "check", "--from", recording("")});

@@ -268,12 +268,13 @@ holds "the API server is admitted" NetworkPolicy '.spec.ingress[0].from[0].ipBlo
 expect "the dashboard is whole" cmp <(jq -S . packaging/monitoring/dashboard.json) \
   <(jq -S '.[].data["berth.json"] // empty | fromjson' "$WORK/objects.json")
 
-render --is-upgrade --set "$policy,nodeSelector.pool=telco,extraEnv[0].name=BERTH_LOG_LEVEL,extraEnv[0].value=debug" |
+render --is-upgrade --set "$policy,nodeSelector.pool=telco,extraEnv[0].name=BERTH_LOG_LEVEL,extraEnv[0].value=debug" \
+  --set 'extraEnv[1].name=LATER,extraEnv[1].valueFrom.secretKeyRef.name=a,extraEnv[1].valueFrom.secretKeyRef.key=b' |
   kubectl create --dry-run=server --validate=strict -o json -f - | jq -s . >"$WORK/objects.json"
 holds "an upgrade first checks the config" Job '.metadata.annotations["helm.sh/hook"] == "pre-upgrade"
   and .spec.template.spec.containers[0].args[:2] == ["config", "check"]'
 holds "with the agent's environment" Job '[.spec.template.spec.containers[0].env[].name]
-  | contains(["BERTH_WITH_ENVIRONMENT", "BERTH_MODE", "BERTH_LOG_LEVEL"])'
+  | contains(["BERTH_WITH_ENVIRONMENT", "BERTH_MODE", "BERTH_LOG_LEVEL"]) and all(. != "LATER")'
 holds "on any node, if it cannot have one of the agent's" Job '.spec.template.spec | .nodeSelector == {"kubernetes.io/os": "linux"}
   and any(.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution[].preference.matchExpressions[]; .values == ["telco"])'
 

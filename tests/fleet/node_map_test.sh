@@ -253,10 +253,10 @@ answer_with() {
 
 check_row_that_moves_down() {
   post actions '{"actions": [{"type": "pointer", "id": "mouse", "actions": [{"type": "pointerMove", "x": 1, "y": 1}]}]}' >/dev/null
-  page 'window.above = all(".pod")[0].title' >/dev/null
-  answer_with moved 'const first = node.pods.find(pod => [pod.namespace, pod.name].join("/") === window.above);
+  answer_with moved 'const first = node.pods.find(pod => pod.name === "finetune");
     for (const container of first.containers) Object.assign(container, {cpus: "", memory: [], devices: []})'
-  expect 'a pod that holds nothing any more moves down' true page 'all(".pod")[0].title !== window.above'
+  expect 'a pod that holds nothing any more moves down' true page \
+    'all(".pod").map(pod => pod.title).filter(title => ["ml/finetune", "ml/trainer"].includes(title))[0] === "ml/trainer"'
   expect 'the selected text and the focus of a row below it' '[true,"ml/trainer"]' page \
     '[getSelection().toString() === row.textContent, document.activeElement.title]'
 }

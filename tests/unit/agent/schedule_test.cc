@@ -73,9 +73,11 @@ TEST_CASE_FIXTURE(KubeletSchedule, "reads of only what is new never put off a wh
   read();
   const TimePoint start = now;
   const auto is_whole_at = [&](Duration time) {
-    schedule.want_news();
+    schedule.want_partial();
     CHECK(schedule.next(pace) <= start + time);
-    return schedule.began(pace, start + time);
+    const bool is_whole = !schedule.is_partial(pace, start + time);
+    schedule.began(pace, start + time);
+    return is_whole;
   };
   CHECK_FALSE(is_whole_at(400ms));
   CHECK_FALSE(is_whole_at(800ms));

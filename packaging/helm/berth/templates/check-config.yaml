@@ -11,7 +11,33 @@
 {{- end }}
 {{- $preferred := ternary list (list (dict "weight" 100 "preference" (dict "matchExpressions" $expressions))) (empty $expressions) }}
 {{- $_ := set $values "nodeSelector" (pick $selector "kubernetes.io/os" "kubernetes.io/arch") }}
-{{- $_ = set $values "affinity" (dict "nodeAffinity" (dict "preferredDuringSchedulingIgnoredDuringExecution" $preferred)) }}
+{{- $nodeAffinity := dict "preferredDuringSchedulingIgnoredDuringExecution" $preferred }}
+{{- /* Of the affinity, it keeps what the image may need. */}}
+{{- $required := "requiredDuringSchedulingIgnoredDuringExecution" }}
+{{- $terms := list }}
+{{- range dig "nodeAffinity" $required "nodeSelectorTerms" list (.Values.affinity | default dict) }}
+  {{- $platform := list }}
+  {{- range .matchExpressions }}
+    {{- if has .key (list "kubernetes.io/os" "kubernetes.io/arch") }}
+      {{- $platform = append $platform . }}
+    {{- end }}
+  {{- end }}
+  {{- if $platform }}
+    {{- $terms = append $terms (dict "matchExpressions" $platform) }}
+  {{- end }}
+{{- end }}
+{{- if $terms }}
+  {{- $_ = set $nodeAffinity $required (dict "nodeSelectorTerms" $terms) }}
+{{- end }}
+{{- $_ = set $values "affinity" (dict "nodeAffinity" $nodeAffinity) }}
+{{- /* A Secret that a variable comes from may be made by this very upgrade. */}}
+{{- $variables := list }}
+{{- range .Values.extraEnv }}
+  {{- if not .valueFrom }}
+    {{- $variables = append $variables . }}
+  {{- end }}
+{{- end }}
+{{- $_ = set $values "extraEnv" $variables }}
 {{- $anywhere := dict "Values" $values "Release" .Release "Chart" .Chart "Capabilities" .Capabilities }}
 {{- range $weight, $kind := list "ConfigMap" "Job" }}
 ---
@@ -46,7 +72,7 @@ spec:
           env:
             {{- /* Not the flag, which an older image would refuse. */}}
             - {name: BERTH_WITH_ENVIRONMENT, value: "true"}
-            {{- include "berth.env" . | nindent 12 }}
+            {{- include "berth.env" $anywhere | nindent 12 }}
           {{- include "berth.jobContainer" . | nindent 10 }}
           volumeMounts:
             - {name: config, mountPath: /etc/berth, readOnly: true}
