@@ -133,8 +133,10 @@ TEST_CASE("the configs in the docs are valid") {
   for (const std::string page : {"configuration", "device-plugin", "enforcing", "extending",
                                  "policies", "profiles", "publishing", "steering"}) {
     for (const std::string& block : blocks_of(must(read_file("docs/" + page + ".md")), "yaml")) {
-      // The others are parts of pods.
-      if (RE2::PartialMatch(block, "^(metadata|annotations|nodeSelector|resources):")) continue;
+      // The others are parts of pods, or values that only the chart has.
+      if (RE2::PartialMatch(block,
+                            "^(metadata|annotations|nodeSelector|resources|readNodeLabels):"))
+        continue;
       ++configs;
       must(write_file(folder.path() + "/c.yaml", block));
       const Output checked = berth({"config", "check", folder.path() + "/c.yaml"});

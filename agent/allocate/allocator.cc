@@ -396,11 +396,12 @@ void Allocator::actuate() {
   const bool is_same = pass_.desired && *pass_.desired == next;
   if (!is_same) pass_.desired = std::make_shared<const Desired>(std::move(next));
   // The kernel source reads the containers' cpusets too, and their drift changes the view. So while
-  // nothing changes, the actuator reads them only every fourth time.
+  // nothing changes, the actuator reads them only now and then.
+  constexpr int kPassesBetweenThoroughOnes = 12;
   const std::uint64_t revision = context_.view().revision;
   const bool is_calm = std::exchange(pass_.view_revision, revision) == revision && is_same &&
                        pass_.all_in_force && context_.node.is_up(Source::kKernel);
-  pass_.calm_passes = is_calm ? (pass_.calm_passes + 1) % 4 : 0;
+  pass_.calm_passes = is_calm ? (pass_.calm_passes + 1) % kPassesBetweenThoroughOnes : 0;
   pass_.all_in_force = false;
   context_.emit(Actuate{.desired = pass_.desired, .is_calm = pass_.calm_passes != 0});
 }
