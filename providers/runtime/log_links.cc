@@ -8,37 +8,45 @@
 #include "base/status.h"
 
 namespace berth {
+namespace {
+
+// The link's own time stands in for the time at which the container was created.
+std::optional<LogLink> read_log_link(const std::string& folder, const std::string& name) {
+  const std::string path = folder + '/' + name;
+  std::optional<LogLink> link = parse_log_link(name, read_link(path));
+  struct stat file{};
+  if (!link || ::lstat(path.c_str(), &file) != 0) return std::nullopt;
+  link->container.created_ns = (file.st_mtim.tv_sec * 1'000'000'000) + file.st_mtim.tv_nsec;
+  return link;
+}
+
+}  // namespace
 
 // POD_NAMESPACE_CONTAINER-ID.log leads to /var/log/pods/NAMESPACE_POD_UID/CONTAINER/ATTEMPT.log.
 // All but the id comes from the target, since the kubelet cuts the link's name at 255 bytes.
-std::optional<LogLinkProvider::Link> LogLinkProvider::read_log_link(const std::string& folder,
-                                                                    const std::string& name) {
+std::optional<LogLink> parse_log_link(const std::string& name, const std::string& target) {
   constexpr std::string_view kSuffix = ".log";
-  const std::string path = folder + '/' + name;
-  const std::string container_folder = parent_of(read_link(path));
+  const std::string container_folder = parent_of(target);
   const std::string pod_folder = printable(base_name(parent_of(container_folder)));
   const std::vector<std::string_view> pod = split(pod_folder, '_');
-  struct stat link{};
-  if (!name.ends_with(kSuffix) || pod.size() != 3 || ::lstat(path.c_str(), &link) != 0)
-    return std::nullopt;
+  if (!name.ends_with(kSuffix) || pod.size() != 3) return std::nullopt;
   const std::string stem = name.substr(0, name.size() - kSuffix.size());
-  return Link{
-      .pod = {.namespace_name = std::string(pod[0]),
-              .name = std::string(pod[1]),
-              .uid = std::string(pod[2])},
-      .container = {.id = printable(stem.substr(stem.rfind('-') + 1)),
-                    .name = printable(base_name(container_folder)),
-                    .created_ns = (link.st_mtim.tv_sec * 1'000'000'000) + link.st_mtim.tv_nsec}};
+  return LogLink{.pod = {.namespace_name = std::string(pod[0]),
+                         .name = std::string(pod[1]),
+                         .uid = std::string(pod[2])},
+                 .container = {.id = printable(stem.substr(stem.rfind('-') + 1)),
+                               .name = printable(base_name(container_folder))}};
 }
 
 RuntimeReading LogLinkProvider::to_reading() const {
-  std::map<std::string, std::map<std::string, const Link*>> latest;  // By UID, then by container.
-  const auto rank = [](const Link& one) {
+  std::map<std::string, std::map<std::string, const LogLink*>>
+      latest;  // By UID, then by container.
+  const auto rank = [](const LogLink& one) {
     return std::pair(one.container.state == ContainerState::kRunning, one.container.created_ns);
   };
   for (const auto& [name, link] : links_) {
     if (!link) continue;
-    const Link*& best = latest[link->pod.uid][link->container.name];
+    const LogLink*& best = latest[link->pod.uid][link->container.name];
     if (best == nullptr || rank(*link) > rank(*best)) best = &*link;
   }
   RuntimeReading reading{.is_from_log_links = true};
@@ -70,7 +78,7 @@ absl::StatusOr<std::shared_ptr<const RuntimeReading>> LogLinkProvider::read() {
   std::optional<std::map<std::string, std::string>> cgroups;
   for (const std::string& name : names) {
     const auto [entry, is_new] = links_.try_emplace(name);
-    std::optional<Link>& link = entry->second;
+    std::optional<LogLink>& link = entry->second;
     if (is_new) link = read_log_link(folder, name);
     if (!link) continue;
     RuntimeContainer& container = link->container;

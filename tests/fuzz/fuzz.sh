@@ -8,7 +8,7 @@ source scripts/common.sh
 seconds=${1:-120}
 targets=("${@:2}")
 [ "${#targets[@]}" -gt 0 ] ||
-  targets=(cpu-lists quantities device-ids cgroup-paths annotations manifests configs ledger snapshots
+  targets=(cpu-lists quantities device-ids cgroup-paths log-links annotations manifests configs ledger snapshots
     kubelet-settings cdi-specs dra-checkpoint api-objects selectors times archives kernel-counters replies ttrpc)
 
 examples() {
@@ -19,6 +19,7 @@ examples() {
       nvidia.com/gpu=0 MIG-GPU-a/1/0 10de:2330 berth-numa1-token7 ;;
     cgroup-paths) printf '%s\0' "kubepods-burstable-pod1_2.slice:cri-containerd:$(printf '%064d' 1)" \
       /kubepods/besteffort/pod1-2/crio-3 ;;
+    log-links) printf '%s\0' $'a_b_c-0123456789ab.log\n/var/log/pods/b_a_1-2/c/0.log' ;;
     annotations) printf '%s\0' $'berth.dev/align=numa\nberth.dev/class.main=shared_cores\nberth.dev/pool=a' \
       'berth.dev/groups=[{"name":"a","cpus":2,"devices":{"example.com/gpu":1},"align":"numa","nic_bandwidth":"5G"}]' \
       $'katalyst.kubewharf.io/qos_level=dedicated_cores\nkatalyst.kubewharf.io/memory_enhancement={"numa_binding":"true"}' ;;

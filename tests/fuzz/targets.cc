@@ -34,6 +34,7 @@
 #include "providers/kubelet/settings.h"
 #include "providers/ledger/ledger.h"
 #include "providers/noise/kernel_counters.h"
+#include "providers/runtime/log_links.h"
 #include "providers/snapshot/formats.h"
 #include "qrm/planner.h"
 #include "tests/support/machines.h"
@@ -94,6 +95,15 @@ void cgroup_paths(const std::string& text) {
             (path.starts_with('/') && (path + '/').find("/../") == std::string::npos));
   if (const auto owner = cgroup_owner(text))
     must_hold(parse_qos_class(owner->qos_class).has_value());
+}
+
+// A link's name, then its target on the next line.
+void log_links(const std::string& text) {
+  const std::size_t end = text.find('\n');
+  const auto link = parse_log_link(text.substr(0, end), text.substr(end + 1));
+  if (!link) return;
+  for (const std::string& word : {link->pod.name, link->container.name, link->container.id})
+    must_hold(printable(word) == word);
 }
 
 // Lines of KEY=VALUE.
@@ -244,6 +254,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       {"quantities", quantities},
       {"device-ids", device_ids},
       {"cgroup-paths", cgroup_paths},
+      {"log-links", log_links},
       {"annotations", annotations},
       {"manifests", manifests},
       {"configs", configs},
