@@ -26,10 +26,23 @@ bool shows_whole_assignments(const NodeState& node) {
          node.has_tried(Source::kGpu) && node.has_tried(Source::kPlacement);
 }
 
+// Revisions start again with each run of the agent. A client that asks for the events after some
+// revision must not get those of an earlier run, which may have counted further.
+void clear_revisions_before(WallTime start, v1::History& history) {
+  const std::string start_text = format_exact_time(start);  // This format sorts by time.
+  for (auto* events : {history.mutable_events(), history.mutable_gaps()}) {
+    for (v1::Event& event : *events) {
+      if (event.time() < start_text) event.clear_revision();
+    }
+  }
+}
+
 }  // namespace
 
 HistoryKeeper::HistoryKeeper(std::string state_dir, MakeSnapshot make_snapshot)
-    : state_dir_(std::move(state_dir)), make_snapshot_(std::move(make_snapshot)) {
+    : state_dir_(std::move(state_dir)),
+      make_snapshot_(std::move(make_snapshot)),
+      started_at_(wall_now()) {
   record(make_event(kStarted, {}, fmt::format("berth {} has started", kVersion)));
 }
 
@@ -276,6 +289,7 @@ absl::StatusOr<v1::History> HistoryKeeper::answer(const Filter& filter) {
     set_aside(stored.status());
     return with_context(stored.status(), "the history was damaged, and starts afresh");
   }
+  if (stored.ok()) clear_revisions_before(started_at_, *stored);
   const std::lock_guard lock(mutex_);
   if (disk_.ok() || unwritten_.empty()) return stored;
   if (filter.at && *filter.at < unwritten_.front().time) return stored;

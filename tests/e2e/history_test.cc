@@ -70,6 +70,20 @@ TEST_CASE_FIXTURE(KeepingHistory, "a restart is a restart, and what changed mean
   CHECK(has(found.events(6).detail(), "did not stop cleanly"));
 }
 
+TEST_CASE_FIXTURE(KeepingHistory, "only the events of the running agent have revisions") {
+  launch();
+  REQUIRE(tells("assigned trainer"));
+  CHECK(events({"--pod", "ml/trainer"}).events(0).revision() > 0);
+  end(SIGTERM);
+  launch();
+  agent->wait_for_read();
+  node.add({.namespace_name = "ml", .name = "next", .gpus = {1}});
+  must(node.publish());
+  REQUIRE(tells("assigned next"));
+  CHECK(events({"--pod", "ml/trainer"}).events(0).revision() == 0);
+  CHECK(events({"--pod", "ml/next"}).events(0).revision() > 0);
+}
+
 TEST_CASE_FIXTURE(KeepingHistory,
                   "the history is searched, and says who held what, with and without an agent") {
   launch();
