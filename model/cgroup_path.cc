@@ -80,7 +80,8 @@ std::optional<CgroupOwner> cgroup_owner(std::string_view path) {
     constexpr std::size_t kShortestUid = 32;
     if (owner.pod_uid.size() < (in_kubepods ? 1 : kShortestUid)) continue;
     // A container may give its own child cgroups any name, so those say nothing of the class.
-    owner.qos_class = qos_class_of({path.data(), names[i].data() + names[i].size()});
+    const auto length_with_pod = static_cast<std::size_t>(names[i].end() - path.begin());
+    owner.qos_class = qos_class_of(path.substr(0, length_with_pod));
     if (i + 1 < names.size()) owner.container_id = container_id_in(names[i + 1]);
     return owner;
   }

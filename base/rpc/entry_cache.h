@@ -18,20 +18,20 @@ class EntryCache {
   // `convert` makes a Value of a Message. The pointers are valid until the next call.
   template <typename Convert>
   absl::StatusOr<std::vector<const Value*>> parse(std::string_view list, const Convert& convert) {
-    const absl::Status malformed = absl::DataLossError("the reply is malformed");
+    const auto malformed = [] { return absl::DataLossError("the reply is malformed"); };
     const auto entries = entries_of(list, 1);
-    if (!entries) return malformed;
+    if (!entries) return malformed();
     auto before = std::exchange(by_hash_, {});
     by_hash_.reserve(entries->size());
     std::vector<const Value*> values;
     values.reserve(entries->size());
     for (const std::string_view bytes : *entries) {
       const auto digest = unordered_digest(bytes, {});
-      if (!digest) return malformed;
+      if (!digest) return malformed();
       auto known = by_hash_.insert(before.extract(digest->hash)).position;
       if (known == by_hash_.end()) {
         Message message;
-        if (!parse_lenient(std::string(bytes), message)) return malformed;
+        if (!parse_lenient(std::string(bytes), message)) return malformed();
         known = by_hash_.emplace(digest->hash, convert(message)).first;
       }
       values.push_back(&known->second);

@@ -74,6 +74,17 @@ set_up_node() {
   grpcurl -plaintext -protoset-out /tmp/protoset "unix://$BERTH" describe v1.PodResourcesLister >/dev/null
 }
 
+# A kubelet forgets the resources of plugins that have gone when it next reports the node's status,
+# which one without an API server does not do on a schedule.
+forget_gone_plugins() {
+  local checkpoint=/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint
+  jq -e '.Data.RegisteredDevices | length > 2' "$checkpoint" &>/dev/null || return 0
+  systemctl stop kubelet
+  rm "$checkpoint"
+  restart_kubelet
+  within 120 "with its four devices" has_four_devices
+}
+
 # usage: begin_scenario NAME
 begin_scenario() {
   rm -f "$MANIFESTS"/* /var/lib/berth/released
@@ -85,6 +96,7 @@ begin_scenario() {
   [ "$(cat /lab/node)" != old-kubelet ] || freed=true
   within 180 "the node is empty, with its four devices" \
     status_is "(.pods | length) == 0 and (.allocatable_devices | length) == 4 and $freed"
+  forget_gone_plugins
   topology_policy best-effort
   # Those that enforce set the node up themselves.
   [[ $1 != @(enforce*|systemd|device-plugin) ]] || return 0

@@ -38,8 +38,16 @@ bool have_own_links(const Gpus& gpus, const NodeView& view) {
   });
 }
 
-bool refuses_misalignment(const KubeletSettings& kubelet) {
-  return kubelet.topology_policy == "restricted" || kubelet.topology_policy == "single-numa-node";
+// The kubelet refuses a pod only for a shortage that its Topology Manager has hints about. There
+// are none for DRA's devices, and none for what Berth pins, unless Berth offers CPU tokens.
+bool kubelet_would_refuse(const StrandedGpus& stranded, const CheckInput& input) {
+  const KubeletSettings& kubelet = input.view.kubelet.settings;
+  const bool is_strict =
+      kubelet.topology_policy == "restricted" || kubelet.topology_policy == "single-numa-node";
+  const bool has_cpu_hints = kubelet.cpu_policy != "none" || !input.settings.cpu_resource.empty();
+  const bool has_memory_hints = kubelet.memory_policy != "None";
+  return is_strict && !stranded.gpus[0]->from_dra &&
+         ((stranded.lacks_cpus && has_cpu_hints) || (stranded.lacks_memory && has_memory_hints));
 }
 
 const char* way_to_keep_together(const DeviceRef& gpu, const KubeletSettings& kubelet) {
@@ -87,9 +95,7 @@ Findings find_gpus_across_sockets(const CheckInput& input) {
 Findings find_gpu_stranded(const CheckInput& input) {
   Findings found;
   for (const StrandedGpus& stranded : stranded_gpus(input.view)) {
-    // DRA gives the Topology Manager no hints.
-    const bool refuses =
-        refuses_misalignment(input.view.kubelet.settings) && !stranded.gpus[0]->from_dra;
+    const bool refuses = kubelet_would_refuse(stranded, input);
     const char* lack = stranded.lacks_cpus ? "CPUs" : "memory";
     if (stranded.lacks_cpus && stranded.lacks_memory) lack = "CPUs or memory";
     found.push_back(

@@ -62,7 +62,8 @@ within 30 "only the held tokens are healthy, once the last CPUs have gone to ano
   status_is '[.allocatable_devices[] | select(.resource == "berth.dev/cpu")] | length == 4'
 restart_kubelet
 within 60 "the pods outlast a restart of the kubelet" running trainer upf
-within 60 "and the node is healthy" berth check
+within 60 "and the only warning is that a free GPU has no CPUs left beside it" \
+  status_is '[.findings[] | select(.severity != "info") | .kind] == ["gpu_stranded"]'
 delete trainer other
 
 berth release --all

@@ -160,6 +160,12 @@ TEST_CASE_FIXTURE(GpuScene, "gpu_stranded") {
     CHECK(has(message(), kMachine.gpu_address(1) + " is stranded: NUMA node 1 has no CPUs left"));
     kubelet.state.settings.topology_policy = "single-numa-node";
     CHECK(lasting_and_in_snapshot() == "gpu_stranded warning");
+    // When Berth pins, the kubelet learns of the shortage only through CPU tokens.
+    kubelet.state.settings.cpu_policy = "none";
+    CHECK(lasting() == "gpu_stranded info");
+    settings.report.cpu_resource = "berth.dev/cpu";
+    reconciler.step(settings, now);
+    CHECK(lasting() == "gpu_stranded warning");
     held.devices = {gpu(1)};
     CHECK(lasting_and_in_snapshot() == "");
   }
