@@ -22,8 +22,9 @@ systemctl stop backup
 
 pod other "cpu: 500m, memory: 64Mi" "" "/bin/sh, -c, '$SPIN'"
 within 180 "another pod runs" running other
-write_cpuset other cpus "$cpu"
-within 120 "its container is named" names cpu_noise lab/other-labnode/main
+# The kubelet writes a shared container's cpuset once more, up to 10 s after the container starts.
+intruder_is_named() { write_cpuset other cpus "$cpu" && names cpu_noise lab/other-labnode/main; }
+within 120 "its container is named" intruder_is_named
 delete other
 
 flood_nic "$nic"
