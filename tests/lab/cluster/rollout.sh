@@ -54,7 +54,8 @@ kubectl label node labnode berth-canary-
 mode_is observe
 on_node "within 60 'without the label, the pins are reported' status_is \"$left\""
 expect "a rollback before the release becomes Ready" roll_back
-on_node "within 60 'the pins are still reported, with no runtime socket' status_is \"$left and all(.sources[]; .name != \\\"runtime\\\")\"
+asks_for_socket='any(.findings[]; .remedy | contains(\"set runtime.enabled\"))'
+on_node "within 60 'the pins are still reported, with no runtime socket' status_is \"$left and $asks_for_socket\"
   expect 'and cannot be released' not berth release --all"
 expect "with the socket, it becomes Ready" release --set runtime.enabled=true
 on_node 'within 60 "the pins are listed" berth release --all --dry-run
