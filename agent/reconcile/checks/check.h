@@ -29,6 +29,11 @@ struct CheckInput {
 
 using Findings = std::vector<Finding>;
 
+// For a container that a quota throttles, though the kubelet has given it exclusive CPUs.
+inline constexpr const char* kLiftQuotaRemedy =
+    "Use kubelet 1.33 or later, which asks for no quota on exclusive CPUs. If the kubelet is that "
+    "new, check for crun up to 1.21, which sets 1% of a CPU instead: upgrade crun, or use runc.";
+
 struct Check {
   std::string_view kind;
   std::optional<Severity> severity;  // Nothing if each finding has its own.

@@ -58,10 +58,7 @@ Finding finding_for_cause(const ContainerNoise& noise, const NodeView& view) {
             .message = "mostly to the hypervisor",
             .remedy = "Give the virtual machine dedicated CPUs."};
   if (noise.cause == NoiseCause::kQuota)
-    return {.message = "mostly to its own CPU quota",
-            .remedy =
-                "Lift the quota: kubelets from 1.33 set none on exclusive CPUs, and neither does "
-                "Berth when it enforces."};
+    return {.message = "mostly to its own CPU quota", .remedy = kLiftQuotaRemedy};
   if (noise.cause == NoiseCause::kOwnThreads)
     return {.message = "as its own threads compete for them",
             .remedy = "Run no more busy threads than it has CPUs, or request more CPUs."};

@@ -119,29 +119,27 @@ Findings find_gpu_throttled(const CheckInput& input) {
   constexpr double kNoticeable = 0.1;
   constexpr double kHarmful = 0.25;
   Findings found;
-  for_each_gpu_holder(input.view, [&](const PodView& pod, const ContainerView& container,
-                                      const auto&) {
-    const auto usage = input.readings.usage->containers.find(container.id);
-    // For Berth's own placements there is exclusive_throttled.
-    if (usage == input.readings.usage->containers.end() || container.placed_by_berth) return;
-    const Throttling throttling = usage->second.throttling.value_or(Throttling());
-    if (throttling.periods < kFewestPeriods) return;
-    const double share =
-        static_cast<double>(throttling.throttled_periods) / static_cast<double>(throttling.periods);
-    if (share < kNoticeable) return;
-    found.push_back(
-        {.severity = share >= kHarmful ? Severity::kWarning : Severity::kInfo,
-         .subject = ref_of(pod, &container),
-         .instance = container.id,
-         .message =
-             fmt::format("It holds a GPU, and its CPU limit has throttled it in about {}% of "
-                         "the periods since it started. The GPU waits meanwhile.",
-                         rough_percent(share)),
-         .remedy =
-             is_unpinned(pod, container)
-                 ? "Raise or remove its CPU limit, or give it fewer threads."
-                 : "Upgrade the kubelet to 1.33 or later, which sets no quota on exclusive CPUs."});
-  });
+  for_each_gpu_holder(
+      input.view, [&](const PodView& pod, const ContainerView& container, const auto&) {
+        const auto usage = input.readings.usage->containers.find(container.id);
+        // For Berth's own placements there is exclusive_throttled.
+        if (usage == input.readings.usage->containers.end() || container.placed_by_berth) return;
+        const Throttling throttling = usage->second.throttling.value_or(Throttling());
+        if (throttling.periods < kFewestPeriods) return;
+        const double share = static_cast<double>(throttling.throttled_periods) /
+                             static_cast<double>(throttling.periods);
+        if (share < kNoticeable) return;
+        found.push_back({.severity = share >= kHarmful ? Severity::kWarning : Severity::kInfo,
+                         .subject = ref_of(pod, &container),
+                         .instance = container.id,
+                         .message = fmt::format(
+                             "It holds a GPU, and its CPU limit has throttled it in about {}% of "
+                             "the periods since it started. The GPU waits meanwhile.",
+                             rough_percent(share)),
+                         .remedy = is_unpinned(pod, container)
+                                       ? "Raise or remove its CPU limit, or give it fewer threads."
+                                       : kLiftQuotaRemedy});
+      });
   return found;
 }
 

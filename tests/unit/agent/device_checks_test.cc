@@ -124,6 +124,13 @@ TEST_CASE_FIXTURE(GpuScene, "gpu_throttled") {
     CHECK(lasting_and_in_snapshot() == std::string(expected));
   }
   CHECK(has(message(), "about 60% of the periods"));
+  CHECK(has(view().findings[0].remedy, "its CPU limit"));
+  // On exclusive CPUs, a new kubelet is not enough.
+  remove("infer");
+  add("infer", "8,24").devices = {gpu(2)};
+  usage.containers["infer"].throttling = {.periods = 1000, .throttled_periods = 990};
+  CHECK(lasting_and_in_snapshot() == "gpu_throttled warning infer");
+  CHECK(has(view().findings[0].remedy, "crun"));
 }
 
 TEST_CASE_FIXTURE(GpuScene, "gpus_across_sockets") {
