@@ -155,8 +155,6 @@ TEST_CASE_FIXTURE(WholeNode, "the agent, a one-shot read and a snapshot agree") 
   must(node.publish());
   const Agent agent(flags() + Words{"--noise-interval=1s"});
   wait_for_all_sources(agent);
-  // The first measurement may have come before the containers' cgroups were known.
-  REQUIRE(eventually([&] { return agent.metric(R"(berth_check_known{kind="cpu_noise"})") == 1; }));
   const std::string folder = root.path() + "/snapshot";
   REQUIRE(berth(Words{"snapshot", folder} + flags()).status == 0);
 

@@ -100,6 +100,10 @@ Words WholeNode::flags() const {
 void WholeNode::wait_for_all_sources(const Agent& agent) {
   agent.wait_until_ready();
   for (const char* source : {"gpu", "runtime", "kernel", "usage"}) agent.wait_for_read(source);
+  // Noise may first be measured before the containers' cgroups are known. The next measurement
+  // comes a second later, and changes the view.
+  if (!eventually([&] { return agent.metric(R"(berth_check_known{kind="cpu_noise"})") == 1; }))
+    throw std::runtime_error("the agent does not measure noise: " + agent.log());
 }
 
 }  // namespace berth::test

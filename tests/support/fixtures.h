@@ -54,7 +54,7 @@ struct LoneKubelet {
 struct WholeNode {
   WholeNode();
   [[nodiscard]] Words flags() const;
-  // Once every source has been read.
+  // Returns once every source has been read, so that the view changes only if the node does.
   static void wait_for_all_sources(const Agent& agent);
 
   TemporaryDirectory root;
