@@ -35,7 +35,7 @@ run_tests() {
 
 # The agents that the tests start write their reports to files, since nobody reads their logs.
 sanitized() {
-  local reports status=0 only=(--test-suite-exclude='fleet*,the released version*')
+  local reports status=0 only=(--test-suite-exclude='fleet*,the released version*,*decisions on real machines*')
   [ "$1" = address ] || only+=(--source-file="$CONCURRENT_SUITES")
   build_sanitized "$1" "${TARGETS[@]}"
   reports=$(mktemp -d)

@@ -44,6 +44,7 @@ TEST_CASE("plan decides as the kubelet did on made-up machines") {
   CHECK(check_cases("tests/data/admission/", "cases.jsonl") == 87);
 }
 
+// Under a sanitizer, the largest of these cases come near the time limit of a plan.
 TEST_SUITE("the kubelet's decisions on real machines, from ../shared/admission" *
            doctest::skip(!is_directory(kSharedCases))) {
   TEST_CASE("plan decides as the kubelet did in all 400 cases") {
