@@ -15,12 +15,12 @@ namespace {
 using Access = sqlite::Database::Access;
 
 // Times are in milliseconds since 1970. A row covers the time from `since` to `until`, which is
-// null while it is open. `event` is a berth.v1.Event.
+// null while it is open. `run` tells which run of the agent wrote it. `event` is a berth.v1.Event.
 constexpr const char* kSchema = R"(
   CREATE TABLE events (
     id INTEGER PRIMARY KEY, type TEXT NOT NULL, subject TEXT NOT NULL, time INTEGER NOT NULL,
     since INTEGER NOT NULL, until INTEGER, carried_over INTEGER NOT NULL DEFAULT 0,
-    is_finding_or_refusal INTEGER NOT NULL, event BLOB NOT NULL);
+    is_finding_or_refusal INTEGER NOT NULL, run INTEGER NOT NULL, event BLOB NOT NULL);
   CREATE INDEX events_by_end ON events (until, subject);
   CREATE TABLE history (complete_since INTEGER);
   INSERT INTO history VALUES (NULL);
@@ -78,13 +78,14 @@ std::string damaged_history_path(const std::string& state_dir) {
   return state_dir + "/history.damaged.db";
 }
 
-absl::StatusOr<HistoryFile> HistoryFile::open(const std::string& state_dir, Access access) {
+absl::StatusOr<HistoryFile> HistoryFile::open(const std::string& state_dir, Access access,
+                                              RunId run) {
   const std::string path = history_path(state_dir);
   if (access == Access::kRead) {
     RETURN_IF_ERROR(identify(path).status());
   }
   ASSIGN_OR_RETURN(sqlite::Database database, sqlite::Database::open(path, access));
-  HistoryFile file(state_dir, std::move(database));
+  HistoryFile file(state_dir, std::move(database), run);
   RETURN_IF_ERROR(file.prepare(access));
   return file;
 }
@@ -126,10 +127,10 @@ absl::Status HistoryFile::insert(const v1::Event& event, WallTime since, WallTim
   const std::string bytes = event.SerializeAsString();
   const sqlite::Value until = stays_open(event) ? sqlite::Value(nullptr) : milliseconds_of(time);
   return database_.run(
-      "INSERT INTO events (type, subject, time, since, until, is_finding_or_refusal, event) VALUES "
-      "(?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+      "INSERT INTO events (type, subject, time, since, until, is_finding_or_refusal, run, event) "
+      "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
       {event.type(), subject_key(event), milliseconds_of(time), milliseconds_of(since), until,
-       std::int64_t{event.kind().empty() ? 0 : 1}, sqlite::Blob{bytes}});
+       std::int64_t{event.kind().empty() ? 0 : 1}, run_, sqlite::Blob{bytes}});
 }
 
 absl::Status HistoryFile::end_row(const OpenRow& row, WallTime time) {
@@ -263,6 +264,9 @@ absl::StatusOr<v1::History> HistoryFile::find(const Filter& filter) {
   bool has_damaged_row = false;
   const auto take = [&](const sqlite::Row& row) {
     v1::Event event = event_in(row.bytes(0));
+    // Revisions start again with each run of the agent. A client that asks for the events after
+    // some revision must not get those of an earlier run, which may have counted further.
+    if (row.number(2) != run_) event.clear_revision();
     has_damaged_row = has_damaged_row || event.type().empty();
     const bool is_wanted =
         filter.at ? marks_a_gap(event) || (event.type() == kAssigned && filter.matches(event))
@@ -277,12 +281,13 @@ absl::StatusOr<v1::History> HistoryFile::find(const Filter& filter) {
     history.set_older_events(history.older_events() + 1);
   };
   RETURN_IF_ERROR(
-      filter.at ? database_.run("SELECT event, until FROM events WHERE since <= ?1 AND "
-                                "coalesce(until > ?1, 1) ORDER BY id",
-                                {milliseconds_of(*filter.at)}, take)
-                : database_.run(
-                      "SELECT event, until FROM events WHERE time BETWEEN ?1 AND ?2 ORDER BY id",
-                      {milliseconds_of(filter.since), milliseconds_of(filter.until)}, take));
+      filter.at
+          ? database_.run("SELECT event, until, run FROM events WHERE since <= ?1 AND "
+                          "coalesce(until > ?1, 1) ORDER BY id",
+                          {milliseconds_of(*filter.at)}, take)
+          : database_.run(
+                "SELECT event, until, run FROM events WHERE time BETWEEN ?1 AND ?2 ORDER BY id",
+                {milliseconds_of(filter.since), milliseconds_of(filter.until)}, take));
   if (has_damaged_row)
     return absl::DataLossError(history_path(state_dir_) + ": has an event that cannot be read");
   ASSIGN_OR_RETURN(const std::int64_t complete_since,

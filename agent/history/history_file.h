@@ -17,6 +17,10 @@ std::string damaged_history_path(const std::string& state_dir);
 // With its write-ahead log and that log's index, a database is three files.
 inline constexpr std::array kDatabaseSuffixes = {"", "-wal", "-shm"};
 
+// Tells the runs of the agent apart. It gives no order, since the clock may have been set back.
+using RunId = std::int64_t;
+inline constexpr RunId kNoRun = 0;
+
 // When each open finding was raised, by subject_key().
 using FindingTimes = std::map<std::string, WallTime>;
 
@@ -33,9 +37,10 @@ struct Sweep {
 // finding also has the time of its end, so that it tells who held what, and stays while it is open.
 class HistoryFile {
  public:
-  // DATA_LOSS if it is damaged or of a later format. NOT_FOUND if there is none to read.
+  // DATA_LOSS if it is damaged or of a later format. NOT_FOUND if there is none to read. New events
+  // belong to `run`, and only the events of that run are shown with their revisions.
   static absl::StatusOr<HistoryFile> open(const std::string& state_dir,
-                                          sqlite::Database::Access access);
+                                          sqlite::Database::Access access, RunId run = kNoRun);
 
   absl::Status transact(const std::function<absl::Status()>& work) {
     return database_.transact(work);
@@ -61,8 +66,8 @@ class HistoryFile {
     v1::Event event;
   };
 
-  HistoryFile(std::string state_dir, sqlite::Database database)
-      : state_dir_(std::move(state_dir)), database_(std::move(database)) {}
+  HistoryFile(std::string state_dir, sqlite::Database database, RunId run)
+      : state_dir_(std::move(state_dir)), database_(std::move(database)), run_(run) {}
 
   absl::Status prepare(sqlite::Database::Access access);
   // With no subject, all of them.
@@ -76,6 +81,7 @@ class HistoryFile {
 
   std::string state_dir_;
   sqlite::Database database_;
+  RunId run_;
 };
 
 }  // namespace berth::history

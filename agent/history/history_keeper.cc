@@ -26,23 +26,12 @@ bool shows_whole_assignments(const NodeState& node) {
          node.has_tried(Source::kGpu) && node.has_tried(Source::kPlacement);
 }
 
-// Revisions start again with each run of the agent. A client that asks for the events after some
-// revision must not get those of an earlier run, which may have counted further.
-void clear_revisions_before(WallTime start, v1::History& history) {
-  const std::string start_text = format_exact_time(start);  // This format sorts by time.
-  for (auto* events : {history.mutable_events(), history.mutable_gaps()}) {
-    for (v1::Event& event : *events) {
-      if (event.time() < start_text) event.clear_revision();
-    }
-  }
-}
-
 }  // namespace
 
 HistoryKeeper::HistoryKeeper(std::string state_dir, MakeSnapshot make_snapshot)
     : state_dir_(std::move(state_dir)),
       make_snapshot_(std::move(make_snapshot)),
-      started_at_(wall_now()) {
+      run_id_(wall_now().time_since_epoch().count()) {
   record(make_event(kStarted, {}, fmt::format("berth {} has started", kVersion)));
 }
 
@@ -236,7 +225,8 @@ absl::Status HistoryKeeper::write(const Entries& entries, const Limits& limits) 
   if (file_ && !exists(history_path(state_dir_)))
     set_aside(absl::NotFoundError("it has been deleted"));
   if (!file_) {
-    ASSIGN_OR_RETURN(file_, HistoryFile::open(state_dir_, sqlite::Database::Access::kCreate));
+    ASSIGN_OR_RETURN(file_,
+                     HistoryFile::open(state_dir_, sqlite::Database::Access::kCreate, run_id_));
   }
   const std::uint64_t for_snapshots = limits.max_bytes / 4;
   absl::Status status = file_->transact([&]() -> absl::Status {
@@ -283,13 +273,12 @@ void HistoryKeeper::set_aside(const absl::Status& damage) {
 
 absl::StatusOr<v1::History> HistoryKeeper::answer(const Filter& filter) {
   // A full disk can still be read.
-  auto reader = HistoryFile::open(state_dir_, sqlite::Database::Access::kRead);
+  auto reader = HistoryFile::open(state_dir_, sqlite::Database::Access::kRead, run_id_);
   auto stored = reader.ok() ? reader->find(filter) : reader.status();
   if (file_ && absl::IsDataLoss(stored.status())) {
     set_aside(stored.status());
     return with_context(stored.status(), "the history was damaged, and starts afresh");
   }
-  if (stored.ok()) clear_revisions_before(started_at_, *stored);
   const std::lock_guard lock(mutex_);
   if (disk_.ok() || unwritten_.empty()) return stored;
   if (filter.at && *filter.at < unwritten_.front().time) return stored;

@@ -68,7 +68,7 @@ class HistoryKeeper {
 
   std::string state_dir_;
   MakeSnapshot make_snapshot_;
-  WallTime started_at_;
+  RunId run_id_;
 
   mutable std::mutex mutex_;  // For all up to the loop's own.
   std::condition_variable_any has_work_;

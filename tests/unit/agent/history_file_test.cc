@@ -69,6 +69,24 @@ TEST_CASE_FIXTURE(FilledHistory,
   CHECK(story("2999") == "assigned+ended released ");
 }
 
+TEST_CASE_FIXTURE(FilledHistory, "only this run's events have revisions, if the clock goes back") {
+  const auto record = [&](const std::string& pod, WallTime time) {
+    v1::Event event = history::make_event(kAssigned, {.pod = {"ns", pod}}, "");
+    event.set_revision(7);
+    must(file.add(event, time, [] { return ""; }));
+  };
+  record("earlier-run", now + 1h);
+  file = must(history::HistoryFile::open(folder.path(), sqlite::Database::Access::kCreate, 2));
+  add(history::kStarted, "");
+  record("this-run", now - 1h);
+
+  std::map<std::string, std::uint64_t> revisions;
+  const v1::History found = must(file.find({}));
+  for (const v1::Event& event : found.events()) revisions[event.pod()] = event.revision();
+  CHECK(revisions.at("earlier-run") == 0);
+  CHECK(revisions.at("this-run") == 7);
+}
+
 TEST_CASE_FIXTURE(FilledHistory, "two pods of one name keep their own assignments") {
   add(kAssigned, "db", "", "old");
   add(kAssigned, "db", "", "new");
