@@ -42,8 +42,15 @@ std::string remedy_for_task(const NoisyTask& task, const NodeView& view) {
   return "Move that kernel thread with taskset, or add these CPUs to the kernel's isolcpus=.";
 }
 
+const char* remedy_for_quota(const CpuHolder& holder) {
+  if (holder.container == nullptr || !holder.container->placed_by_berth) return kLiftQuotaRemedy;
+  return "Berth lifts the quota of a container that it pins, so the limit may be the pod's, or the "
+         "runtime has kept it. Set cpuCFSQuota: false in the kubelet's config.";
+}
+
 // Its message follows the loss.
-Finding finding_for_cause(const ContainerNoise& noise, const NodeView& view) {
+Finding finding_for_cause(const CpuHolder& holder, const ContainerNoise& noise,
+                          const NodeView& view) {
   constexpr std::size_t kMostNamed = 3;
   if (noise.cause == NoiseCause::kOtherTasks && !noise.tasks.empty()) {
     std::string names;
@@ -58,7 +65,7 @@ Finding finding_for_cause(const ContainerNoise& noise, const NodeView& view) {
             .message = "mostly to the hypervisor",
             .remedy = "Give the virtual machine dedicated CPUs."};
   if (noise.cause == NoiseCause::kQuota)
-    return {.message = "mostly to its own CPU quota", .remedy = kLiftQuotaRemedy};
+    return {.message = "mostly to its own CPU quota", .remedy = remedy_for_quota(holder)};
   if (noise.cause == NoiseCause::kOwnThreads)
     return {.message = "as its own threads compete for them",
             .remedy = "Run no more busy threads than it has CPUs, or request more CPUs."};
@@ -119,7 +126,7 @@ Findings find_cpu_noise(const CheckInput& input) {
     if (noise == nullptr || noise->cause == NoiseCause::kNone ||
         noise->lost_share() < input.settings.noise_share)
       continue;
-    Finding& finding = found.emplace_back(finding_for_cause(*noise, input.view));
+    Finding& finding = found.emplace_back(finding_for_cause(holder, *noise, input.view));
     finding.subject = ref_of(*holder.pod, holder.container);
     // A command without an agent measures for a second, which does not show that the loss lasts.
     constexpr double kFewestSecondsForWarning = 3;

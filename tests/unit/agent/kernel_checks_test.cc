@@ -165,5 +165,29 @@ TEST_CASE_FIXTURE(Scene, "gpu_unassigned_use") {
   CHECK(findings() == "");
 }
 
+TEST_CASE_FIXTURE(Scene, "cpu_noise: the remedy for a quota depends on who pinned the container") {
+  add("by-kubelet", "1,17");
+  add("by-berth");
+  Readings all = readings();
+  all.placement = std::make_shared<const PlacementReading>(PlacementReading{
+      .mode = Mode::kEnforce,
+      .placements = {{.allocation = {.owner = {.pod = {"ns", "by-berth"}, .name = "main"},
+                                     .cpus = cpus("2,18")}}}});
+  NoiseReading noise{.has_waits = true};
+  for (const auto& [key, list] :
+       {std::pair("ns/by-kubelet/main", "1,17"), {"ns/by-berth/main", "2,18"}})
+    noise.containers[key] = {
+        .cpus = cpus(list), .seconds = 20, .waited_seconds = 10, .cause = NoiseCause::kQuota};
+  all.noise = std::make_shared<const NoiseReading>(noise);
+
+  std::map<std::string, std::string> remedies;
+  const NodeState state = reconcile_once(all, settings.report, now);
+  for (const Finding& finding : state.view->findings) {
+    if (finding.kind == "cpu_noise") remedies[finding.subject.pod.name] = finding.remedy;
+  }
+  CHECK(remedies["by-kubelet"].starts_with("Use kubelet 1.33"));
+  CHECK(remedies["by-berth"].starts_with("Berth lifts the quota"));
+}
+
 }  // namespace
 }  // namespace berth::test
