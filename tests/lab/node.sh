@@ -81,8 +81,7 @@ forget_gone_plugins() {
   jq -e '.Data.RegisteredDevices | length > 2' "$checkpoint" &>/dev/null || return 0
   systemctl stop kubelet
   rm "$checkpoint"
-  restart_kubelet
-  within 120 "with its four devices" has_four_devices
+  restart_kubelet_with_devices
 }
 
 # usage: begin_scenario NAME
@@ -216,16 +215,14 @@ kind: KubeletConfiguration
 cpuManagerPolicy: none
 memoryManagerPolicy: None
 YAML
-  restart_kubelet
-  within 120 "with its four devices" has_four_devices
+  restart_kubelet_with_devices
 }
 
 # usage: topology_policy NAME   Switches the kubelet's, on an empty node.
 topology_policy() {
   ! grep -q ": $1\$" /etc/kubernetes/kubelet.conf.d/10-topology.conf || return 0
   write_topology_policy "$1"
-  restart_kubelet
-  within 120 "with its four devices" has_four_devices
+  restart_kubelet_with_devices
 }
 
 # usage: write_kubelet_settings YAML   Over the node's own, until reset_kubelet or the next scenario.
@@ -240,14 +237,18 @@ reset_kubelet() {
   rm -f "$MANIFESTS"/* "$SCENARIO_SETTINGS" /var/lib/kubelet/{cpu,memory}_manager_state
   [ $# -eq 0 ] || write_kubelet_settings "$1"
   ! systemctl is-failed --quiet kubelet || systemctl reset-failed kubelet
-  restart_kubelet
-  within 120 "with its four devices" has_four_devices
+  restart_kubelet_with_devices
 }
 
 restart_kubelet() {
   systemctl restart kubelet
   within 120 "the kubelet is back" status_is '.kubelet.settling'
   within 120 "and has settled" status_is '.kubelet.settling | not'
+}
+
+restart_kubelet_with_devices() {
+  restart_kubelet
+  within 120 "with its four devices" has_four_devices
 }
 
 # usage: restart_berth [CONFIG]

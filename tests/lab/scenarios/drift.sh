@@ -16,5 +16,9 @@ berth check || true
 
 write_cpuset trainer cpus "$cpus"
 write_cpuset trainer mems "$mems"
-# crun throttles a static kubelet's pinned containers, and Berth rightly reports that.
-within 15 "all three clear" status_is 'all(.findings[]; .severity == "info" or .kind == "gpu_throttled")'
+if [ "$(cat /lab/node)" = crun ]; then
+  # crun throttles a static kubelet's pinned containers, and Berth rightly reports that.
+  within 15 "all three clear" status_is 'all(.findings[]; .severity == "info" or .kind == "gpu_throttled")'
+else
+  within 15 "all three clear" berth check
+fi
