@@ -39,8 +39,8 @@ std::optional<LogLink> parse_log_link(const std::string& name, const std::string
 }
 
 RuntimeReading LogLinkProvider::to_reading() const {
-  std::map<std::string, std::map<std::string, const LogLink*>>
-      latest;  // By UID, then by container.
+  // By the pod's UID, then by the container's name.
+  std::map<std::string, std::map<std::string, const LogLink*>> latest;
   const auto rank = [](const LogLink& one) {
     return std::pair(one.container.state == ContainerState::kRunning, one.container.created_ns);
   };
