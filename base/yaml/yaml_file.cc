@@ -19,6 +19,8 @@ namespace {
 
 constexpr std::size_t kMostMistakes = 20;
 constexpr std::size_t kMostItems = 10'000;
+// Even an empty document takes yaml-cpp 700 bytes.
+constexpr std::size_t kMostDocuments = 50'000;
 constexpr std::size_t kMostExpandedBytes = 32 * kMiB;
 
 // Thrown for valid YAML that exceeds one of Berth's limits.
@@ -65,6 +67,8 @@ class Sizer : public YAML::EventHandler {
   void OnDocumentStart(const YAML::Mark& mark) override {
     if (std::exchange(document_, mark.pos) == mark.pos)
       throw YAML::ParserException(mark, "a stray character");
+    if (++documents_ > kMostDocuments)
+      throw Excess(mark, fmt::format("more than {} documents", kMostDocuments));
     anchors_.clear();
   }
   void OnDocumentEnd() override {}
@@ -124,6 +128,7 @@ class Sizer : public YAML::EventHandler {
   std::size_t most_written_;
   std::size_t written_ = 0;  // Values that are not aliases.
   int document_ = -1;
+  std::size_t documents_ = 0;
   Size total_;
   std::vector<std::pair<YAML::anchor_t, Size>> open_;  // With the total before each.
   std::map<YAML::anchor_t, Size> anchors_;
