@@ -79,6 +79,8 @@ updateStrategy.rollingUpdate.maxSurge=1 maxSurge
 CASES
 old_cluster() { helm template berth "$CHART" --kube-version 1.29.0 --set "$1"; }
 expect "a right that cannot be confined is refused" fails_with "api.admissionPolicy=false" old_cluster publish.labels=true
+expect "also if the policy's value is removed" fails_with "api.admissionPolicy=false" \
+  old_cluster publish.labels=true,api.admissionPolicy=null
 expect "unless that is accepted" old_cluster publish.labels=true,api.admissionPolicy=false
 
 wait "$STARTER"

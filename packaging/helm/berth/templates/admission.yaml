@@ -1,6 +1,6 @@
 {{- /* RBAC can limit the account neither to its own node nor to some fields of a Node. */}}
 {{- $needs := include "berth.needs" . | fromYaml }}
-{{- if and $needs.token .Values.api.admissionPolicy }}
+{{- if and $needs.token (ne (toString .Values.api.admissionPolicy) "false") }}
 {{- range $feature := list "labels" "topology" }}
 {{- if get $.Values.publish $feature }}
 {{- if semverCompare "<1.30.0-0" $.Capabilities.KubeVersion.Version }}
