@@ -38,7 +38,7 @@ struct Arguments {
   std::optional<std::string> pod_uid;
   std::optional<std::string> container_id;
 
-  std::string length = "5s";
+  std::optional<std::string> length;
   std::string since;
   std::string until;
   std::optional<std::string> at;

@@ -18,7 +18,7 @@ namespace {
 absl::StatusOr<v1::Noise> measure_noise(const Arguments& arguments, const std::string& prefix) {
   // Whoever asks wants the cause even of a loss that is too small for a finding.
   constexpr double kLeastLostShare = 0.001;
-  const auto length = parse_duration(arguments.length);
+  const auto length = parse_duration(arguments.length.value_or("5s"));
   RETURN_IF_ERROR(with_context(length.status(), "--for"));
   if (*length < std::chrono::milliseconds(100) || *length > std::chrono::hours(1))
     return absl::InvalidArgumentError("--for: must be from 100ms to 1h");
@@ -39,6 +39,8 @@ absl::StatusOr<v1::Noise> measure_noise(const Arguments& arguments, const std::s
 
 // The last interval of a snapshot, or of the agent that --socket names.
 absl::StatusOr<v1::Noise> recorded_noise(const Arguments& arguments) {
+  if (arguments.length)
+    note("--for has no effect with --socket or --from, which give the last measurement there");
   ASSIGN_OR_RETURN(const NodeAccess access, NodeAccess::open(arguments));
   ASSIGN_OR_RETURN(const v1::Node node, access.node());
   RETURN_IF_ERROR(require_pods(node));

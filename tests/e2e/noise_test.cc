@@ -199,6 +199,12 @@ TEST_CASE("noise: a released snapshot has none, and says so") {
   CHECK(has(output.err, "no noise has been measured there"));
 }
 
+TEST_CASE("noise: --for cannot change a recorded measurement, and the command says so") {
+  const Words recorded = {"noise", "--from", recording("busy")};
+  CHECK(has(berth(recorded + Words{"--for", "10s"}).err, "--for has no effect"));
+  CHECK_FALSE(has(berth(recorded).err, "--for"));
+}
+
 // The same node, with interrupts that may run anywhere.
 struct SteeredNode : NoisyNode {
   SteeredNode() {
