@@ -39,7 +39,7 @@ std::string why_there(const v1::Kubelet& kubelet, const v1::Container& container
            " at admission, or else what was left.";
   return fmt::format(
       "Topology policy {} admitted {} because {} had room.", policy, whose,
-      container.numa_nodes_size() > 1 ? "as few nodes as could hold it" : "one node");
+      container.numa_nodes_size() > 1 ? "as few NUMA nodes as could hold it" : "one NUMA node");
 }
 
 void add_who_chose_devices(const v1::Container& container, std::vector<std::string>& sentences) {
@@ -93,9 +93,8 @@ std::string explain(const v1::Node& node, const v1::Pod& pod, const v1::Containe
                                      std::string(alignment == "numa" ? "NUMA node." : "socket."));
   }
   if (container.has_effective_cpus())
-    sentences.push_back(
-        fmt::format("Its cgroup has CPUs {}, and memory nodes {}.", container.effective_cpus(),
-                    container.has_effective_mems() ? container.effective_mems() : "unknown"));
+    sentences.push_back(fmt::format("Its cgroup has CPUs {}, and memory on {}.",
+                                    container.effective_cpus(), effective_mems_phrase(container)));
   if (container.has_decision() && enforcement.mode() == "dry-run")
     sentences.push_back(fmt::format("Policy {} would give it {}", enforcement.policy(),
                                     container.decision().explanation()));

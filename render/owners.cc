@@ -29,8 +29,8 @@ std::string owners(const v1::LookupResponse& response) {
       add("    Id:", container.id());
       add("    Holds:", holdings_phrase(container));
       if (container.has_effective_cpus()) {
-        add("    In force:", fmt::format("cpus {}; memory nodes {}", container.effective_cpus(),
-                                         or_dash(container.effective_mems())));
+        add("    In force:", fmt::format("cpus {}; memory on {}", container.effective_cpus(),
+                                         effective_mems_phrase(container)));
       }
     }
   }

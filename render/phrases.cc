@@ -67,6 +67,11 @@ std::string remarks_on(const v1::PluginDevice& device) {
 
 }  // namespace
 
+std::string effective_mems_phrase(const v1::Container& container) {
+  const NodeSet nodes = NodeSet::parse(container.effective_mems()).value_or(NodeSet());
+  return nodes.empty() ? "unknown NUMA nodes" : name_nodes(nodes);
+}
+
 std::string devices_phrase(const v1::Container& container) {
   constexpr std::size_t kMostIds = 16;
   std::map<std::string, std::vector<std::string>> ids;

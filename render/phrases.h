@@ -23,6 +23,8 @@ std::string subject(const std::string& namespace_name, const std::string& pod,
                     const std::string& container = {});
 // "256Mi@0, hugepages-2Mi 16Mi@0"
 std::string memory_phrase(const MemoryList& memory);
+// "NUMA nodes 0-1", from its cgroup's cpuset.mems.
+std::string effective_mems_phrase(const v1::Container& container);
 // "example.com/gpu 0000:41:00.0@0, example.com/token t-0 (unresolved)"
 std::string devices_phrase(const v1::Container& container);
 // All that it holds; empty if nothing.

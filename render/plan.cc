@@ -103,13 +103,14 @@ std::string single(const v1::PlanResponse& plan) {
   for (const v1::PodPlan& pod : plan.pods()) {
     std::vector<Row>& own = pods.emplace_back(PodRows{subject(pod.namespace_(), pod.pod())}).rows;
     for (const v1::ContainerPlan& container : pod.containers()) {
-      own.push_back({"", own.empty() ? "admitted" : "", container.name(), cpus_of(container),
-                     container.memory_nodes().empty() ? "-" : node_list(container.memory_nodes()),
-                     or_dash(devices_of(container))});
+      own.push_back(
+          {"", own.empty() ? "admitted" : "", container.name(), cpus_of(container),
+           container.memory_nodes().empty() ? "-" : '@' + node_list(container.memory_nodes()),
+           or_dash(devices_of(container))});
     }
     if (own.empty()) own.push_back({"", "refused"});
   }
-  std::vector<Row> rows = {{"POD", "RESULT", "CONTAINER", "CPUS", "MEMORY NODES", "DEVICES"}};
+  std::vector<Row> rows = {{"POD", "RESULT", "CONTAINER", "CPUS", "MEMORY@NUMA", "DEVICES"}};
   add_folded(pods, rows);
   std::vector<std::string> pools;
   for (const auto& [name, cpus] : plan.pools()) pools.push_back(fmt::format("{} {}", name, cpus));

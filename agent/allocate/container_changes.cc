@@ -37,7 +37,7 @@ void follow_memory_limit(Ledger& ledger, Ledger::Entry& entry, std::uint64_t lim
                      " can give, and it cannot be updated.";
   } else if (missing > 0) {
     widen_memory_nodes(ledger.machine(), allocation);
-    allocation.explanation += "; its memory nodes were widened when its limit grew";
+    allocation.explanation += "; its memory got more NUMA nodes when its limit grew";
   }
   ledger.book(std::move(allocation));
   if (entry.placed.allocation.mems != before.mems)

@@ -28,7 +28,7 @@ bool Context::has_dra_driver(std::string_view name) const {
 }
 
 std::string_view Context::why_memory_stays() const {
-  if (has_dra_driver(kMemoryDriver)) return "the DRA driver dra.memory sets memory nodes";
+  if (has_dra_driver(kMemoryDriver)) return "the DRA driver dra.memory pins memory";
   return is_shadow() || kubelet_memory_policy() == "None"
              ? ""
              : "the kubelet's memory policy is not None";

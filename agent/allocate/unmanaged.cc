@@ -131,13 +131,14 @@ Finding no_cgroup_finding(ContainerRef container) {
 Finding foreign_cpuset_finding(const ForeignCpuset& foreign) {
   return unmanaged(
       foreign.container,
-      fmt::format("It is left alone, since something else has set its {}.{}",
-                  foreign.cpus.empty() ? "memory nodes" : "cpuset to " + name_cpus(foreign.cpus),
-                  foreign.is_set_after_berth
-                      ? " That plugin is called after Berth, and a container that both adjust is "
-                        "not created. So while this one runs, Berth pins new containers only after "
-                        "they start."
-                      : ""),
+      fmt::format(
+          "It is left alone, since something else has set its {}.{}",
+          foreign.cpus.empty() ? "memory's NUMA nodes" : "cpuset to " + name_cpus(foreign.cpus),
+          foreign.is_set_after_berth
+              ? " That plugin is called after Berth, and a container that both adjust is "
+                "not created. So while this one runs, Berth pins new containers only after "
+                "they start."
+              : ""),
       "Let one NRI plugin set cpusets on a node, and then restart the container.");
 }
 

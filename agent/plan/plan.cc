@@ -119,7 +119,7 @@ absl::Status plan_pods(const PlanInput& input, PlanNotes& notes, v1::PlanRespons
   }
   if (asked.section && view.dra_drivers.contains(kMemoryDriver))
     notes.add_caveat(
-        "The DRA driver dra.memory sets memory nodes here, so Berth would not set those shown.");
+        "The DRA driver dra.memory pins memory here, so Berth would not pin it as shown.");
   if (asked.section && view.dra_drivers.contains(kCpuDriver))
     notes.add_caveat("The DRA driver dra.cpu sets cpusets here, so Berth would not enforce this.");
   for (const std::string& objection : engine.policy().objections(engine.machine()))

@@ -66,7 +66,7 @@ RunningContainer running_container(const NodeState& node, const PodView& pod,
   if (kubelet_keeps_memory(node.view->kubelet.settings))
     spec.memory_unknown = "the kubelet's memory policy is not None";
   if (node.view->dra_drivers.contains(kMemoryDriver))
-    spec.memory_unknown = "the DRA driver dra.memory sets memory nodes";
+    spec.memory_unknown = "the DRA driver dra.memory pins memory";
   add_devices(*node.view, container, spec);
   return running;
 }

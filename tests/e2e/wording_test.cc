@@ -2,6 +2,8 @@
 
 #include <re2/re2.h>
 
+#include <filesystem>
+
 #include "tests/support/desk.h"
 
 namespace berth::test {
@@ -17,12 +19,19 @@ TEST_CASE("a NUMA node is never called just a node") {
       "p.yaml", pod_yaml("p", "cpu: 2, memory: 64Mi") + pod_yaml("q", "cpu: 6, memory: 64Mi"));
   const Words strict = {"--topology-manager-policy", "single-numa-node", "--from",
                         recording("empty")};
-  for (const Output& output :
-       {on_busy({"status"}), on_busy({"topology"}), on_busy({"explain", "trainer"}),
-        berth(Words{"plan", pods} + strict)}) {
+  const TemporaryDirectory strict_busy;
+  std::filesystem::copy(recording("busy"), strict_busy.path());
+  std::string config = must(read_file(recording("busy/kubelet-config.yaml")));
+  REQUIRE(RE2::Replace(&config, "best-effort", "single-numa-node"));
+  must(write_file(strict_busy.path() + "/kubelet-config.yaml", config));
+  for (const Output& output : {on_busy({"status"}), on_busy({"topology"}),
+                               on_busy({"explain", "trainer"}), on_busy({"whois", "--cpu", "2"}),
+                               berth({"explain", "trainer", "--from", strict_busy.path()}),
+                               berth(Words{"plan", pods} + strict)}) {
     std::string text = output.out;
-    CHECK(RE2::GlobalReplace(&text, R"((?i)(NUMA\s+|memory\s+|two-)node)", "") > 0);
-    CHECK_MESSAGE(!RE2::PartialMatch(text, R"(\bnodes?\s+\d|one\s+node)"), output.out);
+    CHECK(RE2::GlobalReplace(&text, R"((?i)(NUMA\s+|numa-|two-)node)", "") > 0);
+    CHECK_MESSAGE(!RE2::PartialMatch(text, R"((?i)\bnodes?\s+\d|(one|few|memory)\s+node)"),
+                  output.out);
   }
 }
 

@@ -74,8 +74,8 @@ Findings find_mems_drift(const CheckInput& input) {
          .remedy =
              container.placed_by_berth
                  ? kBerthRepairs
-                 : "Find what else writes cpusets here. Restart the container: the kubelet sets "
-                   "memory nodes only at creation."});
+                 : "Find what else writes cpusets here. Restart the container: the kubelet pins "
+                   "memory only at creation."});
   });
   return found;
 }
