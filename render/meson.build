@@ -14,7 +14,6 @@ render_sources = files(
   'phrases.cc',
   'plan.cc',
   'plan_running.cc',
-  'pod_marks.cc',
   'status.cc',
   'topology.cc',
 )

@@ -8,7 +8,6 @@
 #include "model/workload.h"
 #include "render/layout.h"
 #include "render/phrases.h"
-#include "render/pod_marks.h"
 #include "render/text.h"
 
 namespace berth::render {
@@ -24,7 +23,7 @@ struct Owner {
 
 class Drawing {
  public:
-  explicit Drawing(const v1::Node& node) : node_(&node), pod_marks_(pod_marks(node)) {
+  explicit Drawing(const v1::Node& node) : node_(&node) {
     for (const v1::Pod& pod : node.pods()) {
       if (pod.state() != "finished") add_owners(pod);
     }
@@ -62,8 +61,7 @@ class Drawing {
 
  private:
   void add_owners(const v1::Pod& pod) {
-    const auto known = pod_marks_.find(pod_key(pod));
-    const char mark = known != pod_marks_.end() ? known->second : kMarkOfOtherPods;
+    const char mark = pod.mark().empty() ? '*' : pod.mark().front();
     CpuSet pool = cpus_in(pod.cpus());
     for (const v1::Container& container : pod.containers()) {
       const CpuSet cpus = cpus_in(container.cpus());
@@ -164,7 +162,6 @@ class Drawing {
   }
 
   const v1::Node* node_;
-  std::map<std::string, char> pod_marks_;
   std::vector<Owner> owners_;
   std::vector<CpuSet> cores_;
   std::map<std::string, std::set<std::string>> holders_;  // Pods, by PCI address.

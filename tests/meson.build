@@ -69,6 +69,7 @@ test_sources = files(
   'unit/agent/kubelet_checks_test.cc',
   'unit/agent/placement_checks_test.cc',
   'unit/agent/plugin_test.cc',
+  'unit/agent/pod_marks_test.cc',
   'unit/agent/publish_test.cc',
   'unit/agent/reconciler_test.cc',
   'unit/agent/refusals_test.cc',

@@ -38,6 +38,7 @@ reconcile_sources = files(
   'kubelet_join.cc',
   'node_view.cc',
   'placement_join.cc',
+  'pod_marks.cc',
   'preview.cc',
   'reconciler.cc',
   'runtime_join.cc',

@@ -59,6 +59,7 @@ struct PodView {
   CpuSet init_cpus;
   std::vector<ContainerView> containers;
   std::string wire;
+  char mark = 0;  // See mark_pods(). 0 if it has none.
 
   // From the runtime; empty without it.
   std::string qos_class;

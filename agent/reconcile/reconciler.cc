@@ -6,6 +6,7 @@
 
 #include "agent/reconcile/gpu_inventory.h"
 #include "agent/reconcile/join.h"
+#include "agent/reconcile/pod_marks.h"
 #include "agent/reconcile/preview.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -222,6 +223,7 @@ void Reconciler::rebuild(TimePoint since) {
                          runtime != sources_.end() && runtime->second.state.up);
     std::ranges::copy_if(settings_.report.silences, std::back_inserter(view.silences),
                          [](const Silence& one) { return one.until || !one.reason.empty(); });
+    mark_pods(view_.get(), view.pods);
     remember_allocatable(view);
     CheckResults results = run_checks(view, since);
     set_view(std::move(view), std::move(results));

@@ -228,6 +228,7 @@ v1::Pod to_message(const NodeView& view, const PodView& pod) {
   message.mutable_labels()->insert(pod.labels.begin(), pod.labels.end());
   message.mutable_annotations()->insert(pod.annotations.begin(), pod.annotations.end());
   message.set_deleting(pod.deleting);
+  if (pod.mark != 0) message.set_mark(std::string(1, pod.mark));
   store_resources(pod.pod_requests, *message.mutable_requests());
   return message;
 }

@@ -8,7 +8,7 @@ readonly SNAPSHOT=tests/data/nodes/busy PATIENCE_SECONDS=20
 readonly ENTER='\uE007' ESCAPE='\uE00C' UP='\uE013' RIGHT='\uE014'
 
 work=$(mktemp -d)
-driver_pid='' demo_pid='' session=''
+driver_pid='' demo_pid='' demo_url='' session=''
 
 fail() {
   echo "node_map_test: $*" >&2
@@ -17,6 +17,7 @@ fail() {
 
 stop() {
   kill "$1" 2>/dev/null || true
+  kill -CONT "$1" 2>/dev/null || true
   wait "$1" 2>/dev/null || true
 }
 
@@ -89,6 +90,13 @@ expect_quiet_console() {
   lines=$(post se/log '{"type": "browser"}' | jq -r '.[] | select(.level != "INFO") | .message')
   [[ -z $lines ]] || fail "the console has: $lines"
 }
+
+# usage: mouse ACTIONS   They are WebDriver's, as JSON.
+mouse() {
+  post actions "{\"actions\": [{\"type\": \"pointer\", \"id\": \"mouse\", \"actions\": [$1]}]}" >/dev/null
+}
+
+move_mouse_away() { mouse '{"type": "pointerMove", "x": 1, "y": 1}'; }
 
 row_of() { echo "#pods [title='$1']"; }
 
@@ -214,12 +222,40 @@ check_markup_stays_text() {
   expect_quiet_console
 }
 
-check_served_page() {
-  local url before
-  "$BERTH" demo --listen 127.0.0.1:0 >"$work/demo.log" 2>&1 &
+start_demo() {
+  local log=$work/demo$#.log
+  "$BERTH" demo --listen 127.0.0.1:0 "$@" >"$log" 2>&1 &
   demo_pid=$!
-  url=$(first_match "$work/demo.log" 'http://127\.0\.0\.1:[0-9]+/')
-  visit "${url%%$'\n'*}"
+  demo_url=$(first_match "$log" 'http://127\.0\.0\.1:[0-9]+/')
+  demo_url=${demo_url%%$'\n'*}
+}
+
+# The live page, as someone has saved it and put it on another server.
+check_copy_on_another_server() {
+  local answer script
+  for answer in '"", {status: 404}' '"", {status: 403}' '"<html>Welcome"'; do
+    script=$(post goog/cdp/execute "$(jq -n --arg source "window.fetch = async () => new Response($answer)" \
+      '{cmd: "Page.addScriptToEvaluateOnNewDocument", params: {$source}}')")
+    visit "$demo_url"
+    expect "a copy whose server answers $answer" true page '/^Saved copy of .*20\d\d/.test(text("#state"))'
+    post goog/cdp/execute "{\"cmd\": \"Page.removeScriptToEvaluateOnNewDocument\", \"params\": $script}" >/dev/null
+  done
+}
+
+check_reaching_a_gpu() {
+  visit "$demo_url"
+  type_filter 'GPU 2'
+  expect "the filter 'GPU 2'" '[["0001:04:00.0"],["ml/inference"]]' page \
+    '[data(".found", "device"), all(".pod").map(row => row.title)]'
+  page 'all(".found")[0].focus()' >/dev/null
+  press "$ENTER"
+  expect "a GPU chosen by keyboard, with its index and NUMA node in the pod's details" true page \
+    '/GPU 2, \S+ on NUMA node 1/.test(text("#detail"))'
+}
+
+check_served_page() {
+  local before
+  visit "$demo_url"
   expect 'the state of a served page' '"Live"' page 'text("#state")'
   expect "the demo's threads, and its devices under switches" '[64,22]' \
     page '[all(".cpu").length, all(".switch .device").length]'
@@ -251,14 +287,32 @@ answer_with() {
   }}.run()" "$1" >/dev/null
 }
 
-check_row_that_moves_down() {
-  post actions '{"actions": [{"type": "pointer", "id": "mouse", "actions": [{"type": "pointerMove", "x": 1, "y": 1}]}]}' >/dev/null
-  answer_with moved 'const first = node.pods.find(pod => pod.name === "finetune");
-    for (const container of first.containers) Object.assign(container, {cpus: "", memory: [], devices: []})'
-  expect 'a pod that holds nothing any more moves down' true page \
-    'all(".pod").map(pod => pod.title).filter(title => ["ml/finetune", "ml/trainer"].includes(title))[0] === "ml/trainer"'
-  expect 'the selected text and the focus of a row below it' '[true,"ml/trainer"]' page \
-    '[getSelection().toString() === row.textContent, document.activeElement.title]'
+# Statements for answer_with. They add that many pods, which hold a device and sort first.
+pods_on_top() {
+  echo "const model = node.pods.find(pod => pod.name === 'inference');
+    node.pods.unshift(...Array.from({length: $1}, (_, i) => ({...model, namespace: 'a', name: 'new-$1-' + i})))"
+}
+
+check_chosen_row_stays_put() {
+  move_mouse_away
+  page 'window.was = row.getBoundingClientRect().top' >/dev/null
+  answer_with three "$(pods_on_top 3); node.pods = node.pods.filter(pod => pod.name !== 'finetune')"
+  expect 'the chosen row stays put when pods above it come and go' '[3,true]' page \
+    '[all("#pods [title^=a]").length, row.getBoundingClientRect().top === was]'
+  press "$ESCAPE"
+  expect 'with no pod chosen, the list is in order again, and a row that moves keeps the focus' \
+    '["a/new-3-0",0,"ml/trainer"]' page '[all(".pod")[0].title, all(".gone").length, document.activeElement.title]'
+}
+
+check_click_during_update() {
+  mouse "$(page '(({x, y}) => ({type: "pointerMove", x: Math.round(x + 40), y: Math.round(y + 10)}))(
+    all(argument)[0].getBoundingClientRect())' "$(row_of ml/inference)"), "'{"type": "pointerDown", "button": 0}'
+  answer_with five "$(pods_on_top 5)"
+  expect 'an update while the button is down' 5 page 'all("#pods [title^=\"a/new-5\"]").length'
+  mouse '{"type": "pointerUp", "button": 0}'
+  expect 'the click chooses the pod that was pressed' '"#pod=ml/inference"' page location.hash
+  press "$ESCAPE"
+  move_mouse_away
 }
 
 check_other_states() {
@@ -289,10 +343,17 @@ check_agent_without_kubelet() {
   expect_quiet_console
 }
 
+check_hung_agent() {
+  kill -STOP "$demo_pid"
+  page 'void (window.fetch = window.realFetch)' >/dev/null
+  expect 'the state while the agent hangs' '"Unreachable"' page 'text("#state")'
+  kill -CONT "$demo_pid"
+  expect 'the state when it answers again' '"Live"' page 'text("#state")'
+}
+
 check_lost_agent() {
   stop "$demo_pid"
   demo_pid=''
-  page 'void (window.fetch = window.realFetch)' >/dev/null
   expect 'the state without an agent' '"Unreachable"' page 'text("#state")'
   expect 'the last view' 64 page 'all(".cpu").length'
   page 'scrollTo(0, document.body.scrollHeight)' >/dev/null
@@ -303,11 +364,8 @@ check_full_node() {
   # The last page has been failing to reach its agent.
   post url '{"url": "about:blank"}' >/dev/null
   post se/log '{"type": "browser"}' >/dev/null
-  "$BERTH" demo --full --listen 127.0.0.1:0 >"$work/full.log" 2>&1 &
-  demo_pid=$!
-  local url
-  url=$(first_match "$work/full.log" 'http://127\.0\.0\.1:[0-9]+/')
-  visit "${url%%$'\n'*}"
+  start_demo --full
+  visit "$demo_url"
   expect 'its threads' 256 page 'all(".cpu").length'
   expect 'each pinned pod has a letter of its own' true page \
     'new Set(all(".cpu[data-pods] b").map(b => b.textContent)).size === new Set(data(".cpu[data-pods]", "pods")).size'
@@ -323,10 +381,15 @@ check_choosing
 check_reaching_hardware
 check_colour_schemes
 check_markup_stays_text
+start_demo
+check_copy_on_another_server
+check_reaching_a_gpu
 check_served_page
-check_row_that_moves_down
+check_chosen_row_stays_put
+check_click_during_update
 check_other_states
 check_agent_without_kubelet
+check_hung_agent
 check_lost_agent
 check_full_node
 echo "node_map_test: passed in $SECONDS s"
