@@ -155,6 +155,7 @@ TEST_CASE_FIXTURE(NoisyNode, "noise: a lasting loss is a finding, shows everywhe
                   "msix"));
   kernel.run();
   const Agent agent(flags() + Words{"--noise-interval=1s"});
+  agent.wait_until_ready();
   const auto findings_in = [](const Output& output) {
     std::string text;
     const nlohmann::json document = nlohmann::json::parse(output.out);
