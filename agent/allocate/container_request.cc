@@ -65,8 +65,7 @@ NodeSet gpu_mems_of(const RuntimeSpec& runtime, const KubeletDevices& kubelet,
 }  // namespace
 
 const PodView* find_in_pod_resources(const NodeView& view, const PodRef& pod, PodMatch match) {
-  const auto namesakes =
-      std::ranges::equal_range(view.pods, pod.qualified_name(), {}, name_of_pod<PodView>);
+  const auto namesakes = pods_with_name_of(view, pod);
   // List has no UIDs, so nothing tells two entries of one name apart.
   if (std::ranges::count_if(namesakes, &PodView::listed) != 1) return nullptr;
   const PodView& listed = *std::ranges::find_if(namesakes, &PodView::listed);

@@ -20,10 +20,9 @@ std::optional<EventQueue::Entry> EventQueue::next(const NodeView& view, TimePoin
   std::set<std::string> open;
   for (const Finding& finding : view.findings) {
     if (finding.severity == Severity::kInfo) break;
-    const auto pod = std::ranges::find_if(view.pods, [&](const PodView& one) {
-      return name_of_pod(one) == finding.subject.pod.qualified_name() && one.is_active();
-    });
-    if (pod == view.pods.end() || (runtime_reports_uids && pod->ref.uid.empty())) continue;
+    const auto namesakes = pods_with_name_of(view, finding.subject.pod);
+    const auto pod = std::ranges::find_if(namesakes, &PodView::is_active);
+    if (pod == namesakes.end() || (runtime_reports_uids && pod->ref.uid.empty())) continue;
     std::string key = fmt::format("{}/{}/{}/{}/{}", pod->ref.str(), pod->ref.uid,
                                   finding.subject.name, finding.kind, name_of(finding.severity));
     if (!posted_.contains(key) && (!first || refusals_[key] < refusals_[first->key]))

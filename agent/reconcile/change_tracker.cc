@@ -115,8 +115,7 @@ void add_findings(std::string_view type, const std::vector<Finding>& these,
 std::string_view cause_of_end(const ViewChange& cleared, const NodeView& view,
                               const std::vector<Silence>& silences) {
   const ContainerRef& subject = cleared.subject;
-  const auto same_name =
-      std::ranges::equal_range(view.pods, subject.pod.qualified_name(), {}, name_of_pod<PodView>);
+  const auto same_name = pods_with_name_of(view, subject.pod);
   const auto is_its_pod = [&](const PodView& pod) {
     return pod.is_active() && pod.ref.may_be(subject.pod);
   };

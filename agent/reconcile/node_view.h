@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -198,6 +199,13 @@ bool offers_memory(const NodeView& view);
 template <typename AnyPod>
 PodName name_of_pod(const AnyPod& pod) {
   return pod.ref.qualified_name();
+}
+
+// The pods of the view that have this pod's namespace and name. There are two while a recreated
+// pod overlaps with the one that it replaces.
+template <typename View>
+auto pods_with_name_of(View& view, const PodRef& pod) {
+  return std::ranges::equal_range(view.pods, pod.qualified_name(), {}, name_of_pod<PodView>);
 }
 
 }  // namespace berth

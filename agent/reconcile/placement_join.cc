@@ -18,8 +18,7 @@ std::vector<MemoryBlock> blocks_of(const Allocation& allocation) {
 
 // Null if the view lacks it.
 ContainerView* find_container(NodeView& view, const ContainerRef& ref) {
-  const auto namesakes =
-      std::ranges::equal_range(view.pods, ref.pod.qualified_name(), {}, name_of_pod<PodView>);
+  const auto namesakes = pods_with_name_of(view, ref.pod);
   const auto pod =
       std::ranges::find_if(namesakes, [&](const PodView& one) { return one.ref.may_be(ref.pod); });
   if (pod == namesakes.end()) return nullptr;

@@ -25,32 +25,34 @@ std::string marks_in_order_for(const PodRef& pod) {
 
 // 0 if it had none.
 char mark_in(const NodeView& view, const PodRef& ref) {
-  for (const PodView& pod :
-       std::ranges::equal_range(view.pods, ref.qualified_name(), {}, name_of_pod<PodView>)) {
+  for (const PodView& pod : pods_with_name_of(view, ref)) {
     if (pod.mark != 0 && pod.ref.may_be(ref)) return pod.mark;
   }
   return 0;
 }
 
+struct Candidate {
+  PodView* pod;
+  bool has_exclusive_cpus;
+  char previous_mark;  // 0 if it had none.
+};
+
 // The pods that get a mark.
-std::vector<PodView*> pods_to_mark(const NodeView* previous, std::vector<PodView>& pods) {
-  std::vector<PodView*> chosen;
-  std::vector<PodView*> without_cpus;
+std::vector<Candidate> pods_to_mark(const NodeView* previous, std::vector<PodView>& pods) {
+  std::vector<Candidate> chosen;
   for (PodView& pod : pods) {
     if (!pod.is_active()) continue;
-    if (!pod.exclusive_cpus().empty())
-      chosen.push_back(&pod);
-    else if (!pod.pod_level.memory.empty() ||
-             std::ranges::any_of(pod.containers, &ContainerView::holds_anything))
-      without_cpus.push_back(&pod);
+    const bool has_exclusive_cpus = !pod.exclusive_cpus().empty();
+    if (has_exclusive_cpus || !pod.pod_level.memory.empty() ||
+        std::ranges::any_of(pod.containers, &ContainerView::holds_anything))
+      chosen.push_back({.pod = &pod,
+                        .has_exclusive_cpus = has_exclusive_cpus,
+                        .previous_mark = previous != nullptr ? mark_in(*previous, pod.ref) : '\0'});
   }
-  // If the marks run out, a newcomer goes without, rather than a pod that has one.
-  const auto has_mark = [&](const PodView* pod) {
-    return previous != nullptr && mark_in(*previous, pod->ref) != 0;
-  };
-  std::ranges::stable_partition(chosen, has_mark);
-  std::ranges::stable_partition(without_cpus, has_mark);
-  chosen.insert(chosen.end(), without_cpus.begin(), without_cpus.end());
+  // If the marks run out, a newcomer goes without, rather than a pod of its kind that has one.
+  std::ranges::stable_sort(chosen, {}, [](const Candidate& one) {
+    return std::pair(!one.has_exclusive_cpus, one.previous_mark == 0);
+  });
   chosen.resize(std::min(chosen.size(), kMarkCount));
   return chosen;
 }
@@ -58,17 +60,19 @@ std::vector<PodView*> pods_to_mark(const NodeView* previous, std::vector<PodView
 }  // namespace
 
 void mark_pods(const NodeView* previous, std::vector<PodView>& pods) {
-  const std::vector<PodView*> chosen = pods_to_mark(previous, pods);
+  const std::vector<Candidate> chosen = pods_to_mark(previous, pods);
   std::string taken;
-  for (PodView* pod : chosen) {
-    const char kept = previous != nullptr ? mark_in(*previous, pod->ref) : '\0';
+  for (const Candidate& one : chosen) {
     // Two pods of one name may both match the same earlier pod.
-    if (kept != 0 && taken.find(kept) == std::string::npos) taken += pod->mark = kept;
+    if (one.previous_mark == 0 || taken.find(one.previous_mark) != std::string::npos) continue;
+    one.pod->mark = one.previous_mark;
+    taken += one.pod->mark;
   }
-  for (PodView* pod : chosen) {
-    if (pod->mark != 0) continue;
-    const std::string order = marks_in_order_for(pod->ref);
-    taken += pod->mark = order[order.find_first_not_of(taken)];
+  for (const Candidate& one : chosen) {
+    if (one.pod->mark != 0) continue;
+    const std::string order = marks_in_order_for(one.pod->ref);
+    one.pod->mark = order[order.find_first_not_of(taken)];
+    taken += one.pod->mark;
   }
 }
 

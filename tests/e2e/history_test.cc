@@ -204,6 +204,18 @@ TEST_CASE_FIXTURE(KeepingHistory, "a history that cannot be read is set aside") 
   CHECK(has(agent->log(), "the history starts afresh"));
 }
 
+TEST_CASE_FIXTURE(KeepingHistory, "a history whose table lacks a column is set aside") {
+  launch();
+  REQUIRE(tells("assigned trainer"));
+  end(SIGTERM);
+  must(must(sqlite::Database::open(history::history_path(state_dir),
+                                   sqlite::Database::Access::kCreate))
+           .run("ALTER TABLE events DROP COLUMN run"));
+  launch();
+  CHECK(tells("assigned trainer"));
+  CHECK(exists(history::damaged_history_path(state_dir)));
+}
+
 TEST_CASE_FIXTURE(KeepingHistory, "while the disk fails, the history waits in memory") {
   const std::string obstacle = history::history_path(state_dir);
   must(make_directories(obstacle));

@@ -223,7 +223,8 @@ check_markup_stays_text() {
 }
 
 start_demo() {
-  local log=$work/demo$#.log
+  local log
+  log=$(mktemp "$work/demo.XXXXXX")
   "$BERTH" demo --listen 127.0.0.1:0 "$@" >"$log" 2>&1 &
   demo_pid=$!
   demo_url=$(first_match "$log" 'http://127\.0\.0\.1:[0-9]+/')
@@ -302,6 +303,18 @@ check_chosen_row_stays_put() {
   press "$ESCAPE"
   expect 'with no pod chosen, the list is in order again, and a row that moves keeps the focus' \
     '["a/new-3-0",0,"ml/trainer"]' page '[all(".pod")[0].title, all(".gone").length, document.activeElement.title]'
+}
+
+check_row_that_moves_down() {
+  page 'getSelection().selectAllChildren(window.row = all(argument)[0])' "$(row_of ml/trainer)" >/dev/null
+  page 'window.selected = getSelection().toString()' >/dev/null
+  answer_with moved "$(pods_on_top 3);"'
+    for (const container of node.pods[0].containers = structuredClone(model.containers))
+      Object.assign(container, {cpus: "", memory: [], devices: []})'
+  expect 'a pod that holds nothing any more moves down' true page \
+    'all(".pod").map(pod => pod.title).filter(title => ["a/new-3-0", "ml/trainer"].includes(title))[0] === "ml/trainer"'
+  expect 'the selected text of a row that it passes' '[true,true]' page \
+    '[selected.includes("trainer"), getSelection().toString() === selected]'
 }
 
 check_click_during_update() {
@@ -386,6 +399,7 @@ check_copy_on_another_server
 check_reaching_a_gpu
 check_served_page
 check_chosen_row_stays_put
+check_row_that_moves_down
 check_click_during_update
 check_other_states
 check_agent_without_kubelet

@@ -139,7 +139,7 @@ TEST_CASE("a fight over one object slows down, and news does not") {
 TEST_CASE("events come in one burst, then slowly, and once for each trouble") {
   NodeView view;
   for (int i = 0; i < 30; ++i) {
-    const std::string name = "p" + std::to_string(i);
+    const std::string name = fmt::format("p{:02}", i);  // A view's pods are sorted by name.
     PodView& pod = view.pods.emplace_back();
     pod.ref.namespace_name = "ns";
     pod.ref.name = name;
@@ -172,13 +172,13 @@ TEST_CASE("events come in one burst, then slowly, and once for each trouble") {
   const PodView first = view.pods.front();
   view.pods.erase(view.pods.begin());
   CHECK(told_by(5h) == 0);
-  view.pods.push_back(first);
+  view.pods.insert(view.pods.begin(), first);
   CHECK(told_by(5h) == 1);
 
   INFO("one that is refused lets the others by");
   queue = {};
   queue.refused(*queue.next(view, start));
-  CHECK(queue.next(view, start)->pod->ref.name == "p1");
+  CHECK(queue.next(view, start)->pod->ref.name == "p01");
 
   INFO("so does one that the runtime has not seen yet");
   view.pods[6].ref.uid = "u";
