@@ -136,8 +136,11 @@ TEST_CASE_FIXTURE(LoneKubelet, "a socket that is removed is served again") {
 }
 
 TEST_CASE_FIXTURE(LoneKubelet, "a storm of SIGHUP neither stops the probes nor hides SIGTERM") {
+  // A sanitizer makes a reload twenty times slower, so that on a busy host one reload of 1,000
+  // rules could count as a stall.
+  constexpr int kRules = kSanitized ? 100 : 1000;
   std::string rules;
-  for (int i = 0; i < 1000; ++i)
+  for (int i = 0; i < kRules; ++i)
     rules += fmt::format("{{match: {{namespace: 'team-{}-.*'}}, align: numa}},", i);
   const std::string config = root.path() + "/config.yaml";
   must(write_file(config, "policies: [{policy: closest, rules: [" + rules + "]}]"));

@@ -2,10 +2,13 @@
 # Claims that the real scheduler allocates and the real kubelet prepares. Sourced on the host.
 # Berth does not know the cards' driver, and so goes by their device nodes. It knows the NICs'.
 nic_driver=sriovnetwork.k8snetworkplumbingwg.io
-on_node "systemctl stop gpu-plugin nic-plugin
+# The kubelet must forget the device plugins, or Berth reports after a minute that they offer nothing.
+on_node "restart_berth '{}'
+  systemctl stop gpu-plugin nic-plugin kubelet
+  rm /var/lib/kubelet/device-plugins/kubelet_internal_checkpoint
+  restart_kubelet
   serve card-driver /opt/berth/lab-dra-driver card.example.com /lab/kubelet.kubeconfig left=0000:41:00.0 right=0000:81:00.0
-  serve nic-driver /opt/berth/lab-dra-driver $nic_driver /lab/kubelet.kubeconfig
-  restart_berth '{}'"
+  serve nic-driver /opt/berth/lab-dra-driver $nic_driver /lab/kubelet.kubeconfig"
 
 # usage: publish DRIVER CLASS DEVICE_ON_NODE_0 DEVICE_ON_NODE_1
 publish() {
@@ -80,7 +83,6 @@ shows_claims() {
     expect "and both holders" holders --from /tmp/claims'
 }
 
-on_node 'within 120 "the kubelet has settled" status_is ".kubelet.settling | not"'
 publish_all
 claim card cards card.example.com 1
 claim nic nics "$nic_driver" 1

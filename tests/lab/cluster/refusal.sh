@@ -29,6 +29,9 @@ explanations() { kubectl get events --field-selector reason=RefusalExplained -o 
 # Beside the first, five CPUs are free, which satisfies the scheduler. No NUMA node has that many.
 deployment first 2
 expect "a pod runs" kubectl rollout status deployment/first --timeout 240s
+# Scaling down deletes a pod that the kubelet may be refusing just then, so a later list can lack it.
+kubectl get pods --watch -o json >"$RUN/watched-pods.json" &
+pod_watch=$!
 deployment second 5
 has_looped() { [ "$(refused_pods | jq length)" -ge 10 ]; }
 within 300 "the controller recreates a refused pod in a loop" has_looped
@@ -40,8 +43,16 @@ is_described() {
 }
 within 60 "kubectl describe has the explanation" is_described
 expect "and there is no flood" test "$(explanations | jq length)" -le 3
-is_counted() { on_node "curl -s 127.0.0.1:9478/metrics | grep -x 'berth_pod_refusals_total{reason=\"TopologyAffinityError\"} $(refused_pods | jq length)'"; }
+is_counted() {
+  local watched counted
+  watched=$(jq -s 'map(select(.status.reason == "TopologyAffinityError").metadata.uid) | unique | length' "$RUN/watched-pods.json")
+  counted=$(on_node 'curl -s 127.0.0.1:9478/metrics' | sed -n 's/^berth_pod_refusals_total{reason="TopologyAffinityError"} //p')
+  echo "Berth counts $counted refusals; kubectl has watched $watched, and lists $(refused_pods | jq length)"
+  [ "$counted" = "$watched" ]
+}
 within 60 "every refusal is counted" is_counted
+cat "$LAST_OUTPUT"
+kill "$pod_watch"
 
 kubectl get pod "$(explanations | jq -r '.[0].involvedObject.name')" -o json | jq 'del(.status)' >"$SHARE/pod.json"
 kubectl delete deployments --all --cascade=foreground >/dev/null
